@@ -1,0 +1,149 @@
+#include "base/arena.h"
+
+#include <stdalign.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+/* Under AddressSanitizer every allocation stands alone, so that overruns are seen. */
+#ifdef __SANITIZE_ADDRESS__
+enum { LARGEST_POOLED_BYTES = 0 };
+#else
+enum { LARGEST_POOLED_BYTES = 8 << 10 };
+#endif
+enum { POOL_BYTES = 64 << 10 };
+
+typedef struct Chunk {
+    struct Chunk *next;
+    struct Chunk **link; /* what points at this chunk */
+    alignas(max_align_t) unsigned char bytes[];
+} Chunk;
+
+typedef struct Deferred {
+    struct Deferred *next;
+    void (*release)(void *);
+    void *handle;
+} Deferred;
+
+struct Arena {
+    Chunk *chunks;
+    Deferred *deferred;
+    unsigned char *pool;
+    size_t pool_free_bytes;
+};
+
+static _Noreturn void out_of_memory(void) {
+    fputs("prerun: this machine ran out of memory\n", stderr);
+    _exit(STATUS_FAILED);
+}
+
+static size_t total_bytes(size_t count, size_t size) {
+    if (size != 0 && count > SIZE_MAX / 4 / size)
+        out_of_memory();
+    return count * size;
+}
+
+Arena *arena_new(void) {
+    Arena *arena = calloc(1, sizeof *arena);
+    if (!arena)
+        out_of_memory();
+    return arena;
+}
+
+void arena_free(Arena *arena) {
+    if (!arena)
+        return;
+    for (Deferred *deferred = arena->deferred; deferred; deferred = deferred->next)
+        deferred->release(deferred->handle);
+    for (Chunk *chunk = arena->chunks, *next; chunk; chunk = next) {
+        next = chunk->next;
+        free(chunk);
+    }
+    free(arena);
+}
+
+static void relink(Chunk *chunk) {
+    *chunk->link = chunk;
+    if (chunk->next)
+        chunk->next->link = &chunk->next;
+}
+
+static void *add_chunk(Arena *arena, size_t bytes) {
+    Chunk *chunk = calloc(1, sizeof *chunk + bytes);
+    if (!chunk)
+        out_of_memory();
+    chunk->next = arena->chunks;
+    chunk->link = &arena->chunks;
+    relink(chunk);
+    return chunk->bytes;
+}
+
+void *arena_alloc(Arena *arena, size_t count, size_t size) {
+    size_t bytes = total_bytes(count, size);
+    if (bytes == 0 || bytes > LARGEST_POOLED_BYTES)
+        return add_chunk(arena, bytes);
+    bytes = (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    if (bytes > arena->pool_free_bytes) {
+        arena->pool = add_chunk(arena, POOL_BYTES);
+        arena->pool_free_bytes = POOL_BYTES;
+    }
+    void *place = arena->pool;
+    arena->pool += bytes;
+    arena->pool_free_bytes -= bytes;
+    return place;
+}
+
+void *arena_grow(Arena *arena, void *items, size_t *capacity, size_t size) {
+    size_t old_bytes = *capacity * size;
+    *capacity = *capacity ? *capacity * 2 : 4;
+    void *grown = arena_alloc(arena, *capacity, size);
+    if (old_bytes > 0)
+        memcpy(grown, items, old_bytes);
+    if (old_bytes > LARGEST_POOLED_BYTES) {
+        Chunk *old = (Chunk *)((unsigned char *)items - offsetof(Chunk, bytes));
+        *old->link = old->next;
+        if (old->next)
+            old->next->link = old->link;
+        free(old);
+    }
+    return grown;
+}
+
+void *arena_copy(Arena *arena, const void *items, size_t count, size_t size) {
+    void *copy = arena_alloc(arena, count, size);
+    return count > 0 ? memcpy(copy, items, count * size) : copy;
+}
+
+char *arena_text(Arena *arena, const char *text, size_t length) {
+    char *copy = arena_alloc(arena, length + 1, 1);
+    return length > 0 ? memcpy(copy, text, length) : copy;
+}
+
+char *arena_vprintf(Arena *arena, const char *format, va_list args) {
+    va_list again;
+    va_copy(again, args);
+    int length = vsnprintf(NULL, 0, format, args);
+    size_t bytes = (size_t)(length > 0 ? length : 0) + 1;
+    char *text = arena_alloc(arena, bytes, 1);
+    vsnprintf(text, bytes, format, again);
+    va_end(again);
+    return text;
+}
+
+char *arena_printf(Arena *arena, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    char *text = arena_vprintf(arena, format, args);
+    va_end(args);
+    return text;
+}
+
+void arena_defer(Arena *arena, void (*release)(void *), void *handle) {
+    Deferred *deferred = ARENA_NEW(arena, Deferred);
+    *deferred = (Deferred){.next = arena->deferred, .release = release, .handle = handle};
+    arena->deferred = deferred;
+}

@@ -1,0 +1,47 @@
+/* Memory by lifetime: all that an arena hands out is zeroed, and is freed with it.
+ * Running out of memory ends the process with status 1, so no allocation returns NULL. */
+#pragma once
+
+#include <stdarg.h>
+#include <stddef.h>
+
+typedef struct Arena Arena;
+
+Arena *arena_new(void);
+void arena_free(Arena *arena);
+
+__attribute__((returns_nonnull)) void *arena_alloc(Arena *arena, size_t count, size_t size);
+__attribute__((returns_nonnull)) void *arena_copy(Arena *arena, const void *items, size_t count,
+                                                  size_t size);
+__attribute__((returns_nonnull)) char *arena_text(Arena *arena, const char *text, size_t length);
+__attribute__((returns_nonnull, format(printf, 2, 3))) char *arena_printf(Arena *arena,
+                                                                          const char *format, ...);
+__attribute__((returns_nonnull, format(printf, 2, 0))) char *
+arena_vprintf(Arena *arena, const char *format, va_list args);
+
+/* Calls release(handle) when the arena is freed, the latest first. */
+void arena_defer(Arena *arena, void (*release)(void *), void *handle);
+
+#define ARENA_NEW(arena, Type) ((Type *)arena_alloc(arena, 1, sizeof(Type)))
+#define ARENA_ARRAY(arena, Type, count) ((Type *)arena_alloc(arena, count, sizeof(Type)))
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* A growing array, empty when zeroed. A push may move the items. */
+#define LIST(Type)                                                                                 \
+    struct {                                                                                       \
+        Type *items;                                                                               \
+        size_t count;                                                                              \
+        size_t capacity;                                                                           \
+    }
+
+/* The place of a new last item: `*LIST_PUSH(arena, &list) = item`. */
+#define LIST_PUSH(arena, list)                                                                     \
+    ((list)->count == (list)->capacity                                                             \
+         ? (void)((list)->items =                                                                  \
+                      arena_grow(arena, (list)->items, &(list)->capacity, sizeof *(list)->items))  \
+         : (void)0,                                                                                \
+     &(list)->items[(list)->count++])
+
+/* Doubles an array of *capacity items; the new half is zeroed. */
+__attribute__((returns_nonnull)) void *arena_grow(Arena *arena, void *items, size_t *capacity,
+                                                  size_t size);

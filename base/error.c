@@ -1,0 +1,32 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+__attribute__((format(printf, 2, 0))) static void append(Error *err, const char *format,
+                                                         va_list args) {
+    size_t used = strlen(err->message);
+    vsnprintf(err->message + used, sizeof err->message - used, format, args);
+}
+
+void error_append(Error *err, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    append(err, format, args);
+    va_end(args);
+}
+
+void error_write(Error *err, Status status, const char *file, const char *where, const char *format,
+                 ...) {
+    Error written = {.status = status}; /* apart, since an argument may be err's own message */
+    if (file && *file)
+        error_append(&written, "%s: ", file);
+    if (where && *where)
+        error_append(&written, "%s: ", where);
+    va_list args;
+    va_start(args, format);
+    append(&written, format, args);
+    va_end(args);
+    *err = written;
+}

@@ -1,0 +1,55 @@
+/* A setting is declared once, as a row that serves the parser, the reference and the schema. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/json.h"
+
+typedef enum {
+    FIELD_FLAG,     /* bool */
+    FIELD_INTEGER,  /* int */
+    FIELD_COUNT,    /* double, whole; takes 300B and the like */
+    FIELD_NUMBER,   /* double */
+    FIELD_BYTES,    /* double */
+    FIELD_RATE,     /* double, bytes per second */
+    FIELD_DURATION, /* double, seconds */
+    FIELD_FLOPS,    /* double, FLOP per second */
+    FIELD_TEXT,     /* const char * */
+    FIELD_PATH,     /* const char *, resolved from the folder of the file that holds it */
+    FIELD_CHOICE,   /* an enum: the index into `choices` */
+    FIELD_OBJECT,   /* a struct that `schema` describes; left out, it takes its defaults */
+    FIELD_LIST,     /* a LIST of the structs that `schema` describes */
+    FIELD_SOURCE,   /* a Source, for the caller to read; `schema`, if set, is its object form */
+} FieldKind;
+
+typedef struct Schema Schema;
+
+typedef struct {
+    const char *key;
+    FieldKind kind;
+    size_t offset;
+    bool required;
+    const char *fallback; /* as a user would write it; NULL leaves the struct's value as it is */
+    double min, max;      /* inclusive; both 0 means any value from 0 up */
+    const char *const *choices; /* NULL-terminated */
+    const Schema *schema;
+    const char *help; /* the meaning, with the unit and the default's source */
+} Field;
+
+struct Schema {
+    const char *name;
+    const Field *fields;
+    size_t field_count;
+    size_t struct_size;
+};
+
+#define SCHEMA(title, Type, table)                                                                 \
+    {                                                                                              \
+        .name = (title), .fields = (table), .field_count = COUNT_OF(table),                        \
+        .struct_size = sizeof(Type)                                                                \
+    }
+
+/* Fills *out from an object; a Source with no JSON gives the defaults. An unknown key is bad
+ * input, with the nearest known one. Any object may also carry "format": 1, "$schema", and free
+ * text under "description" and "sources". */
+bool fields_parse(Arena *arena, const Schema *schema, Source source, void *out, Error *err);

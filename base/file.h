@@ -1,0 +1,17 @@
+/* Reading files as people save them, and writing them whole or not at all. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+/* The file as UTF-8 with \n line ends and no byte-order mark, whether it was saved so, in UTF-16,
+ * in Latin-1 or gzipped. Refuses folders, binary data and more than max_bytes. */
+bool file_read_text(Arena *arena, const char *path, size_t max_bytes, char **out, Error *err);
+
+/* Cuts the next line off *rest, in place; NULL after the last one. */
+char *next_line(char **rest);
+
+bool file_write(const char *path, const void *bytes, size_t length, Error *err);
+
+/* `path` as seen from the folder of `file`; itself when it is absolute or `file` is NULL. */
+const char *path_beside(Arena *arena, const char *file, const char *path);

@@ -1,0 +1,50 @@
+/* JSON in and out, on cJSON. Paths are dotted, with numbers for list items: "points.0.gpus". */
+#pragma once
+
+#include <cjson/cJSON.h>
+
+#include "base/arena.h"
+#include "base/error.h"
+
+/* A value of the user's, with the place that messages give for it. */
+typedef struct {
+    const cJSON *json; /* NULL when it was left out */
+    const char *file;  /* a path, or a preset's name */
+    const char *key;   /* the dotted path inside the file; NULL or "" for the whole */
+} Source;
+
+#define BAD_SOURCE(err, source, ...) BAD_INPUT(err, (source).file, (source).key, __VA_ARGS__)
+
+Source source_member(Arena *arena, Source object, const char *key);
+Source source_item(Arena *arena, Source list, int index);
+
+/* The trees that these return belong to the arena. Syntax errors name the line; a repeated key
+ * and too deep a nesting are errors too. */
+bool json_parse(Arena *arena, const char *text, const char *file, cJSON **out, Error *err);
+bool json_read(Arena *arena, const char *path, cJSON **out, Error *err);
+cJSON *json_new_object(Arena *arena);
+cJSON *json_clone(Arena *arena, const cJSON *json);
+
+/* Numbers read back exactly. */
+const char *json_print(Arena *arena, const cJSON *json, bool indented);
+
+/* Look-ups in our own results: NULL, NAN and "" where the path leads nowhere. */
+const cJSON *json_at(const cJSON *json, const char *path);
+double json_number(const cJSON *json, const char *path);
+const char *json_text(const cJSON *json, const char *path);
+
+/* Building results. */
+cJSON *json_append_object(cJSON *list);
+void json_append_text(cJSON *list, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void json_add_text(cJSON *object, const char *key, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+void json_add_copy(cJSON *object, const char *key, const cJSON *value);
+
+/* A result as every command starts it: {"format": 1, "warnings": []}. */
+cJSON *result_new(Arena *arena);
+/* Adds a warning, unless the result has it already. */
+void result_warn(cJSON *result, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Puts a copy of value at path, making objects on the way. A name on the way, such as a device's,
+ * becomes {"base": name}, so that one key of a preset can be changed. */
+bool json_set(cJSON *root, const char *path, const cJSON *value, Error *err);

@@ -1,0 +1,15 @@
+/* Presets are the JSON files in any presets/KIND/ folder, in the format that users write. */
+#pragma once
+
+#include "base/json.h"
+#include "base/text.h"
+
+/* A kind is "workloads", "models", "platforms", "devices" or "software". Names are sorted. */
+TextList preset_names(Arena *arena, const char *kind);
+/* NULL when there is no such preset. */
+const char *preset_text(const char *kind, const char *name);
+
+/* The object that a reference stands for. Text names a preset or else a JSON file, relative to
+ * the file that holds the reference. An object stands for itself, laid key by key over what its
+ * "base" names, if it has one. An unknown name is bad input, with the nearest preset. */
+bool preset_resolve(Arena *arena, const char *kind, Source reference, Source *out, Error *err);

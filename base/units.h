@@ -1,0 +1,24 @@
+/* Quantities with units, in and out. Inside the program they are bytes, seconds and FLOP. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+typedef enum {
+    QUANTITY_NUMBER,   /* 0.3, 30% */
+    QUANTITY_COUNT,    /* 4096, 1e9, 300B, 1.5T, 8k */
+    QUANTITY_BYTES,    /* 1GiB, 100MB, 8B */
+    QUANTITY_RATE,     /* 400Gbps, 50GB/s, as bytes per second */
+    QUANTITY_DURATION, /* 5us, 2.5h, 54d */
+    QUANTITY_FLOPS,    /* 989TFLOPS, 989TFLOP/s */
+} Quantity;
+
+/* A finite value, or bad input at file and where. A bare number other than 0 is refused where its
+ * unit would be a guess. */
+bool quantity_parse(Quantity quantity, const char *text, const char *file, const char *where,
+                    double *out, Error *err);
+
+/* For people, to three digits: "1.25 s", "74.2 GB", "50 GB/s", "175B". */
+const char *quantity_text(Arena *arena, Quantity quantity, double value);
+/* For files and --set: reads back as exactly the same value. */
+const char *quantity_exact_text(Arena *arena, Quantity quantity, double value);

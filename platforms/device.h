@@ -1,0 +1,47 @@
+/* One GPU: its data sheet, and how near to it kernels come. */
+#pragma once
+
+#include "base/fields.h"
+
+typedef enum {
+    PRECISION_FP32,
+    PRECISION_TF32,
+    PRECISION_FP16,
+    PRECISION_BF16,
+    PRECISION_FP8,
+    PRECISION_INT8,
+    PRECISION_INT4,
+    PRECISION_FP4,
+    PRECISION_COUNT,
+} Precision;
+extern const char *const precision_names[]; /* NULL-terminated, as are all such lists */
+double precision_bytes(Precision precision);
+
+typedef enum {
+    SCALE_UP_NVSWITCH,
+    SCALE_UP_MESH,   /* direct links between all pairs: NVLink without a switch, or xGMI */
+    SCALE_UP_BRIDGE, /* pairs share a bridge; the rest crosses PCIe */
+    SCALE_UP_PCIE,
+} ScaleUp;
+extern const char *const scale_up_names[];
+
+typedef struct {
+    const char *name;
+    double memory_bytes;
+    double memory_bytes_per_s;
+    double peak_flops[PRECISION_COUNT]; /* dense; 0 where the device lacks the precision */
+    double compute_capability;          /* 0 for devices that are not NVIDIA's */
+    int flash_attention;                /* the newest FlashAttention it runs; 0 for none */
+    ScaleUp scale_up;
+    double scale_up_bytes_per_s; /* one direction, all of a GPU's links together */
+    int scale_up_domain_gpus;    /* GPUs that one NVLink domain joins; 0 for one node's */
+    double pcie_bytes_per_s;     /* one direction */
+    double tdp_w;
+    double idle_w;
+    double usd_per_hour;
+} Device;
+
+extern const Schema device_schema;
+
+/* From a preset's name, a file or an object. */
+bool device_parse(Arena *arena, Source source, Device *out, Error *err);

@@ -1,0 +1,62 @@
+/* Which links a transfer crosses. Knows nothing of time or load. */
+#pragma once
+
+#include "platforms/fabric.h"
+
+/* One direction of a cable, or of a bundle that adaptive routing sprays over evenly. */
+typedef struct {
+    double bytes_per_s; /* what payload can use: after the transport's efficiency and any faults */
+    Tier tier;
+    int cable;     /* index into the fabric's cables; -1 for a bundle */
+    int owner_gpu; /* the GPU whose own scale-up or PCIe port this is, else -1 */
+} Link;
+
+/* Streams crossing each link. Links are numbered densely from 0, and a router may number new ones
+ * while it routes. Empty when zeroed but for the arena. */
+typedef struct {
+    Arena *arena;
+    double *streams; /* by link; 0 where none crosses */
+    size_t capacity;
+    LIST(int) links; /* those crossed, in the order first added */
+} LinkLoads;
+
+void link_loads_add(LinkLoads *loads, int link, double streams);
+void link_loads_clear(LinkLoads *loads);
+
+typedef struct {
+    uint64_t seed; /* of ECMP's hash */
+    /* Leaves out the links between switches, as if they could never fill. Latencies, NICs and
+     * relays stay as they are. */
+    bool non_blocking;
+    /* By cable, or NULL for a healthy fabric: how many of its parallel cables are cut, and the
+     * share of their rate that the others keep. */
+    const int *cut_count;
+    const double *capacity_share;
+} RouterOptions;
+
+typedef struct Router Router;
+
+/* Cheap: tables are filled as routes are asked for. */
+Router *router_new(Arena *arena, const Fabric *fabric, const RouterOptions *options);
+const Fabric *router_fabric(const Router *router);
+
+typedef struct {
+    int from_gpu, to_gpu;
+    /* NICs by index in their node, or -1 for each GPU's own. A GPU reaches another's NIC by a
+     * relay over the scale-up links. Unused within one scale-up domain. */
+    int from_nic, to_nic;
+    uint64_t key; /* tells connections between the same ends apart, for ECMP */
+    double streams;
+} Connection;
+
+/* Adds the connection's load to the links it crosses. False when faults leave no path. */
+bool router_route(Router *router, const Connection *connection, LinkLoads *loads);
+
+/* The one-way delay of the cables and switches between two GPUs. */
+double router_latency_s(Router *router, int from_gpu, int to_gpu);
+
+Link router_link(const Router *router, int link);
+/* For people, such as "leaf3 -> spines"; the same link has the same name in every router. */
+const char *router_link_name(const Router *router, int link, Arena *arena);
+/* The name of the same link in the XML that SimGrid loaded; NULL when it has none of its own. */
+const char *router_simgrid_name(const Router *router, int link, Arena *arena);

@@ -1,0 +1,62 @@
+/* A report as content, apart from its form: each command describes its JSON result once, and the
+ * terminal text, the HTML page and the CSV tables are all drawn from that. Text is copied. */
+#pragma once
+
+#include "base/json.h"
+
+typedef struct Document Document;
+typedef struct Table Table;
+typedef struct Chart Chart;
+
+#define PRINTF_2 __attribute__((format(printf, 2, 3)))
+#define PRINTF_3 __attribute__((format(printf, 3, 4)))
+
+Document *document_new(Arena *arena);
+Arena *document_arena(const Document *document);
+
+/* What was asked, and the answer in one sentence; they lead the report. */
+void document_title(Document *document, const char *format, ...) PRINTF_2;
+void document_finding(Document *document, const char *format, ...) PRINTF_2;
+
+void document_heading(Document *document, const char *format, ...) PRINTF_2;
+void document_paragraph(Document *document, const char *format, ...) PRINTF_2;
+void document_bullet(Document *document, const char *format, ...) PRINTF_2;
+/* A labelled value; those that follow each other line up. */
+void document_fact(Document *document, const char *label, const char *format, ...) PRINTF_3;
+/* Text to copy, such as a command: never wrapped. */
+void document_code(Document *document, const char *format, ...) PRINTF_2;
+/* Gathered at the report's end. The result's "warnings" and "assumptions" are added unasked. */
+void document_assumption(Document *document, const char *format, ...) PRINTF_2;
+
+/* While set, what is added goes to the page and the CSV but not to the terminal. */
+void document_set_page_only(Document *document, bool page_only);
+
+/* Headers are NULL-terminated. Cells fill the rows from left to right. */
+Table *document_table(Document *document, const char *name, const char *const *headers);
+void table_text(Table *table, const char *format, ...) PRINTF_2;
+/* People see the formatted text, aligned right; the CSV has the plain value. */
+void table_number(Table *table, double value, const char *format, ...) PRINTF_3;
+
+typedef struct {
+    const char *label;
+    bool logarithmic;
+    bool percent; /* values are shares from 0 to 1 */
+} Axis;
+
+typedef enum { SERIES_LINE, SERIES_BAND, SERIES_POINTS } SeriesStyle;
+
+/* A chart with a band is also drawn, small, on the terminal; the others are for the page. */
+Chart *document_chart(Document *document, const char *title, Axis x, Axis y);
+void chart_series(Chart *chart, const char *name, SeriesStyle style);
+/* Adds to the last series. Only a band uses low and high; the label may be NULL. */
+void chart_point(Chart *chart, double x, double y, double low, double high, const char *label);
+/* A labelled vertical line, such as the knee. */
+void chart_mark(Chart *chart, double x, const char *label);
+
+/* Bars of stacked parts; a part keeps its pattern in every bar. */
+Chart *document_bars(Document *document, const char *title, Axis y);
+void chart_bar_part(Chart *chart, const char *bar, const char *part, double value);
+
+/* For the page: a run's "timeline", and its "network" with links shaded by load. */
+void document_timeline(Document *document, const cJSON *timeline);
+void document_fabric(Document *document, const cJSON *network);

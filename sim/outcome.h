@@ -1,0 +1,56 @@
+/* What one simulation of a job gives. */
+#pragma once
+
+#include "platforms/fabric.h"
+#include "sim/graph.h"
+
+/* Times are means over the ranks; work and energy are sums over them. */
+typedef struct {
+    double time_s; /* with the waits before its tasks, so that the phases sum to the whole */
+    double kernel_s;
+    double memory_bound_s; /* the part of kernel_s in kernels that memory limits */
+    double flops;
+    double memory_bytes;
+    double energy_j;
+} PhaseTotals;
+
+typedef struct {
+    const char *name;
+    Tier tier;
+    int cable; /* -1 for a bundle */
+    double bytes;
+    double bytes_per_s;
+    double peak_share;  /* of its capacity, at its busiest moment */
+    double saturated_s; /* time for which it was full */
+    unsigned causes;    /* a bit for each Cause whose traffic crossed it */
+    bool neighbours;    /* traffic from outside the job crossed it too */
+} LinkUse;
+
+/* One task on one rank, or on the ranks folded with it. */
+typedef struct {
+    int rank;
+    int task; /* in the rank's program */
+    double start_s;
+    double waited_s; /* for other ranks to reach its collectives */
+    double end_s;
+    int released_by; /* the span whose end let it start or finish; -1 for none */
+    bool critical;   /* on the chain of such spans that ends the job */
+} Span;
+
+typedef struct {
+    double time_s;
+    double breakdown_s[CAUSE_COUNT]; /* sums to time_s, unless the job has a driver */
+    double busy_s[CAUSE_COUNT];      /* time on MAIN_STREAM, mean over the ranks */
+    double critical_s[CAUSE_COUNT];  /* time on the critical path */
+    PhaseTotals phases[PHASE_COUNT];
+    double *rank_end_s;
+    double *rank_waited_s; /* for other ranks to reach a collective */
+    double *rank_kernel_s;
+    double bytes_sent, bytes_received; /* out of and into GPUs' own ports and NICs */
+    double tier_bytes[TIER_COUNT];
+    LIST(LinkUse) links; /* the few busiest of each tier, the busiest first */
+    /* The algorithm of the last collective to start, and the link that limits it when alone; NULL
+     * when none ran, or when latency limits it. */
+    const char *last_algorithm, *last_protocol, *last_limiting_link;
+    LIST(Span) spans; /* only when asked for */
+} Outcome;

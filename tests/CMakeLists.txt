@@ -1,0 +1,33 @@
+# Each file directly in unit/, property/ or e2e/ is one test program, named FOLDER_FILE. Files in
+# bench/ and validation/ are programs for `./dev bench`, `./dev validate` and `./dev fit`.
+require_library(cmocka libcmocka-dev)
+
+file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support_sources})
+target_link_libraries(test_support PUBLIC prerun_core PkgConfig::cmocka)
+target_compile_options(test_support PUBLIC -Wall)
+set_source_files_properties(support/paths.c PROPERTIES COMPILE_DEFINITIONS
+  "PRERUN_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";PRERUN_BUILD_DIR=\"${PROJECT_BINARY_DIR}\"")
+
+foreach(folder unit property e2e bench validation)
+  file(GLOB files CONFIGURE_DEPENDS ${folder}/*.c)
+  add_custom_target(${folder}_programs)
+  foreach(file ${files})
+    get_filename_component(name ${file} NAME_WE)
+    set(program ${folder}_${name})
+    add_executable(${program} ${file})
+    target_link_libraries(${program} PRIVATE test_support)
+    add_dependencies(${folder}_programs ${program})
+    if(folder MATCHES "e2e|bench" AND TARGET prerun)
+      add_dependencies(${program} prerun)
+    endif()
+    if(folder MATCHES "bench|validation")
+      set_target_properties(${program} PROPERTIES EXCLUDE_FROM_ALL ON)
+    else()
+      add_test(NAME ${program} COMMAND ${program} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+      set_tests_properties(${program} PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77)
+    endif()
+  endforeach()
+endforeach()
+
+include(browser/tests.cmake OPTIONAL)

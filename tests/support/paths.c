@@ -1,0 +1,19 @@
+#include "tests/support/paths.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+const char *source_path(Arena *arena, const char *relative) {
+    return arena_printf(arena, "%s/%s", PRERUN_SOURCE_DIR, relative);
+}
+
+const char *build_path(Arena *arena, const char *relative) {
+    return arena_printf(arena, "%s/%s", PRERUN_BUILD_DIR, relative);
+}
+
+const char *shared_path(Arena *arena, const char *relative) {
+    const char *folder = getenv("PRERUN_SHARED");
+    const char *path =
+        arena_printf(arena, "%s/%s", folder ? folder : source_path(arena, "../shared"), relative);
+    return access(path, R_OK) == 0 ? path : NULL;
+}

@@ -25,6 +25,32 @@ typedef enum {
 } ScaleUp;
 extern const char *const scale_up_names[];
 
+/* How near to the data sheet kernels come. An architecture's preset has them all, and a device's
+ * "kernels" key changes some; kernel_efficiency_schema explains each. */
+typedef struct {
+    double clock;
+    double floor_s;
+    double exposed;
+    double gemm, gemm_fp8, gemm_fp32;
+    double gemm_memory;
+    double gemm_floor_s;
+    double gemm_ramp;
+    double gemm_tail;
+    double gemm_unaligned;
+    double sdpa, flash_2, flash_newest;
+    double attention_backward;
+    double attention_ramp;
+    double attention_softmax;
+    double attention_floor_s;
+    double paged, paged_ramp;
+    double decode_memory, decode_ramp;
+    double norm_memory, elementwise_memory;
+    double host_copy;
+    double power_active, power_arithmetic, power_memory;
+} KernelEfficiency;
+
+extern const Schema kernel_efficiency_schema;
+
 typedef struct {
     const char *name;
     double memory_bytes;
@@ -38,7 +64,11 @@ typedef struct {
     double pcie_bytes_per_s;     /* one direction */
     double tdp_w;
     double idle_w;
-    double usd_per_hour;
+    double usd_per_hour; /* an assumption: reports that use it say so */
+    int multiprocessors;
+    const char *architecture; /* the preset that `kernels` started from */
+    KernelEfficiency kernels;
+    double sparse_flops; /* as the user gave it; no work is priced at it */
 } Device;
 
 extern const Schema device_schema;

@@ -18,7 +18,17 @@ typedef enum {
     ATTENTION_FLASH, /* the best that the device has */
     ATTENTION_FLASH_2,
     ATTENTION_FLASH_3,
+    ATTENTION_FLASH_4,
 } Attention;
+extern const char *const attention_names[];
+
+/* ATTENTION_FLASH as the best fused kernel that the device has; any other as it is. */
+Attention attention_resolve(const Device *device, Attention attention);
+
+/* Bad input, with the remedy, when the device lacks the precision or the attention kernel.
+ * `workload` is the object that has the keys "precision" and "attention". */
+bool device_check_kernels(const Device *device, Precision precision, Attention attention,
+                          Source workload, Error *err);
 
 typedef struct {
     KernelClass kind;
@@ -30,6 +40,7 @@ typedef struct {
     double m, n, k, batch;
     Attention attention;
     bool backward;
+    bool paged; /* attention that reads its keys from a serving engine's paged cache */
     /* Above 0 for a kernel whose time is known. It is rescaled by class from `recorded_on` to the
      * device that runs it, or kept as it is when either is NULL. */
     double recorded_s;

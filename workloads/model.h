@@ -27,7 +27,7 @@ typedef struct {
     int experts, experts_per_token, expert_ffn_hidden;
     int shared_ffn_hidden; /* all the shared experts of a layer together */
     int dense_layers;      /* leading layers that have no experts */
-    int expert_period;     /* after those, every this many-th layer has experts */
+    int expert_period;     /* from the next layer on, every this many-th has experts */
 
     Norm norm;
     int norms_per_layer;

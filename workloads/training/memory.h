@@ -1,0 +1,34 @@
+/* The memory that a training layout needs. Cheap: nothing here simulates. */
+#pragma once
+
+#include "workloads/training/layout.h"
+
+/* One GPU's, in bytes. The first five are its parts at the peak, and sum to it. */
+typedef struct {
+    double weights, gradients, optimizer, activations, buffers;
+    double peak;
+    double phase_peaks[3]; /* forward, backward, optimizer */
+    double host;           /* offloaded, for this GPU */
+    int stage;
+} TrainingMemory;
+
+TrainingMemory training_stage_memory(const Training *training, const Layout *layout, int stage);
+
+/* That of the stage which needs the most. */
+TrainingMemory training_memory(const Training *training, const Layout *layout);
+
+/* Cannot run when the peak is above the capacity; the message says what would fit. */
+bool training_check_memory(Arena *arena, const Training *training, const Layout *layout,
+                           const Device *device, Error *err);
+
+/* One rank's parameters before ZeRO shards them. */
+typedef struct {
+    double dense, expert;
+} Held;
+
+Held held_by_layer(const Training *training, const Layout *layout, int layer);
+/* A tied output matrix counts only where it is a copy, on another rank than the embedding. */
+Held held_by_output(const Training *training);
+Held held_by_stage(const Training *training, const Layout *layout, int stage);
+/* The parameters that one rank's optimizer updates. */
+double updated_parameters(const Training *training, const Layout *layout, Held held);

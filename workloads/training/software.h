@@ -1,0 +1,54 @@
+/* A software profile: what a training stack fuses and overlaps, and how near to the device's best
+ * it comes. Each member is a key of workload.software. */
+#pragma once
+
+#include "sim/kernel.h"
+
+typedef enum {
+    FUSION_NONE,    /* one kernel for each operator, as eager PyTorch runs a model */
+    FUSION_PARTIAL, /* hand-fused norms, softmax and activations */
+    FUSION_FULL,    /* Transformer Engine or a compiler: also the loss and gradient accumulation */
+} Fusion;
+
+typedef struct {
+    const char *name;
+
+    /* Defaults for the workload's keys of the same names. */
+    int zero;
+    Attention attention;
+    bool cuda_graphs;
+
+    int flash_attention; /* the newest FlashAttention in the stack */
+    Fusion fusion;
+    bool dropout;
+    bool selective_products; /* selective recomputation also repeats every other product */
+    Precision grad_precision;
+
+    double bucket_bytes; /* key bucket_size; 0 for one bucket */
+    double bucket_bytes_per_rank;
+    bool overlap_grad_reduce;
+    bool overlap_param_gather;
+    int prefetch; /* layers gathered ahead under ZeRO 3 */
+    bool overlap_pipeline;
+    bool overlap_tp_backward;
+    double overlap_tp; /* the share of tensor-parallel traffic that runs beside its product */
+    bool overlap_experts;
+    bool dispatch_by_node;
+    bool pipeline_keeps_gathered;
+
+    double gemm_efficiency;
+    double fp8_efficiency;
+    double attention_efficiency;
+    double pointwise_traffic;
+    double sharded_traffic;
+    double overlap_slowdown;
+    double hop_queue_bytes;
+    double launch_s;
+    double expert_sync_s;
+    double step_overhead_s;
+} TrainingSoftware;
+
+extern const Schema training_software_schema;
+
+/* From a preset's name, a file or an object; megatron-core when the source is absent. */
+bool training_software_parse(Arena *arena, Source source, TrainingSoftware *out, Error *err);

@@ -1,0 +1,81 @@
+/* A training workload as its user wrote it, with the defaults filled in. Each member is a key of
+ * the file, under its own name unless a comment gives another. */
+#pragma once
+
+#include "workloads/model.h"
+#include "workloads/training/software.h"
+
+typedef enum { SCHEDULE_GPIPE, SCHEDULE_1F1B, SCHEDULE_ZERO_BUBBLE, SCHEDULE_DUALPIPE } Schedule;
+typedef enum { RECOMPUTE_NONE, RECOMPUTE_SELECTIVE, RECOMPUTE_FULL } Recompute;
+typedef enum { OFFLOAD_NONE, OFFLOAD_OPTIMIZER, OFFLOAD_ALL } Offload;
+typedef enum { BATCH_SPLIT_EVEN, BATCH_SPLIT_WEIGHTED } BatchSplit;
+/* From the dimension whose ranks are neighbours to the one whose ranks are furthest apart. */
+typedef enum {
+    ORDER_TP_CP_DP_PP,
+    ORDER_TP_CP_PP_DP,
+    ORDER_TP_PP_CP_DP,
+    ORDER_TP_DP_CP_PP,
+} RankOrder;
+
+extern const char *const schedule_names[];
+extern const char *const recompute_names[];
+extern const char *const rank_order_names[];
+extern const char *const attention_choices[];
+
+typedef struct {
+    int tp, pp, vpp, cp, ep;
+    int expert_tp; /* 0 leaves the choice to training_layout */
+    int zero;
+    int shard_group;
+    bool sequence_parallel;
+    Schedule schedule;
+    RankOrder order;
+    int first_stage_layers, last_stage_layers; /* -1 when left out */
+} Parallel;
+
+typedef struct {
+    double batch_s; /* key batch_time: one worker's time for one micro-batch */
+    int workers;
+    bool pinned_memory;
+    double sample_bytes; /* key sample_size */
+} DataLoader;
+
+typedef struct {
+    Source source; /* for messages */
+    Model model;
+    TrainingSoftware software;
+    int seq_len;
+    int global_batch;
+    int micro_batch;
+    Precision precision;
+    Parallel parallel;
+    Recompute recompute;
+    Attention attention;
+    bool cuda_graphs;
+    Offload offload;
+    double host_optimizer_rate; /* parameters a second that one rank's CPU cores update */
+    BatchSplit batch_split;
+    DataLoader data_loader;
+    double expert_imbalance; /* the busiest rank's routed tokens over the mean */
+    double seq_len_spread;   /* relative standard deviation of the sequences' lengths */
+    double train_tokens;     /* 0 when left out */
+} Training;
+
+extern const Schema training_schema;
+
+/* Checks all that does not depend on the GPUs. */
+bool training_parse(Arena *arena, Source source, Training *out, Error *err);
+
+/* Cannot run when the device lacks the precision or the attention kernel. */
+bool training_check_device(const Training *training, const Device *device, Error *err);
+
+/* The kernel that the workload's `attention` stands for on a device; never ATTENTION_FLASH. */
+Attention training_attention(const Training *training, const Device *device);
+
+/* The precision of weights and activations, which stay in 16 bits around fp8 products. */
+Precision training_storage(const Training *training);
+double training_gradient_bytes(const Training *training);
+
+/* Forward and backward, without recomputation and with half the square for causal attention. */
+double training_flops_per_token(const Training *training);
+double training_attention_flops_per_token(const Training *training);

@@ -7,7 +7,7 @@
 
 typedef struct Csv Csv;
 
-/* The header is the first row that has one of `known_columns`, a NULL-terminated list. */
+/* The header is the first row that has the most of `known_columns`, a NULL-terminated list. */
 bool csv_read(Arena *arena, const char *path, const char *const *known_columns, Csv **out,
               Error *err);
 

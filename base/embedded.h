@@ -11,3 +11,6 @@ typedef struct {
 
 /* Sorted by path; the last row's path is NULL. */
 extern const EmbeddedFile embedded_files[];
+
+/* NULL when no such file was compiled in. */
+const char *embedded_text(const char *path);

@@ -30,7 +30,7 @@ typedef struct {
     size_t offset;
     bool required;
     const char *fallback; /* as a user would write it; NULL leaves the struct's value as it is */
-    double min, max;      /* inclusive; both 0 means any value from 0 up */
+    double min, max;      /* inclusive; a max of 0 means no upper limit */
     const char *const *choices; /* NULL-terminated */
     const Schema *schema;
     const char *help; /* the meaning, with the unit and the default's source */
@@ -53,3 +53,9 @@ struct Schema {
  * input, with the nearest known one. Any object may also carry "format": 1, "$schema", and free
  * text under "description" and "sources". */
 bool fields_parse(Arena *arena, const Schema *schema, Source source, void *out, Error *err);
+
+/* One value that no Schema holds; *value is of the type that the field's kind names. */
+bool field_parse(Arena *arena, const Field *field, Source source, void *value, Error *err);
+
+/* "from 1 to 64", "at least 1 us"; "" for a field that takes any value from 0 up, or no number. */
+const char *field_range_text(Arena *arena, const Field *field);

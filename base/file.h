@@ -15,3 +15,8 @@ bool file_write(const char *path, const void *bytes, size_t length, Error *err);
 
 /* `path` as seen from the folder of `file`; itself when it is absolute or `file` is NULL. */
 const char *path_beside(Arena *arena, const char *file, const char *path);
+
+/* The same path from the root, which need not exist. */
+const char *path_absolute(Arena *arena, const char *path);
+bool path_exists(const char *path);
+bool path_is_folder(const char *path);

@@ -15,8 +15,13 @@ typedef struct {
 
 #define BAD_SOURCE(err, source, ...) BAD_INPUT(err, (source).file, (source).key, __VA_ARGS__)
 
+/* Keys match as names_match has it, and null counts as left out. */
 Source source_member(Arena *arena, Source object, const char *key);
 Source source_item(Arena *arena, Source list, int index);
+/* The same for an item already at hand, as when walking a long list. */
+Source source_of_item(Arena *arena, Source list, int index, const cJSON *item);
+/* The member of a user's object, however its key is spelt; NULL when there is none. */
+cJSON *json_member(const cJSON *object, const char *key);
 
 /* The trees that these return belong to the arena. Syntax errors name the line; a repeated key
  * and too deep a nesting are errors too. */
@@ -24,8 +29,13 @@ bool json_parse(Arena *arena, const char *text, const char *file, cJSON **out, E
 bool json_read(Arena *arena, const char *path, cJSON **out, Error *err);
 cJSON *json_new_object(Arena *arena);
 cJSON *json_clone(Arena *arena, const cJSON *json);
+/* Hands a tree that cJSON made to the arena, and returns it. */
+cJSON *json_adopt(Arena *arena, cJSON *json);
 
-/* Numbers read back exactly. */
+/* The dotted path of the first number that is NaN or infinite; NULL when there is none. */
+const char *json_find_non_finite(Arena *arena, const cJSON *json);
+
+/* Numbers read back exactly. One that is not finite is written 1e999, to be found downstream. */
 const char *json_print(Arena *arena, const cJSON *json, bool indented);
 
 /* Look-ups in our own results: NULL, NAN and "" where the path leads nowhere. */
@@ -33,7 +43,8 @@ const cJSON *json_at(const cJSON *json, const char *path);
 double json_number(const cJSON *json, const char *path);
 const char *json_text(const cJSON *json, const char *path);
 
-/* Building results. */
+/* Building results. A key that the object has already is replaced. */
+void json_put(cJSON *object, const char *key, cJSON *value); /* takes the value over */
 cJSON *json_append_object(cJSON *list);
 void json_append_text(cJSON *list, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void json_add_text(cJSON *object, const char *key, const char *format, ...)
@@ -46,5 +57,6 @@ cJSON *result_new(Arena *arena);
 void result_warn(cJSON *result, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Puts a copy of value at path, making objects on the way. A name on the way, such as a device's,
- * becomes {"base": name}, so that one key of a preset can be changed. */
+ * becomes {"base": name}, so that one key of a preset can be changed. A key below a list
+ * is set in each of its items. */
 bool json_set(cJSON *root, const char *path, const cJSON *value, Error *err);

@@ -4,7 +4,10 @@
 #include "base/json.h"
 #include "base/text.h"
 
-/* A kind is "workloads", "models", "platforms", "devices" or "software". Names are sorted. */
+extern const char *const preset_kinds[]; /* NULL-terminated */
+
+/* A kind is "workloads", "models", "platforms", "devices" or "software". Names are sorted, and a
+ * NULL follows the last. */
 TextList preset_names(Arena *arena, const char *kind);
 /* NULL when there is no such preset. */
 const char *preset_text(const char *kind, const char *name);

@@ -29,3 +29,11 @@ bool names_match(const char *a, const char *b);
 const char *nearest_name(const char *name, const char *const *names);
 
 typedef LIST(const char *) TextList;
+
+/* A copy without the spaces around it, no-break ones included. */
+const char *text_trimmed(Arena *arena, const char *chars);
+bool text_ends_with(const char *chars, const char *ending);
+/* The index in a NULL-terminated list of the name that matches, or -1. */
+int name_index(const char *name, const char *const *names);
+/* "a, b or c", of a NULL-terminated list. */
+const char *names_text(Arena *arena, const char *const *names);

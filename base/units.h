@@ -14,7 +14,7 @@ typedef enum {
 } Quantity;
 
 /* A finite value, or bad input at file and where. A bare number other than 0 is refused where its
- * unit would be a guess. */
+ * unit would be a guess: it is none when `where` ends in the unit (bytes, bytes_per_s or _s). */
 bool quantity_parse(Quantity quantity, const char *text, const char *file, const char *where,
                     double *out, Error *err);
 
@@ -22,3 +22,9 @@ bool quantity_parse(Quantity quantity, const char *text, const char *file, const
 const char *quantity_text(Arena *arena, Quantity quantity, double value);
 /* For files and --set: reads back as exactly the same value. */
 const char *quantity_exact_text(Arena *arena, Quantity quantity, double value);
+
+enum { NUMBER_TEXT_BYTES = 32 };
+/* The fewest digits that read back as exactly the same value. */
+void number_exact_text(double value, char out[NUMBER_TEXT_BYTES]);
+/* Reads a finite decimal number, and returns what follows it; NULL when there is none. */
+const char *number_scan(const char *text, double *out);

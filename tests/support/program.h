@@ -22,3 +22,9 @@ const cJSON *run_prerun_json(Arena *arena, const char *format, ...)
 /* Writes a file in a folder that is removed with the arena, and returns its path. Files written
  * with one arena share the folder. NULL text gives the path without creating the file. */
 const char *scratch_file(Arena *arena, const char *name, const char *text);
+
+/* Any shell line, with the built program on its PATH as `prerun`. */
+ProgramRun run_shell(Arena *arena, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* The whole of a text file; fails the test when it cannot be read. */
+char *read_or_fail(Arena *arena, const char *path);

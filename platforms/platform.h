@@ -2,6 +2,7 @@
 #pragma once
 
 #include "platforms/device.h"
+#include "platforms/link_defaults.h"
 
 typedef enum {
     TRANSPORT_INFINIBAND,
@@ -13,7 +14,7 @@ typedef enum {
 
 typedef enum { ROUTING_ADAPTIVE, ROUTING_ECMP, ROUTING_STATIC } Routing;
 
-typedef struct {
+struct Platform {
     const char *name;
     const Device *devices; /* the distinct ones; the first is that of GPU 0 */
     int device_count;
@@ -27,7 +28,8 @@ typedef struct {
     Routing routing;
     int queue_pairs;
     int nodes; /* 0: as many as the job needs */
-} Platform;
+    LinkModels links;
+};
 
 extern const Schema platform_schema;
 

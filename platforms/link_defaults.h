@@ -1,0 +1,46 @@
+/* How near a collective library comes to the wire on each type of link and each transport. */
+#pragma once
+
+#include "base/fields.h"
+
+/* Each member is explained by its row in link_defaults.c. */
+typedef struct {
+    double efficiency;
+    double max_bytes_per_s;
+    double launch_s;
+    double hop_s;
+    double peer_s;
+    double chunk_s;
+    double fill_bytes;
+    double low_latency_share;
+    bool ll128;
+    double all_to_all_efficiency;
+    double nvls_efficiency;
+    double copy_ratio;
+} LinkModel;
+
+typedef struct {
+    LinkModel scale_up; /* the same as `pcie` on a node that has nothing else */
+    LinkModel pcie;
+    LinkModel network;
+    double ll128_hop_ratio;
+    double simple_hop_ratio;
+    double ring_pace_hops;
+    double tree_efficiency;
+    double nvls_hops;
+    double send_channel_bytes_per_s;
+    bool peer_to_peer;
+    bool ideal;
+} LinkModels;
+
+extern const Schema link_models_schema;
+
+typedef struct Platform Platform;
+
+/* The defaults for the platform's first device, scale_up and transport, which must be set, under
+ * whatever its "links" key changes. */
+bool link_models_parse(Arena *arena, Source links, const Platform *platform, LinkModels *out,
+                       Error *err);
+
+/* What payload can use of a link of this wire rate. */
+double link_payload_bytes_per_s(const LinkModel *model, double wire_bytes_per_s);

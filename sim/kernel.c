@@ -34,7 +34,7 @@ static void start_refusal(Source workload, const char *key, const Device *device
     bool nested = workload.key && *workload.key;
     (void)snprintf(where, sizeof where, "%s%s%s", nested ? workload.key : "", nested ? "." : "",
                    key);
-    error_write(err, STATUS_BAD_INPUT, workload.file, where,
+    error_write(err, STATUS_CANNOT_RUN, workload.file, where,
                 "%s does not support %s; choose another device, or set workload.%s to one of:",
                 device->name, missing, key);
 }

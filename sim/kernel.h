@@ -25,7 +25,7 @@ extern const char *const attention_names[];
 /* ATTENTION_FLASH as the best fused kernel that the device has; any other as it is. */
 Attention attention_resolve(const Device *device, Attention attention);
 
-/* Bad input, with the remedy, when the device lacks the precision or the attention kernel.
+/* Cannot run, with the remedy, when the device lacks the precision or the attention kernel.
  * `workload` is the object that has the keys "precision" and "attention". */
 bool device_check_kernels(const Device *device, Precision precision, Attention attention,
                           Source workload, Error *err);
@@ -39,6 +39,7 @@ typedef struct {
      * the head's width, and sequences x heads. */
     double m, n, k, batch;
     Attention attention;
+    double efficiency; /* a software stack's multiplier on the arithmetic rate; 0 means 1 */
     bool backward;
     bool paged; /* attention that reads its keys from a serving engine's paged cache */
     /* Above 0 for a kernel whose time is known. It is rescaled by class from `recorded_on` to the

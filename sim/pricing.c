@@ -37,15 +37,23 @@ static double peak_flops(const Device *device, Precision precision) {
     return half > 0 ? half : peaks[PRECISION_FP32];
 }
 
-static double gemm_flops_per_s(const Device *device, const Tuning *tuning, Precision precision) {
+/* No multiplier takes a kernel past the peak. */
+static double share_of_peak(const Device *device, const Kernel *kernel, double share) {
+    double stack = kernel->efficiency > 0 ? kernel->efficiency : 1;
+    return smaller(share * stack * device->kernels.clock, 1);
+}
+
+static double gemm_flops_per_s(const Device *device, const Tuning *tuning, const Kernel *kernel) {
     const KernelEfficiency *e = &device->kernels;
+    Precision precision = kernel->precision;
     bool native = device->peak_flops[precision] > 0;
     double share = e->gemm;
     if (precision == PRECISION_FP32 || (precision == PRECISION_TF32 && !native))
         share = e->gemm_fp32;
     else if (precision >= PRECISION_FP8 && native)
         share = e->gemm_fp8;
-    return peak_flops(device, precision) * smaller(share * e->clock * tuning->gemm_speed, 1);
+    return peak_flops(device, precision) *
+           share_of_peak(device, kernel, share * tuning->gemm_speed);
 }
 
 static double attention_flops_per_s(const Device *device, const Tuning *tuning,
@@ -59,7 +67,8 @@ static double attention_flops_per_s(const Device *device, const Tuning *tuning,
     share *= (kernel->backward ? e->attention_backward : 1) * (kernel->paged ? e->paged : 1);
     /* Beside 8-bit products and caches, attention's own arithmetic stays in 16 bits. */
     Precision precision = kernel->precision >= PRECISION_FP8 ? PRECISION_BF16 : kernel->precision;
-    return peak_flops(device, precision) * smaller(share * e->clock * tuning->attention_speed, 1);
+    return peak_flops(device, precision) *
+           share_of_peak(device, kernel, share * tuning->attention_speed);
 }
 
 static double memory_bytes_per_s(const Device *device, const Tuning *tuning, double share) {
@@ -92,7 +101,7 @@ static Demand gemm_demand(const Device *device, const Tuning *tuning, const Kern
     const KernelEfficiency *e = &device->kernels;
     return (Demand){e->gemm_floor_s,
                     kernel->flops * gemm_waste(device, kernel) /
-                        gemm_flops_per_s(device, tuning, kernel->precision),
+                        gemm_flops_per_s(device, tuning, kernel),
                     kernel->bytes / memory_bytes_per_s(device, tuning, e->gemm_memory)};
 }
 

@@ -1,0 +1,27 @@
+/* How far real clusters stray from the presets, and the simulator from real runs. A "spread" or an
+ * "error" is a standard deviation of a natural logarithm. `./dev fit` gives the fitted ones. */
+#pragma once
+
+#include "base/fields.h"
+
+typedef struct {
+    /* Inputs, whose effect on the job is simulated. */
+    double bandwidth_spread;
+    double bandwidth_decay;
+    double bandwidth_walk;
+    double tier_spread;
+    double latency_median;
+    double latency_spread;
+    double slow_gpu_tail;
+    double jitter;
+    double fragmented_chance;
+    /* What the simulator misses. */
+    double level_error;
+    double overhead_error;
+    double doubling_error;
+    double tier_error;
+    double run_noise;
+    double error_spread;
+} Doubt;
+
+extern const Schema doubt_schema;

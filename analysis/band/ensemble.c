@@ -1,0 +1,142 @@
+#include "analysis/band/ensemble.h"
+
+#include <assert.h>
+#include <math.h>
+#include <string.h>
+
+#include "analysis/band/misses.h"
+#include "analysis/band/quantiles.h"
+
+/* A measurement in the outer 1% on either side is a surprise, if it also misses the middle by more
+ * than anyone would shrug off. */
+static const double surprise_tail = 0.01;
+static const double least_surprise = 0.05;
+/* Of the simulator's error on one workload, the part that calibrating on another leaves. */
+static const double unshared_level_error = 0.75;
+
+double curve_level_error(Arena *arena, const Calibration *calibration, const Case *c) {
+    if (!calibration->workload)
+        return calibration->doubt.level_error;
+    if (strcmp(calibration->workload, calibration_digest(arena, c->workload.json)) == 0)
+        return calibration->workload_error;
+    return fmax(calibration->workload_error, unshared_level_error * calibration->doubt.level_error);
+}
+
+const double *ensemble_excesses(const Ensemble *ensemble, size_t draw, size_t point) {
+    return ensemble->clusters[ensemble->cluster_of[draw] * ensemble->curve->point_count + point];
+}
+
+static double *values_of(const Ensemble *ensemble, size_t point, size_t metric) {
+    for (size_t d = 0; d < ensemble->draw_count; d++)
+        ensemble->scratch[d] = ensemble_log_cost(ensemble, d, point, metric);
+    return ensemble->scratch;
+}
+
+Band ensemble_band(const Ensemble *ensemble, size_t point, size_t metric) {
+    Band cost = band_of_logs(values_of(ensemble, point, metric), ensemble->draw_count);
+    if (ensemble->curve->metrics[metric].is_rate)
+        return (Band){1 / cost.high, 1 / cost.mid, 1 / cost.low};
+    return cost;
+}
+
+/* Each cluster's curves, laid out as log_costs is. */
+typedef struct {
+    double *log_costs;
+    double *overheads;
+} Simulated;
+
+static void simulate_metric(const Ensemble *ensemble, size_t metric, const Simulated *out) {
+    const Curve *curve = ensemble->curve;
+    size_t count = curve->point_count;
+    for (size_t d = 0; d < ensemble->draw_count; d++)
+        for (size_t p = 0; p < count; p++) {
+            const Response *point = &curve->points[p];
+            double terms[INPUT_COUNT];
+            size_t at = (d * curve->metric_count + metric) * count + p;
+            out->log_costs[at] =
+                point->log_cost[metric] +
+                response_terms(point, metric, ensemble->clusters[d * count + p], terms);
+            out->overheads[at] =
+                point->overhead + terms[TUNING_NETWORK_BANDWIDTH] + terms[TUNING_NETWORK_LATENCY];
+            if (p == curve->anchor)
+                ensemble->scratch[d] = terms[INPUT_JITTER] + terms[INPUT_SLOW_GPU];
+        }
+    double included = quantile_of(ensemble->scratch, ensemble->draw_count, 0.5);
+    for (size_t d = 0; d < ensemble->draw_count; d++)
+        for (size_t p = 0; p < count; p++)
+            out->log_costs[(d * curve->metric_count + metric) * count + p] -= included;
+}
+
+static ClusterCurve cluster_curve(const Curve *curve, const Simulated *simulated, size_t cluster,
+                                  size_t metric) {
+    size_t at = (cluster * curve->metric_count + metric) * curve->point_count;
+    return (ClusterCurve){cluster, metric, &simulated->log_costs[at], &simulated->overheads[at]};
+}
+
+/* Systematic resampling: each cluster is kept about as often as it explains the measurements. */
+static void choose_clusters(const Ensemble *ensemble, const Simulated *simulated,
+                            const Misses *misses) {
+    double *weights = ensemble->scratch, most = -INFINITY, total = 0;
+    for (size_t d = 0; d < ensemble->draw_count; d++) {
+        weights[d] = 0;
+        for (size_t m = 0; m < ensemble->curve->metric_count; m++)
+            weights[d] +=
+                misses_log_likelihood(misses, cluster_curve(ensemble->curve, simulated, d, m));
+        most = fmax(most, weights[d]);
+    }
+    for (size_t d = 0; d < ensemble->draw_count; d++)
+        weights[d] = total += exp(weights[d] - most);
+    size_t cluster = 0;
+    for (size_t d = 0; d < ensemble->draw_count; d++) {
+        double position = total * ((double)d + 0.5) / (double)ensemble->draw_count;
+        while (cluster + 1 < ensemble->draw_count && weights[cluster] < position)
+            cluster++;
+        ensemble->cluster_of[d] = cluster;
+    }
+}
+
+static void condition(const Ensemble *ensemble, const Simulated *simulated, const Misses *misses) {
+    const Curve *curve = ensemble->curve;
+    choose_clusters(ensemble, simulated, misses);
+    for (size_t d = 0; d < ensemble->draw_count; d++)
+        for (size_t m = 0; m < curve->metric_count; m++)
+            misses_draw(misses, cluster_curve(curve, simulated, ensemble->cluster_of[d], m), d,
+                        &ensemble->log_costs[(d * curve->metric_count + m) * curve->point_count]);
+}
+
+static void judge(const Ensemble *ensemble, Observation *observation, Misses *misses) {
+    const Metric *metric = &ensemble->curve->metrics[observation->metric];
+    observation->expected = ensemble_band(ensemble, observation->point, observation->metric);
+    double measured = metric_log_cost(metric, observation->value);
+    double *logs = values_of(ensemble, observation->point, observation->metric);
+    double least = quantile_of(logs, ensemble->draw_count, surprise_tail);
+    double most = quantile_of(logs, ensemble->draw_count, 1 - surprise_tail);
+    double miss = fabs(measured - metric_log_cost(metric, observation->expected.mid));
+    double beyond = fmax(least - measured, measured - most);
+    observation->surprise = beyond > 0 && miss > least_surprise;
+    if (beyond > 0)
+        misses_allow(misses, observation, beyond, observation->surprise ? miss : 0);
+}
+
+Ensemble ensemble_draw(Arena *arena, Luck *luck, Curve *curve) {
+    assert(curve->point_count > 0 && curve->point_count <= MAX_CURVE_POINTS);
+    size_t size = luck->draw_count * curve->metric_count * curve->point_count;
+    Ensemble ensemble = {.curve = curve,
+                         .draw_count = luck->draw_count,
+                         .log_costs = ARENA_ARRAY(arena, double, size),
+                         .clusters = clusters_draw(arena, luck, curve->calibration, curve->points,
+                                                   curve->point_count),
+                         .cluster_of = ARENA_ARRAY(arena, size_t, luck->draw_count),
+                         .scratch = ARENA_ARRAY(arena, double, luck->draw_count)};
+    Simulated simulated = {ARENA_ARRAY(arena, double, size), ARENA_ARRAY(arena, double, size)};
+    for (size_t m = 0; m < curve->metric_count; m++)
+        simulate_metric(&ensemble, m, &simulated);
+    Misses *misses = misses_new(arena, luck, curve);
+    condition(&ensemble, &simulated, misses);
+    for (size_t i = 0; i < curve->observation_count; i++) {
+        judge(&ensemble, &curve->observations[i], misses);
+        misses_observe(misses, &curve->observations[i]);
+        condition(&ensemble, &simulated, misses);
+    }
+    return ensemble;
+}

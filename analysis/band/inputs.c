@@ -1,0 +1,88 @@
+#include "analysis/band/inputs.h"
+
+#include <math.h>
+
+#include "base/random.h"
+
+/* The network's two get several levels, as their time hides behind compute up to a point. */
+const Input inputs[INPUT_COUNT] = {
+    [TUNING_GEMM_SPEED] = {"gemm_speed", "matrix-product speed", true, false, {0.1}, {0.1}},
+    [TUNING_ATTENTION_SPEED] = {"attention_speed", "attention speed", true, false, {0.2}, {0}},
+    [TUNING_MEMORY_SPEED] = {"memory_speed", "memory bandwidth", true, false, {0.15}, {0.15}},
+    [TUNING_HOST_TIME] = {"host_time", "host time", false, false, {0.4}, {0.4}},
+    [TUNING_SCALE_UP_BANDWIDTH] =
+        {"scale_up_bandwidth", "bandwidth inside a node", true, false, {0.2}, {0}},
+    [TUNING_NETWORK_BANDWIDTH] =
+        {"network_bandwidth", "network bandwidth", true, true, {0.3, 1.2, 4}, {0.5, 3}},
+    [TUNING_SCALE_UP_LATENCY] =
+        {"scale_up_latency", "latency inside a node", false, false, {0.5}, {0}},
+    [TUNING_NETWORK_LATENCY] = {"network_latency", "network latency", false, true, {1, 5, 19}, {5}},
+    [TUNING_OVERLAP_SLOWDOWN] =
+        {"overlap_slowdown", "slowdown of overlapped kernels", false, false, {0.6}, {0}},
+    [INPUT_JITTER] = {"jitter", "jitter", false, false, {0.015}, {0}},
+    [INPUT_SLOW_GPU] = {"slow_gpu", "the slowest GPU", false, false, {0.08}, {0.08}},
+    [INPUT_PLACEMENT] = {"placement", "placement and path hashing", false, true, {1}, {0}},
+};
+
+bool input_is_uncertain(const Case *c, int input) {
+    const cJSON *scenario = c->scenario.json;
+    if (input == INPUT_JITTER)
+        return !json_at(scenario, "jitter");
+    if (input == INPUT_SLOW_GPU)
+        return !json_at(scenario, "slow_hosts") && !json_at(scenario, "speed_spread");
+    return true;
+}
+
+static bool apply_tuning(Arena *arena, Case *c, TuningKey key, double excess, Error *err) {
+    Calibration calibration;
+    if (!calibration_parse(arena, c->calibration, &calibration, err))
+        return false;
+    double factor = inputs[key].is_speed ? 1 / (1 + excess) : 1 + excess;
+    double value = fmin(fmax(tuning_value(&calibration.tuning, key) * factor, 0.001), 1000);
+    const char *path = arena_printf(arena, "calibration.tuning.%s", tuning_keys[key]);
+    return case_set_number(arena, c, path, value, err);
+}
+
+static bool names_rank(const cJSON *stragglers, int rank) {
+    const cJSON *straggler = NULL;
+    cJSON_ArrayForEach(straggler, stragglers) {
+        if (json_number(straggler, "rank") == rank)
+            return true;
+    }
+    return false;
+}
+
+/* A rank near the middle stands for the slowest, as the ends of a pipeline are not typical. */
+static bool apply_slow_gpu(Arena *arena, Case *c, double excess, Error *err) {
+    const cJSON *given = json_at(c->scenario.json, "stragglers");
+    int rank = c->gpus / 2;
+    while (rank >= 0 && names_rank(given, rank))
+        rank--;
+    if (rank < 0)
+        return true;
+    cJSON *list = given ? json_clone(arena, given)
+                        : cJSON_AddArrayToObject(json_new_object(arena), "stragglers");
+    cJSON *straggler = json_append_object(list);
+    cJSON_AddNumberToObject(straggler, "rank", rank);
+    cJSON_AddNumberToObject(straggler, "slowdown", 1 + excess);
+    return case_set_json(arena, c, "scenario.stragglers", list, err);
+}
+
+static bool apply_placement(Arena *arena, Case *c, Error *err) {
+    c->seed = random_mix(c->seed, INPUT_PLACEMENT) >> 32;
+    return json_at(c->scenario.json, "placement") ||
+           case_set(arena, c, "scenario.placement", "fragmented", err);
+}
+
+bool input_apply(Arena *arena, Case *c, int input, double excess, Error *err) {
+    switch (input) {
+    case INPUT_JITTER:
+        return case_set_number(arena, c, "scenario.jitter", excess, err);
+    case INPUT_SLOW_GPU:
+        return apply_slow_gpu(arena, c, excess, err);
+    case INPUT_PLACEMENT:
+        return apply_placement(arena, c, err);
+    default:
+        return apply_tuning(arena, c, (TuningKey)input, excess, err);
+    }
+}

@@ -1,0 +1,187 @@
+#include "analysis/band/misses.h"
+
+#include <math.h>
+
+/* How well a mean over some tens of steps repeats on the same nodes. */
+static const double measurement_noise = 0.003;
+static const double level_error_spread = 0.35;
+/* The share of a surprise by which each later doubling may stray too. */
+static const double surprise_carry = 0.3;
+static const double largest_carried_surprise = 0.7;
+
+typedef struct {
+    size_t count;
+    size_t points[MAX_CURVE_POINTS];
+    double log_costs[MAX_CURVE_POINTS];
+    double added_variance[MAX_CURVE_POINTS]; /* of the walk's step to each point */
+    const double *level, *share;
+    const double *steps[MAX_CURVE_POINTS], *noise[MAX_CURVE_POINTS], *reading[MAX_CURVE_POINTS];
+} MetricMisses;
+
+struct Misses {
+    const Curve *curve;
+    double *sizes, *level_sizes; /* for each cluster */
+    double doublings[MAX_CURVE_POINTS];
+    double step_variance[MAX_CURVE_POINTS];
+    MetricMisses metrics[MAX_METRICS];
+};
+
+/* The standard deviations of the parts, for one cluster. */
+typedef struct {
+    double level, share, noise;
+    const double *overheads;
+    double steps[MAX_CURVE_POINTS];
+    double walked[MAX_CURVE_POINTS]; /* the variance of the steps so far */
+} Spreads;
+
+/* The measurements' covariance, as Cholesky's factor. */
+typedef struct {
+    double at[MAX_CURVE_POINTS][MAX_CURVE_POINTS];
+} Factor;
+
+static void draw_metric(Luck *luck, size_t metric, size_t point_count, MetricMisses *out) {
+    uint64_t index = metric * 4 * MAX_CURVE_POINTS;
+    out->level = luck_normals(luck, LUCK_ERROR, index++);
+    out->share = luck_normals(luck, LUCK_ERROR, index++);
+    for (size_t p = 0; p < point_count; p++) {
+        out->steps[p] = luck_normals(luck, LUCK_ERROR, index++);
+        out->noise[p] = luck_normals(luck, LUCK_ERROR, index++);
+        out->reading[p] = luck_normals(luck, LUCK_ERROR, index++);
+    }
+}
+
+static double *draw_sizes(Arena *arena, Luck *luck, uint64_t index, double spread) {
+    const double *normals = luck_normals(luck, LUCK_ERROR_SIZE, index);
+    double *sizes = ARENA_ARRAY(arena, double, luck->draw_count);
+    for (size_t d = 0; d < luck->draw_count; d++)
+        sizes[d] = exp(spread * normals[d]);
+    return sizes;
+}
+
+Misses *misses_new(Arena *arena, Luck *luck, const Curve *curve) {
+    const Doubt *doubt = &curve->calibration->doubt;
+    Misses *misses = ARENA_NEW(arena, Misses);
+    misses->curve = curve;
+    misses->sizes = draw_sizes(arena, luck, 0, doubt->error_spread);
+    misses->level_sizes = draw_sizes(arena, luck, 1, level_error_spread);
+    Reach reached = curve->points[0].reach;
+    for (size_t p = 1; p < curve->point_count; p++) {
+        const Response *point = &curve->points[p];
+        double tiers = fmax((double)point->reach - reached, 0);
+        reached = tiers > 0 ? point->reach : reached;
+        misses->doublings[p] = log2((double)point->gpus / curve->points[p - 1].gpus);
+        misses->step_variance[p] = pow(doubt->doubling_error, 2) * misses->doublings[p] +
+                                   pow(doubt->tier_error, 2) * tiers;
+    }
+    for (size_t m = 0; m < curve->metric_count; m++)
+        draw_metric(luck, m, curve->point_count, &misses->metrics[m]);
+    return misses;
+}
+
+void misses_observe(Misses *misses, const Observation *observation) {
+    MetricMisses *metric = &misses->metrics[observation->metric];
+    metric->points[metric->count] = observation->point;
+    metric->log_costs[metric->count++] =
+        metric_log_cost(&misses->curve->metrics[observation->metric], observation->value);
+}
+
+void misses_allow(Misses *misses, const Observation *observation, double beyond, double surprise) {
+    MetricMisses *metric = &misses->metrics[observation->metric];
+    /* The first measurement cannot tell a wrong level from a wrong curve; the level is likelier. */
+    size_t step = metric->count > 0 ? observation->point : 0;
+    metric->added_variance[step] += pow(beyond + surprise / 3, 2);
+    double carried = surprise_carry * fmin(surprise, largest_carried_surprise);
+    for (size_t p = observation->point + 1; p < misses->curve->point_count; p++)
+        metric->added_variance[p] += carried * carried * misses->doublings[p];
+}
+
+static void spreads_of(const Misses *misses, ClusterCurve simulated, Spreads *out) {
+    const Curve *curve = misses->curve;
+    const Doubt *doubt = &curve->calibration->doubt;
+    double error = curve->metrics[simulated.metric].error;
+    double size = error * misses->sizes[simulated.cluster];
+    out->level = curve->level_error * error * misses->level_sizes[simulated.cluster];
+    out->share = doubt->overhead_error * fmin(curve->level_error / doubt->level_error, 1);
+    out->noise = doubt->run_noise * size;
+    out->overheads = simulated.overheads;
+    double walked = 0;
+    for (size_t p = 0; p < curve->point_count; p++) {
+        double grown = p > 0 ? simulated.overheads[p] - simulated.overheads[p - 1] : 0;
+        double variance = size * size * misses->step_variance[p] +
+                          doubt->overhead_error * doubt->overhead_error * grown * grown +
+                          misses->metrics[simulated.metric].added_variance[p];
+        out->steps[p] = sqrt(variance);
+        out->walked[p] = walked += variance;
+    }
+}
+
+static double covariance(const Spreads *spreads, size_t p, size_t q) {
+    return spreads->level * spreads->level +
+           spreads->share * spreads->share * spreads->overheads[p] * spreads->overheads[q] +
+           spreads->walked[p < q ? p : q] + (p == q ? spreads->noise * spreads->noise : 0);
+}
+
+/* Factorises the measurements' covariance, and turns their residuals into independent scores. */
+static void whiten(const MetricMisses *metric, const Spreads *spreads, Factor *factor,
+                   double *residuals) {
+    for (size_t i = 0; i < metric->count; i++) {
+        for (size_t j = 0; j <= i; j++) {
+            double rest = covariance(spreads, metric->points[i], metric->points[j]);
+            for (size_t k = 0; k < j; k++)
+                rest -= factor->at[i][k] * factor->at[j][k];
+            factor->at[i][j] = i == j ? sqrt(fmax(rest, 0) + measurement_noise * measurement_noise)
+                                      : rest / factor->at[j][j];
+        }
+        for (size_t k = 0; k < i; k++)
+            residuals[i] -= factor->at[i][k] * residuals[k];
+        residuals[i] /= factor->at[i][i];
+    }
+}
+
+double misses_log_likelihood(const Misses *misses, ClusterCurve simulated) {
+    const MetricMisses *metric = &misses->metrics[simulated.metric];
+    if (metric->count == 0)
+        return 0;
+    Spreads spreads;
+    Factor factor;
+    double scores[MAX_CURVE_POINTS], likelihood = 0;
+    spreads_of(misses, simulated, &spreads);
+    for (size_t i = 0; i < metric->count; i++)
+        scores[i] = metric->log_costs[i] - simulated.log_costs[metric->points[i]];
+    whiten(metric, &spreads, &factor, scores);
+    for (size_t i = 0; i < metric->count; i++)
+        likelihood -= scores[i] * scores[i] / 2 + log(factor.at[i][i]);
+    return likelihood;
+}
+
+/* Matheron's rule: a free draw, moved by the regression of its errors at the measured points. */
+static void pull_to_measurements(const MetricMisses *metric, const Spreads *spreads, size_t draw,
+                                 size_t point_count, double *log_costs) {
+    Factor factor;
+    double pulls[MAX_CURVE_POINTS];
+    for (size_t i = 0; i < metric->count; i++)
+        pulls[i] = metric->log_costs[i] - log_costs[metric->points[i]] +
+                   measurement_noise * metric->reading[metric->points[i]][draw];
+    whiten(metric, spreads, &factor, pulls);
+    for (size_t i = metric->count; i-- > 0;) {
+        for (size_t k = i + 1; k < metric->count; k++)
+            pulls[i] -= factor.at[k][i] * pulls[k];
+        pulls[i] /= factor.at[i][i];
+        for (size_t p = 0; p < point_count; p++)
+            log_costs[p] += covariance(spreads, p, metric->points[i]) * pulls[i];
+    }
+}
+
+void misses_draw(const Misses *misses, ClusterCurve simulated, size_t draw, double *log_costs) {
+    const MetricMisses *metric = &misses->metrics[simulated.metric];
+    Spreads spreads;
+    spreads_of(misses, simulated, &spreads);
+    double walk = spreads.level * metric->level[draw];
+    for (size_t p = 0; p < misses->curve->point_count; p++) {
+        walk += spreads.steps[p] * metric->steps[p][draw];
+        log_costs[p] = simulated.log_costs[p] + walk +
+                       spreads.share * simulated.overheads[p] * metric->share[draw] +
+                       spreads.noise * metric->noise[p][draw];
+    }
+    pull_to_measurements(metric, &spreads, draw, misses->curve->point_count, log_costs);
+}

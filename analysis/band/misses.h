@@ -1,0 +1,34 @@
+/* What the simulator misses along a curve, in the logarithm of a cost. For one drawn cluster it is
+ * Gaussian, so measurements condition it exactly. It is the sum of
+ *   a level, common to all counts;
+ *   a share of the time that is not compute;
+ *   a walk that grows with each doubling, each new tier and each change in that time;
+ *   noise between allocations.
+ * Its size differs between clusters, which gives the whole its heavy tails. */
+#pragma once
+
+#include "analysis/band/ensemble.h"
+
+typedef struct Misses Misses;
+
+/* One metric of one drawn cluster, as simulated, at each point. */
+typedef struct {
+    size_t cluster;
+    size_t metric;
+    const double *log_costs;
+    const double *overheads;
+} ClusterCurve;
+
+Misses *misses_new(Arena *arena, Luck *luck, const Curve *curve);
+
+void misses_observe(Misses *misses, const Observation *observation);
+
+/* Makes room for a measurement that lay `beyond` outside nearly all draws, and widens the counts
+ * after it in proportion to `surprise`. Call it before observing that measurement. */
+void misses_allow(Misses *misses, const Observation *observation, double beyond, double surprise);
+
+/* Of the measurements so far, up to a constant. */
+double misses_log_likelihood(const Misses *misses, ClusterCurve simulated);
+
+/* The cluster's curve with one draw of the misses, given the measurements so far. */
+void misses_draw(const Misses *misses, ClusterCurve simulated, size_t draw, double *log_costs);

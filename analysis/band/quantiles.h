@@ -1,0 +1,12 @@
+/* Percentiles of equally likely draws. */
+#pragma once
+
+#include "analysis/band.h"
+
+/* These reorder the values, of which there is at least one. */
+double quantile_of(double *values, size_t count, double probability);
+Band band_of(double *values, size_t count);
+/* The band of the values whose logarithms are given. */
+Band band_of_logs(double *logs, size_t count);
+
+double band_half_width(Band band);

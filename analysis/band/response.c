@@ -1,0 +1,230 @@
+#include "analysis/band/response.h"
+
+#include <assert.h>
+#include <math.h>
+#include <string.h>
+
+#include "platforms/fabric.h"
+
+/* Runs of the design that vary no single input. */
+enum { PROBE_BASE = INPUT_COUNT, PROBE_CORNER };
+/* The corner slows both of the network's inputs, each to this level. */
+enum { CORNER_LEVEL = 1 };
+
+typedef struct {
+    size_t point;
+    int input;
+    double excess;
+} Probe;
+
+typedef struct {
+    Arena *arena;
+    LIST(Probe) probes;
+    LIST(Case) cases;
+} Plan;
+
+double metric_log_cost(const Metric *metric, double value) {
+    double logarithm = log(fmax(value, 1e-12));
+    return metric->is_rate ? -logarithm : logarithm;
+}
+
+double metric_value(const Metric *metric, double log_cost) {
+    return exp(metric->is_rate ? -log_cost : log_cost);
+}
+
+Reach reach_of_run(const cJSON *run) {
+    Reach reach = REACH_NODE;
+    const cJSON *use = NULL;
+    cJSON_ArrayForEach(use, json_at(run, "network.tiers")) {
+        for (int tier = TIER_NIC; tier < TIER_COUNT; tier++) {
+            Reach here = (Reach)(REACH_LEAF + tier - TIER_NIC);
+            if (strcmp(json_text(use, "tier"), tier_names[tier]) == 0 &&
+                json_number(use, "bytes") > 0 && here > reach)
+                reach = here;
+        }
+    }
+    return reach;
+}
+
+/* Returns the sum. */
+static double read_breakdown(const cJSON *run, double seconds[CAUSE_COUNT]) {
+    double total = 0;
+    for (int cause = 0; cause < CAUSE_COUNT; cause++) {
+        seconds[cause] = fmax(json_number(json_at(run, "breakdown_s"), cause_names[cause]), 0);
+        total += seconds[cause];
+    }
+    return total;
+}
+
+static bool read_nominal(const Design *design, Arena *arena, const Case *c, const cJSON *run,
+                         Response *out, Error *err) {
+    Platform platform = {.gpus_per_node = c->gpus};
+    if (c->platform.json && !platform_parse(arena, c->platform, &platform, err))
+        return false;
+    *out = (Response){.gpus = c->gpus > 0 ? c->gpus : 1,
+                      .gpus_per_node = platform.gpus_per_node > 0 ? platform.gpus_per_node : 1,
+                      .reach = reach_of_run(run)};
+    for (size_t m = 0; m < design->metric_count; m++)
+        out->log_cost[m] =
+            metric_log_cost(&design->metrics[m], json_number(run, design->metrics[m].path));
+    double total = read_breakdown(run, out->breakdown_s);
+    double work = out->breakdown_s[CAUSE_COMPUTE] + out->breakdown_s[CAUSE_OPTIMIZER];
+    out->overhead = total > 0 ? log(total / fmax(work, 0.1 * total)) : 0;
+    return true;
+}
+
+static Case *plan_probe(Plan *plan, const Case *c, Probe probe) {
+    *LIST_PUSH(plan->arena, &plan->probes) = probe;
+    Case *copy = LIST_PUSH(plan->arena, &plan->cases);
+    *copy = *c;
+    copy->skip_blame = true;
+    copy->timeline = false;
+    return copy;
+}
+
+static bool plan_corner(Plan *plan, const Case *c, size_t point, Error *err) {
+    Case *corner = plan_probe(plan, c, (Probe){point, PROBE_CORNER, 0});
+    const int both[] = {TUNING_NETWORK_BANDWIDTH, TUNING_NETWORK_LATENCY};
+    for (size_t i = 0; i < COUNT_OF(both); i++)
+        if (!input_apply(plan->arena, corner, both[i], inputs[both[i]].levels[CORNER_LEVEL], err))
+            return false;
+    return true;
+}
+
+static bool plan_point(const Design *design, Plan *plan, const Case *c, size_t point,
+                       const Response *nominal, Error *err) {
+    /* Probes skip blame, so their causes compare only with a run that skips it too. */
+    double blamed_s =
+        nominal->breakdown_s[CAUSE_CONTENTION] + nominal->breakdown_s[CAUSE_STRAGGLER];
+    if (!design->quick && blamed_s > 0.005 * nominal->breakdown_s[CAUSE_COMPUTE])
+        plan_probe(plan, c, (Probe){point, PROBE_BASE, 0});
+    bool networked = nominal->reach > REACH_NODE;
+    for (int input = 0; input < INPUT_COUNT; input++) {
+        if (!input_is_uncertain(c, input) || (inputs[input].needs_network && !networked))
+            continue;
+        const double *levels = design->quick ? inputs[input].quick_levels : inputs[input].levels;
+        for (int i = 0; i < MAX_LEVELS && levels[i] != 0; i++) {
+            Case *probe = plan_probe(plan, c, (Probe){point, input, levels[i]});
+            if (!input_apply(plan->arena, probe, input, levels[i], err))
+                return false;
+        }
+    }
+    return design->quick || !networked || plan_corner(plan, c, point, err);
+}
+
+static double cost_change(const Design *design, const Response *response, size_t metric,
+                          const cJSON *run) {
+    const Metric *figure = &design->metrics[metric];
+    double value = json_number(run, figure->path);
+    return value > 0 ? expm1(metric_log_cost(figure, value) - response->log_cost[metric]) : 0;
+}
+
+static void read_causes(int input, const cJSON *base, const cJSON *run, double *shares) {
+    memset(shares, 0, CAUSE_COUNT * sizeof *shares);
+    if (input >= INPUT_TUNING_COUNT) {
+        shares[input == INPUT_PLACEMENT ? CAUSE_CONTENTION : CAUSE_STRAGGLER] = 1;
+        return;
+    }
+    double before[CAUSE_COUNT], after[CAUSE_COUNT], added = 0;
+    read_breakdown(base, before);
+    read_breakdown(run, after);
+    for (int cause = 0; cause < CAUSE_COUNT; cause++)
+        added += shares[cause] = fmax(after[cause] - before[cause], 0);
+    for (int cause = 0; cause < CAUSE_COUNT && added > 0; cause++)
+        shares[cause] /= added;
+}
+
+static void read_level(const Design *design, Probe probe, const cJSON *base, const cJSON *run,
+                       Response *response) {
+    InputResponse *input = &response->inputs[probe.input];
+    input->excess[input->level_count] = probe.excess;
+    for (size_t m = 0; m < design->metric_count; m++)
+        input->change[m][input->level_count] = cost_change(design, response, m, run);
+    if (input->level_count++ <= CORNER_LEVEL)
+        read_causes(probe.input, base, run, input->causes);
+}
+
+static void read_corner(const Design *design, const cJSON *run, Response *response) {
+    for (size_t m = 0; m < design->metric_count; m++) {
+        double bandwidth = response->inputs[TUNING_NETWORK_BANDWIDTH].change[m][CORNER_LEVEL];
+        double latency = response->inputs[TUNING_NETWORK_LATENCY].change[m][CORNER_LEVEL];
+        double saved = bandwidth + latency - cost_change(design, response, m, run);
+        double lesser = fmin(bandwidth, latency);
+        response->hidden[m] = lesser > 1e-3 ? fmin(fmax(saved / lesser, 0), 1) : 0.5;
+    }
+}
+
+static bool read_probes(const Design *design, const Plan *plan, const CaseResult *results,
+                        const cJSON **bases, Response *out, Error *err) {
+    for (size_t i = 0; i < plan->probes.count; i++) {
+        Probe probe = plan->probes.items[i];
+        /* Other nodes may be cut off where the scenario's are not; that draw is left out. */
+        if (!results[i].json && probe.input == INPUT_PLACEMENT &&
+            results[i].status == STATUS_CANNOT_RUN)
+            continue;
+        if (!results[i].json) {
+            error_write(err, results[i].status, NULL, NULL, "%s (in a draw of the band on %d GPUs)",
+                        results[i].message, out[probe.point].gpus);
+            return false;
+        }
+        if (probe.input == PROBE_BASE)
+            bases[probe.point] = results[i].json;
+        else if (probe.input == PROBE_CORNER)
+            read_corner(design, results[i].json, &out[probe.point]);
+        else
+            read_level(design, probe, bases[probe.point], results[i].json, &out[probe.point]);
+    }
+    return true;
+}
+
+bool responses_simulate(const Design *design, Arena *arena, const Case *cases,
+                        const cJSON *const *runs, size_t count, Response *out, Error *err) {
+    assert(design->metric_count <= MAX_METRICS);
+    Plan plan = {.arena = arena};
+    for (size_t i = 0; i < count; i++)
+        if (runs[i] && !(read_nominal(design, arena, &cases[i], runs[i], &out[i], err) &&
+                         plan_point(design, &plan, &cases[i], i, &out[i], err)))
+            return false;
+    CaseResult *results = ARENA_ARRAY(arena, CaseResult, plan.cases.count);
+    const cJSON **bases = arena_copy(arena, runs, count, sizeof *runs);
+    return runner_run(design->runner, arena, plan.cases.items, plan.cases.count, results, err) &&
+           read_probes(design, &plan, results, bases, out, err);
+}
+
+/* Straight between the levels and beyond them; an input never gains more than it speeds up. */
+static double input_change(const InputResponse *input, size_t metric, double excess) {
+    if (input->level_count == 0)
+        return 0;
+    int level = 0;
+    while (level + 1 < input->level_count && excess > input->excess[level])
+        level++;
+    double from_excess = level > 0 ? input->excess[level - 1] : 0;
+    double from = level > 0 ? input->change[metric][level - 1] : 0;
+    double to = input->change[metric][level];
+    double change =
+        from + (to - from) * (excess - from_excess) / (input->excess[level] - from_excess);
+    if (excess > input->excess[level])
+        return fmax(change, to);
+    return excess < 0 ? fmax(change, fmax(excess, -0.9)) : change;
+}
+
+double response_terms(const Response *response, size_t metric, const double excess[INPUT_COUNT],
+                      double terms[INPUT_COUNT]) {
+    double changes[INPUT_COUNT];
+    for (int input = 0; input < INPUT_COUNT; input++)
+        changes[input] = input_change(&response->inputs[input], metric, excess[input]);
+    double *bandwidth = &changes[TUNING_NETWORK_BANDWIDTH];
+    double *latency = &changes[TUNING_NETWORK_LATENCY];
+    double *lesser = *bandwidth < *latency ? bandwidth : latency;
+    if (*lesser > 0)
+        *lesser *= 1 - response->hidden[metric];
+    /* Delays add as times, and share the logarithm of the whole in proportion. */
+    double total = 0;
+    for (int input = 0; input < INPUT_COUNT; input++)
+        total += changes[input];
+    double log_total = log1p(fmax(total, -0.9));
+    double per_change = fabs(total) > 1e-9 ? log_total / total : 1;
+    for (int input = 0; input < INPUT_COUNT; input++)
+        terms[input] = changes[input] * per_change;
+    return log_total;
+}

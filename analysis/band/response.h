@@ -1,0 +1,53 @@
+/* How a case's figures respond to the uncertain inputs: a fixed design of simulations, one input
+ * at a time, and the surface through them. A "cost" is a time, or one over a rate. */
+#pragma once
+
+#include "analysis/band.h"
+#include "analysis/band/inputs.h"
+#include "sim/graph.h"
+
+enum { MAX_METRICS = 4 };
+
+/* The furthest that a job's traffic goes. */
+typedef enum { REACH_NODE, REACH_LEAF, REACH_SPINE, REACH_CORE, REACH_SITE } Reach;
+
+Reach reach_of_run(const cJSON *run);
+
+typedef struct {
+    int level_count; /* 0 for an input that was not simulated */
+    double excess[MAX_LEVELS];
+    double change[MAX_METRICS][MAX_LEVELS]; /* relative, in the cost */
+    double causes[CAUSE_COUNT];             /* the shares of the added time */
+} InputResponse;
+
+typedef struct {
+    int gpus;
+    int gpus_per_node;
+    Reach reach;
+    double log_cost[MAX_METRICS];    /* as the case stands */
+    double breakdown_s[CAUSE_COUNT]; /* all 0 for a run that has none */
+    double overhead;                 /* log of the step time over its compute and optimizer */
+    InputResponse inputs[INPUT_COUNT];
+    /* How much of the lesser of the delays from network bandwidth and latency hides behind the
+     * greater: 0 when they add, 1 when only the greater counts. */
+    double hidden[MAX_METRICS];
+} Response;
+
+typedef struct {
+    const Runner *runner;
+    const Metric *metrics;
+    size_t metric_count;
+    bool quick;
+} Design;
+
+/* Fills out[i] for cases[i], whose own result is runs[i]; a NULL run is passed over. One batch. */
+bool responses_simulate(const Design *design, Arena *arena, const Case *cases,
+                        const cJSON *const *runs, size_t count, Response *out, Error *err);
+
+/* What each input adds to the logarithm of a metric's cost at these excesses; returns the sum. */
+double response_terms(const Response *response, size_t metric, const double excess[INPUT_COUNT],
+                      double terms[INPUT_COUNT]);
+
+/* Between a metric's value and the logarithm of its cost. */
+double metric_log_cost(const Metric *metric, double value);
+double metric_value(const Metric *metric, double log_cost);

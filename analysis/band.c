@@ -6,6 +6,7 @@
 #include "analysis/band/ensemble.h"
 #include "analysis/band/quantiles.h"
 #include "base/random.h"
+#include "platforms/platform.h"
 
 const Metric step_time_metric = {"step_time_s", "step_time_s", false, 1};
 const Metric output_rate_metric = {"output_tokens_per_s", "output_tokens_per_s", true, 2};

@@ -28,29 +28,54 @@ typedef struct {
     const char *value; /* "" for a switch */
 } GivenFlag;
 
+typedef struct Command Command;
+
 typedef struct {
     Arena *arena;
+    const Command *command;
     TextList arguments; /* what is not a flag, after the command's name */
     LIST(GivenFlag) flags;
     Runner runner;
 } Invocation;
 
-typedef struct {
+struct Command {
     const char *name;
     int position; /* in the help */
-    const char *usage;
+    const char *usage; /* what follows `prerun NAME` */
     const char *summary;
     const char *example; /* a whole command line, which the tests run */
-    int min_arguments, max_arguments;
+    int min_arguments, max_arguments; /* a maximum below 0 means any number */
     unsigned shared_flags;
     const Flag *flags; /* ends with an empty row; one named like a shared flag replaces it */
-    /* Sets *result, started with result_new. */
+    /* May be NULL. Turns the invocation into that of the command that this one stands for, which
+     * then answers and reports in its place. */
+    bool (*redirect)(Invocation *invocation, Error *err);
+    /* Sets *result, started with result_new; or to NULL, when there is nothing to print. */
     bool (*answer)(const Invocation *invocation, cJSON **result, Error *err);
     /* NULL for a command whose result is printed as JSON in any case. */
     void (*report)(const cJSON *result, Document *document);
-} Command;
+};
 
 extern const Command *const commands[]; /* NULL-terminated */
+
+/* NULL when there is no such command. */
+const Command *command_named(const char *name);
+/* The commands in the order of the help, NULL-terminated. */
+const Command **commands_in_order(Arena *arena);
+/* All that the command takes: its own, the shared ones and those for output; ends as `flags` does. */
+const Flag *command_flags(Arena *arena, const Command *command);
+
+/* Reads the words that follow `prerun` on a command line, the command's name first. */
+bool invocation_parse(Arena *arena, TextList words, Invocation *out, Error *err);
+/* The words that ask the same question again, without the flags that cannot change its answer. */
+TextList invocation_words(const Invocation *invocation);
+/* The same as a shell line that starts with `prerun`. */
+const char *invocation_line(const Invocation *invocation);
+
+/* The command's result, with every number in it finite. */
+bool invocation_answer(const Invocation *invocation, cJSON **result, Error *err);
+/* The result as a report, for the renderers of reports/render.h. */
+Document *invocation_report(const Invocation *invocation, const cJSON *result);
 
 /* NULL when the flag was not given. */
 const char *flag_value(const Invocation *invocation, const char *name);
@@ -61,8 +86,9 @@ bool flag_integer(const Invocation *invocation, const char *name, int min, int m
 bool flag_number(const Invocation *invocation, const char *name, double min, double max,
                  double *out, Error *err);
 
+enum { MAX_FLAG_GPUS = 1 << 20, MAX_GPU_COUNTS = 256 };
 typedef LIST(int) GpuCounts;
-/* --gpus as a list; bad input when it is missing. */
+/* --gpus as a list, in the order given; bad input when it is missing. */
 bool flag_gpu_counts(const Invocation *invocation, GpuCounts *out, Error *err);
 
 /* The case that the shared flags describe, with every --set applied. `platform` is a --platform

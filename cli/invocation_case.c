@@ -1,0 +1,95 @@
+/* The Case that a command's shared flags describe. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "cli/command.h"
+#include "platforms/platform.h"
+
+static bool read_json_flag(const Invocation *invocation, const char *name, Source *out, Error *err) {
+    const char *path = flag_value(invocation, name);
+    cJSON *json;
+    if (!path)
+        return true;
+    if (!json_read(invocation->arena, path, &json, err))
+        return false;
+    *out = (Source){.json = json, .file = path};
+    return cJSON_IsObject(json) || BAD_SOURCE(err, *out, "must hold a JSON object, in braces");
+}
+
+static bool read_seed(const Invocation *invocation, uint64_t *seed, Error *err) {
+    const char *text = flag_value(invocation, "--seed");
+    errno = 0;
+    *seed = text ? strtoull(text, NULL, 10) : 1;
+    if (text && (errno != 0 || text[strspn(text, "0123456789")]))
+        return BAD_INPUT(err, NULL, "--seed", "\"%.60s\" will not do; write a whole number from 0 up", text);
+    return true;
+}
+
+static bool read_switches(const Invocation *invocation, Case *c, Error *err) {
+    const char *detail = flag_value(invocation, "--detail");
+    c->detail_rank = detail && names_match(detail, "rank");
+    if (detail && !c->detail_rank)
+        return BAD_INPUT(err, NULL, "--detail", "\"%.60s\" is unknown; write --detail rank, or leave it out", detail);
+    c->ignore_memory = flag_value(invocation, "--ignore-memory") != NULL;
+    bool has_timeline = invocation->command && (invocation->command->shared_flags & FLAGS_TIMELINE);
+    c->timeline = flag_value(invocation, "--timeline") || (has_timeline && flag_value(invocation, "--html"));
+    GpuCounts counts = {0};
+    if (flag_value(invocation, "--gpus") && !flag_gpu_counts(invocation, &counts, err))
+        return false;
+    c->gpus = counts.count == 1 ? counts.items[0] : 0;
+    return read_seed(invocation, &c->seed, err);
+}
+
+/* A path on the command line starts from the current folder, not from the file that it changes. */
+static bool apply_setting(Arena *arena, Case *c, const char *setting, Error *err) {
+    const char *equals = strchr(setting, '=');
+    if (!equals || equals == setting || !equals[1])
+        return BAD_INPUT(err, NULL, "--set", "\"%.200s\" is not KEY=VALUE; write it as in --set "
+                                             "workload.parallel.tp=4", setting);
+    const char *key = text_trimmed(arena, arena_text(arena, setting, (size_t)(equals - setting)));
+    const char *value = equals + 1;
+    if (strpbrk(value, "./") && path_exists(value))
+        value = path_absolute(arena, value);
+    return case_set(arena, c, key, value, err);
+}
+
+static bool complete_case(const Invocation *invocation, const char *platform, Case *c, Error *err) {
+    if (!read_switches(invocation, c, err) ||
+        (platform && !platform_source(invocation->arena, platform, &c->platform, err)) ||
+        !read_json_flag(invocation, "--scenario", &c->scenario, err) ||
+        !read_json_flag(invocation, "--calibration", &c->calibration, err))
+        return false;
+    TextList settings = flag_values(invocation, "--set");
+    for (size_t i = 0; i < settings.count; i++)
+        if (!apply_setting(invocation->arena, c, settings.items[i], err))
+            return false;
+    return true;
+}
+
+bool invocation_case(const Invocation *invocation, const char *workload, const char *platform,
+                     Case *out, Error *err) {
+    *out = (Case){0};
+    return case_load_workload(invocation->arena, out, workload, err) &&
+           complete_case(invocation, platform, out, err);
+}
+
+bool invocation_case_from(const Invocation *invocation, Source workload, const char *platform,
+                          Case *out, Error *err) {
+    *out = (Case){.workload = workload};
+    return complete_case(invocation, platform, out, err);
+}
+
+bool invocation_single_case(const Invocation *invocation, Case *out, Error *err) {
+    const char *platform = flag_value(invocation, "--platform");
+    GpuCounts counts;
+    if (!platform)
+        return BAD_INPUT(err, NULL, "--platform", "is missing; name a file or one of `prerun list "
+                                                  "platforms`, as in --platform dgx-h100");
+    if (!flag_gpu_counts(invocation, &counts, err))
+        return false;
+    if (counts.count != 1)
+        return BAD_INPUT(err, NULL, "--gpus", "this command takes one count; `prerun scale` takes several");
+    return invocation_case(invocation, invocation->arguments.items[0], platform, out, err);
+}

@@ -1,0 +1,63 @@
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/help.h"
+#include "cli/output.h"
+#include "cli/progress.h"
+
+static bool asks_for_help(TextList words) {
+    for (size_t i = 0; i < words.count && strcmp(words.items[i], "--") != 0; i++)
+        if (strcmp(words.items[i], "--help") == 0 || strcmp(words.items[i], "-h") == 0)
+            return true;
+    return strcmp(words.items[0], "help") == 0;
+}
+
+static const char *help_asked_for(Arena *arena, TextList words) {
+    for (size_t i = 0; i < words.count; i++)
+        if (command_named(words.items[i]))
+            return help_for_command(arena, command_named(words.items[i]));
+    return help_overview(arena);
+}
+
+static bool run_command(const Invocation *asked, Error *err) {
+    Invocation invocation = *asked;
+    if (!output_check(asked, err) ||
+        (asked->command->redirect && !asked->command->redirect(&invocation, err)))
+        return false;
+    bool simulates = invocation.command->shared_flags != 0;
+    Progress *progress = simulates ? progress_start(&invocation.runner) : NULL;
+    cJSON *result;
+    bool answered = invocation_answer(&invocation, &result, err);
+    progress_stop(progress);
+    return answered && (!result || output_result(asked, &invocation, result, err));
+}
+
+static bool run_words(Arena *arena, TextList words, Error *err) {
+    if (words.count == 0) {
+        fputs(help_overview(arena), stderr);
+        return BAD_INPUT(err, NULL, NULL, "name a command");
+    }
+    if (asks_for_help(words))
+        return output_text(help_asked_for(arena, words), err);
+    if (strcmp(words.items[0], "--version") == 0)
+        return output_text("prerun " PRERUN_VERSION "\n", err);
+    Invocation invocation;
+    return invocation_parse(arena, words, &invocation, err) && run_command(&invocation, err);
+}
+
+int main(int argc, char **argv) {
+    /* A closed pipe and a full quota become failed writes, which are cleaned up after. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    Arena *arena = arena_new();
+    TextList words = {0};
+    for (int i = 1; i < argc; i++)
+        *LIST_PUSH(arena, &words) = argv[i];
+    Error err = {0};
+    bool ok = run_words(arena, words, &err);
+    if (!ok)
+        output_error(arena, &err);
+    arena_free(arena);
+    return ok ? STATUS_OK : (int)(err.status == STATUS_OK ? STATUS_FAILED : err.status);
+}

@@ -1,0 +1,11 @@
+/* A line on the terminal's standard error for work that takes over a second. A process of its own
+ * draws it, so that it moves during one long simulation too. */
+#pragma once
+
+#include "analysis/runner.h"
+
+typedef struct Progress Progress;
+
+/* Makes the runner report to it. NULL, which progress_stop accepts, when there is no terminal. */
+Progress *progress_start(Runner *runner);
+void progress_stop(Progress *progress);

@@ -1,0 +1,201 @@
+#include "reports/document.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "reports/render.h"
+#include "reports/render/blocks.h"
+
+/* Declares `name`, the text that the calling function's format and arguments make. */
+#define FORMATTED(name, arena)                                                                     \
+    va_list args;                                                                                  \
+    va_start(args, format);                                                                        \
+    const char *name = arena_vprintf(arena, format, args);                                         \
+    va_end(args)
+
+static const char *copy(Arena *arena, const char *text) {
+    return text ? arena_text(arena, text, strlen(text)) : "";
+}
+
+Document *document_new(Arena *arena) {
+    Document *document = ARENA_NEW(arena, Document);
+    *document = (Document){.arena = arena, .title = "", .finding = ""};
+    return document;
+}
+
+Arena *document_arena(const Document *document) {
+    return document->arena;
+}
+
+static void add_block(Document *document, Block block) {
+    block.page_only = document->page_only;
+    *LIST_PUSH(document->arena, &document->blocks) = block;
+}
+
+void document_title(Document *document, const char *format, ...) {
+    FORMATTED(text, document->arena);
+    document->title = text;
+}
+
+void document_finding(Document *document, const char *format, ...) {
+    FORMATTED(text, document->arena);
+    document->finding = text;
+}
+
+void document_heading(Document *document, const char *format, ...) {
+    FORMATTED(text, document->arena);
+    add_block(document, (Block){.kind = BLOCK_HEADING, .text = text});
+}
+
+void document_paragraph(Document *document, const char *format, ...) {
+    FORMATTED(text, document->arena);
+    add_block(document, (Block){.kind = BLOCK_PARAGRAPH, .text = text});
+}
+
+void document_bullet(Document *document, const char *format, ...) {
+    FORMATTED(text, document->arena);
+    add_block(document, (Block){.kind = BLOCK_BULLET, .text = text});
+}
+
+void document_fact(Document *document, const char *label, const char *format, ...) {
+    FORMATTED(text, document->arena);
+    add_block(document,
+              (Block){.kind = BLOCK_FACT, .label = copy(document->arena, label), .text = text});
+}
+
+void document_code(Document *document, const char *format, ...) {
+    FORMATTED(text, document->arena);
+    add_block(document, (Block){.kind = BLOCK_CODE, .text = text});
+}
+
+/* The index of the text in the list, to which it is added if it is new. */
+static size_t intern(Arena *arena, TextList *list, const char *text) {
+    for (size_t i = 0; i < list->count; i++)
+        if (strcmp(list->items[i], text) == 0)
+            return i;
+    *LIST_PUSH(arena, list) = copy(arena, text);
+    return list->count - 1;
+}
+
+void document_assumption(Document *document, const char *format, ...) {
+    FORMATTED(text, document->arena);
+    intern(document->arena, &document->assumptions, text);
+}
+
+static void add_texts(Arena *arena, TextList *list, const cJSON *texts) {
+    const cJSON *text;
+    cJSON_ArrayForEach(text, texts) {
+        if (cJSON_IsString(text))
+            intern(arena, list, text->valuestring);
+    }
+}
+
+void document_add_notes(Document *document, const cJSON *result) {
+    add_texts(document->arena, &document->warnings, json_at(result, "warnings"));
+    add_texts(document->arena, &document->assumptions, json_at(result, "assumptions"));
+}
+
+void document_set_page_only(Document *document, bool page_only) {
+    document->page_only = page_only;
+}
+
+Table *document_table(Document *document, const char *name, const char *const *headers) {
+    Arena *arena = document->arena;
+    Table *table = ARENA_NEW(arena, Table);
+    *table = (Table){.arena = arena, .name = copy(arena, name)};
+    for (; *headers; headers++)
+        *LIST_PUSH(arena, &table->headers) = copy(arena, *headers);
+    add_block(document, (Block){.kind = BLOCK_TABLE, .table = table});
+    return table;
+}
+
+void table_text(Table *table, const char *format, ...) {
+    FORMATTED(text, table->arena);
+    *LIST_PUSH(table->arena, &table->cells) = (Cell){.text = text};
+}
+
+void table_number(Table *table, double value, const char *format, ...) {
+    FORMATTED(text, table->arena);
+    bool unprintable = !isfinite(value) && (strstr(text, "nan") || strstr(text, "inf"));
+    *LIST_PUSH(table->arena, &table->cells) =
+        (Cell){.text = unprintable ? "-" : text, .numeric = true, .value = value};
+}
+
+size_t table_row_count(const Table *table) {
+    size_t columns = table->headers.count;
+    return columns ? (table->cells.count + columns - 1) / columns : 0;
+}
+
+Cell table_cell(const Table *table, size_t row, size_t column) {
+    size_t index = row * table->headers.count + column;
+    return index < table->cells.count ? table->cells.items[index] : (Cell){.text = ""};
+}
+
+bool table_column_is_numeric(const Table *table, size_t column) {
+    for (size_t row = 0; row < table_row_count(table); row++)
+        if (table_cell(table, row, column).numeric)
+            return true;
+    return false;
+}
+
+static Chart *add_chart(Document *document, BlockKind kind, const char *title, Axis x, Axis y) {
+    Arena *arena = document->arena;
+    Chart *chart = ARENA_NEW(arena, Chart);
+    x.label = copy(arena, x.label);
+    y.label = copy(arena, y.label);
+    *chart = (Chart){.arena = arena, .title = copy(arena, title), .x = x, .y = y};
+    add_block(document, (Block){.kind = kind, .chart = chart});
+    return chart;
+}
+
+Chart *document_chart(Document *document, const char *title, Axis x, Axis y) {
+    return add_chart(document, BLOCK_CHART, title, x, y);
+}
+
+void chart_series(Chart *chart, const char *name, SeriesStyle style) {
+    *LIST_PUSH(chart->arena, &chart->series) =
+        (Series){.name = copy(chart->arena, name), .style = style};
+}
+
+static bool on_axis(Axis axis, double value) {
+    return isfinite(value) && (!axis.logarithmic || value > 0);
+}
+
+void chart_point(Chart *chart, double x, double y, double low, double high, const char *label) {
+    if (chart->series.count == 0)
+        chart_series(chart, "", SERIES_LINE);
+    if (!on_axis(chart->x, x) || !on_axis(chart->y, y))
+        return;
+    Series *series = &chart->series.items[chart->series.count - 1];
+    bool ranged = series->style == SERIES_BAND && on_axis(chart->y, low) && on_axis(chart->y, high);
+    *LIST_PUSH(chart->arena, &series->points) =
+        (ChartPoint){x, y, ranged ? low : y, ranged ? high : y, copy(chart->arena, label)};
+}
+
+void chart_mark(Chart *chart, double x, const char *label) {
+    if (on_axis(chart->x, x))
+        *LIST_PUSH(chart->arena, &chart->marks) =
+            (ChartPoint){.x = x, .label = copy(chart->arena, label)};
+}
+
+Chart *document_bars(Document *document, const char *title, Axis y) {
+    return add_chart(document, BLOCK_BARS, title, (Axis){0}, y);
+}
+
+void chart_bar_part(Chart *chart, const char *bar, const char *part, double value) {
+    size_t bar_index = intern(chart->arena, &chart->bar_names, bar);
+    if (!isfinite(value) || value <= 0)
+        return;
+    *LIST_PUSH(chart->arena, &chart->parts) =
+        (BarPart){bar_index, intern(chart->arena, &chart->part_names, part), value};
+}
+
+void document_timeline(Document *document, const cJSON *timeline) {
+    if (json_at(timeline, "tracks.0") && json_number(timeline, "time_s") > 0)
+        add_block(document, (Block){.kind = BLOCK_TIMELINE, .json = timeline});
+}
+
+void document_fabric(Document *document, const cJSON *network) {
+    if (json_at(network, "links.0"))
+        add_block(document, (Block){.kind = BLOCK_FABRIC, .json = network});
+}

@@ -1,6 +1,4 @@
 /* Models as users write them: the key table, the defaults and the checks. */
-#include <sys/stat.h>
-
 #include "base/file.h"
 #include "base/presets.h"
 #include "workloads/huggingface.h"
@@ -123,10 +121,9 @@ static bool check_experts(Arena *arena, Source source, const Model *model, Error
 
 /* A checkpoint's folder stands for the config.json in it. */
 static Source into_folder(Arena *arena, Source reference) {
-    struct stat info;
     const char *text = cJSON_GetStringValue(reference.json);
     if (!text || preset_text("models", text) ||
-        stat(path_beside(arena, reference.file, text), &info) != 0 || !S_ISDIR(info.st_mode))
+        !path_is_folder(path_beside(arena, reference.file, text)))
         return reference;
     reference.json = cJSON_AddStringToObject(json_new_object(arena), "path",
                                              arena_printf(arena, "%s/config.json", text));
@@ -143,7 +140,7 @@ static bool apply_changes(Arena *arena, Source changes, Model *model, Error *err
     Schema schema = model_schema;
     schema.fields = fields;
     cJSON *keys = json_clone(arena, changes.json);
-    cJSON_DeleteItemFromObjectCaseSensitive(keys, "base");
+    cJSON_Delete(cJSON_DetachItemViaPointer(keys, json_member(keys, "base")));
     changes.json = keys;
     return fields_parse(arena, &schema, changes, model, err);
 }
@@ -160,7 +157,7 @@ static bool read_model(Arena *arena, Source reference, Model *model, Error *err)
         return huggingface_read(arena, object, model, err);
     if (!fields_parse(arena, &model_schema, object, model, err))
         return false;
-    if (!cJSON_HasObjectItem(object.json, "norm"))
+    if (!source_member(arena, object, "norm").json)
         model->norm = model->gated_mlp ? NORM_RMS : NORM_LAYER;
     return true;
 }

@@ -1,0 +1,45 @@
+#include "workloads/import/draft.h"
+
+#include <assert.h>
+
+Draft draft_start(Arena *arena, const char *file, const char *tool, const char *software,
+                  Error *err) {
+    Draft draft = {.arena = arena, .file = file, .workload = json_new_object(arena), .err = err};
+    draft_text(&draft, "kind", "training");
+    draft.imported = cJSON_AddObjectToObject(draft.workload, "imported");
+    cJSON_AddStringToObject(draft.imported, "from", tool);
+    draft.ignored = cJSON_AddArrayToObject(draft.imported, "ignored");
+    draft.assumed = cJSON_AddArrayToObject(draft.imported, "assumed");
+    draft.needs = cJSON_AddArrayToObject(draft.imported, "needs");
+    draft_text(&draft, "software.base", software);
+    return draft;
+}
+
+static void put(Draft *draft, const char *path, cJSON *value) {
+    Error err;
+    bool placed = json_set(draft->workload, path, json_adopt(draft->arena, value), &err);
+    assert(placed);
+}
+
+void draft_number(Draft *draft, const char *path, double value) {
+    put(draft, path, cJSON_CreateNumber(value));
+}
+
+void draft_text(Draft *draft, const char *path, const char *text) {
+    put(draft, path, cJSON_CreateString(text));
+}
+
+void draft_flag(Draft *draft, const char *path, bool value) {
+    put(draft, path, cJSON_CreateBool(value));
+}
+
+void draft_refuse(Draft *draft, const char *where, const char *format, ...) {
+    if (draft->failed)
+        return;
+    va_list args;
+    va_start(args, format);
+    error_write(draft->err, STATUS_BAD_INPUT, draft->file, where, "%s",
+                arena_vprintf(draft->arena, format, args));
+    va_end(args);
+    draft->failed = true;
+}

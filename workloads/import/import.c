@@ -1,0 +1,111 @@
+#include "workloads/import/import.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "workloads/import/draft.h"
+
+enum { MAX_FILE_BYTES = 1 << 20, MAX_WARNED_KEYS = 40 };
+
+bool import_recognise(Arena *arena, const char *path, Source *out, Error *err) {
+    *out = (Source){.file = path};
+    char *text;
+    Error unread; /* the caller's own reader will say what is wrong with such a file */
+    if (!file_read_text(arena, path, MAX_FILE_BYTES, &text, &unread))
+        return true;
+    Draft draft;
+    cJSON *json;
+    if (text[strspn(text, " \t\n")] == '{') {
+        if (!json_parse(arena, text, path, &json, &unread) || !deepspeed_recognise(json))
+            return true;
+        draft = draft_start(arena, path, "DeepSpeed config", "deepspeed", err);
+        deepspeed_read(&draft, json);
+    } else {
+        json = megatron_arguments(arena, text);
+        if (!megatron_recognise(json))
+            return true;
+        draft = draft_start(arena, path, "Megatron-LM arguments", "megatron-core", err);
+        megatron_read(&draft, json);
+    }
+    out->json = draft.workload;
+    return !draft.failed;
+}
+
+static double number_or(const cJSON *json, const char *path, double fallback) {
+    double value = json_number(json, path);
+    return value >= 1 ? value : fallback;
+}
+
+/* Both tools hold that the global batch is micro-batch x accumulation steps x replicas. */
+static bool apply_accumulation(cJSON *workload, const char *file, double steps, int gpus,
+                               Error *err) {
+    double replicas =
+        floor(gpus / number_or(workload, "parallel.tp", 1) / number_or(workload, "parallel.pp", 1) /
+              number_or(workload, "parallel.cp", 1));
+    double samples = steps * fmax(replicas, 1); /* in a step, for each one of a micro-batch */
+    if (!json_at(workload, "global_batch"))
+        cJSON_AddNumberToObject(workload, "global_batch",
+                                samples * number_or(workload, "micro_batch", 1));
+    double batch = json_number(workload, "global_batch");
+    if (json_at(workload, "micro_batch") || isnan(batch))
+        return true;
+    if (fmod(batch, samples) != 0)
+        return BAD_INPUT(err, file, "global_batch",
+                         "%.0f does not divide into %.0f accumulation steps on %.0f replicas; "
+                         "change --gpus or workload.global_batch",
+                         batch, steps, replicas);
+    cJSON_AddNumberToObject(workload, "micro_batch", batch / samples);
+    return true;
+}
+
+static bool check_needs(Arena *arena, const cJSON *workload, const cJSON *imported,
+                        const char *file, Error *err) {
+    Text missing = {.arena = arena};
+    const cJSON *need;
+    cJSON_ArrayForEach(need, json_at(imported, "needs")) {
+        const char *key = cJSON_GetStringValue(need);
+        if (key && !json_at(workload, key))
+            text_printf(&missing, " --set workload.%s=%s", key,
+                        strcmp(key, "model") == 0 ? "PRESET_OR_CONFIG" : "N");
+    }
+    if (missing.length == 0)
+        return true;
+    return BAD_INPUT(err, file, NULL, "the file (%s) does not say all that a run needs; add%s",
+                     json_text(imported, "from"), text_chars(&missing));
+}
+
+static void warn_of_notes(Arena *arena, const cJSON *imported, cJSON *result) {
+    Text keys = {.arena = arena};
+    int count = 0;
+    const cJSON *item;
+    cJSON_ArrayForEach(item, json_at(imported, "ignored")) {
+        if (cJSON_IsString(item) && ++count <= MAX_WARNED_KEYS)
+            text_printf(&keys, "%s%s", count > 1 ? ", " : "", item->valuestring);
+    }
+    if (count > MAX_WARNED_KEYS)
+        text_printf(&keys, " and %d more, which `prerun import` lists", count - MAX_WARNED_KEYS);
+    if (count > 0)
+        result_warn(result, "Ignored in the %s: %s.", json_text(imported, "from"),
+                    text_chars(&keys));
+    cJSON_ArrayForEach(item, json_at(imported, "assumed")) {
+        if (cJSON_IsString(item))
+            result_warn(result, "%s", item->valuestring);
+    }
+}
+
+bool import_complete(Arena *arena, Source *workload, int gpus, cJSON *result, Error *err) {
+    const cJSON *imported = json_at(workload->json, "imported");
+    if (!imported)
+        return true;
+    cJSON *plain = json_clone(arena, workload->json);
+    cJSON_DeleteItemFromObjectCaseSensitive(plain, "imported");
+    double steps = number_or(imported, "accumulation_steps", 0);
+    if (!check_needs(arena, plain, imported, workload->file, err) ||
+        (steps > 0 && gpus > 0 && !apply_accumulation(plain, workload->file, steps, gpus, err)))
+        return false;
+    warn_of_notes(arena, imported, result);
+    workload->json = plain;
+    return true;
+}

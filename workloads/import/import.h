@@ -1,0 +1,16 @@
+/* Other tools' settings as training workloads: a DeepSpeed config, or Megatron-LM's arguments.
+ *
+ * Such a file seldom says everything, so the workload carries an "imported" member: what was
+ * ignored or assumed, the keys that --set must still supply, and an accumulation count that turns
+ * into a batch size once the GPUs are known. */
+#pragma once
+
+#include "base/json.h"
+
+/* Sets out->json when the file is one of these, and leaves it NULL otherwise. */
+bool import_recognise(Arena *arena, const char *path, Source *out, Error *err);
+
+/* Replaces an imported workload by the plain one that it means on `gpus`, and warns in `result` of
+ * what was ignored. Bad input, naming each --set, while facts are missing. Leaves any other
+ * workload as it is. With `gpus` 0, an accumulation count is not applied. */
+bool import_complete(Arena *arena, Source *workload, int gpus, cJSON *result, Error *err);

@@ -1,0 +1,295 @@
+/* Names and defaults: megatron/training/arguments.py in NVIDIA's Megatron-LM. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "workloads/import/draft.h"
+
+typedef struct {
+    Draft *draft;
+    cJSON *arguments;
+} Reader;
+
+bool megatron_recognise(const cJSON *arguments) {
+    static const char *const marks[] = {"num-layers", "hidden-size", "tensor-model-parallel-size",
+                                        "pipeline-model-parallel-size", "micro-batch-size"};
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        if (cJSON_GetObjectItemCaseSensitive(arguments, marks[i]))
+            return true;
+    return false;
+}
+
+/* NULL when the flag is absent. */
+static const char *take(Reader *reader, const char *flag) {
+    cJSON *item = cJSON_DetachItemFromObjectCaseSensitive(reader->arguments, flag);
+    return item ? json_adopt(reader->draft->arena, item)->valuestring : NULL;
+}
+
+/* The printed table gives switches as True or False. */
+static bool take_switch(Reader *reader, const char *flag, bool fallback) {
+    const char *value = take(reader, flag);
+    return value ? !names_match(value, "false") : fallback;
+}
+
+static bool take_is(Reader *reader, const char *flag, const char *wanted, bool fallback) {
+    const char *value = take(reader, flag);
+    return value ? strcasestr(value, wanted) != NULL : fallback;
+}
+
+static void refuse_value(Reader *reader, const char *flag, const char *value, const char *wanted) {
+    draft_refuse(reader->draft, arena_printf(reader->draft->arena, "--%s", flag),
+                 "\"%.60s\" is not %s; %s", value, wanted,
+                 strchr(value, '$') ? "the file does not set it to one plain value, so write the "
+                                      "number in its place"
+                                    : "correct it");
+}
+
+static double take_number(Reader *reader, const char *flag, double fallback) {
+    const char *value = take(reader, flag);
+    if (!value)
+        return fallback;
+    double number;
+    const char *rest = number_scan(value, &number);
+    if (rest && rest[strspn(rest, ")]")] == '\0' && number >= 0 && number < 1e18)
+        return number;
+    refuse_value(reader, flag, value, "a number");
+    return fallback;
+}
+
+/* Returns the number, or -1 when the flag is absent. */
+static double carry(Reader *reader, const char *flag, const char *path) {
+    double value = take_number(reader, flag, -1);
+    if (value >= 0)
+        draft_number(reader->draft, path, value);
+    return value;
+}
+
+static double carry_needed(Reader *reader, const char *flag, const char *path) {
+    double value = carry(reader, flag, path);
+    if (value < 0)
+        json_append_text(reader->draft->needs, "%s", path);
+    return value;
+}
+
+static void read_vocabulary(Reader *reader) {
+    double multiple = fmax(take_number(reader, "make-vocab-size-divisible-by", 128), 1) *
+                      fmax(json_number(reader->draft->workload, "parallel.tp"), 1);
+    double vocab = take_number(reader, "padded-vocab-size", take_number(reader, "vocab-size", 0));
+    if (vocab == 0 && !take_is(reader, "tokenizer-type", "GPT2BPE", true)) {
+        json_append_text(reader->draft->needs, "model.vocab");
+        return;
+    }
+    if (vocab == 0) {
+        vocab = 50257;
+        json_append_text(reader->draft->assumed, "The arguments give no vocabulary size: GPT-2's, "
+                                                 "unless workload.model.vocab is set.");
+    }
+    draft_number(reader->draft, "model.vocab", ceil(vocab / multiple) * multiple);
+}
+
+static void read_attention_shape(Reader *reader) {
+    Draft *draft = reader->draft;
+    carry_needed(reader, "num-attention-heads", "model.heads");
+    carry(reader, "num-key-value-heads", "model.kv_heads");
+    if (take_switch(reader, "group-query-attention", false))
+        draft_number(draft, "model.kv_heads", take_number(reader, "num-query-groups", 1));
+    carry(reader, "kv-channels", "model.head_dim");
+    if (take_switch(reader, "qk-layernorm", false))
+        draft_flag(draft, "model.qk_norm", true);
+    if (!take_switch(reader, "multi-latent-attention", false))
+        return;
+    double rotary = take_number(reader, "qk-pos-emb-head-dim", 64);
+    carry(reader, "q-lora-rank", "model.q_lora_rank");
+    draft_number(draft, "model.kv_lora_rank", take_number(reader, "kv-lora-rank", 32));
+    draft_number(draft, "model.rope_head_dim", rotary);
+    draft_number(draft, "model.head_dim", take_number(reader, "qk-head-dim", 128) + rotary);
+    draft_number(draft, "model.value_dim", take_number(reader, "v-head-dim", 128));
+}
+
+/* A period, or the usual pattern of leading dense layers: ([0]*3+[1]*58). */
+static void read_expert_layers(Reader *reader) {
+    const char *value = take(reader, "moe-layer-freq");
+    if (!value)
+        return;
+    const char *pattern = value + (*value == '(');
+    double number = 1;
+    const char *rest = number_scan(pattern, &number);
+    if (rest && *rest == '\0') {
+        draft_number(reader->draft, "model.expert_period", number);
+        return;
+    }
+    rest = strncmp(pattern, "[0]", 3) == 0 ? pattern + 3 : NULL;
+    if (rest && *rest == '*')
+        rest = number_scan(rest + 1, &number);
+    if (rest && strncmp(rest, "+[1]*", 5) == 0 && !strchr(rest + 5, '['))
+        draft_number(reader->draft, "model.dense_layers", number);
+    else
+        refuse_value(reader, "moe-layer-freq", value, "a period or a pattern like [0]*3+[1]*58");
+}
+
+static void read_experts(Reader *reader) {
+    double experts = take_number(reader, "num-experts", 0);
+    if (experts <= 1)
+        return;
+    draft_number(reader->draft, "model.experts", experts);
+    draft_number(reader->draft, "model.experts_per_token",
+                 take_number(reader, "moe-router-topk", take_number(reader, "topk", 2)));
+    carry(reader, "moe-ffn-hidden-size", "model.expert_ffn_hidden");
+    carry(reader, "moe-shared-expert-intermediate-size", "model.shared_ffn_hidden");
+    read_expert_layers(reader);
+}
+
+static void read_trimmings(Reader *reader) {
+    Draft *draft = reader->draft;
+    draft_flag(draft, "model.tied_embeddings",
+               !take_switch(reader, "untie-embeddings-and-output-weights", false));
+    draft_text(draft, "model.norm",
+               take_is(reader, "normalization", "rms", false) ? "rms" : "layer");
+    bool biased =
+        take_switch(reader, "add-bias-linear", !take_switch(reader, "disable-bias-linear", false));
+    draft_flag(draft, "model.qkv_bias", take_switch(reader, "add-qkv-bias", false) || biased);
+    draft_flag(draft, "model.output_bias", biased);
+    draft_flag(draft, "model.mlp_bias", biased);
+    double positions = carry(reader, "max-position-embeddings", "model.max_context");
+    bool learned = take_is(reader, "position-embedding-type", "learned", true) &
+                   !take_switch(reader, "use-rotary-position-embeddings", false) &
+                   !take_switch(reader, "no-position-embedding", false);
+    if (learned && positions > 0)
+        draft_number(draft, "model.learned_positions", positions);
+}
+
+static void refuse_other_architectures(Reader *reader) {
+    static const char *const flags[] = {"hybrid-override-pattern", "decoder-num-layers",
+                                        "linear-attention-freq"};
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        if (take(reader, flags[i]))
+            draft_refuse(reader->draft, arena_printf(reader->draft->arena, "--%s", flags[i]),
+                         "only a single stack of attention layers is modelled; describe the job as "
+                         "tasks instead (docs/tasks.md)");
+    if (take_number(reader, "hybrid-attention-ratio", 0) > 0)
+        draft_refuse(reader->draft, "--hybrid-attention-ratio",
+                     "state-space layers are not modelled; describe the job as tasks instead "
+                     "(docs/tasks.md)");
+}
+
+static void read_model(Reader *reader) {
+    refuse_other_architectures(reader);
+    if (!json_at(reader->arguments, "num-layers") && !json_at(reader->arguments, "hidden-size")) {
+        json_append_text(reader->draft->needs, "model");
+        return;
+    }
+    carry_needed(reader, "num-layers", "model.layers");
+    double hidden = carry_needed(reader, "hidden-size", "model.hidden");
+    bool gated = take_switch(reader, "swiglu", false);
+    draft_flag(reader->draft, "model.gated_mlp", gated);
+    if (gated && hidden > 0)
+        draft_number(reader->draft, "model.ffn_hidden", floor(4 * hidden * 2 / 3 / 64) * 64);
+    carry(reader, "ffn-hidden-size", "model.ffn_hidden");
+    read_attention_shape(reader);
+    read_vocabulary(reader);
+    read_experts(reader);
+    read_trimmings(reader);
+}
+
+static void read_parallelism(Reader *reader) {
+    Draft *draft = reader->draft;
+    carry(reader, "tensor-model-parallel-size", "parallel.tp");
+    double stages = fmax(carry(reader, "pipeline-model-parallel-size", "parallel.pp"), 1);
+    carry(reader, "context-parallel-size", "parallel.cp");
+    carry(reader, "expert-model-parallel-size", "parallel.ep");
+    if (json_at(reader->arguments, "num-experts"))
+        carry(reader, "expert-tensor-parallel-size", "parallel.expert_tp");
+    carry(reader, "decoder-first-pipeline-num-layers", "parallel.first_stage_layers");
+    carry(reader, "decoder-last-pipeline-num-layers", "parallel.last_stage_layers");
+    carry(reader, "num-virtual-stages-per-pipeline-rank", "parallel.vpp");
+    double layers = strtod(json_text(reader->arguments, "num-layers"), NULL);
+    double chunk_layers = take_number(reader, "num-layers-per-virtual-pipeline-stage", 0);
+    if (chunk_layers > 0 && layers > 0 && layers < 1e6)
+        draft_number(draft, "parallel.vpp", ceil(layers / stages / chunk_layers));
+    else if (chunk_layers > 0)
+        json_append_text(draft->needs, "parallel.vpp");
+    draft_flag(draft, "parallel.sequence_parallel",
+               take_switch(reader, "sequence-parallel", false) &&
+                   json_number(draft->workload, "parallel.tp") > 1);
+    if (take_switch(reader, "use-tp-pp-dp-mapping", false))
+        draft_text(draft, "parallel.order", "tp-cp-pp-dp");
+}
+
+static void read_sharding(Reader *reader) {
+    bool fsdp = take_switch(reader, "use-torch-fsdp2", false) |
+                take_switch(reader, "use-custom-fsdp", false) |
+                take_switch(reader, "use-megatron-fsdp", false);
+    bool distributed = take_switch(reader, "use-distributed-optimizer", false);
+    draft_number(reader->draft, "parallel.zero",
+                 take_number(reader, "zero-stage", fsdp ? 3 : distributed));
+    if (take_switch(reader, "optimizer-cpu-offload", false))
+        draft_text(reader->draft, "offload", "optimizer");
+}
+
+static void read_batch(Reader *reader) {
+    Draft *draft = reader->draft;
+    double seq_len = carry_needed(reader, "seq-length", "seq_len");
+    carry(reader, "micro-batch-size", "micro_batch");
+    double batch = carry(reader, "global-batch-size", "global_batch");
+    if (batch < 0)
+        cJSON_AddNumberToObject(draft->imported, "accumulation_steps", 1);
+    double steps = take_number(reader, "train-iters", 0);
+    double samples = take_number(reader, "train-samples", steps * batch);
+    if (samples > 0 && seq_len > 0)
+        draft_number(draft, "train_tokens", samples * seq_len);
+}
+
+static void read_kernels(Reader *reader) {
+    Draft *draft = reader->draft;
+    bool fp8 = (take(reader, "fp8-format") != NULL) | take_switch(reader, "fp8", false);
+    bool bf16 = take_switch(reader, "bf16", false), fp16 = take_switch(reader, "fp16", false);
+    draft_text(draft, "precision", fp8 ? "fp8" : bf16 ? "bf16" : fp16 ? "fp16" : "fp32");
+
+    const char *granularity = take(reader, "recompute-granularity");
+    bool selective = take_switch(reader, "recompute-activations", false);
+    bool full = take_switch(reader, "checkpoint-activations", false);
+    draft_text(draft, "recompute",
+               granularity ? granularity
+               : full      ? "full"
+               : selective ? "selective"
+                           : "none");
+
+    bool flash = take_switch(reader, "use-flash-attn", false);
+    bool unfused = take_is(reader, "attention-backend", "unfused", false) |
+                   take_is(reader, "transformer-impl", "local", false);
+    draft_text(draft, "attention", unfused && !flash ? "eager" : "flash");
+    if (take_switch(reader, "enable-cuda-graph", false))
+        draft_flag(draft, "cuda_graphs", true);
+    draft_flag(draft, "software.dropout", take_number(reader, "hidden-dropout", 0.1) > 0);
+}
+
+static void read_overlap(Reader *reader) {
+    Draft *draft = reader->draft;
+    draft_flag(draft, "software.overlap_grad_reduce",
+               take_switch(reader, "overlap-grad-reduce", false));
+    draft_flag(draft, "software.overlap_param_gather",
+               take_switch(reader, "overlap-param-gather", false));
+    if (!take_switch(reader, "tp-comm-overlap", false))
+        draft_number(draft, "software.overlap_tp", 0);
+    if (take_switch(reader, "no-overlap-p2p-communication", false))
+        draft_flag(draft, "software.overlap_pipeline", false);
+    bool fp16 = strcmp(json_text(draft->workload, "precision"), "fp16") == 0;
+    if (take_switch(reader, "grad-reduce-in-bf16", false))
+        draft_text(draft, "software.grad_precision", "bf16");
+    else if (!take_switch(reader, "accumulate-allreduce-grads-in-fp32", false) && fp16)
+        draft_text(draft, "software.grad_precision", "fp16");
+}
+
+void megatron_read(Draft *draft, cJSON *arguments) {
+    Reader reader = {draft, arguments};
+    read_parallelism(&reader);
+    read_model(&reader);
+    read_sharding(&reader);
+    read_batch(&reader);
+    read_kernels(&reader);
+    read_overlap(&reader);
+    for (const cJSON *item = arguments->child; item; item = item->next)
+        json_append_text(draft->ignored, "--%s", item->string);
+}

@@ -107,7 +107,7 @@ bool output_result(const Invocation *asked, const Invocation *answered, cJSON *r
     const char *timeline = flag_value(asked, "--timeline");
     const Document *document = invocation_report(answered, result);
     if ((timeline && !write_timeline(arena, timeline, result, err)) ||
-        (html && !FAILED(err, "--html is not available yet")))
+        (html && !write_text(html, document_html(document, invocation_line(answered)), err)))
         return false;
     remove_timelines(result);
     if (csv && !write_tables(arena, csv, document_csv(document, result), err))

@@ -1,0 +1,197 @@
+/* Lines, bands and points against two axes. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "reports/render/figures.h"
+#include "reports/render/svg.h"
+
+static const struct {
+    const char *colour;
+    const char *dashes;
+    const char *marker; /* a path from the point */
+} pens[] = {
+    {"#0b5d9b", "none", "m-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0"},
+    {"#c24e00", "7 4", "m0-6l6 6l-6 6l-6-6z"},
+    {"#007a59", "2 3", "m-4.5-4.5h9v9h-9z"},
+    {"#8a4d9e", "10 3 2 3", "m0-6l6 10h-12z"},
+    {"#1b2430", "4 4", "m0 6l6-10h-12z"},
+    {"#9a7400", "14 4", "m-2-6h4v4h4v4h-4v4h-4v-4h-4v-4h4z"},
+};
+
+typedef struct {
+    Svg svg;
+    Box plot;
+    Ticks x, y;
+    LIST(Box) taken; /* by markers and labels */
+} Drawing;
+
+static int compare_numbers(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* A few whole values on a logarithmic axis, such as GPU counts, are their own ticks. */
+static Ticks x_ticks(Arena *arena, const Chart *chart) {
+    enum { MOST_OWN_TICKS = 16 };
+    Ticks all = {0};
+    for (size_t s = 0; s < chart->series.count; s++)
+        for (size_t i = 0; i < chart->series.items[s].points.count; i++)
+            *LIST_PUSH(arena, &all.ticks) = chart->series.items[s].points.items[i].x;
+    for (size_t i = 0; i < chart->marks.count; i++)
+        *LIST_PUSH(arena, &all.ticks) = chart->marks.items[i].x;
+    if (all.ticks.count == 0)
+        return ticks_covering(arena, chart->x, 1, 1, 1);
+    qsort(all.ticks.items, all.ticks.count, sizeof(double), compare_numbers);
+    double low = all.ticks.items[0];
+    double high = all.ticks.items[all.ticks.count - 1];
+    Ticks own = {.axis = chart->x, .low = low / 1.15, .high = high * 1.15};
+    bool whole = true;
+    for (size_t i = 0; i < all.ticks.count; i++) {
+        whole = whole && all.ticks.items[i] == round(all.ticks.items[i]);
+        if (i == 0 || all.ticks.items[i] != all.ticks.items[i - 1])
+            *LIST_PUSH(arena, &own.ticks) = all.ticks.items[i];
+    }
+    if (chart->x.logarithmic && whole && own.ticks.count <= MOST_OWN_TICKS)
+        return own;
+    double margin = chart->x.logarithmic ? 0 : (high - low) / 25;
+    return ticks_covering(arena, chart->x, low >= 0 ? fmax(low - margin, 0) : low, high + margin, 7);
+}
+
+static void add_vertex(Drawing *drawing, bool first, double x, double y) {
+    text_printf(&drawing->svg.body, "%c%.1f %.1f", first ? 'M' : 'L',
+                svg_x_of(drawing->plot, &drawing->x, x), svg_y_of(drawing->plot, &drawing->y, y));
+}
+
+static void add_band(Drawing *drawing, const Series *series, const char *colour) {
+    const ChartPoint *points = series->points.items;
+    text_add(&drawing->svg.body, "<path d=\"");
+    for (size_t i = 0; i < series->points.count; i++)
+        add_vertex(drawing, i == 0, points[i].x, points[i].high);
+    for (size_t i = series->points.count; i-- > 0;)
+        add_vertex(drawing, false, points[i].x, points[i].low);
+    text_printf(&drawing->svg.body, "z\" fill=\"%s\" fill-opacity=\".16\" stroke=\"%s\" stroke-opacity=\".45\"/>\n",
+                colour, colour);
+}
+
+static const char *line_attributes(Arena *arena, size_t pen) {
+    return arena_printf(arena, "fill=\"none\" stroke=\"%s\" stroke-width=\"2\" stroke-dasharray=\"%s\"",
+                        pens[pen].colour, pens[pen].dashes);
+}
+
+static void add_marker(Svg *svg, size_t pen, double x, double y, const char *hint) {
+    text_printf(&svg->body, "<path d=\"M%.1f %.1f%s\" fill=\"%s\" stroke=\"#fff\"><title>", x, y,
+                pens[pen].marker, pens[pen].colour);
+    text_add_markup(&svg->body, hint);
+    text_add(&svg->body, "</title></path>\n");
+}
+
+static const char *point_hint(const Drawing *drawing, ChartPoint point) {
+    Arena *arena = drawing->svg.body.arena;
+    Axis y = drawing->y.axis;
+    Text hint = {.arena = arena};
+    text_printf(&hint, "%s%s%s: %s", point.label, *point.label ? ", " : "",
+                axis_value_text(arena, drawing->x.axis, point.x), axis_value_text(arena, y, point.y));
+    if (point.low != point.high)
+        text_printf(&hint, " (%s to %s)", axis_value_text(arena, y, point.low), axis_value_text(arena, y, point.high));
+    return text_chars(&hint);
+}
+
+static void add_series(Drawing *drawing, const Series *series, size_t pen) {
+    Svg *svg = &drawing->svg;
+    if (series->style == SERIES_BAND)
+        add_band(drawing, series, pens[pen].colour);
+    if (series->style != SERIES_POINTS) {
+        text_add(&svg->body, "<path d=\"");
+        for (size_t i = 0; i < series->points.count; i++)
+            add_vertex(drawing, i == 0, series->points.items[i].x, series->points.items[i].y);
+        text_printf(&svg->body, "\" %s/>\n", line_attributes(svg->body.arena, pen));
+    }
+    for (size_t i = 0; i < series->points.count; i++) {
+        ChartPoint point = series->points.items[i];
+        double x = svg_x_of(drawing->plot, &drawing->x, point.x);
+        double y = svg_y_of(drawing->plot, &drawing->y, point.y);
+        add_marker(svg, pen, x, y, point_hint(drawing, point));
+        *LIST_PUSH(svg->body.arena, &drawing->taken) = (Box){x - 5, y - 5, x + 5, y + 5};
+    }
+}
+
+static void add_key(Svg *svg, const Series *series, size_t pen) {
+    Box key = svg_legend_key(svg, series->name);
+    double y = (key.top + key.bottom) / 2;
+    if (series->style == SERIES_BAND)
+        svg_line(svg, key.left, y, key.right, y,
+                 arena_printf(svg->body.arena, "stroke=\"%s\" stroke-opacity=\".2\" stroke-width=\"14\"", pens[pen].colour));
+    if (series->style != SERIES_POINTS)
+        svg_line(svg, key.left, y, key.right, y, line_attributes(svg->body.arena, pen));
+    add_marker(svg, pen, (key.left + key.right) / 2, y, series->name);
+}
+
+static bool is_free(const Drawing *drawing, Box box) {
+    if (box.left < drawing->plot.left || box.right > SVG_WIDTH || box.top < 0 || box.bottom > drawing->plot.bottom)
+        return false;
+    for (size_t i = 0; i < drawing->taken.count; i++) {
+        Box other = drawing->taken.items[i];
+        if (box.left < other.right && other.left < box.right && box.top < other.bottom && other.top < box.bottom)
+            return false;
+    }
+    return true;
+}
+
+/* Takes the nearest free place, with a leader when that is far; a label with none is left to the
+ * marker's hint. */
+static void add_label(Drawing *drawing, double x, double y, const char *label) {
+    enum { LINE = 16, ATTEMPTS = 32 };
+    Svg *svg = &drawing->svg;
+    label = svg_fitted(svg->body.arena, label, 400);
+    double width = svg_text_width(label);
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        int lines_away = attempt / 4;
+        double middle = y + (attempt & 2 ? 1 : -1) * (13 + lines_away * LINE);
+        bool before = attempt & 1;
+        double edge = before ? x - 7 : x + 7;
+        Box box = {before ? edge - width : edge, middle - 7.5, before ? edge : edge + width, middle + 7.5};
+        if (!is_free(drawing, box))
+            continue;
+        if (lines_away > 0)
+            svg_line(svg, x, y, (x + edge) / 2, middle, "stroke=\"" SVG_SOFT "\" stroke-width=\".6\"");
+        svg_text(svg, edge, middle, before ? ANCHOR_END : ANCHOR_START, SVG_INK, label);
+        *LIST_PUSH(svg->body.arena, &drawing->taken) = box;
+        return;
+    }
+}
+
+static void add_labels(Drawing *drawing, const Chart *chart) {
+    for (size_t i = 0; i < chart->marks.count; i++) {
+        double x = svg_x_of(drawing->plot, &drawing->x, chart->marks.items[i].x);
+        svg_line(&drawing->svg, x, drawing->plot.top - 20, x, drawing->plot.bottom,
+                 "stroke=\"" SVG_INK "\" stroke-dasharray=\"5 4\"");
+        add_label(drawing, x, drawing->plot.top, chart->marks.items[i].label);
+    }
+    for (size_t s = 0; s < chart->series.count; s++)
+        for (size_t i = 0; i < chart->series.items[s].points.count; i++) {
+            ChartPoint point = chart->series.items[s].points.items[i];
+            if (*point.label)
+                add_label(drawing, svg_x_of(drawing->plot, &drawing->x, point.x),
+                          svg_y_of(drawing->plot, &drawing->y, point.y), point.label);
+        }
+}
+
+void figure_chart(Text *page, const Chart *chart) {
+    Drawing drawing = {.svg = svg_new(page),
+                       .plot = {74, 28, SVG_WIDTH - 24, 310},
+                       .x = x_ticks(page->arena, chart),
+                       .y = ticks_for_values(page->arena, chart, 5)};
+    svg_y_axis(&drawing.svg, drawing.plot, &drawing.y);
+    svg_x_axis(&drawing.svg, drawing.plot, &drawing.x);
+    for (size_t s = 0; s < chart->series.count; s++) {
+        const Series *series = &chart->series.items[s];
+        if (series->points.count == 0)
+            continue;
+        add_series(&drawing, series, s % COUNT_OF(pens));
+        if (*series->name && (chart->series.count > 1 || series->style == SERIES_BAND))
+            add_key(&drawing.svg, series, s % COUNT_OF(pens));
+    }
+    if (drawing.taken.count == 0)
+        return;
+    add_labels(&drawing, chart);
+    svg_add_figure(page, &drawing.svg, chart->title, NULL);
+}

@@ -1,0 +1,132 @@
+/* The busiest links, drawn between their ends with the tiers from top to bottom. */
+#include <math.h>
+#include <string.h>
+
+#include "reports/render/figures.h"
+#include "reports/render/svg.h"
+
+enum { MAX_ENDS_IN_ROW = 8, ROW_HEIGHT = 86, END_HEIGHT = 24 };
+
+/* An end's row is that of the first word that its name holds; other names take OTHER_ROW. */
+static const struct {
+    const char *word;
+    int row;
+} rows_by_word[] = {{"core", 0}, {"spine", 1}, {"leaf", 2}, {"nvswitch", 6}, {"domain", 6}, {"pcie", 6},
+                    {"nic", 4},  {"gpu", 5},   {"node", 5}, {"host", 5}};
+enum { OTHER_ROW = 3, ROW_COUNT = 7 };
+
+static const struct {
+    double below;
+    const char *name;
+    const char *pen;
+} loads[] = {
+    {0.25, "under 25%", "stroke=\"#8fb8d8\" stroke-width=\"1.5\""},
+    {0.50, "25 to 50%", "stroke=\"#d9a520\" stroke-width=\"3\""},
+    {0.90, "50 to 90%", "stroke=\"#d55e00\" stroke-width=\"4.5\""},
+    {INFINITY, "90% or more", "stroke=\"#7d1128\" stroke-width=\"6.5\""},
+};
+
+typedef struct {
+    const char *name;
+    int row;
+    int place;
+} End;
+
+typedef struct {
+    End ends[2];
+    double peak_share;
+    double mean_share;
+} Cable;
+
+typedef struct {
+    Svg svg;
+    LIST(End) ends;
+    LIST(Cable) cables;
+    int ends_in_row[ROW_COUNT];
+} Drawing;
+
+static End find_end(const Drawing *drawing, const char *name) {
+    for (size_t i = 0; i < drawing->ends.count; i++)
+        if (strcmp(drawing->ends.items[i].name, name) == 0)
+            return drawing->ends.items[i];
+    End end = {.name = name, .row = OTHER_ROW, .place = -1};
+    for (size_t i = COUNT_OF(rows_by_word); i-- > 0;)
+        end.row = strcasestr(name, rows_by_word[i].word) ? rows_by_word[i].row : end.row;
+    return end;
+}
+
+/* A link whose name gives no ends, as in a foreign file, hangs from its tier. */
+static void add_cable(Drawing *drawing, const cJSON *link) {
+    Arena *arena = drawing->svg.body.arena;
+    const char *name = json_text(link, "name");
+    const char *arrow = strstr(name, " -> ");
+    Cable cable = {{find_end(drawing, arrow ? arena_text(arena, name, (size_t)(arrow - name)) : json_text(link, "tier")),
+                    find_end(drawing, arrow ? arrow + strlen(" -> ") : name)},
+                   json_number(link, "peak_share"), json_number(link, "mean_share")};
+    for (End *end = cable.ends; end < cable.ends + 2; end++)
+        if (end->place < 0 && drawing->ends_in_row[end->row] >= MAX_ENDS_IN_ROW)
+            return;
+    for (End *end = cable.ends; end < cable.ends + 2; end++)
+        if (end->place < 0) {
+            end->place = drawing->ends_in_row[end->row]++;
+            *LIST_PUSH(arena, &drawing->ends) = *end;
+        }
+    *LIST_PUSH(arena, &drawing->cables) = cable;
+}
+
+static Box box_of(const Drawing *drawing, End end) {
+    double top = 30;
+    for (int row = 0; row < end.row; row++)
+        top += drawing->ends_in_row[row] > 0 ? ROW_HEIGHT : 0;
+    double pitch = (double)SVG_WIDTH / drawing->ends_in_row[end.row];
+    double half = fmin(pitch - 8, fmax(svg_text_width(end.name) + 14, 70)) / 2;
+    double middle = pitch * (end.place + 0.5);
+    return (Box){middle - half, top, middle + half, top + END_HEIGHT};
+}
+
+/* A link's two directions lie side by side. */
+static void draw_cable(Drawing *drawing, const Cable *cable) {
+    Box from = box_of(drawing, cable->ends[0]);
+    Box to = box_of(drawing, cable->ends[1]);
+    double shift = from.top > to.top ? -5 : 5;
+    double x1 = (from.left + from.right) / 2 + shift;
+    double x2 = (to.left + to.right) / 2 + shift;
+    double bend = from.top == to.top ? (x1 < x2 ? -70 : 70) : 0;
+    size_t load = 0;
+    while (cable->mean_share >= loads[load].below)
+        load++;
+    Text *body = &drawing->svg.body;
+    text_printf(body, "<path d=\"M%.1f %.1fQ%.1f %.1f %.1f %.1f\" fill=\"none\" %s%s><title>", x1,
+                from.top + END_HEIGHT / 2.0, (x1 + x2) / 2, (from.top + to.bottom) / 2 + bend, x2,
+                to.top + END_HEIGHT / 2.0, loads[load].pen,
+                cable->peak_share >= 0.99 ? "" : " stroke-dasharray=\"6 4\"");
+    text_add_markup(body, arena_printf(body->arena, "%s to %s: mean %.1f%%, peak %.0f%%", cable->ends[0].name,
+                                       cable->ends[1].name, 100 * cable->mean_share, 100 * cable->peak_share));
+    text_add(body, "</title></path>\n");
+}
+
+void figure_fabric(Text *page, const cJSON *network) {
+    Drawing drawing = {.svg = svg_new(page)};
+    Svg *svg = &drawing.svg;
+    const cJSON *link;
+    cJSON_ArrayForEach(link, json_at(network, "links")) {
+        add_cable(&drawing, link);
+    }
+    for (size_t i = 0; i < drawing.cables.count; i++)
+        draw_cable(&drawing, &drawing.cables.items[i]);
+    for (size_t i = 0; i < drawing.ends.count; i++) {
+        const char *name = drawing.ends.items[i].name;
+        Box box = box_of(&drawing, drawing.ends.items[i]);
+        svg_box(svg, box, "#f4f6f9", name);
+        svg_text(svg, (box.left + box.right) / 2, (box.top + box.bottom) / 2, ANCHOR_MIDDLE, SVG_INK,
+                 svg_fitted(page->arena, name, box.right - box.left));
+    }
+    svg->bottom += 24;
+    for (size_t i = 0; i < COUNT_OF(loads); i++) {
+        Box key = svg_legend_key(svg, loads[i].name);
+        svg_line(svg, key.left, svg->bottom, key.right, svg->bottom, loads[i].pen);
+    }
+    svg_add_figure(page, svg, "The busiest links of each tier",
+                   "Width and colour give a link's mean load over the step, as a share of its capacity. "
+                   "A solid link is full at some moment; a dashed one never is.");
+}

@@ -1,0 +1,151 @@
+#include "reports/render/svg.h"
+
+#include <math.h>
+
+#include "reports/render/columns.h"
+
+#define CHARACTER_WIDTH 7.2
+
+/* The hues are mostly Okabe and Ito's, which stay apart in colour blindness; `lines` is a path in
+ * a tile of 8 by 8. */
+static const struct {
+    const char *colour;
+    const char *ink;
+    const char *lines;
+} fills[] = {
+    {"#c5dff3", "", ""},
+    {"#0b5d9b", "", ""},
+    {"#f0b64a", "#6b4500", "M-2 2l4-4M0 8l8-8M6 10l4-4"},
+    {"#7fd1b5", "#00573f", "M1 2h2M5 6h2"},
+    {"#d55e00", "#fff", "M-2 6l4 4M0 0l8 8M6-2l4 4"},
+    {"#e3b3cd", "#74284f", "M0 4h8"},
+    {"#f5ee8a", "#6b6400", "M4 0v8"},
+    {"#4a4f57", "#fff", "M1 2h2M5 6h2"},
+    {"#56b4e9", "#063654", "M0 0l8 8M8 0l-8 8"},
+    {"#e4e4e4", "#555", "M0 4h8M4 0v8"},
+    {"#007a59", "#fff", "M4 0v8"},
+    {"#8a4d9e", "#fff", "M0 4h8"},
+    {"#8c5a2b", "#fff", "M0 0l8 8M8 0l-8 8"},
+    {"#ffd9c2", "#a03c00", "M0 6l4-4l4 4"},
+};
+
+Svg svg_new(const Text *page) {
+    return (Svg){.body = {.arena = page->arena}, .id = page->length};
+}
+
+const char *svg_fill(Svg *svg, size_t index) {
+    index %= COUNT_OF(fills);
+    if (!*fills[index].lines)
+        return fills[index].colour;
+    svg->fills_used |= 1U << index;
+    return arena_printf(svg->body.arena, "url(#fill%zu-%zu)", svg->id, index);
+}
+
+void svg_add_figure(Text *page, const Svg *svg, const char *title, const char *note) {
+    text_add(page, "<figure><figcaption>");
+    text_add_markup(page, title);
+    text_printf(page, "</figcaption>\n<svg viewBox=\"0 0 %d %.0f\" font-size=\"13\" role=\"img\" aria-label=\"",
+                SVG_WIDTH, svg->bottom + 12);
+    text_add_markup(page, title);
+    text_add(page, "\">\n");
+    for (size_t i = 0; i < COUNT_OF(fills); i++)
+        if (svg->fills_used & (1U << i))
+            text_printf(page,
+                        "<pattern id=\"fill%zu-%zu\" width=\"8\" height=\"8\" patternUnits=\"userSpaceOnUse\">"
+                        "<rect width=\"8\" height=\"8\" fill=\"%s\"/><path d=\"%s\" fill=\"none\" stroke=\"%s\"/></pattern>\n",
+                        svg->id, i, fills[i].colour, fills[i].lines, fills[i].ink);
+    text_printf(page, "%s</svg>\n", text_chars(&svg->body));
+    if (note)
+        text_printf(page, "<p>%s</p>", note);
+    text_add(page, "</figure>\n");
+}
+
+void svg_text(Svg *svg, double x, double y, Anchor anchor, const char *colour, const char *text) {
+    static const char *const anchors[] = {"start", "middle", "end"};
+    text_printf(&svg->body, "<text x=\"%.1f\" y=\"%.1f\" text-anchor=\"%s\" fill=\"%s\">", x, y + 4.5,
+                anchors[anchor], colour);
+    text_add_markup(&svg->body, text);
+    text_add(&svg->body, "</text>\n");
+    svg->bottom = fmax(svg->bottom, y);
+}
+
+double svg_text_width(const char *text) {
+    return CHARACTER_WIDTH * (double)columns_of(text);
+}
+
+const char *svg_fitted(Arena *arena, const char *text, double width) {
+    if (svg_text_width(text) <= width)
+        return text;
+    char *cut = arena_printf(arena, "%s", text);
+    char *end = cut;
+    for (double used = 2 * CHARACTER_WIDTH; *end && (used <= width || (*end & 0xc0) == 0x80); end++)
+        used += (*end & 0xc0) == 0x80 ? 0 : CHARACTER_WIDTH;
+    *end = '\0';
+    return arena_printf(arena, "%s\xe2\x80\xa6", cut);
+}
+
+void svg_line(Svg *svg, double x1, double y1, double x2, double y2, const char *attributes) {
+    text_printf(&svg->body, "<path d=\"M%.1f %.1fL%.1f %.1f\" %s/>\n", x1, y1, x2, y2, attributes);
+}
+
+void svg_box(Svg *svg, Box box, const char *fill, const char *hint) {
+    text_printf(&svg->body,
+                "<rect x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%.1f\" fill=\"%s\" stroke=\"" SVG_INK "\" stroke-width=\".5\">",
+                box.left, box.top, box.right - box.left, box.bottom - box.top, fill);
+    if (hint) {
+        text_add(&svg->body, "<title>");
+        text_add_markup(&svg->body, hint);
+        text_add(&svg->body, "</title>");
+    }
+    text_add(&svg->body, "</rect>\n");
+}
+
+double svg_x_of(Box plot, const Ticks *ticks, double value) {
+    return plot.left + (plot.right - plot.left) * ticks_position(ticks, value);
+}
+
+double svg_y_of(Box plot, const Ticks *ticks, double value) {
+    return plot.bottom - (plot.bottom - plot.top) * ticks_position(ticks, value);
+}
+
+void svg_x_axis(Svg *svg, Box plot, const Ticks *ticks) {
+    double free_x = -INFINITY;
+    for (size_t i = 0; i < ticks->ticks.count; i++) {
+        double x = svg_x_of(plot, ticks, ticks->ticks.items[i]);
+        const char *label = axis_value_text(svg->body.arena, ticks->axis, ticks->ticks.items[i]);
+        svg_line(svg, x, plot.top, x, plot.bottom + 4, "stroke=\"" SVG_RULE "\"");
+        if (x - svg_text_width(label) / 2 < free_x)
+            continue;
+        svg_text(svg, x, plot.bottom + 15, ANCHOR_MIDDLE, SVG_SOFT, label);
+        free_x = x + svg_text_width(label) / 2 + 6;
+    }
+    svg_line(svg, plot.left, plot.bottom, plot.right, plot.bottom, "stroke=\"" SVG_SOFT "\"");
+    svg_text(svg, (plot.left + plot.right) / 2, plot.bottom + 35, ANCHOR_MIDDLE, SVG_INK, ticks->axis.label);
+}
+
+void svg_y_axis(Svg *svg, Box plot, const Ticks *ticks) {
+    for (size_t i = 0; i < ticks->ticks.count; i++) {
+        double y = svg_y_of(plot, ticks, ticks->ticks.items[i]);
+        svg_line(svg, plot.left, y, plot.right, y, "stroke=\"" SVG_RULE "\"");
+        svg_text(svg, plot.left - 8, y, ANCHOR_END, SVG_SOFT,
+                 axis_value_text(svg->body.arena, ticks->axis, ticks->ticks.items[i]));
+    }
+    text_printf(&svg->body, "<g transform=\"translate(10 %.1f) rotate(-90)\">", (plot.top + plot.bottom) / 2);
+    svg_text(svg, 0, 0, ANCHOR_MIDDLE, SVG_INK,
+             svg_fitted(svg->body.arena, ticks->axis.label, plot.bottom - plot.top + 40));
+    text_add(&svg->body, "</g>\n");
+}
+
+Box svg_legend_key(Svg *svg, const char *name) {
+    enum { MARGIN = 2, KEY_WIDTH = 28 };
+    name = svg_fitted(svg->body.arena, name, SVG_WIDTH - 60);
+    double width = KEY_WIDTH + 6 + svg_text_width(name);
+    if (svg->legend_x == 0 || svg->legend_x + width > SVG_WIDTH) {
+        svg->bottom += svg->legend_x == 0 ? 28 : 22;
+        svg->legend_x = MARGIN;
+    }
+    Box key = {svg->legend_x, svg->bottom - 7, svg->legend_x + KEY_WIDTH, svg->bottom + 7};
+    svg_text(svg, key.right + 6, svg->bottom, ANCHOR_START, SVG_INK, name);
+    svg->legend_x += width + 18;
+    return key;
+}

@@ -22,12 +22,15 @@ typedef enum {
     VERTEX_LEAF,
     VERTEX_SPINE,
     VERTEX_CORE,
+    VERTEX_GATEWAY, /* where a site's traffic leaves it; not one of the counted switches */
 } VertexKind;
+extern const char *const vertex_kind_names[];
 
 typedef struct {
     const char *name;
     VertexKind kind;
     int node; /* -1 for a switch of the network */
+    int site;
 } Vertex;
 
 /* All the parallel, two-way cables between two vertices. */
@@ -35,18 +38,38 @@ typedef struct {
     const char *name; /* its SimGrid link's */
     int lower, upper; /* vertices; `lower` is nearer to the GPUs */
     int count;
+    Tier tier;
     double bytes_per_s; /* one cable, one direction, at the wire rate */
     double latency_s;
-    Tier tier;
+    /* Below 1 where whole cables give more than an oversubscription allows: together, the uplinks
+     * of their leaf or pod carry only this share of their rate. */
+    double taper;
+    /* A stand-in that is sized never to limit, such as a NIC's slot. No route lists it, so faults
+     * should pass it by. */
+    bool unlimited;
 } Cable;
+
+/* A cable as seen from one of its ends. A hop is 2 * cable going up, and one more going down. */
+typedef struct {
+    int hop;
+    int peer; /* the vertex at the other end */
+} Port;
+
+typedef struct ForeignNetwork ForeignNetwork;
 
 typedef struct {
     const Platform *platform;
     int node_count;
     int gpu_count; /* GPU g is vertex g, on node g / gpus_per_node */
     const char *const *node_names;
-    LIST(Vertex) vertices;
+    LIST(Vertex) vertices; /* the GPUs, the NICs, what else is inside nodes, then the switches */
     LIST(Cable) cables;
+    int first_switch;
+    int switch_ports; /* as wired; 0 when a file does not tell */
+    /* Those of vertex v are ports[first_port[v]] up to ports[first_port[v + 1]], sorted by peer. */
+    const int *first_port;
+    const Port *ports;
+    const ForeignNetwork *foreign; /* set by fabric_load for a file with SimGrid's own routes */
     TextList warnings;
 } Fabric;
 
@@ -60,3 +83,18 @@ bool fabric_load(Arena *arena, Fabric *fabric, Error *err);
 
 /* The leaf vertex that a node's first NIC is cabled to; -1 when there is none. */
 int fabric_node_leaf(const Fabric *fabric, int node);
+
+static inline int fabric_nic_vertex(const Fabric *fabric, int node, int nic) {
+    return fabric->gpu_count + node * fabric->platform->nics_per_node + nic;
+}
+
+/* The cable from a NIC's vertex to its leaf; NULL when it has none. */
+static inline const Port *fabric_nic_port(const Fabric *fabric, int nic_vertex) {
+    int last = fabric->first_port[nic_vertex + 1] - 1;
+    bool cabled =
+        last >= fabric->first_port[nic_vertex] && fabric->ports[last].peer >= fabric->first_switch;
+    return cabled ? &fabric->ports[last] : NULL;
+}
+
+/* The hop from one vertex to another; -1 when no cable joins them. */
+int fabric_hop(const Fabric *fabric, int from, int to);

@@ -1,0 +1,101 @@
+#include "platforms/fabric.h"
+
+#include "platforms/wiring.h"
+
+const char *const tier_names[] = {"scale_up", "pcie", "nic", "spine", "core", "site", NULL};
+const char *const vertex_kind_names[] = {"gpu",   "inside", "nic",  "leaf",
+                                         "spine", "core",   "site", NULL};
+
+enum { MAX_DEFAULT_PORTS = 1024, MAX_FABRIC_NICS = 4 << 20, MAX_MESH_LINKS = 8 << 20 };
+
+static bool count_nodes(const Platform *platform, int gpus, int *nodes, Error *err) {
+    const char *file = platform->source.file;
+    int each = platform->gpus_per_node;
+    *nodes = platform->nodes ? platform->nodes : gpus > 0 ? (gpus - 1) / each + 1 : 1;
+    long held = (long)*nodes * each;
+    if (gpus > held)
+        return BAD_INPUT(
+            err, file, "nodes",
+            "%d GPUs were asked for, but %d x %d GPUs make only %ld; ask for fewer, or "
+            "raise platform.%s",
+            gpus, *nodes, each, held, platform->network_import ? "gpus_per_node" : "nodes");
+    if (held > MAX_FABRIC_GPUS || (long)*nodes * platform->nics_per_node > MAX_FABRIC_NICS ||
+        (platform->scale_up == SCALE_UP_MESH && held * each / 2 > MAX_MESH_LINKS))
+        return BAD_INPUT(err, file, NULL,
+                         "%d nodes of %d GPUs are too many: the limits are %d GPUs, %d NICs and %d "
+                         "mesh links",
+                         *nodes, each, MAX_FABRIC_GPUS, MAX_FABRIC_NICS, MAX_MESH_LINKS);
+    if (platform->nics_per_node == 0 && gpus > platform->domain_gpus)
+        return BAD_INPUT(
+            err, file, "nics_per_node",
+            "is 0, so only %d GPUs reach each other and %d were asked for; add NICs, or "
+            "raise gpus_per_node",
+            platform->domain_gpus, gpus);
+    return true;
+}
+
+static void name_nodes(Wiring *wiring) {
+    const char **names = ARENA_ARRAY(wiring->arena, const char *, wiring->fabric->node_count);
+    for (int node = 0; node < wiring->fabric->node_count; node++)
+        names[node] = wiring_name(wiring, "", "node", node);
+    wiring->fabric->node_names = names;
+}
+
+/* With no switch_ports given, switches grow until the cluster can be wired. */
+static bool generate_network(Wiring *wiring, Error *err) {
+    const Platform *platform = wiring->platform;
+    Fabric *fabric = wiring->fabric;
+    size_t inside_cables = fabric->cables.count;
+    Wiring attempt = *wiring;
+    while (!wire_network(&attempt, err)) {
+        if (platform_has(platform, "switch_ports") || wiring->ports >= MAX_DEFAULT_PORTS)
+            return false;
+        fabric->vertices.count = fabric->first_switch;
+        fabric->cables.count = inside_cables;
+        wiring->ports *= 2;
+        attempt = *wiring;
+    }
+    fabric->switch_ports = wiring->ports;
+    if (wiring->ports != platform->switch_ports)
+        *LIST_PUSH(wiring->arena, &fabric->warnings) =
+            arena_printf(wiring->arena,
+                         "%d-port switches cannot wire this cluster, so %d ports are assumed "
+                         "(platform.switch_ports).",
+                         platform->switch_ports, wiring->ports);
+    return true;
+}
+
+bool fabric_build(Arena *arena, const Platform *platform, int gpus, Fabric *out, Error *err) {
+    Fabric fabric = {.platform = platform};
+    if (!count_nodes(platform, gpus, &fabric.node_count, err))
+        return false;
+    fabric.gpu_count = fabric.node_count * platform->gpus_per_node;
+    for (size_t i = 0; i < platform->warnings.count; i++)
+        *LIST_PUSH(arena, &fabric.warnings) = platform->warnings.items[i];
+    Wiring wiring = {
+        .arena = arena, .fabric = &fabric, .platform = platform, .ports = platform->switch_ports};
+    name_nodes(&wiring);
+    wire_nodes(&wiring);
+    if (fabric.node_count > 1 && platform->nics_per_node > 0 && !generate_network(&wiring, err))
+        return false;
+    wiring_finish(&wiring);
+    *out = fabric;
+    return true;
+}
+
+int fabric_node_leaf(const Fabric *fabric, int node) {
+    for (int nic = 0; nic < fabric->platform->nics_per_node; nic++) {
+        const Port *port = fabric_nic_port(fabric, fabric_nic_vertex(fabric, node, nic));
+        if (port)
+            return port->peer;
+    }
+    return -1;
+}
+
+int fabric_hop(const Fabric *fabric, int from, int to) {
+    const Port *port = &fabric->ports[fabric->first_port[from]];
+    int count = fabric->first_port[from + 1] - fabric->first_port[from];
+    for (; count > 1; count -= count / 2)
+        port += port[count / 2].peer <= to ? count / 2 : 0;
+    return count == 1 && port->peer == to ? port->hop : -1;
+}

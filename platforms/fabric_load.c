@@ -1,0 +1,13 @@
+#include <string.h>
+
+#include "platforms/simgrid.h"
+#include "platforms/xml_write.h"
+
+bool fabric_load(Arena *arena, Fabric *fabric, Error *err) {
+    (void)arena;
+    Arena *scratch = arena_new();
+    const char *xml = fabric_links_xml(scratch, fabric), *why;
+    bool loaded = simgrid_load(xml, strlen(xml), &why);
+    arena_free(scratch);
+    return loaded || FAILED(err, "SimGrid did not load the fabric: %s", why);
+}

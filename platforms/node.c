@@ -1,0 +1,119 @@
+/* The inside of nodes: NVSwitch, meshes, bridged pairs and PCIe. */
+#include <math.h>
+
+#include "platforms/wiring.h"
+
+static void add_inside(Wiring *wiring, Tier tier, int lower, int upper, double bytes_per_s) {
+    wiring_add(wiring, (Cable){.lower = lower,
+                               .upper = upper,
+                               .count = 1,
+                               .tier = tier,
+                               .bytes_per_s = bytes_per_s,
+                               .latency_s = wiring->platform->scale_up_latency_s});
+}
+
+static int add_part(Wiring *wiring, int node, const char *word, int number) {
+    const char *name = wiring_name(wiring, wiring->fabric->node_names[node], word, number);
+    return wiring_add_vertex(wiring, VERTEX_INSIDE_NODE, node, name);
+}
+
+static void add_slot(Wiring *wiring, int holder, int node, int nic) {
+    wiring_add(wiring, (Cable){.lower = holder,
+                               .upper = fabric_nic_vertex(wiring->fabric, node, nic),
+                               .count = 1,
+                               .tier = TIER_PCIE,
+                               .unlimited = true,
+                               .bytes_per_s = wiring->platform->nic_bytes_per_s});
+}
+
+/* Each GPU has a path of its own to its NICs, which limits only when the platform gives its rate.
+ */
+static void wire_own_nics(Wiring *wiring, int node, int gpu) {
+    const Platform *platform = wiring->platform;
+    if (platform->nics_per_node == 0)
+        return;
+    int holder = gpu;
+    if (platform->pcie_bytes_per_s > 0) {
+        holder = add_part(wiring, node, ".pcie", gpu % platform->gpus_per_node);
+        add_inside(wiring, TIER_PCIE, gpu, holder, platform->pcie_bytes_per_s);
+    }
+    int last = platform_own_nic(platform, gpu, platform_nic_parts(platform) - 1);
+    for (int nic = platform_own_nic(platform, gpu, 0); nic <= last; nic++)
+        add_slot(wiring, holder, node, nic);
+}
+
+/* Peers and NICs are all reached through each GPU's one PCIe port. */
+static void wire_pcie(Wiring *wiring, int node) {
+    const Platform *platform = wiring->platform;
+    int root = add_part(wiring, node, ".pcie", -1);
+    int first = node * platform->gpus_per_node;
+    for (int gpu = first; gpu < first + platform->gpus_per_node; gpu++)
+        add_inside(wiring, TIER_PCIE, gpu, root, platform_pcie_bytes_per_s(platform, gpu));
+    for (int nic = 0; nic < platform->nics_per_node; nic++)
+        add_slot(wiring, root, node, nic);
+}
+
+static void wire_bridges(Wiring *wiring, int node) {
+    const Platform *platform = wiring->platform;
+    int end = (node + 1) * platform->gpus_per_node;
+    for (int gpu = node * platform->gpus_per_node; gpu + 1 < end; gpu++) {
+        int device = platform_device_index(platform, gpu);
+        bool takes_one = platform->devices[device].scale_up == SCALE_UP_BRIDGE ||
+                         platform_has(platform, "scale_up");
+        if (takes_one && device == platform_device_index(platform, gpu + 1)) {
+            add_inside(wiring, TIER_SCALE_UP, gpu, gpu + 1,
+                       platform_scale_up_bytes_per_s(platform, gpu));
+            gpu++;
+        }
+    }
+}
+
+static void wire_mesh(Wiring *wiring, int gpu, int end) {
+    const Platform *platform = wiring->platform;
+    double own = platform_scale_up_bytes_per_s(platform, gpu);
+    for (int peer = gpu + 1; peer < end; peer++)
+        add_inside(wiring, TIER_SCALE_UP, gpu, peer,
+                   fmin(own, platform_scale_up_bytes_per_s(platform, peer)) /
+                       (platform->gpus_per_node - 1));
+}
+
+/* *nvswitch is that of the domain so far. */
+static void wire_node(Wiring *wiring, int node, int *nvswitch) {
+    const Platform *platform = wiring->platform;
+    ScaleUp kind = platform_node_scale_up(platform, node);
+    if (kind == SCALE_UP_BRIDGE)
+        wire_bridges(wiring, node);
+    if (kind == SCALE_UP_BRIDGE || kind == SCALE_UP_PCIE) {
+        wire_pcie(wiring, node);
+        return;
+    }
+    int first = node * platform->gpus_per_node, end = first + platform->gpus_per_node;
+    bool switched = kind == SCALE_UP_NVSWITCH && platform->domain_gpus > 1;
+    if (switched && first % platform->domain_gpus == 0)
+        *nvswitch = add_part(wiring, node, ".nvswitch", -1);
+    for (int gpu = first; gpu < end; gpu++) {
+        if (switched)
+            add_inside(wiring, TIER_SCALE_UP, gpu, *nvswitch,
+                       platform_scale_up_bytes_per_s(platform, gpu));
+        else
+            wire_mesh(wiring, gpu, end);
+        wire_own_nics(wiring, node, gpu);
+    }
+}
+
+static void add_to_each_node(Wiring *wiring, VertexKind kind, const char *word, int count) {
+    const Fabric *fabric = wiring->fabric;
+    for (int node = 0; node < fabric->node_count; node++)
+        for (int i = 0; i < count; i++)
+            wiring_add_vertex(wiring, kind, node,
+                              wiring_name(wiring, fabric->node_names[node], word, i));
+}
+
+void wire_nodes(Wiring *wiring) {
+    add_to_each_node(wiring, VERTEX_GPU, ".gpu", wiring->platform->gpus_per_node);
+    add_to_each_node(wiring, VERTEX_NIC, ".nic", wiring->platform->nics_per_node);
+    int nvswitch = -1;
+    for (int node = 0; node < wiring->fabric->node_count; node++)
+        wire_node(wiring, node, &nvswitch);
+    wiring->fabric->first_switch = (int)wiring->fabric->vertices.count;
+}

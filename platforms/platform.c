@@ -1,0 +1,46 @@
+#include "platforms/platform.h"
+
+#include <string.h>
+
+#include "base/presets.h"
+#include "platforms/platform_keys.h"
+
+bool platform_has(const Platform *platform, const char *key) {
+    const cJSON *value = json_member(platform->source.json, key);
+    return value && !cJSON_IsNull(value);
+}
+
+static Source one_key(Arena *arena, const char *key, const char *argument) {
+    cJSON *json = json_new_object(arena);
+    cJSON_AddStringToObject(json, key, argument);
+    return (Source){.json = json, .file = argument};
+}
+
+bool platform_source(Arena *arena, const char *argument, Source *out, Error *err) {
+    if (!preset_text("platforms", argument) && preset_text("devices", argument)) {
+        *out = one_key(arena, "device", argument);
+        return true;
+    }
+    Source name = {.json = json_at(one_key(arena, "name", argument).json, "name")};
+    return preset_resolve(arena, "platforms", name, out, err);
+}
+
+static const char *default_name(const char *file) {
+    const char *slash = file ? strrchr(file, '/') : NULL;
+    return slash ? slash + 1 : file ? file : "platform";
+}
+
+bool platform_parse(Arena *arena, Source source, Platform *out, Error *err) {
+    PlatformKeys keys = {0};
+    if (!preset_resolve(arena, "platforms", source, &source, err) ||
+        !fields_parse(arena, &platform_schema, source, &keys, err))
+        return false;
+    Platform *platform = &keys.platform;
+    platform->source = source;
+    if (!platform->name)
+        platform->name = default_name(source.file);
+    if (!platform_read_devices(arena, &keys, err) || !platform_complete(arena, &keys, err))
+        return false;
+    *out = *platform;
+    return true;
+}

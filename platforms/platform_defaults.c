@@ -1,0 +1,179 @@
+/* The defaults that depend on other keys, and the checks across keys. */
+#include <math.h>
+
+#include "base/units.h"
+#include "platforms/platform_keys.h"
+
+static const double GBPS = 1e9 / 8;
+
+static bool complete_scale_up(Platform *platform, Error *err) {
+    platform->scale_up = platform_node_scale_up(platform, 0);
+    bool over_pcie = platform->scale_up == SCALE_UP_PCIE;
+    if (platform_has(platform, "scale_up_bandwidth")) {
+        if (over_pcie && platform->pcie_bytes_per_s == 0)
+            platform->pcie_bytes_per_s = platform->scale_up_bytes_per_s;
+        return true;
+    }
+    if (!over_pcie && platform_has(platform, "scale_up") && !platform->node_import &&
+        platform->devices[0].scale_up == SCALE_UP_PCIE)
+        return BAD_KEY(err, platform, "scale_up",
+                       "%s has only PCIe, so the rate of a %s link is unknown; add "
+                       "scale_up_bandwidth, such as \"450GB/s\"",
+                       platform->devices[0].name, scale_up_names[platform->scale_up]);
+    double slowest = INFINITY;
+    for (int gpu = 0; gpu < platform->gpus_per_node; gpu++)
+        slowest = fmin(slowest, over_pcie ? platform_pcie_bytes_per_s(platform, gpu)
+                                          : platform_scale_up_bytes_per_s(platform, gpu));
+    platform->scale_up_bytes_per_s = slowest;
+    return true;
+}
+
+static bool complete_domain(Platform *platform, Error *err) {
+    int node = platform->gpus_per_node;
+    bool switched = platform->scale_up == SCALE_UP_NVSWITCH;
+    if (platform->domain_gpus == 0) {
+        int nodes = switched && platform->device_count == 1
+                        ? platform->devices[0].scale_up_domain_gpus / node
+                        : 1;
+        platform->domain_gpus = node * (nodes > 1 ? nodes : 1);
+    }
+    if (platform->domain_gpus % node != 0)
+        return BAD_KEY(err, platform, "domain_gpus",
+                       "%d is not a whole number of nodes; use a multiple of gpus_per_node, %d",
+                       platform->domain_gpus, node);
+    if (platform->domain_gpus > node && (!switched || platform->groups.count > 1))
+        return BAD_KEY(err, platform, "domain_gpus",
+                       "a domain wider than a node needs scale_up nvswitch, and no node_groups");
+    return true;
+}
+
+static bool complete_nics(Arena *arena, Platform *platform, Error *err) {
+    bool counted = platform_has(platform, "nics_per_node");
+    bool rated = platform_has(platform, "nic_bandwidth");
+    if (!counted)
+        platform->nics_per_node = platform->gpus_per_node;
+    double pcie = platform_pcie_bytes_per_s(platform, 0);
+    if (!rated)
+        platform->nic_bytes_per_s = (pcie >= 400 * GBPS   ? 400
+                                     : pcie >= 200 * GBPS ? 200
+                                                          : 100) *
+                                    GBPS;
+    if (platform->nics_per_node == 0)
+        return true;
+    if (platform->nic_bytes_per_s < 1e3)
+        return BAD_KEY(
+            err, platform, "nic_bandwidth",
+            "must be at least 1kB/s, such as \"400Gbps\"; for a machine with no network, "
+            "set nics_per_node to 0");
+    if (!counted || !rated)
+        *LIST_PUSH(arena, &platform->assumptions) = arena_printf(
+            arena, "Nodes have %d x %g Gb/s NICs (platform.nics_per_node, platform.nic_bandwidth).",
+            platform->nics_per_node, platform->nic_bytes_per_s / GBPS);
+    return true;
+}
+
+static int default_rails(const Platform *platform) {
+    int nics = platform->nics_per_node > 0 ? platform->nics_per_node : 1;
+    int rails = platform->gpus_per_node > 16 ? 8 : platform->gpus_per_node;
+    while (nics % rails != 0)
+        rails--;
+    return nics < platform->gpus_per_node && nics <= 16 ? nics : rails;
+}
+
+static bool complete_rails(Platform *platform, Error *err) {
+    Topology topology = platform->topology;
+    bool railed = topology != TOPOLOGY_FAT_TREE && topology != TOPOLOGY_DRAGONFLY;
+    if (platform->planes > 1 && topology != TOPOLOGY_MULTI_PLANE)
+        return BAD_KEY(err, platform, "planes", "needs \"topology\": \"multi-plane\"");
+    if (platform->rails > 1 && !railed)
+        return BAD_KEY(err, platform, "rails",
+                       "a %s has none; use \"topology\": \"rail-optimized\"",
+                       topology_names[topology]);
+    if (platform->rails == 0) {
+        platform->rails = railed ? default_rails(platform) : 1;
+        if (platform->planes > 0 && platform->rails % platform->planes != 0)
+            platform->rails = platform->planes;
+    }
+    if (topology == TOPOLOGY_RAIL_ONLY || platform->planes == 0)
+        platform->planes = railed && topology != TOPOLOGY_RAIL_OPTIMIZED ? platform->rails : 1;
+    if (platform->nics_per_node % platform->rails != 0 || platform->rails % platform->planes != 0)
+        return BAD_KEY(err, platform, platform_has(platform, "rails") ? "rails" : "planes",
+                       "%d NICs do not split evenly into %d rails on %d planes; choose divisors",
+                       platform->nics_per_node, platform->rails, platform->planes);
+    return true;
+}
+
+static bool check_sites(const Platform *platform, Error *err) {
+    static const char *const keys[][2] = {{"site_bandwidth", "400Gbps"}, {"site_latency", "10ms"}};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        if (platform->sites > 1 && !platform_has(platform, keys[i][0]))
+            return BAD_KEY(err, platform, keys[i][0], "is needed with %d sites, such as \"%s\"",
+                           platform->sites, keys[i][1]);
+        if (!platform_has(platform, "sites") && platform_has(platform, keys[i][0]))
+            return BAD_KEY(err, platform, keys[i][0],
+                           "has no effect on one site; add \"sites\": 2");
+    }
+    return true;
+}
+
+/* Two more cables add 0.9 us on InfiniBand and 2 us on RoCE (arXiv 2505.09343, Table 5). */
+static void complete_latencies(Platform *platform) {
+    bool ethernet =
+        platform->transport != TRANSPORT_INFINIBAND && platform->transport != TRANSPORT_SLINGSHOT;
+    bool ideal = platform->links.ideal;
+    if (!platform_has(platform, "link_latency"))
+        platform->link_latency_s = ideal ? 0 : ethernet ? 1e-6 : 0.45e-6;
+    if (!platform_has(platform, "scale_up_latency"))
+        platform->scale_up_latency_s = ideal ? 0 : 0.1e-6;
+}
+
+/* At 400 Gb/s these give $4490 an endpoint in two tiers and $7300 in three, against the $4390 and
+ * $7500 of Insights into DeepSeek-V3 (arXiv 2505.09343), Table 3. */
+static void complete_prices(Platform *platform) {
+    double speed = platform->nic_bytes_per_s / (400 * GBPS);
+    Prices *prices = &platform->prices;
+    const cJSON *given = json_member(platform->source.json, "prices");
+    if (!json_member(given, "switch_port_usd"))
+        prices->switch_port_usd = 1130 * speed;
+    if (!json_member(given, "transceiver_usd"))
+        prices->transceiver_usd = 250 * speed;
+    if (!json_member(given, "cable_usd"))
+        prices->cable_usd = 50;
+}
+
+static void note_network(Arena *arena, Platform *platform) {
+    if (platform->nics_per_node == 0 || platform->network_import)
+        return;
+    if (!platform_has(platform, "topology") && !platform_has(platform, "oversubscription"))
+        *LIST_PUSH(arena, &platform->assumptions) =
+            "The network is a full-bisection fat-tree (platform.topology, "
+            "platform.oversubscription).";
+    double share = platform->nic_bytes_per_s * platform->nics_per_node / platform->gpus_per_node;
+    double pcie = platform_pcie_bytes_per_s(platform, 0);
+    bool own_path = platform->scale_up == SCALE_UP_NVSWITCH || platform->scale_up == SCALE_UP_MESH;
+    if (own_path && platform->pcie_bytes_per_s == 0 && share > pcie && !platform->links.ideal)
+        *LIST_PUSH(arena, &platform->warnings) =
+            arena_printf(arena,
+                         "Each GPU has %s of NICs, more than the %s PCIe port of a %s carries. The "
+                         "node is taken "
+                         "to keep up; set platform.pcie_bandwidth to make PCIe the limit.",
+                         quantity_text(arena, QUANTITY_RATE, share),
+                         quantity_text(arena, QUANTITY_RATE, pcie), platform->devices[0].name);
+}
+
+bool platform_complete(Arena *arena, PlatformKeys *keys, Error *err) {
+    Platform *platform = &keys->platform;
+    if (!complete_scale_up(platform, err) || !complete_domain(platform, err) ||
+        !complete_nics(arena, platform, err) || !complete_rails(platform, err) ||
+        !check_sites(platform, err) ||
+        !link_models_parse(arena, keys->links, platform, &platform->links, err))
+        return false;
+    if (platform->switch_ports == 0)
+        platform->switch_ports = 64;
+    complete_latencies(platform);
+    complete_prices(platform);
+    note_network(arena, platform);
+    if (platform->nics_per_node > 0 && !platform_has(platform, "routing"))
+        *LIST_PUSH(arena, &platform->assumptions) = "Routing is adaptive (platform.routing).";
+    return true;
+}

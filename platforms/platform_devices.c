@@ -1,0 +1,158 @@
+/* Which device each GPU is, and what follows from that inside a node. */
+#include "platforms/platform_keys.h"
+
+typedef struct {
+    Arena *arena;
+    Platform *platform;
+    LIST(Device) devices;
+    LIST(const cJSON *) written; /* each device as the user wrote it */
+} DeviceReader;
+
+enum { MAX_DEVICES = 64 };
+
+static bool find_device(DeviceReader *reader, Source source, int *index, Error *err) {
+    for (*index = 0; *index < (int)reader->written.count; ++*index)
+        if (cJSON_Compare(reader->written.items[*index], source.json, true))
+            return true;
+    if (*index == MAX_DEVICES)
+        return BAD_SOURCE(err, source, "a platform may have at most %d kinds of device",
+                          MAX_DEVICES);
+    *LIST_PUSH(reader->arena, &reader->written) = source.json;
+    return device_parse(reader->arena, source, LIST_PUSH(reader->arena, &reader->devices), err);
+}
+
+static bool add_group(DeviceReader *reader, NodeGroupKeys group, Error *err) {
+    Platform *platform = reader->platform;
+    bool listed = cJSON_IsArray(group.device.json);
+    int length = cJSON_GetArraySize(group.device.json);
+    if (listed && length != platform->gpus_per_node)
+        return BAD_SOURCE(err, group.device,
+                          "lists %d devices, but gpus_per_node is %d; give one entry per GPU",
+                          length, platform->gpus_per_node);
+    int *indexes = ARENA_ARRAY(reader->arena, int, platform->gpus_per_node);
+    for (int gpu = 0; gpu < platform->gpus_per_node; gpu++) {
+        Source entry = listed ? source_item(reader->arena, group.device, gpu) : group.device;
+        if (!find_device(reader, entry, &indexes[gpu], err))
+            return false;
+    }
+    *LIST_PUSH(reader->arena, &platform->groups) = (NodeGroup){group.nodes, indexes};
+    return true;
+}
+
+static bool default_gpus_per_node(DeviceReader *reader, Source device, Error *err) {
+    int *count = &reader->platform->gpus_per_node;
+    if (cJSON_IsArray(device.json)) {
+        *count = cJSON_GetArraySize(device.json);
+        return (*count >= 1 && *count <= MAX_NODE_GPUS) ||
+               BAD_SOURCE(err, device, "list from 1 to %d devices, one per GPU", MAX_NODE_GPUS);
+    }
+    int index;
+    if (!find_device(reader, device, &index, err))
+        return false;
+    *count = reader->devices.items[index].scale_up_domain_gpus > 0 ? 4 : 8;
+    *LIST_PUSH(reader->arena, &reader->platform->assumptions) =
+        arena_printf(reader->arena, "Nodes have %d GPUs (platform.gpus_per_node).", *count);
+    return true;
+}
+
+/* Groups that all state their size fix the cluster's. */
+static bool size_by_groups(Platform *platform, Error *err) {
+    long nodes = 0;
+    for (size_t i = 0; i < platform->groups.count; i++) {
+        if (platform->groups.items[i].nodes == 0 && i + 1 < platform->groups.count)
+            return BAD_KEY(err, platform, "node_groups",
+                           "group %zu has no `nodes`; only the last may leave it out, and then "
+                           "`device` must be left out too",
+                           i);
+        nodes += platform->groups.items[i].nodes;
+    }
+    if (platform->groups.items[platform->groups.count - 1].nodes == 0)
+        return true;
+    if (nodes > MAX_FABRIC_GPUS || (platform->nodes != 0 && platform->nodes != nodes))
+        return BAD_KEY(err, platform, "node_groups",
+                       "the groups add up to %ld nodes, which is not the platform's size; leave "
+                       "`nodes` out of the last group to give it the rest",
+                       nodes);
+    platform->nodes = (int)nodes;
+    return true;
+}
+
+bool platform_read_devices(Arena *arena, PlatformKeys *keys, Error *err) {
+    Platform *platform = &keys->platform;
+    if (keys->device.json)
+        *LIST_PUSH(arena, &keys->node_groups) = (NodeGroupKeys){.device = keys->device};
+    if (keys->node_groups.count == 0)
+        return BAD_KEY(err, platform, "device",
+                       "the GPU is not named; add it, as in --set platform.device=h100-80gb "
+                       "(`prerun list devices` has the names)");
+    DeviceReader reader = {.arena = arena, .platform = platform};
+    if (platform->gpus_per_node == 0 &&
+        !default_gpus_per_node(&reader, keys->node_groups.items[0].device, err))
+        return false;
+    for (size_t i = 0; i < keys->node_groups.count; i++)
+        if (!add_group(&reader, keys->node_groups.items[i], err))
+            return false;
+    platform->devices = reader.devices.items;
+    platform->device_count = (int)reader.devices.count;
+    return size_by_groups(platform, err);
+}
+
+static const NodeGroup *group_of(const Platform *platform, int node) {
+    const NodeGroup *group = platform->groups.items;
+    for (const NodeGroup *last = group + platform->groups.count - 1;
+         group < last && node >= group->nodes; group++)
+        node -= group->nodes;
+    return group;
+}
+
+int platform_device_index(const Platform *platform, int gpu) {
+    if (platform->device_count == 1)
+        return 0;
+    int count = platform->gpus_per_node;
+    return group_of(platform, gpu / count)->device_indexes[gpu % count];
+}
+
+/* Devices that disagree have only PCIe in common, and bridges between like neighbours. */
+ScaleUp platform_node_scale_up(const Platform *platform, int node) {
+    if (platform_has(platform, "scale_up"))
+        return platform->scale_up;
+    const int *indexes = group_of(platform, node)->device_indexes;
+    ScaleUp first = platform->devices[indexes[0]].scale_up;
+    bool alike = true, bridged = false;
+    for (int gpu = 0; gpu < platform->gpus_per_node; gpu++) {
+        ScaleUp own = platform->devices[indexes[gpu]].scale_up;
+        alike &= own == first;
+        bridged |= own == SCALE_UP_BRIDGE;
+    }
+    return alike ? first : bridged ? SCALE_UP_BRIDGE : SCALE_UP_PCIE;
+}
+
+double platform_scale_up_bytes_per_s(const Platform *platform, int gpu) {
+    if (platform_has(platform, "scale_up_bandwidth"))
+        return platform->scale_up_bytes_per_s;
+    return platform->devices[platform_device_index(platform, gpu)].scale_up_bytes_per_s;
+}
+
+double platform_pcie_bytes_per_s(const Platform *platform, int gpu) {
+    if (platform->pcie_bytes_per_s > 0)
+        return platform->pcie_bytes_per_s;
+    return platform->devices[platform_device_index(platform, gpu)].pcie_bytes_per_s;
+}
+
+int platform_nic_parts(const Platform *platform) {
+    int divisor = platform->gpus_per_node;
+    for (int rest = platform->nics_per_node; rest != 0;) {
+        int remainder = divisor % rest;
+        divisor = rest;
+        rest = remainder;
+    }
+    return platform->nics_per_node / divisor;
+}
+
+int platform_own_nic(const Platform *platform, int gpu, int part) {
+    int gpus = platform->gpus_per_node;
+    if (platform->nics_per_node == gpus || platform->nics_per_node == 0)
+        return platform->nics_per_node ? gpu % gpus : -1;
+    long parts = platform_nic_parts(platform);
+    return (int)((gpu % gpus * parts + part) * platform->nics_per_node / (gpus * parts));
+}

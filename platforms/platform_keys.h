@@ -1,0 +1,25 @@
+/* The steps of platform_parse. */
+#pragma once
+
+#include "platforms/platform.h"
+
+/* What platform_schema describes. */
+typedef struct {
+    Source device;
+    int nodes;
+} NodeGroupKeys;
+
+typedef struct {
+    Platform platform;
+    Source device, links;
+    LIST(NodeGroupKeys) node_groups;
+    const char *import_path, *node_import_path;
+} PlatformKeys;
+
+#define BAD_KEY(err, platform, key, ...) BAD_INPUT(err, (platform)->source.file, key, __VA_ARGS__)
+
+/* Sets the devices, the groups of nodes and gpus_per_node. */
+bool platform_read_devices(Arena *arena, PlatformKeys *keys, Error *err);
+
+/* Fills in each key that was left out, and checks the keys against each other. */
+bool platform_complete(Arena *arena, PlatformKeys *keys, Error *err);

@@ -1,0 +1,161 @@
+/* Numbers links as routes first cross them, sizes them and names them. */
+#include "platforms/routing/router_state.h"
+
+enum { BUNDLE_KINDS = LINK_POD_IN - LINK_LEAF_OUT + 1 };
+
+static size_t switch_count(const Fabric *fabric) {
+    return fabric->vertices.count - fabric->first_switch;
+}
+
+double router_lane_bytes_per_s(const Router *router, int index) {
+    const Cable *cable = &router->fabric->cables.items[index];
+    const LinkModels *links = &router->fabric->platform->links;
+    double share = router->options.capacity_share ? router->options.capacity_share[index] : 1;
+    if (cable->tier <= TIER_NIC)
+        return share * link_payload_bytes_per_s(cable->tier == TIER_NIC    ? &links->network
+                                                : cable->tier == TIER_PCIE ? &links->pcie
+                                                                           : &links->scale_up,
+                                                cable->bytes_per_s);
+    /* What a host can move limits its NIC, not the cables between switches. */
+    return share * links->network.efficiency * cable->bytes_per_s;
+}
+
+double router_cables_bytes_per_s(const Router *router, int cable) {
+    return live_cables(router->fabric, router->options.cut_count, cable) *
+           router_lane_bytes_per_s(router, cable);
+}
+
+int router_add_link(Router *router, LinkRecord record) {
+    *LIST_PUSH(router->arena, &router->links) = record;
+    return (int)router->links.count - 1;
+}
+
+int router_number_hop(Router *router, int hop) {
+    const Fabric *fabric = router->fabric;
+    const Cable *cable = &fabric->cables.items[hop / 2];
+    int start = hop_start(fabric, hop), end = hop_end(fabric, hop);
+    Link link = {.bytes_per_s = router_cables_bytes_per_s(router, hop / 2),
+                 .tier = cable->tier,
+                 .cable = hop / 2,
+                 .owner_gpu = start < fabric->gpu_count ? start
+                              : end < fabric->gpu_count ? end
+                                                        : -1};
+    int number =
+        router_add_link(router, (LinkRecord){.link = link, .kind = LINK_CABLES, .index = hop});
+    router->hop_links[hop] = number + 1;
+    return number;
+}
+
+int router_lane_link(Router *router, Lane lane) {
+    const Cable *cable = &router->fabric->cables.items[lane.hop / 2];
+    if (cable->count == 1)
+        return router_hop_link(router, lane.hop);
+    if (!router->lane_links)
+        router->lane_links = ARENA_ARRAY(router->arena, int *, 2 * router->fabric->cables.count);
+    if (!router->lane_links[lane.hop])
+        router->lane_links[lane.hop] = ARENA_ARRAY(router->arena, int, cable->count);
+    int *known = &router->lane_links[lane.hop][lane.lane];
+    if (!*known) {
+        Link link = {router_lane_bytes_per_s(router, lane.hop / 2), cable->tier, lane.hop / 2, -1};
+        *known = 1 + router_add_link(router, (LinkRecord){link, LINK_LANE, lane.hop, lane.lane});
+    }
+    return *known - 1;
+}
+
+const PodMember *router_pod_member(Router *router, int vertex) {
+    if (!router->pods)
+        router->pods = find_pods(router->arena, router->fabric);
+    return &router->pods[vertex - router->fabric->first_switch];
+}
+
+static void size_bundles(Router *router) {
+    const Fabric *fabric = router->fabric;
+    double *sizes = ARENA_ARRAY(router->arena, double, 2 * switch_count(fabric));
+    for (int i = 0; i < (int)fabric->cables.count; i++) {
+        const Cable *cable = &fabric->cables.items[i];
+        if (cable->tier != TIER_SPINE && cable->tier != TIER_CORE)
+            continue;
+        bool of_pod = cable->tier == TIER_CORE;
+        const int ends[] = {cable->lower, cable->upper};
+        for (size_t end = 0; end < COUNT_OF(ends); end++) {
+            int owner = of_pod ? router_pod_member(router, ends[end])->pod : ends[end];
+            sizes[2 * (owner - fabric->first_switch) + of_pod] +=
+                cable->taper * router_cables_bytes_per_s(router, i);
+        }
+    }
+    router->bundle_bytes_per_s = sizes;
+    router->bundle_links = ARENA_ARRAY(router->arena, int, BUNDLE_KINDS *switch_count(fabric));
+}
+
+double router_bundle_bytes_per_s(Router *router, LinkKind kind, int vertex) {
+    if (!router->bundle_bytes_per_s)
+        size_bundles(router);
+    return router
+        ->bundle_bytes_per_s[2 * (vertex - router->fabric->first_switch) + (kind >= LINK_POD_OUT)];
+}
+
+int router_bundle_link(Router *router, LinkKind kind, int vertex) {
+    Link link = {router_bundle_bytes_per_s(router, kind, vertex),
+                 kind >= LINK_POD_OUT ? TIER_CORE : TIER_SPINE, -1, -1};
+    int *known = &router->bundle_links[BUNDLE_KINDS * (vertex - router->fabric->first_switch) +
+                                       kind - LINK_LEAF_OUT];
+    if (!*known)
+        *known =
+            1 + router_add_link(router, (LinkRecord){.link = link, .kind = kind, .index = vertex});
+    return *known - 1;
+}
+
+bool router_load_bundles(Router *router, int hop, double streams, LinkLoads *loads) {
+    Tier tier = router->fabric->cables.items[hop / 2].tier;
+    bool loaded = false;
+    for (int inward = 0; inward < 2 && tier != TIER_SITE; inward++) {
+        int vertex = hop_start(router->fabric, hop ^ inward);
+        if (tier == TIER_CORE)
+            vertex = router_pod_member(router, vertex)->pod;
+        const PodMember *member = router_pod_member(router, vertex);
+        if (tier == TIER_CORE ? member->pod_bundled : member->leaf_bundled) {
+            LinkKind kind = (tier == TIER_CORE ? LINK_POD_OUT : LINK_LEAF_OUT) + inward;
+            link_loads_add(loads, router_bundle_link(router, kind, vertex), streams);
+            loaded = true;
+        }
+    }
+    return loaded;
+}
+
+Link router_link(const Router *router, int link) {
+    return router->links.items[link].link;
+}
+
+static const char *bundle_name(const Router *router, const LinkRecord *record, Arena *arena) {
+    const char *leaf = router->fabric->vertices.items[record->index].name;
+    bool dragonfly = router->fabric->platform->topology == TOPOLOGY_DRAGONFLY;
+    const char *near = leaf, *far = dragonfly ? "its group" : "spines";
+    if (record->kind >= LINK_POD_OUT) {
+        near = arena_printf(arena, "%s of %s", dragonfly ? "group" : "pod", leaf);
+        far = dragonfly ? "other groups" : "cores";
+    }
+    bool outward = record->kind == LINK_LEAF_OUT || record->kind == LINK_POD_OUT;
+    return arena_printf(arena, "%s -> %s", outward ? near : far, outward ? far : near);
+}
+
+const char *router_link_name(const Router *router, int link, Arena *arena) {
+    const LinkRecord *record = &router->links.items[link];
+    const Fabric *fabric = router->fabric;
+    if (record->kind == LINK_FOREIGN)
+        return fabric->cables.items[record->index].name;
+    if (record->kind != LINK_CABLES && record->kind != LINK_LANE)
+        return bundle_name(router, record, arena);
+    const char *from = fabric->vertices.items[hop_start(fabric, record->index)].name;
+    const char *to = fabric->vertices.items[hop_end(fabric, record->index)].name;
+    if (record->kind == LINK_LANE)
+        return arena_printf(arena, "%s -> %s (cable %d)", from, to, record->lane + 1);
+    return arena_printf(arena, "%s -> %s", from, to);
+}
+
+const char *router_simgrid_name(const Router *router, int link, Arena *arena) {
+    const LinkRecord *record = &router->links.items[link];
+    if (record->kind != LINK_CABLES)
+        return NULL;
+    return arena_printf(arena, "%s_%s", router->fabric->cables.items[record->index / 2].name,
+                        record->index % 2 ? "DOWN" : "UP");
+}

@@ -1,0 +1,248 @@
+/* Folded Clos networks of one to three tiers. A fat-tree has one rail on one plane; rail-optimized,
+ * many rails on one plane; rail-only and multi-plane, separate planes that only nodes join.
+ *
+ * Every leaf is cabled to every spine of its pod, and every pod to every core, however empty it is.
+ * Where that takes more cables than an oversubscription allows, a taper holds it to the ratio. */
+#include <math.h>
+
+#include "platforms/wiring.h"
+
+/* A leaf or a pod, as the tier above sees it. */
+typedef struct {
+    int first, switches; /* consecutive vertices */
+    double uplinks;      /* the capacity it is due, in cables */
+} Block;
+typedef LIST(Block) BlockList;
+
+typedef struct {
+    Wiring *wiring;
+    int first_rail, rails; /* of this plane */
+    int rail_nics;         /* of one node */
+    int leaf_nics;         /* on a full leaf */
+} Plane;
+
+static int whole(double cables) {
+    return (int)ceil(cables - 1e-9);
+}
+
+static int larger(int a, int b) {
+    return a > b ? a : b;
+}
+
+/* The most ports that a switch can turn downwards. */
+static int down_ports(int ports, double ratio) {
+    int down = ports - 1;
+    while (down > 0 && down + whole(down / ratio) > ports)
+        down--;
+    return down;
+}
+
+/* Whole nodes where a leaf holds any, and whole uplinks where that gives up few ports. */
+static int default_leaf_nics(int ports, double ratio, int rail_nics) {
+    int most = down_ports(ports, ratio);
+    if (most < rail_nics)
+        return most;
+    most -= most % rail_nics;
+    for (int nics = most; nics > 0 && 8 * nics >= 7 * most; nics -= rail_nics)
+        if (fabs(nics / ratio - whole(nics / ratio)) < 1e-9)
+            return nics;
+    return most;
+}
+
+static BlockList add_leaves(const Plane *plane, int first_node, int nodes) {
+    Wiring *wiring = plane->wiring;
+    BlockList leaves = {0};
+    int nics = nodes * plane->rail_nics;
+    for (int first = 0; first < nics; first += plane->leaf_nics) {
+        int count = nics - first < plane->leaf_nics ? nics - first : plane->leaf_nics;
+        for (int rail = plane->first_rail; rail < plane->first_rail + plane->rails; rail++) {
+            int leaf = wiring_add_switch(wiring, VERTEX_LEAF, NULL);
+            for (int i = first; i < first + count; i++)
+                wiring_attach(wiring, first_node + i / plane->rail_nics,
+                              rail * plane->rail_nics + i % plane->rail_nics, leaf);
+            *LIST_PUSH(wiring->arena, &leaves) =
+                (Block){leaf, 1, count / wiring->platform->oversubscription};
+        }
+    }
+    return leaves;
+}
+
+static int block_cables(Block block, int uppers) {
+    return larger(whole(block.uplinks), larger(uppers, block.switches));
+}
+
+/* The fewest switches that take the blocks' cables, with `onward` more leaving them upwards; 0 when
+ * no number does. */
+static int fewest_switches(const Wiring *wiring, BlockList blocks, int onward) {
+    int most = 0;
+    double total = onward;
+    for (size_t i = 0; i < blocks.count; i++) {
+        most = larger(most, block_cables(blocks.items[i], 1));
+        total += blocks.items[i].uplinks;
+    }
+    if ((int)blocks.count + (onward > 0) > wiring->ports)
+        return 0;
+    for (int uppers = larger(1, (int)(total / wiring->ports)); uppers <= most + onward; uppers++) {
+        int cables = 0;
+        for (size_t i = 0; i < blocks.count; i++)
+            cables += block_cables(blocks.items[i], uppers);
+        if (divide_up(cables, uppers) + divide_up(onward, uppers) <= wiring->ports)
+            return uppers;
+    }
+    return 0;
+}
+
+/* Spreads a block's cables evenly over the upper switches, and over its own. The odd ones start at
+ * *turn, so that the uppers fill alike. */
+static void join_block(Wiring *wiring, Block block, Block uppers, Tier tier, bool tapered,
+                       int *turn) {
+    int cables = block_cables(block, uppers.switches), odd = cables % uppers.switches;
+    int laid = 0;
+    for (int upper = 0; upper < uppers.switches; upper++) {
+        bool extra = (upper - *turn + uppers.switches) % uppers.switches < odd;
+        for (int end = laid + cables / uppers.switches + extra; laid < end;) {
+            int own = (int)((long)laid * block.switches / cables);
+            int own_end = (int)(((own + 1L) * cables + block.switches - 1) / block.switches);
+            int count = (own_end < end ? own_end : end) - laid;
+            Cable cable =
+                wiring_network_cable(wiring, tier, block.first + own, uppers.first + upper, count);
+            cable.taper = tapered && block.uplinks < cables - 1e-9 ? block.uplinks / cables : 1;
+            wiring_add(wiring, cable);
+            laid += count;
+        }
+    }
+    *turn = (*turn + odd) % uppers.switches;
+}
+
+static Block add_tier(Wiring *wiring, BlockList blocks, VertexKind kind, int count) {
+    const Platform *platform = wiring->platform;
+    bool core = kind == VERTEX_CORE;
+    bool tapered = (core ? platform->pod_oversubscription : platform->oversubscription) > 1;
+    Block uppers = {.first = (int)wiring->fabric->vertices.count, .switches = count};
+    for (int i = 0; i < count; i++)
+        wiring_add_switch(wiring, kind, NULL);
+    int turn = 0;
+    for (size_t i = 0; i < blocks.count; i++)
+        join_block(wiring, blocks.items[i], uppers, core ? TIER_CORE : TIER_SPINE, tapered, &turn);
+    return uppers;
+}
+
+static bool too_few_ports(const Wiring *wiring, const char *what, const char *remedy, Error *err) {
+    return BAD_INPUT(err, wiring->platform->source.file, "switch_ports",
+                     "%d-port switches cannot %s; raise it, as in --set platform.switch_ports=%d%s",
+                     wiring->ports, what, 2 * wiring->ports, remedy);
+}
+
+static int default_pod_nodes(const Plane *plane) {
+    int leaves = down_ports(plane->wiring->ports, plane->wiring->platform->pod_oversubscription);
+    return leaves / plane->rails * plane->leaf_nics / plane->rail_nics;
+}
+
+/* Pods of leaves, with what each is due from the core. When even one node's leaves are too many for
+ * a spine, a pod is any run of leaves. */
+static BlockList split_into_pods(const Plane *plane, BlockList *leaves) {
+    Wiring *wiring = plane->wiring;
+    int nodes =
+        wiring->platform->pod_nodes ? wiring->platform->pod_nodes : default_pod_nodes(plane);
+    int most = nodes ? INT32_MAX
+                     : larger(1, down_ports(wiring->ports, wiring->platform->pod_oversubscription));
+    nodes = nodes ? nodes : wiring->node_count;
+    BlockList pods = {0};
+    for (int node = 0; node < wiring->node_count; node += nodes) {
+        int left = wiring->node_count - node;
+        BlockList added = add_leaves(plane, wiring->first_node + node, left < nodes ? left : nodes);
+        for (int i = 0; i < (int)added.count; i++) {
+            if (i % most == 0)
+                *LIST_PUSH(wiring->arena, &pods) =
+                    (Block){.first = (int)leaves->count, .switches = 1};
+            pods.items[pods.count - 1].uplinks +=
+                added.items[i].uplinks / wiring->platform->pod_oversubscription;
+            *LIST_PUSH(wiring->arena, leaves) = added.items[i];
+        }
+    }
+    return pods;
+}
+
+static bool wire_three_tiers(const Plane *plane, Block *top, Error *err) {
+    Wiring *wiring = plane->wiring;
+    BlockList leaves = {0};
+    BlockList pods = split_into_pods(plane, &leaves);
+    int cores = fewest_switches(wiring, pods, 0);
+    for (size_t i = 0; i < pods.count && cores > 0; i++) {
+        Block *pod = &pods.items[i];
+        size_t end = i + 1 < pods.count ? (size_t)pod[1].first : leaves.count;
+        BlockList own = {.items = &leaves.items[pod->first], .count = end - pod->first};
+        int spines = fewest_switches(wiring, own, block_cables(*pod, cores));
+        if (spines == 0)
+            return too_few_ports(wiring, "join a pod's leaves", ", or lower pod_nodes", err);
+        pod->first = add_tier(wiring, own, VERTEX_SPINE, spines).first;
+        pod->switches = spines;
+    }
+    /* Every spine needs a way up, which under a steep taper takes more cores than the rate does. */
+    int fewest = cores > 0 ? fewest_switches(wiring, pods, 0) : 0;
+    if (fewest == 0)
+        return too_few_ports(
+            wiring, arena_printf(wiring->arena, "join %zu pods in three tiers", pods.count),
+            wiring->platform->pod_nodes ? ", or raise pod_nodes" : "", err);
+    *top = add_tier(wiring, pods, VERTEX_CORE, fewest);
+    return true;
+}
+
+static bool size_leaves(Plane *plane, Error *err) {
+    const Wiring *wiring = plane->wiring;
+    const Platform *platform = wiring->platform;
+    int nics = wiring->node_count * plane->rail_nics;
+    bool one_pod = platform->pod_nodes == 0 || platform->pod_nodes >= wiring->node_count;
+    long asked = (long)platform->leaf_nodes * plane->rail_nics;
+    /* A plane that one switch holds needs no uplinks. */
+    bool one_switch = plane->rails == 1 && one_pod && nics <= wiring->ports &&
+                      (asked ? asked >= nics : platform->planes > 1);
+    if (one_switch)
+        plane->leaf_nics = nics;
+    else if (asked)
+        plane->leaf_nics = asked < nics ? (int)asked : nics;
+    else
+        plane->leaf_nics =
+            default_leaf_nics(wiring->ports, platform->oversubscription, plane->rail_nics);
+    if (one_switch || (plane->leaf_nics > 0 &&
+                       plane->leaf_nics <= down_ports(wiring->ports, platform->oversubscription)))
+        return true;
+    return too_few_ports(wiring, "hold a leaf's nodes and its uplinks",
+                         asked ? ", or lower leaf_nodes" : "", err);
+}
+
+static bool wire_plane(Plane *plane, Block *top, Error *err) {
+    Wiring *wiring = plane->wiring;
+    if (!size_leaves(plane, err))
+        return false;
+    int pod_nodes = wiring->platform->pod_nodes;
+    int count = plane->rails * divide_up(wiring->node_count * plane->rail_nics, plane->leaf_nics);
+    if (pod_nodes ? pod_nodes < wiring->node_count : count > wiring->ports)
+        return wire_three_tiers(plane, top, err);
+    BlockList leaves = add_leaves(plane, wiring->first_node, wiring->node_count);
+    *top = leaves.items[0];
+    if (count == 1)
+        return true;
+    int spines = fewest_switches(wiring, leaves, 0);
+    if (spines == 0)
+        return too_few_ports(wiring, "join a pod's leaves", ", or lower pod_nodes", err);
+    *top = add_tier(wiring, leaves, VERTEX_SPINE, spines);
+    return true;
+}
+
+bool wire_clos(Wiring *wiring, VertexList *top, Error *err) {
+    const Platform *platform = wiring->platform;
+    int rails = platform->rails / platform->planes;
+    for (int index = 0; index < platform->planes; index++) {
+        Plane plane = {.wiring = wiring,
+                       .first_rail = index * rails,
+                       .rails = rails,
+                       .rail_nics = platform->nics_per_node / platform->rails};
+        Block tier;
+        if (!wire_plane(&plane, &tier, err))
+            return false;
+        for (int i = 0; i < tier.switches; i++)
+            *LIST_PUSH(wiring->arena, top) = tier.first + i;
+    }
+    return true;
+}

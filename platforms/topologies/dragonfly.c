@@ -1,0 +1,101 @@
+/* The balanced dragonfly of Kim, Dally, Scott and Abts (ISCA 2008): a quarter of a switch's ports
+ * go to NICs, half to the other switches of its group, and a quarter to the other groups. */
+#include <math.h>
+
+#include "platforms/wiring.h"
+
+typedef struct {
+    int first, leaves; /* consecutive vertices */
+    int nics;
+    int spare_ports; /* on each leaf, for other groups */
+    int laid;        /* cables to other groups so far */
+} Group;
+
+static bool too_few_ports(const Wiring *wiring, Error *err) {
+    return BAD_INPUT(
+        err, wiring->platform->source.file, "switch_ports",
+        "%d-port switches cannot make this dragonfly of %d nodes; raise it, as in --set "
+        "platform.switch_ports=%d, or change pod_nodes or leaf_nodes",
+        wiring->ports, wiring->node_count, 2 * wiring->ports);
+}
+
+static int nics_per_leaf(const Wiring *wiring) {
+    const Platform *platform = wiring->platform;
+    if (platform->leaf_nodes)
+        return (int)fmin((double)platform->leaf_nodes * platform->nics_per_node, 2 * wiring->ports);
+    double uplinks = (2 + 1 / platform->pod_oversubscription) / platform->oversubscription;
+    int nics = (int)fmin(wiring->ports / (1 + uplinks), wiring->ports - 2);
+    return nics < platform->nics_per_node ? nics : nics - nics % platform->nics_per_node;
+}
+
+/* Half the local ports would do for direct paths; the rest let adaptive routing take two hops. */
+static int local_ports(const Wiring *wiring, int leaf_nics) {
+    return (int)fmax(1, 2 * leaf_nics / wiring->platform->oversubscription);
+}
+
+static Group add_group(Wiring *wiring, int first_nic, int nics, int leaf_nics) {
+    const Platform *platform = wiring->platform;
+    Group group = {.first = (int)wiring->fabric->vertices.count,
+                   .leaves = divide_up(nics, leaf_nics),
+                   .nics = nics};
+    for (int i = 0; i < nics; i++) {
+        if (i % leaf_nics == 0)
+            wiring_add_switch(wiring, VERTEX_LEAF, NULL);
+        wiring_attach(wiring, wiring->first_node + (first_nic + i) / platform->nics_per_node,
+                      (first_nic + i) % platform->nics_per_node, group.first + i / leaf_nics);
+    }
+    int peers = group.leaves - 1;
+    int each = peers > 0 ? (int)fmax(1, floor((double)local_ports(wiring, leaf_nics) / peers)) : 0;
+    group.spare_ports = wiring->ports - (nics < leaf_nics ? nics : leaf_nics) - each * peers;
+    for (int a = 0; a < group.leaves && group.spare_ports >= 0; a++)
+        for (int b = a + 1; b < group.leaves; b++) {
+            Cable cable =
+                wiring_network_cable(wiring, TIER_SPINE, group.first + a, group.first + b, each);
+            if (platform->oversubscription > 1)
+                cable.taper = fmin(1, leaf_nics / platform->oversubscription / (each * peers));
+            wiring_add(wiring, cable);
+        }
+    return group;
+}
+
+/* False when a group runs out of ports. */
+static bool join_groups(Wiring *wiring, Group *a, Group *b, int others) {
+    double ratio = wiring->platform->oversubscription * wiring->platform->pod_oversubscription;
+    double due = fmin(a->nics, b->nics) / ratio / others;
+    double room = fmin(a->leaves * a->spare_ports, b->leaves * b->spare_ports) / others;
+    int count = (int)fmin(ceil(due - 1e-9), floor(room));
+    for (int i = 0; i < count; i++) {
+        Cable cable = wiring_network_cable(wiring, TIER_CORE, a->first + a->laid++ % a->leaves,
+                                           b->first + b->laid++ % b->leaves, 1);
+        cable.taper = ratio > 1 ? fmin(1, due / count) : 1;
+        wiring_merge(wiring, cable);
+    }
+    return count > 0;
+}
+
+bool wire_dragonfly(Wiring *wiring, VertexList *top, Error *err) {
+    const Platform *platform = wiring->platform;
+    int leaf_nics = nics_per_leaf(wiring), nics = wiring->node_count * platform->nics_per_node;
+    if (leaf_nics < 1)
+        return too_few_ports(wiring, err);
+    int leaves = divide_up(nics, leaf_nics);
+    int group_nics =
+        leaf_nics * divide_up(leaves, divide_up(leaves, local_ports(wiring, leaf_nics)));
+    if (platform->pod_nodes)
+        group_nics = platform->pod_nodes * platform->nics_per_node;
+    int count = divide_up(nics, group_nics);
+    Group *groups = ARENA_ARRAY(wiring->arena, Group, count);
+    for (int i = 0; i < count; i++) {
+        int left = nics - i * group_nics;
+        groups[i] =
+            add_group(wiring, i * group_nics, left < group_nics ? left : group_nics, leaf_nics);
+        if (groups[i].spare_ports < 0)
+            return too_few_ports(wiring, err);
+        for (int leaf = 0; leaf < groups[i].leaves; leaf++)
+            *LIST_PUSH(wiring->arena, top) = groups[i].first + leaf;
+        for (int earlier = 0; earlier < i; earlier++)
+            if (!join_groups(wiring, &groups[earlier], &groups[i], count - 1))
+                return too_few_ports(wiring, err);
+    }
+    return true;
+}

@@ -1,0 +1,10 @@
+/* A fabric as a SimGrid platform file. */
+#pragma once
+
+#include "platforms/fabric.h"
+
+/* The whole fabric: stock SimGrid loads it, and importing it loses nothing. */
+const char *fabric_xml(Arena *arena, const Fabric *fabric);
+
+/* Only the links that routes will list, which is all that steered flows need. */
+const char *fabric_links_xml(Arena *arena, const Fabric *fabric);

@@ -1,0 +1,62 @@
+/* The load on a fleet: how long requests are, and when they come. */
+#pragma once
+
+#include "base/fields.h"
+
+enum { MAX_REQUESTS = 5000000, MAX_REQUEST_TOKENS = 10000000 };
+
+typedef enum { SPREAD_LOGNORMAL, SPREAD_UNIFORM, SPREAD_EXPONENTIAL, SPREAD_NORMAL } Spread;
+
+typedef struct {
+    Spread distribution;
+    double mean, stddev; /* a fixed length has no deviation */
+    int min, max;
+} Lengths;
+
+typedef struct {
+    double arrival_s;
+    int input_tokens, output_tokens;
+    /* The prompt starts with these blocks, which other requests may share. */
+    int block_count, block_tokens;
+    const uint64_t *blocks;
+} RequestShape;
+
+typedef struct {
+    LIST(RequestShape) rows; /* by arrival, the first at 0 */
+    bool timed;
+    int skipped; /* rows with no prompt or no output: failed requests */
+} RequestTrace;
+
+/* Azure's, BurstGPT's or Vidur's CSV, or Mooncake's JSON lines; plain or gzipped. */
+bool request_trace_read(Arena *arena, const char *path, RequestTrace *out, Error *err);
+
+typedef enum { ARRIVALS_POISSON, ARRIVALS_BURSTY, ARRIVALS_EVEN } Arrivals;
+
+/* An open loop has a rate, a closed loop a concurrency, and all requests come at once with neither.
+ * A trace with times has its own rate, unless the user gives one. */
+typedef struct {
+    Source input_source, output_source;
+    Lengths input, output;
+    double count; /* 0: as many as a steady figure needs */
+    double duration_s;
+    int concurrency;
+    double rate_per_s;
+    Arrivals arrivals;
+    double burstiness;
+    int shared_prefix_tokens, prefix_groups;
+    const char *trace_path;
+    RequestTrace trace;
+} RequestPlan;
+
+extern const Schema request_plan_schema;
+
+/* After fields_parse: reads the lengths and the trace, and checks the keys against each other.
+ * The means of `input` and `output` are then set in every case. */
+bool request_plan_complete(Arena *arena, Source source, bool encoder, RequestPlan *plan,
+                           Error *err);
+
+/* How many requests to simulate. An open loop of no given length lasts at least `settle_s`. */
+int request_plan_count(const RequestPlan *plan, double settle_s);
+
+/* Lengths depend only on the seed and the request's number. Times are 0 without a rate. */
+RequestShape *requests_draw(Arena *arena, const RequestPlan *plan, int count, uint64_t seed);

@@ -1,0 +1,67 @@
+#include <string.h>
+
+#include "base/presets.h"
+#include "workloads/serving/settings_fields.h"
+
+const char *const batching_names[] = {"in-flight", "static", NULL};
+const char *const cache_layout_names[] = {"paged", "contiguous", NULL};
+
+#define KEY(name, field_kind, member)                                                              \
+    .key = (name), .kind = (field_kind), .offset = offsetof(ServingSoftware, member)
+#define AS_GIVEN(text) text
+
+static const Field software_fields[] = {
+    {KEY("name", FIELD_TEXT, name), .fallback = "custom", .help = "what reports call it"},
+    SETTINGS_FIELDS(ServingSoftware, AS_GIVEN),
+    {KEY("fused", FIELD_FLAG, fused), .fallback = "true",
+     .help = "one product for q, k and v and one for gate and up, norms fused with residuals, and "
+             "a cache written in place"},
+    {KEY("mixed_batches", FIELD_FLAG, mixed_batches), .fallback = "true",
+     .help = "decode in the iterations that prefill; otherwise prefill goes first"},
+    {KEY("page_tokens", FIELD_INTEGER, page_tokens), .fallback = "16", .min = 1, .max = 65536,
+     .help = "tokens in a page of the cache"},
+    {KEY("launch", FIELD_DURATION, launch_s), .fallback = "20us", .max = 0.01,
+     .help = "host time for one kernel outside a CUDA graph"},
+    {KEY("extra_launches", FIELD_NUMBER, extra_launches), .fallback = "0", .max = 1000,
+     .help = "small kernels of a layer that cost the host a launch and the GPU next to nothing"},
+    {KEY("iteration_overhead", FIELD_DURATION, iteration_s), .fallback = "500us", .max = 10,
+     .help = "host time between iterations that the GPU waits for"},
+    {KEY("sequence_overhead", FIELD_DURATION, sequence_s), .fallback = "15us", .max = 1,
+     .help = "what each request of the batch adds to that"},
+    {KEY("request_overhead", FIELD_DURATION, request_s), .fallback = "10ms", .max = 100,
+     .help = "from the client to the scheduler: HTTP and tokenising"},
+    {KEY("gemm_efficiency", FIELD_NUMBER, gemm_efficiency), .fallback = "0.9", .min = 0.05,
+     .max = 2, .help = "sustained rate of products over that of kernel benchmarks"},
+    {KEY("memory_efficiency", FIELD_NUMBER, memory_efficiency), .fallback = "1", .min = 0.05,
+     .max = 2, .help = "memory bandwidth reached over that of kernel benchmarks"},
+    {KEY("all_reduce_latency", FIELD_NUMBER, all_reduce_latency), .fallback = "0.6", .min = 0.05,
+     .max = 10, .help = "latency of the engine's own all-reduce inside a node over NCCL's"},
+};
+const Schema serving_software_schema = SCHEMA("serving software", ServingSoftware, software_fields);
+
+/* Serving and training profiles share one folder, where `transformers` is training's. */
+static bool choose_preset(cJSON *reference, Source source, Error *err) {
+    static const char *const engines[] = {"vllm", "tensorrt-llm", "sglang", "transformers-serving",
+                                          NULL};
+    cJSON *name = cJSON_IsObject(reference) ? json_member(reference, "base") : reference;
+    if (!name || !cJSON_IsString(name))
+        return true;
+    if (names_match(name->valuestring, "transformers"))
+        cJSON_SetValuestring(name, "transformers-serving");
+    if (name_index(name->valuestring, engines) >= 0 || strpbrk(name->valuestring, "./"))
+        return true;
+    return BAD_SOURCE(err, source,
+                      "\"%s\" is not a serving engine; use vllm, tensorrt-llm, sglang, "
+                      "transformers or the path of a profile",
+                      name->valuestring);
+}
+
+bool serving_software_parse(Arena *arena, Source source, ServingSoftware *out, Error *err) {
+    cJSON *reference = source.json ? json_clone(arena, source.json)
+                                   : json_adopt(arena, cJSON_CreateString("vllm"));
+    source.json = reference;
+    Source object;
+    return choose_preset(reference, source, err) &&
+           preset_resolve(arena, "software", source, &object, err) &&
+           fields_parse(arena, &serving_software_schema, object, out, err);
+}

@@ -1,0 +1,116 @@
+/* A serving workload as its file has it: the model, the engine, the layout and the load. */
+#pragma once
+
+#include "sim/kernel.h"
+#include "workloads/model.h"
+#include "workloads/serving/requests.h"
+
+typedef enum { BATCHING_IN_FLIGHT, BATCHING_STATIC } Batching;
+typedef enum { CACHE_PAGED, CACHE_CONTIGUOUS } CacheLayout;
+
+typedef enum {
+    BALANCE_LEAST_LOADED,
+    BALANCE_ROUND_ROBIN,
+    BALANCE_RANDOM,
+    BALANCE_PREFIX,
+} Balance;
+
+/* What a software profile sets by default, and a workload may change under the same keys. */
+typedef struct {
+    Batching batching;
+    int max_batch;
+    int max_batch_tokens;
+    bool chunked_prefill;
+    CacheLayout kv_cache;
+    bool preemption;
+    bool prefix_caching;
+    bool pad_batch;
+    bool cuda_graphs;
+    Attention attention;
+    double memory_share;
+} EngineSettings;
+
+typedef struct {
+    const char *name;
+    EngineSettings settings;
+    bool fused;
+    bool mixed_batches;
+    int page_tokens;
+    double launch_s;
+    double extra_launches;
+    double iteration_s;
+    double sequence_s;
+    double request_s;
+    double gemm_efficiency;
+    double memory_efficiency;
+    double all_reduce_latency;
+} ServingSoftware;
+
+/* A replica is pp stages of max(tp, ep) GPUs. Where ep exceeds tp, each group of tp GPUs runs
+ * attention for requests of its own. */
+typedef struct {
+    int tp, pp, ep;
+} ServingLayout;
+
+typedef struct {
+    int replicas;
+    double share;
+    ServingLayout parallel;
+} PrefillPool;
+
+typedef struct {
+    int draft_tokens; /* 0: no speculation */
+    double acceptance;
+    Source draft_source;
+    Model draft;
+} Speculation;
+
+typedef struct {
+    double ttft_s, itl_s, e2e_s; /* 0: no target */
+    double share;
+} LatencyTargets;
+
+typedef struct {
+    Source source;
+    const char *kind;
+    Source model_source, software_source;
+    Model model;
+    Precision precision; /* of the weights */
+    Precision kv_precision;
+    ServingLayout parallel;
+    ServingSoftware software;
+    EngineSettings settings; /* the profile's, with the workload's laid over them */
+    int max_seq_len;
+    int pad_to_tokens;
+    Balance routing;
+    double router_lag_s;
+    bool disaggregated;
+    PrefillPool prefill_pool;
+    Speculation speculative;
+    LatencyTargets targets;
+    RequestPlan requests;
+} ServingWorkload;
+
+extern const Schema serving_schema;
+extern const Schema serving_software_schema;
+
+/* Reads the model, the profile and any trace too. Never starts SimGrid. */
+bool serving_parse(Arena *arena, Source source, ServingWorkload *out, Error *err);
+
+/* `source` may be left out, for vllm. */
+bool serving_software_parse(Arena *arena, Source source, ServingSoftware *out, Error *err);
+
+int layout_stage_gpus(ServingLayout layout);
+int layout_replica_gpus(ServingLayout layout);
+/* Groups of tp GPUs in a stage, each with requests and a cache of its own. */
+int layout_attention_groups(ServingLayout layout);
+int layout_first_layer(ServingLayout layout, const Model *model, int stage);
+
+typedef struct {
+    int prefill; /* 0 without a prefill pool */
+    int decode;  /* those that do everything, without one */
+} ReplicaCounts;
+
+/* Bad input, with the counts that would do, when the replicas do not use up the GPUs. */
+bool serving_count_replicas(const ServingWorkload *workload, int gpus, ReplicaCounts *out,
+                            Error *err);

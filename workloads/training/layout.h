@@ -6,6 +6,7 @@
 typedef struct {
     int gpus;
     int dp;
+    int global_batch;
     int micro_batches; /* of one replica; the most, when the batch is split by weight */
     int chunks;        /* model chunks on one rank: vpp, or DualPipe's two stages */
     int shard_ranks;   /* of the dp x cp ranks that hold a dense weight, those that shard it */

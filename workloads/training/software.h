@@ -2,13 +2,18 @@
  * it comes. Each member is a key of workload.software. */
 #pragma once
 
-#include "sim/kernel.h"
+#include "sim/graph.h"
 
 typedef enum {
     FUSION_NONE,    /* one kernel for each operator, as eager PyTorch runs a model */
     FUSION_PARTIAL, /* hand-fused norms, softmax and activations */
     FUSION_FULL,    /* Transformer Engine or a compiler: also the loss and gradient accumulation */
 } Fusion;
+
+/* When ZeRO 2 and 3 gather and reduce once a step, and so hold whole weights and gradients. */
+typedef enum { KEEP_NEVER, KEEP_IN_PIPELINE, KEEP_ALWAYS } KeepGathered;
+
+enum { MAX_PREFETCH = 8 };
 
 typedef struct {
     const char *name;
@@ -34,7 +39,8 @@ typedef struct {
     double overlap_tp; /* the share of tensor-parallel traffic that runs beside its product */
     bool overlap_experts;
     bool dispatch_by_node;
-    bool pipeline_keeps_gathered;
+    KeepGathered keep_gathered;
+    Algorithm all_reduce_algorithm; /* of the gradients */
 
     double gemm_efficiency;
     double fp8_efficiency;

@@ -20,7 +20,6 @@ typedef enum {
 extern const char *const schedule_names[];
 extern const char *const recompute_names[];
 extern const char *const rank_order_names[];
-extern const char *const attention_choices[];
 
 typedef struct {
     int tp, pp, vpp, cp, ep;
@@ -42,10 +41,12 @@ typedef struct {
 
 typedef struct {
     Source source; /* for messages */
+    const char *kind;
+    Source model_source, software_source;
     Model model;
     TrainingSoftware software;
     int seq_len;
-    int global_batch;
+    int global_batch; /* 0 when left out: the Layout has the one in force */
     int micro_batch;
     Precision precision;
     Parallel parallel;
@@ -66,7 +67,7 @@ extern const Schema training_schema;
 /* Checks all that does not depend on the GPUs. */
 bool training_parse(Arena *arena, Source source, Training *out, Error *err);
 
-/* Cannot run when the device lacks the precision or the attention kernel. */
+/* Bad input when the device lacks the precision or the attention kernel. */
 bool training_check_device(const Training *training, const Device *device, Error *err);
 
 /* The kernel that the workload's `attention` stands for on a device; never ATTENTION_FLASH. */
@@ -75,6 +76,11 @@ Attention training_attention(const Training *training, const Device *device);
 /* The precision of weights and activations, which stay in 16 bits around fp8 products. */
 Precision training_storage(const Training *training);
 double training_gradient_bytes(const Training *training);
+
+/* Gradients are reduced and scattered after every micro-batch; weights are gathered for every
+ * pass. Otherwise each happens once a step. */
+bool training_reduces_every_pass(const Training *training);
+bool training_gathers_every_pass(const Training *training);
 
 /* Forward and backward, without recomputation and with half the square for causal attention. */
 double training_flops_per_token(const Training *training);

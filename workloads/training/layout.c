@@ -1,0 +1,255 @@
+#include "workloads/training/layout.h"
+
+#include "workloads/training/memory.h"
+
+enum {
+    MAX_GPUS = 1 << 20,
+    MAX_PASSES = 1 << 18,    /* micro-batches x chunks of one rank */
+    MIN_EXPERT_SLICE = 2048, /* narrower slices of an expert make poor products */
+};
+
+#define BAD_KEY(err, training, key, ...) BAD_INPUT(err, (training)->source.file, key, __VA_ARGS__)
+
+static int greatest_divisor(int a, int b) {
+    return b == 0 ? a : greatest_divisor(b, a % b);
+}
+
+static int divisor_below(int number, int limit) {
+    int divisor = limit < number ? limit : number;
+    while (divisor > 1 && number % divisor != 0)
+        divisor--;
+    return divisor;
+}
+
+static bool check_stage_layers(const Training *training, Error *err) {
+    const Parallel *p = &training->parallel;
+    int layers = training->model.layers;
+    int given = (p->first_stage_layers >= 0) + (p->last_stage_layers >= 0);
+    int taken = (p->first_stage_layers > 0 ? p->first_stage_layers : 0) +
+                (p->last_stage_layers > 0 ? p->last_stage_layers : 0);
+    const char *key =
+        p->first_stage_layers >= 0 ? "parallel.first_stage_layers" : "parallel.last_stage_layers";
+    if (given && p->pp == 1)
+        return BAD_KEY(err, training, key, "needs a pipeline; raise parallel.pp or leave it out");
+    int others = p->pp - given;
+    if (given && (layers - taken < others * p->vpp || (others == 0 && taken != layers)))
+        return BAD_KEY(err, training, key,
+                       "leaves %d of the %d layers for the other %d stages of %d chunks each; "
+                       "change it so that every layer has a stage and every chunk a layer",
+                       layers - taken, layers, others, p->vpp);
+    /* The embedding and the loss may each have a chunk to themselves. */
+    if (p->pp * p->vpp > layers + 2)
+        return BAD_KEY(
+            err, training, "parallel.pp",
+            "pp %d x vpp %d makes %d chunks, but the model has %d layers; lower pp or vpp", p->pp,
+            p->vpp, p->pp * p->vpp, layers);
+    return true;
+}
+
+static bool check_schedule(const Training *training, Error *err) {
+    const Parallel *p = &training->parallel;
+    if (p->vpp > 1 && p->pp == 1)
+        return BAD_KEY(err, training, "parallel.vpp",
+                       "%d chunks need a pipeline to interleave; set vpp to 1 or raise pp", p->vpp);
+    if (p->schedule == SCHEDULE_DUALPIPE && (p->pp % 2 != 0 || p->vpp != 1))
+        return BAD_KEY(err, training, "parallel.schedule",
+                       "dualpipe needs an even pp and vpp 1, not pp %d and vpp %d; change them or "
+                       "use 1f1b",
+                       p->pp, p->vpp);
+    if (training->batch_split == BATCH_SPLIT_WEIGHTED &&
+        (p->ep > 1 || p->schedule == SCHEDULE_DUALPIPE))
+        return BAD_KEY(err, training, "batch_split",
+                       "weighted cannot be combined with expert parallelism or dualpipe; use even");
+    if (training->offload == OFFLOAD_ALL && p->zero != 3)
+        return BAD_KEY(err, training, "offload",
+                       "all needs parallel.zero 3; set that, or offload only the optimizer");
+    return check_stage_layers(training, err);
+}
+
+static bool check_model(const Training *training, Error *err) {
+    const Parallel *p = &training->parallel;
+    const Model *model = &training->model;
+    if (model->heads % p->tp != 0)
+        return BAD_KEY(err, training, "parallel.tp",
+                       "%d does not divide the model's %d heads; %d does", p->tp, model->heads,
+                       divisor_below(model->heads, p->tp));
+    if (training->seq_len % p->cp != 0)
+        return BAD_KEY(err, training, "parallel.cp", "%d does not divide seq_len %d; %d does",
+                       p->cp, training->seq_len, divisor_below(training->seq_len, p->cp));
+    if (p->ep > 1 && model->experts == 0)
+        return BAD_KEY(err, training, "parallel.ep", "the model has no experts; set ep to 1");
+    if (model->experts % p->ep != 0)
+        return BAD_KEY(err, training, "parallel.ep",
+                       "%d does not divide the model's %d experts; %d does", p->ep, model->experts,
+                       divisor_below(model->experts, p->ep));
+    if (p->expert_tp > 0 && p->tp % p->expert_tp != 0)
+        return BAD_KEY(err, training, "parallel.expert_tp", "%d does not divide tp %d; %d does",
+                       p->expert_tp, p->tp, divisor_below(p->tp, p->expert_tp));
+    return check_schedule(training, err);
+}
+
+static bool divide_batch(const Training *training, Layout *layout, Error *err) {
+    const Parallel *p = &training->parallel;
+    bool two_way = p->schedule == SCHEDULE_DUALPIPE;
+    long long round = (long long)layout->dp * training->micro_batch;
+    long long batch =
+        training->global_batch ? training->global_batch : round * p->pp * (1 + two_way);
+    long long count = (batch + round - 1) / round;
+    bool weighted = training->batch_split == BATCH_SPLIT_WEIGHTED;
+    if (weighted ? batch < layout->dp : batch % round != 0)
+        return BAD_KEY(err, training, "global_batch",
+                       "%lld does not divide among %d replicas in micro-batches of %d on %d GPUs; "
+                       "set global_batch to %lld",
+                       batch, layout->dp, training->micro_batch, layout->gpus, count * round);
+    if (two_way && (count % 2 != 0 || count < 2LL * p->pp))
+        return BAD_KEY(err, training, "global_batch",
+                       "dualpipe needs an even number of micro-batches, at least 2 x pp, and this "
+                       "gives %lld; set global_batch to %lld",
+                       count, round * (count < 2LL * p->pp ? 2LL * p->pp : count + 1));
+    if (count * layout->chunks > MAX_PASSES || batch > 1 << 30)
+        return BAD_KEY(err, training, "global_batch",
+                       "%lld micro-batches of %d chunks on each rank are past the limit of %d "
+                       "passes; lower global_batch or raise micro_batch",
+                       count, layout->chunks, MAX_PASSES);
+    layout->global_batch = (int)batch;
+    layout->micro_batches = (int)count;
+    return true;
+}
+
+static int choose_expert_tp(const Training *training, int stage_ranks) {
+    const Parallel *p = &training->parallel;
+    if (p->expert_tp > 0)
+        return p->expert_tp;
+    bool wide = training->model.expert_ffn_hidden / p->tp >= MIN_EXPERT_SLICE;
+    return p->ep == 1 || (wide && stage_ranks % (p->ep * p->tp) == 0) ? p->tp : 1;
+}
+
+static bool divide_weights(const Training *training, Layout *layout, Error *err) {
+    const Parallel *p = &training->parallel;
+    int copies = layout->dp * p->cp, stage_ranks = copies * p->tp;
+    int group = p->shard_group == 0 || p->shard_group > copies ? copies : p->shard_group;
+    layout->shard_ranks = p->zero == 0 ? 1 : group;
+    if (copies % layout->shard_ranks != 0)
+        return BAD_KEY(err, training, "parallel.shard_group",
+                       "%d does not divide the %d data-parallel ranks of %d GPUs; set it to %d",
+                       group, copies, layout->gpus, divisor_below(copies, group));
+    layout->expert_tp = choose_expert_tp(training, stage_ranks);
+    if (stage_ranks % (p->ep * layout->expert_tp) != 0)
+        return BAD_KEY(err, training, "parallel.ep",
+                       "ep %d x expert_tp %d does not divide the %d ranks of a stage on %d GPUs; "
+                       "set ep to %d",
+                       p->ep, layout->expert_tp, stage_ranks, layout->gpus,
+                       greatest_divisor(stage_ranks / layout->expert_tp, p->ep));
+    layout->expert_dp = stage_ranks / (p->ep * layout->expert_tp);
+    layout->expert_shard_ranks = layout->shard_ranks == copies && p->zero > 0
+                                     ? layout->expert_dp
+                                     : greatest_divisor(layout->expert_dp, layout->shard_ranks);
+    return true;
+}
+
+static long long replica_gpus(const Parallel *p) {
+    return (long long)p->tp * p->pp * p->cp;
+}
+
+static bool divide(const Training *training, int gpus, Layout *out, Error *err) {
+    const Parallel *p = &training->parallel;
+    long long replica = replica_gpus(p);
+    if (gpus < replica || gpus % replica != 0)
+        return BAD_KEY(err, training, "parallel",
+                       "%d GPUs are not a multiple of tp %d x pp %d x cp %d = %lld; change those",
+                       gpus, p->tp, p->pp, p->cp, replica);
+    *out = (Layout){.gpus = gpus,
+                    .dp = (int)(gpus / replica),
+                    .chunks = p->schedule == SCHEDULE_DUALPIPE ? 2 : p->vpp};
+    return divide_batch(training, out, err) && divide_weights(training, out, err);
+}
+
+int training_nearest_gpus(const Training *training, int gpus, int direction,
+                          double capacity_bytes) {
+    enum { MAX_MEMORY_TRIES = 64 }; /* then only doublings are tried */
+    Error ignored;
+    if (!check_model(training, &ignored))
+        return 0;
+    long long step = replica_gpus(&training->parallel);
+    long long most = training->global_batch ? training->global_batch : MAX_GPUS;
+    long long dp = direction > 0 ? (gpus + step - 1) / step : gpus / step;
+    if (direction < 0 && dp > most)
+        dp = most;
+    for (int tries = 0; dp >= 1 && dp <= most && dp * step <= MAX_GPUS; dp += direction) {
+        Layout layout;
+        if ((tries >= MAX_MEMORY_TRIES && (dp & (dp - 1)) != 0) ||
+            !divide(training, (int)(dp * step), &layout, &ignored))
+            continue;
+        if (capacity_bytes <= 0 || training_memory(training, &layout).peak <= capacity_bytes)
+            return layout.gpus;
+        tries++;
+    }
+    return 0;
+}
+
+bool training_layout(const Training *training, int gpus, Layout *out, Error *err) {
+    if (!check_model(training, err))
+        return false;
+    if (divide(training, gpus, out, err))
+        return true;
+    int below = training_nearest_gpus(training, gpus, -1, 0);
+    int above = training_nearest_gpus(training, gpus > 0 ? gpus : 1, 1, 0);
+    if (below && above)
+        error_append(err, ", or use %d or %d GPUs", below, above);
+    else if (below || above)
+        error_append(err, ", or use %d GPUs", below + above);
+    return false;
+}
+
+/* Layers in the first `before` of `count` chunks that share `layers`. The chunks that get one
+ * fewer are the last, which has the loss, then the first, which has the embedding and the most
+ * activations, then those after it. */
+static int spread_layers(int layers, int count, int before) {
+    if (before >= count)
+        return layers;
+    int most = (layers + count - 1) / count;
+    int short_at_front = most * count > layers ? most * count - layers - 1 : 0;
+    return most * before - (before < short_at_front ? before : short_at_front);
+}
+
+/* Layers before a chunk, counted in the model's order over all stages. */
+static int layers_before(const Training *training, int position) {
+    const Parallel *p = &training->parallel;
+    int rest = training->model.layers, other_stages = p->pp, others_before = position, total = 0;
+    int given[] = {p->first_stage_layers, p->last_stage_layers};
+    int chunks_before[] = {(position + p->pp - 1) / p->pp, position / p->pp};
+    for (int end = 0; end < 2; end++) {
+        if (given[end] < 0)
+            continue;
+        total += spread_layers(given[end], p->vpp, chunks_before[end]);
+        rest -= given[end];
+        others_before -= chunks_before[end];
+        other_stages--;
+    }
+    return total + spread_layers(rest, other_stages * p->vpp, others_before);
+}
+
+Chunk layout_chunk(const Training *training, int stage, int chunk) {
+    const Parallel *p = &training->parallel;
+    bool mirrored = p->schedule == SCHEDULE_DUALPIPE && chunk == 1;
+    int position = mirrored ? p->pp - 1 - stage : chunk * p->pp + stage;
+    int first = layers_before(training, position);
+    return (Chunk){.first_layer = first,
+                   .layer_count = layers_before(training, position + 1) - first,
+                   .embeds = position == 0,
+                   .predicts = position == p->pp * p->vpp - 1};
+}
+
+int layout_rank(const Training *training, const Layout *layout, int tp, int cp, int dp, int stage) {
+    const Parallel *p = &training->parallel;
+    switch (p->order) {
+    case ORDER_TP_CP_PP_DP:
+        return tp + p->tp * (cp + p->cp * (stage + p->pp * dp));
+    case ORDER_TP_PP_CP_DP:
+        return tp + p->tp * (stage + p->pp * (cp + p->cp * dp));
+    case ORDER_TP_DP_CP_PP:
+        return tp + p->tp * (dp + layout->dp * (cp + p->cp * stage));
+    default:
+        return tp + p->tp * (cp + p->cp * (dp + layout->dp * stage));
+    }
+}

@@ -1,0 +1,83 @@
+/* What the files that lower a training step share. */
+#pragma once
+
+#include "workloads/training/memory.h"
+#include "workloads/training/schedule.h"
+#include "workloads/training/step.h"
+
+typedef enum {
+    SLOT_TENSOR,
+    SLOT_CONTEXT,
+    SLOT_EXPERT,
+    SLOT_EXPERT_TENSOR,
+    SLOT_SHARD,   /* the ranks that shard one copy of the dense weights */
+    SLOT_REPLICA, /* the ranks that hold the same shard */
+    SLOT_EXPERT_SHARD,
+    SLOT_EXPERT_REPLICA,
+    SLOT_MIRROR, /* with the stage as far from the other end, which holds the same weights */
+    SLOT_SEND,   /* one for each lane */
+    SLOT_RECEIVE = SLOT_SEND + 4,
+    SLOT_COUNT = SLOT_RECEIVE + 4,
+} Slot;
+
+/* Pipeline traffic of one kind; the mirrored lanes are DualPipe's second direction. */
+typedef enum {
+    LANE_ACTIVATIONS,
+    LANE_GRADIENTS,
+    LANE_MIRRORED_ACTIVATIONS,
+    LANE_MIRRORED_GRADIENTS,
+    LANE_COUNT,
+} Lane;
+
+typedef struct {
+    Job *job;
+    const Training *training;
+    const Layout *layout;
+    const Setting *setting;
+} Lowering;
+
+/* groups.c: binds every slot that the layout uses. */
+void bind_groups(const Lowering *lowering);
+/* Scale-up domains that a rank's group in a slot spans. */
+int group_domains(const Lowering *lowering, int rank, Slot slot);
+
+/* A layer, the embedding or the output, as a block for each kind of pass. */
+typedef struct {
+    const Block *blocks[PASS_KIND_COUNT];
+    Held held;
+} Piece;
+
+/* layers.c: for micro-batches of `sequences`. */
+Piece layer_piece(const Lowering *lowering, int layer, double sequences);
+Piece embedding_piece(const Lowering *lowering, double sequences);
+Piece output_piece(const Lowering *lowering, double sequences);
+
+/* exchange.c: the data-parallel traffic of some weights, as `rank` sees it. A block is NULL when
+ * there is nothing to exchange. */
+typedef struct {
+    const Block *gather;  /* weights, from their shards */
+    const Block *scatter; /* gradients, summed into their shards */
+    const Block *sum;     /* shards of gradients, summed over their replicas */
+} Exchange;
+
+double bucket_parameters(const Lowering *lowering);
+Exchange exchange_of(const Lowering *lowering, int rank, Held held);
+/* Sums the gradients of weights that two stages hold; NULL when the stage has none. */
+const Block *mirror_block(const Lowering *lowering, int stage);
+const Block *optimizer_block(const Lowering *lowering, int stage);
+
+/* What one replica takes of the batch. */
+typedef struct {
+    int micro_batches;
+    double sequences; /* in each, on average */
+} Share;
+
+/* The pieces of the model for one size of micro-batch: a layer's is made when first needed. */
+typedef struct {
+    Share share;
+    Piece embedding, output;
+    Piece layers[2][2]; /* by whether it has experts, and a window */
+} Pieces;
+
+/* stage.c: the program of a stage, whose groups are like those of `rank`. */
+const Program *stage_program(const Lowering *lowering, Pieces *pieces, int stage, int rank);

@@ -1,0 +1,213 @@
+#include "workloads/training/memory.h"
+
+#include <math.h>
+
+#include "workloads/training/schedule.h"
+
+static const double fp32_bytes = 4;
+/* The CUDA context, library workspaces and NCCL's buffers. */
+static const double runtime_bytes = 1e9;
+
+Held held_by_layer(const Training *training, const Layout *layout, int layer) {
+    const Model *model = &training->model;
+    LayerParameters part =
+        model_layer_parameters(model, layer, training->parallel.tp, layout->expert_tp);
+    return (Held){.dense = part.attention + part.mlp + part.router + part.norms,
+                  .expert = part.expert * model->experts / training->parallel.ep};
+}
+
+Held held_by_output(const Training *training) {
+    const Model *model = &training->model;
+    Matrix logits = model_output_matrix(model, training->parallel.tp);
+    bool shared = model->tied_embeddings && training->parallel.pp == 1;
+    return (Held){.dense = model_output_parameters(model, training->parallel.tp) -
+                           (shared ? logits.inputs * logits.outputs : 0)};
+}
+
+Held held_by_stage(const Training *training, const Layout *layout, int stage) {
+    Held total = {0};
+    for (int index = 0; index < layout->chunks; index++) {
+        Chunk chunk = layout_chunk(training, stage, index);
+        for (int i = 0; i < chunk.layer_count; i++) {
+            Held layer = held_by_layer(training, layout, chunk.first_layer + i);
+            total.dense += layer.dense;
+            total.expert += layer.expert;
+        }
+        if (chunk.embeds)
+            total.dense += model_embedding_parameters(&training->model, training->parallel.tp);
+        if (chunk.predicts)
+            total.dense += held_by_output(training).dense;
+    }
+    return total;
+}
+
+static double sharded(const Layout *layout, Held held) {
+    return held.dense / layout->shard_ranks + held.expert / layout->expert_shard_ranks;
+}
+
+double updated_parameters(const Training *training, const Layout *layout, Held held) {
+    bool two_copies = training->parallel.schedule == SCHEDULE_DUALPIPE;
+    return sharded(layout, held) / (two_copies && training->parallel.zero > 0 ? 2 : 1);
+}
+
+static double pass_tokens(const Training *training) {
+    return (double)training->micro_batch * training->seq_len / training->parallel.cp;
+}
+
+/* A token's hidden state between the tensor-parallel parts, in elements on one rank. */
+static double outer_width(const Training *training) {
+    const Parallel *p = &training->parallel;
+    return (double)training->model.hidden / (p->sequence_parallel ? p->tp : 1);
+}
+
+/* Bytes of one token's attention scores, which fused kernels never write. */
+static double score_bytes(const Training *training) {
+    if (training->attention != ATTENTION_EAGER)
+        return 0;
+    const TrainingSoftware *software = &training->software;
+    double element = precision_bytes(training_storage(training));
+    double copies = element + (software->dropout ? element + 1 : 0) +
+                    (software->fusion == FUSION_NONE ? fp32_bytes : 0);
+    return copies * model_heads_per_rank(&training->model, training->parallel.tp) *
+           training->seq_len;
+}
+
+/* Elements that a token leaves for the backward pass of a layer, after Korthikanti et al.
+ * (arXiv:2205.05198): the results of products, and what cheap kernels made of them. */
+typedef struct {
+    double products, pointwise;
+} Saved;
+
+static Saved saved_elements(const Training *training, const Layout *layout, int layer) {
+    const Model *model = &training->model;
+    int tp = training->parallel.tp;
+    bool unfused = training->software.fusion == FUSION_NONE;
+    Saved saved = {.products = 2 * outer_width(training),
+                   .pointwise = (unfused ? 6 : 2) * outer_width(training)};
+    LayerMatrices matrices = model_layer_matrices(model, layer, tp, layout->expert_tp);
+    double routed = (double)model->experts_per_token * layout->expert_tp / tp;
+    if (training->parallel.ep > 1)
+        routed *= fmin(training->expert_imbalance, training->parallel.ep);
+    for (int i = 0; i < matrices.count; i++) {
+        Matrix matrix = matrices.items[i];
+        double rows = matrix.part == PART_EXPERT ? routed : 1;
+        if (matrix.split != SPLIT_ROW)
+            saved.products += rows * matrix.outputs;
+        else if (matrix.part == PART_ATTENTION)
+            saved.products += matrix.inputs;
+        else
+            saved.pointwise += rows * matrix.inputs * (unfused && model->gated_mlp ? 2 : 1);
+    }
+    if (model_layer_has_experts(model, layer))
+        saved.products += routed * model->hidden;
+    return saved;
+}
+
+/* Bytes that one micro-batch leaves in a layer. */
+static double layer_activations(const Training *training, const Layout *layout, int layer,
+                                Recompute recompute) {
+    double element = precision_bytes(training_storage(training));
+    if (recompute == RECOMPUTE_FULL)
+        return pass_tokens(training) * outer_width(training) * element;
+    Saved saved = saved_elements(training, layout, layer);
+    double scores = score_bytes(training);
+    if (recompute == RECOMPUTE_SELECTIVE && scores == 0) {
+        saved.pointwise = 0;
+        saved.products *= training->software.selective_products ? 0.6 : 1;
+    }
+    double masks = training->software.dropout ? 2 * outer_width(training) : 0;
+    double pointwise_element = training->precision == PRECISION_FP8 ? 1 : element;
+    return pass_tokens(training) * (saved.products * element + saved.pointwise * pointwise_element +
+                                    masks + (recompute == RECOMPUTE_NONE ? scores : 0));
+}
+
+typedef struct {
+    double kept;       /* from the forward passes in flight */
+    double rebuilt;    /* in the one layer that is being recomputed */
+    double logits;     /* with the loss's copies of them */
+    double parameters; /* of the largest layer */
+} StageNeeds;
+
+static StageNeeds stage_needs(const Training *training, const Layout *layout, int stage) {
+    /* Bytes a logit: unfused, it is kept in 16 bits, in fp32 and as a gradient. */
+    static const double logit_bytes[] = {
+        [FUSION_NONE] = 10, [FUSION_PARTIAL] = 6, [FUSION_FULL] = 4};
+    StageNeeds needs = {0};
+    for (int index = 0; index < layout->chunks; index++) {
+        Chunk chunk = layout_chunk(training, stage, index);
+        for (int layer = chunk.first_layer; layer < chunk.first_layer + chunk.layer_count;
+             layer++) {
+            double kept = layer_activations(training, layout, layer, training->recompute);
+            Held held = held_by_layer(training, layout, layer);
+            needs.kept += kept;
+            needs.rebuilt = fmax(needs.rebuilt,
+                                 layer_activations(training, layout, layer, RECOMPUTE_NONE) - kept);
+            needs.parameters = fmax(needs.parameters, held.dense + held.expert);
+        }
+        if (chunk.predicts)
+            needs.logits = pass_tokens(training) * logit_bytes[training->software.fusion] *
+                           model_output_matrix(&training->model, training->parallel.tp).outputs;
+    }
+    int in_flight = schedule_in_flight(&training->parallel, stage, layout->micro_batches);
+    needs.kept *= (double)in_flight / layout->chunks;
+    if (training->parallel.schedule == SCHEDULE_GPIPE && training->parallel.pp > 1)
+        needs.logits *= layout->micro_batches;
+    return needs;
+}
+
+/* Weights, gradients and Adam's state, as in ZeRO (Rajbhandari et al., arXiv:1910.02054). */
+static TrainingMemory model_state(const Training *training, const Layout *layout, Held held) {
+    double element = precision_bytes(training_storage(training));
+    double whole = held.dense + held.expert, shard = sharded(layout, held);
+    double moments_and_master = (element < fp32_bytes ? 3 : 2) * fp32_bytes;
+    TrainingMemory memory = {
+        .weights = element * (training_gathers_every_pass(training) ? shard : whole),
+        .gradients = training_gradient_bytes(training) *
+                     (training_reduces_every_pass(training) ? shard : whole),
+        .optimizer = moments_and_master * updated_parameters(training, layout, held)};
+    if (training->offload == OFFLOAD_NONE)
+        return memory;
+    memory.host = memory.optimizer + fp32_bytes * shard;
+    memory.optimizer = 0;
+    if (training_reduces_every_pass(training))
+        memory.gradients = 0;
+    if (training->offload == OFFLOAD_ALL && training_gathers_every_pass(training)) {
+        memory.host += memory.weights;
+        memory.weights = 0;
+    }
+    return memory;
+}
+
+/* Whole layers that ZeRO 2 and 3 hold for a moment. */
+static double layer_buffers(const Training *training, const Layout *layout, double parameters) {
+    if (layout->shard_ranks == 1 && training->offload == OFFLOAD_NONE)
+        return 0;
+    double bytes = training_reduces_every_pass(training) ? training_gradient_bytes(training) : 0;
+    if (training_gathers_every_pass(training))
+        bytes += (1 + training->software.prefetch) * precision_bytes(training_storage(training));
+    return parameters * bytes;
+}
+
+TrainingMemory training_stage_memory(const Training *training, const Layout *layout, int stage) {
+    TrainingMemory memory = model_state(training, layout, held_by_stage(training, layout, stage));
+    StageNeeds needs = stage_needs(training, layout, stage);
+    double state = memory.weights + memory.gradients + memory.optimizer;
+    memory.stage = stage;
+    memory.activations = needs.kept + fmax(needs.rebuilt, needs.logits);
+    memory.buffers = runtime_bytes + layer_buffers(training, layout, needs.parameters);
+    memory.peak = state + memory.activations + memory.buffers;
+    memory.phase_peaks[PHASE_FORWARD] = state + memory.buffers + needs.kept + needs.logits;
+    memory.phase_peaks[PHASE_BACKWARD] = memory.peak;
+    memory.phase_peaks[PHASE_OPTIMIZER] = state + runtime_bytes;
+    return memory;
+}
+
+TrainingMemory training_memory(const Training *training, const Layout *layout) {
+    TrainingMemory most = training_stage_memory(training, layout, 0);
+    for (int stage = 1; stage < training->parallel.pp; stage++) {
+        TrainingMemory memory = training_stage_memory(training, layout, stage);
+        if (memory.peak > most.peak)
+            most = memory;
+    }
+    return most;
+}

@@ -1,0 +1,164 @@
+/* What to tell the owner of a job that does not fit: changes that were checked to fit. */
+#include "workloads/training/memory.h"
+
+#include "base/text.h"
+#include "base/units.h"
+
+/* Each takes one more step towards less memory, and is false when there is none left. */
+typedef bool Step(Training *training);
+
+static bool shard_more(Training *training) {
+    Parallel *p = &training->parallel;
+    if (p->zero > 0 && p->shard_group != 0)
+        p->shard_group = 0;
+    else if (p->zero < 3)
+        p->zero++;
+    else
+        return false;
+    return true;
+}
+
+static bool recompute_more(Training *training) {
+    if (training->recompute == RECOMPUTE_FULL)
+        return false;
+    training->recompute++;
+    return true;
+}
+
+static bool shrink_micro_batch(Training *training) {
+    if (training->micro_batch == 1)
+        return false;
+    training->micro_batch = training->micro_batch % 2 == 0 ? training->micro_batch / 2 : 1;
+    return true;
+}
+
+static bool widen_tensors(Training *training) {
+    training->parallel.tp *= 2;
+    return training->parallel.tp <= 8;
+}
+
+static bool deepen_pipeline(Training *training) {
+    training->parallel.pp *= 2;
+    return training->parallel.pp <= training->model.layers;
+}
+
+static bool split_context(Training *training) {
+    training->parallel.cp *= 2;
+    return training->parallel.cp <= 64;
+}
+
+static bool offload_more(Training *training) {
+    if (training->offload == (training->parallel.zero == 3 ? OFFLOAD_ALL : OFFLOAD_OPTIMIZER))
+        return false;
+    training->offload++;
+    return true;
+}
+
+typedef struct {
+    const Training *original;
+    int gpus;
+    double capacity_bytes;
+    Text found;
+} Search;
+
+static void add_size(Text *text, const char *key, int before, int after) {
+    if (before != after)
+        text_printf(text, " --set workload.%s=%d", key, after);
+}
+
+static void add_changes(Text *text, const Training *before, const Training *after) {
+    const Parallel *was = &before->parallel, *is = &after->parallel;
+    if (was->zero != is->zero)
+        text_printf(text, " ZeRO %d,", is->zero);
+    add_size(text, "parallel.zero", was->zero, is->zero);
+    add_size(text, "parallel.shard_group", was->shard_group, is->shard_group);
+    add_size(text, "parallel.tp", was->tp, is->tp);
+    add_size(text, "parallel.pp", was->pp, is->pp);
+    add_size(text, "parallel.cp", was->cp, is->cp);
+    add_size(text, "micro_batch", before->micro_batch, after->micro_batch);
+    if (before->recompute != after->recompute)
+        text_printf(text, " --set workload.recompute=%s", recompute_names[after->recompute]);
+    if (before->offload != after->offload)
+        text_printf(text, " --set workload.offload=%s",
+                    after->offload == OFFLOAD_ALL ? "all" : "optimizer");
+}
+
+/* Repeats a step until the job fits, and notes that. Steps that save nothing are taken back. */
+static bool repeat_until_it_fits(Search *search, Training *training, Step *step) {
+    Layout layout;
+    Error ignored;
+    if (!training_layout(training, search->gpus, &layout, &ignored))
+        return false;
+    double least = training_memory(training, &layout).peak;
+    for (Training tried = *training; least > search->capacity_bytes && step(&tried);) {
+        if (!training_layout(&tried, search->gpus, &layout, &ignored))
+            continue;
+        double peak = training_memory(&tried, &layout).peak;
+        if (peak < least || (step == shard_more && peak == least)) {
+            least = peak;
+            *training = tried;
+        }
+    }
+    if (least > search->capacity_bytes)
+        return false;
+    text_add(&search->found, "\n ");
+    add_changes(&search->found, search->original, training);
+    text_printf(&search->found, " (%s)", quantity_text(search->found.arena, QUANTITY_BYTES, least));
+    return true;
+}
+
+static void find_changes(Search *search) {
+    static Step *const steps[] = {shrink_micro_batch, shard_more,    recompute_more, widen_tensors,
+                                  deepen_pipeline,    split_context, offload_more};
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        Training alone = *search->original;
+        repeat_until_it_fits(search, &alone, steps[i]);
+    }
+    Training together = *search->original;
+    for (size_t i = 0; i < COUNT_OF(steps) && search->found.length == 0; i++)
+        repeat_until_it_fits(search, &together, steps[i]);
+}
+
+/* More GPUs as they are, or else with everything sharded and recomputed. */
+static void find_count(Search *search) {
+    Training training = *search->original;
+    int gpus = training_nearest_gpus(&training, search->gpus, 1, search->capacity_bytes);
+    if (gpus == 0 && search->found.length == 0) {
+        training.parallel.zero = 3;
+        training.parallel.shard_group = 0;
+        training.recompute = RECOMPUTE_FULL;
+        training.micro_batch = 1;
+        gpus = training_nearest_gpus(&training, search->gpus, 1, search->capacity_bytes);
+    }
+    if (gpus == 0)
+        return;
+    text_add(&search->found, "\n ");
+    add_changes(&search->found, search->original, &training);
+    text_printf(&search->found, " --gpus %d", gpus);
+}
+
+bool training_check_memory(Arena *arena, const Training *training, const Layout *layout,
+                           const Device *device, Error *err) {
+    TrainingMemory memory = training_memory(training, layout);
+    if (memory.peak <= device->memory_bytes)
+        return true;
+    Search search = {training, layout->gpus, device->memory_bytes, {.arena = arena}};
+    find_changes(&search);
+    find_count(&search);
+    return CANNOT_RUN(
+        err,
+        "out of memory: %s needs %s on each GPU%s, and %s has %s (weights %s, gradients %s, "
+        "optimizer %s, activations %s, buffers %s). %s%s",
+        training->model.name, quantity_text(arena, QUANTITY_BYTES, memory.peak),
+        training->parallel.pp > 1 ? arena_printf(arena, " of stage %d", memory.stage) : "",
+        device->name, quantity_text(arena, QUANTITY_BYTES, device->memory_bytes),
+        quantity_text(arena, QUANTITY_BYTES, memory.weights),
+        quantity_text(arena, QUANTITY_BYTES, memory.gradients),
+        quantity_text(arena, QUANTITY_BYTES, memory.optimizer),
+        quantity_text(arena, QUANTITY_BYTES, memory.activations),
+        quantity_text(arena, QUANTITY_BYTES, memory.buffers),
+        search.found.length ? "Each of these would fit:"
+                            : "It needs more GPUs with ZeRO 3 or more tensor, pipeline or context "
+                              "parallelism: `prerun size` counts them",
+        text_chars(&search.found));
+}

@@ -1,0 +1,18 @@
+/* One optimizer step as a task graph. */
+#pragma once
+
+#include "sim/graph.h"
+#include "workloads/training/layout.h"
+
+/* What a step's shape depends on in the cluster. */
+typedef struct {
+    Attention attention;
+    int domain_gpus;        /* ranks that reach each other without a NIC */
+    double nic_bytes_per_s; /* that one rank can use; 0 when there is no network */
+    /* By replica, or NULL for an even split: its sequences in a step, at least 1. */
+    const int *replica_sequences;
+} Setting;
+
+/* The layout must be the workload's own. */
+Job *training_step(Arena *arena, const Training *training, const Layout *layout,
+                   const Setting *setting);

@@ -1,0 +1,189 @@
+#include "workloads/training/workload.h"
+
+#include <math.h>
+
+const char *const schedule_names[] = {"gpipe", "1f1b", "zero-bubble", "dualpipe", NULL};
+const char *const recompute_names[] = {"none", "selective", "full", NULL};
+const char *const rank_order_names[] = {"tp-cp-dp-pp", "tp-cp-pp-dp", "tp-pp-cp-dp", "tp-dp-cp-pp",
+                                        NULL};
+static const char *const offload_names[] = {"none", "optimizer", "all", NULL};
+static const char *const split_names[] = {"even", "weighted", NULL};
+/* The leading names of Precision. */
+static const char *const training_precisions[] = {"fp32", "tf32", "fp16", "bf16", "fp8", NULL};
+
+#define KEY(Type, member, type) .key = #member, .kind = type, .offset = offsetof(Type, member)
+#define SIZE(member) KEY(Parallel, member, FIELD_INTEGER), .fallback = "1", .min = 1, .max = 4096
+
+static const Field parallel_fields[] = {
+    {SIZE(tp), .help = "tensor-parallel ranks"},
+    {SIZE(pp), .help = "pipeline stages"},
+    {SIZE(vpp), .help = "model chunks on each stage; above 1 the schedule is interleaved"},
+    {SIZE(cp), .help = "context-parallel ranks, which share each sequence"},
+    {SIZE(ep), .help = "ranks that the experts are spread over, drawn from tp x cp x dp"},
+    {KEY(Parallel, expert_tp, FIELD_INTEGER), .fallback = "0", .max = 4096,
+     .help = "ranks that split each expert; 0 takes tp where the ranks allow it and the slices "
+             "stay 2048 wide, else 1"},
+    {KEY(Parallel, zero, FIELD_INTEGER), .max = 3,
+     .help = "ZeRO stage: 1 shards the optimizer state, 2 the gradients too, 3 (FSDP) the weights "
+             "too; the software profile's by default"},
+    {KEY(Parallel, shard_group, FIELD_INTEGER), .fallback = "0", .max = 1 << 24,
+     .help = "ranks that shard one copy (HSDP); 0 for all data-parallel ranks"},
+    {KEY(Parallel, sequence_parallel, FIELD_FLAG), .fallback = "true",
+     .help = "tensor-parallel ranks also split norms and residuals, by sequence"},
+    {KEY(Parallel, schedule, FIELD_CHOICE), .fallback = "1f1b", .choices = schedule_names,
+     .help = "the order of a pipeline's passes"},
+    {KEY(Parallel, order, FIELD_CHOICE), .fallback = "tp-cp-dp-pp", .choices = rank_order_names,
+     .help = "rank order, from the dimension whose ranks are neighbours to the one furthest apart"},
+    {KEY(Parallel, first_stage_layers, FIELD_INTEGER), .max = 100000,
+     .help = "layers on the first stage; an even share by default"},
+    {KEY(Parallel, last_stage_layers, FIELD_INTEGER), .max = 100000,
+     .help = "layers on the last stage; an even share by default"},
+};
+static const Schema parallel_schema = SCHEMA("Parallel layout", Parallel, parallel_fields);
+
+static const Field loader_fields[] = {
+    {.key = "batch_time",
+     .kind = FIELD_DURATION,
+     .offset = offsetof(DataLoader, batch_s),
+     .fallback = "0",
+     .max = 86400,
+     .help = "one worker's time to prepare a micro-batch"},
+    {KEY(DataLoader, workers, FIELD_INTEGER), .fallback = "2", .max = 4096,
+     .help = "worker processes for each rank; 0 loads in the training process"},
+    {KEY(DataLoader, pinned_memory, FIELD_FLAG), .fallback = "true",
+     .help = "batches are copied to the GPU in the background"},
+    {.key = "sample_size",
+     .kind = FIELD_BYTES,
+     .offset = offsetof(DataLoader, sample_bytes),
+     .fallback = "0",
+     .max = 1e12,
+     .help = "one sequence as it is copied to the GPU; 0 for 64-bit tokens and labels"},
+};
+static const Schema loader_schema = SCHEMA("Data loader", DataLoader, loader_fields);
+
+static const Field training_fields[] = {
+    {KEY(Training, kind, FIELD_TEXT), .fallback = "training", .help = "training"},
+    {.key = "model",
+     .kind = FIELD_SOURCE,
+     .offset = offsetof(Training, model_source),
+     .required = true,
+     .schema = &model_schema,
+     .help = "a preset, the path of a Hugging Face config.json, or an object"},
+    {.key = "software",
+     .kind = FIELD_SOURCE,
+     .offset = offsetof(Training, software_source),
+     .schema = &training_software_schema,
+     .help = "a profile's name, a file or an object; megatron-core by default"},
+    {KEY(Training, seq_len, FIELD_INTEGER), .fallback = "2048", .min = 1, .max = 1 << 26,
+     .help = "tokens in a sequence"},
+    {KEY(Training, global_batch, FIELD_INTEGER), .min = 1, .max = 1 << 26,
+     .help =
+         "sequences in an optimizer step; by default one micro-batch for each replica and stage"},
+    {KEY(Training, micro_batch, FIELD_INTEGER), .fallback = "1", .min = 1, .max = 1 << 20,
+     .help = "sequences in one pass of a replica; gradients accumulate over the rest"},
+    {KEY(Training, precision, FIELD_CHOICE), .fallback = "bf16", .choices = training_precisions,
+     .help = "of the products; the optimizer keeps fp32 weights and two moments"},
+    {KEY(Training, parallel, FIELD_OBJECT), .schema = &parallel_schema,
+     .help = "the layout; data parallelism takes gpus / (tp x pp x cp)"},
+    {KEY(Training, recompute, FIELD_CHOICE), .fallback = "none", .choices = recompute_names,
+     .help = "selective repeats eager attention's scores, or else the norms and activations; full "
+             "repeats each layer"},
+    {KEY(Training, attention, FIELD_CHOICE), .choices = attention_names,
+     .help = "flash is the best that the device and the stack have; the profile's by default"},
+    {KEY(Training, cuda_graphs, FIELD_FLAG),
+     .help = "each layer is launched as one graph; the profile's by default"},
+    {KEY(Training, offload, FIELD_CHOICE), .fallback = "none", .choices = offload_names,
+     .help = "what lives in host memory: the optimizer, or under ZeRO 3 all the weights too"},
+    {KEY(Training, host_optimizer_rate, FIELD_COUNT), .fallback = "500M", .min = 1, .max = 1e13,
+     .help = "parameters a second that one rank's CPU cores update when offloaded: 30 bytes each "
+             "at 15 GB/s, an eighth of a two-socket host's memory bandwidth in practice"},
+    {KEY(Training, batch_split, FIELD_CHOICE), .fallback = "even", .choices = split_names,
+     .help = "weighted gives faster devices more of the batch"},
+    {KEY(Training, data_loader, FIELD_OBJECT), .schema = &loader_schema,
+     .help = "how batches reach the GPU; by default they are always ready"},
+    {KEY(Training, expert_imbalance, FIELD_NUMBER), .fallback = "1", .min = 1, .max = 4096,
+     .help = "tokens routed to the busiest expert-parallel rank, over the mean"},
+    {KEY(Training, seq_len_spread, FIELD_NUMBER), .fallback = "0", .max = 1,
+     .help = "standard deviation of the sequences' lengths, over seq_len, their mean"},
+    {KEY(Training, train_tokens, FIELD_COUNT), .fallback = "0", .max = 1e18,
+     .help = "tokens of the whole run, such as 300B, for its time, energy and cost"},
+};
+
+const Schema training_schema = SCHEMA("Training workload", Training, training_fields);
+
+bool training_parse(Arena *arena, Source source, Training *out, Error *err) {
+    *out = (Training){.source = source};
+    TrainingSoftware *software = &out->software;
+    if (!fields_parse(arena, &training_schema, source, out, err) ||
+        !model_parse(arena, out->model_source, &out->model, err) ||
+        !training_software_parse(arena, out->software_source, software, err))
+        return false;
+    if (!json_at(source.json, "parallel.zero"))
+        out->parallel.zero = software->zero;
+    if (!json_at(source.json, "attention"))
+        out->attention = software->attention;
+    if (!json_at(source.json, "cuda_graphs"))
+        out->cuda_graphs = software->cuda_graphs;
+    if (!json_at(source.json, "parallel.first_stage_layers"))
+        out->parallel.first_stage_layers = -1;
+    if (!json_at(source.json, "parallel.last_stage_layers"))
+        out->parallel.last_stage_layers = -1;
+    return true;
+}
+
+Attention training_attention(const Training *training, const Device *device) {
+    Attention best = attention_resolve(device, training->attention);
+    bool stack_is_older = training->software.flash_attention == 2 && best > ATTENTION_FLASH_2;
+    return training->attention == ATTENTION_FLASH && stack_is_older ? ATTENTION_FLASH_2 : best;
+}
+
+bool training_check_device(const Training *training, const Device *device, Error *err) {
+    bool chosen = json_at(training->source.json, "attention") != NULL;
+    return device_check_kernels(device, training->precision,
+                                chosen ? training->attention : training_attention(training, device),
+                                training->source, err);
+}
+
+Precision training_storage(const Training *training) {
+    return training->precision == PRECISION_FP8 ? PRECISION_BF16 : training->precision;
+}
+
+double training_gradient_bytes(const Training *training) {
+    return fmax(precision_bytes(training->software.grad_precision),
+                precision_bytes(training_storage(training)));
+}
+
+static bool keeps_gathered(const Training *training) {
+    KeepGathered keep = training->software.keep_gathered;
+    return keep == KEEP_ALWAYS || (keep == KEEP_IN_PIPELINE && training->parallel.pp > 1);
+}
+
+bool training_reduces_every_pass(const Training *training) {
+    return training->parallel.zero >= 2 && !keeps_gathered(training);
+}
+
+bool training_gathers_every_pass(const Training *training) {
+    return training->parallel.zero == 3 && !keeps_gathered(training);
+}
+
+double training_attention_flops_per_token(const Training *training) {
+    const Model *model = &training->model;
+    double length = training->seq_len, keys = 0;
+    for (int layer = 0; layer < model->layers; layer++) {
+        int window = model_layer_window(model, layer);
+        double seen = window ? fmin(window, length) : length;
+        keys += model->encoder_only ? seen : seen * (1 - seen / (2 * length));
+    }
+    return 6 * keys * model->heads * (model->head_dim + model->value_dim);
+}
+
+/* Two FLOPs for each weight in each of three products; looking up an embedding takes none. */
+double training_flops_per_token(const Training *training) {
+    const Model *model = &training->model;
+    double weights = (double)model->vocab * model->hidden;
+    for (int layer = 0; layer < model->layers; layer++) {
+        LayerParameters held = model_layer_parameters(model, layer, 1, 1);
+        weights += held.attention + held.mlp + held.router + held.expert * model->experts_per_token;
+    }
+    return 6 * weights + training_attention_flops_per_token(training);
+}

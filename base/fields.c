@@ -6,16 +6,15 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "base/units.h"
 
 enum { MAX_LIST_ITEMS = 1000000 };
 
-static bool is_numeric(FieldKind kind) {
-    return kind >= FIELD_INTEGER && kind <= FIELD_FLOPS;
+bool field_is_numeric(const Field *field) {
+    return field->kind >= FIELD_INTEGER && field->kind <= FIELD_FLOPS;
 }
 
-static Quantity quantity_of(FieldKind kind) {
-    switch (kind) {
+Quantity field_quantity(const Field *field) {
+    switch (field->kind) {
     case FIELD_COUNT:
         return QUANTITY_COUNT;
     case FIELD_BYTES:
@@ -38,11 +37,11 @@ static bool has_max(const Field *field) {
 static const char *bound_text(Arena *arena, const Field *field, double bound) {
     if (field->kind == FIELD_INTEGER || field->kind == FIELD_NUMBER)
         return arena_printf(arena, "%.10g", bound);
-    return quantity_text(arena, quantity_of(field->kind), bound);
+    return quantity_text(arena, field_quantity(field), bound);
 }
 
 const char *field_range_text(Arena *arena, const Field *field) {
-    if (!is_numeric(field->kind) || (field->min == 0 && !has_max(field)))
+    if (!field_is_numeric(field) || (field->min == 0 && !has_max(field)))
         return "";
     const char *min = bound_text(arena, field, field->min);
     if (!has_max(field))
@@ -63,7 +62,7 @@ static bool scalar_text(Arena *arena, Source source, const char **out, Error *er
 static bool parse_number(Arena *arena, const Field *field, Source source, const char *text,
                          void *value, Error *err) {
     double number;
-    if (!quantity_parse(quantity_of(field->kind), text, source.file, source.key, &number, err))
+    if (!quantity_parse(field_quantity(field), text, source.file, source.key, &number, err))
         return false;
     bool integer = field->kind == FIELD_INTEGER;
     if ((integer || field->kind == FIELD_COUNT) && number != floor(number))
@@ -116,7 +115,7 @@ static const char *resolve_path(Arena *arena, const char *file, const char *text
 
 static bool parse_text(Arena *arena, const Field *field, Source source, const char *text,
                        void *value, Error *err) {
-    if (is_numeric(field->kind))
+    if (field_is_numeric(field))
         return parse_number(arena, field, source, text, value, err);
     if (field->kind == FIELD_FLAG)
         return parse_flag(source, text, value, err);

@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "base/json.h"
+#include "base/units.h"
 
 typedef enum {
     FIELD_FLAG,     /* bool */
@@ -59,3 +60,5 @@ bool field_parse(Arena *arena, const Field *field, Source source, void *value, E
 
 /* "from 1 to 64", "at least 1 us"; "" for a field that takes any value from 0 up, or no number. */
 const char *field_range_text(Arena *arena, const Field *field);
+bool field_is_numeric(const Field *field);
+Quantity field_quantity(const Field *field);

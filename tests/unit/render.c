@@ -1,0 +1,98 @@
+/* One document in each of its forms. */
+#include <math.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "reports/render.h"
+#include "reports/render/columns.h"
+#include "tests/support/check.h"
+
+static const char hostile[] = "=<script>\"&\033[31m";
+
+static Document *band_document(Arena *arena, const char *name) {
+    Document *document = document_new(arena);
+    document_title(document, "%s", name);
+    document_finding(document, "%s", name);
+    Table *table = document_table(document, "../points", (const char *[]){"name", "time", NULL});
+    table_text(table, "%s", name);
+    table_number(table, 0.1 + 0.2, "%.1f s", 0.3);
+    Chart *chart = document_chart(document, name, (Axis){name, true, false}, (Axis){name, false, true});
+    chart_series(chart, name, SERIES_BAND);
+    chart_point(chart, 512, 1, 1, 1, name);
+    chart_point(chart, 1024, 0.5, 0.25, 0.75, NULL);
+    chart_point(chart, 2048, NAN, NAN, NAN, NULL);
+    chart_mark(chart, 1024, "knee");
+    chart_bar_part(document_bars(document, name, (Axis){.label = name}), name, name, 1);
+    return document;
+}
+
+static void users_text_stays_text(void **state) {
+    Document *document = band_document(*state, hostile);
+    const char *page = document_html(document, hostile);
+    assert_null(strstr(page, "<script"));
+    assert_contains(page, "=&lt;script&gt;&quot;&amp;");
+    assert_null(strchr(document_text(document, false), '\033'));
+    CsvTables tables = document_csv(document, result_new(*state));
+    assert_string_equal(tables.items[0].name, "___points");
+    assert_contains(tables.items[0].text, "name,time\n\"'=<script>\"\"&");
+    assert_contains(tables.items[0].text, "\",0.30000000000000004\n");
+    assert_string_equal(tables.items[1].text, "key,value\nformat,1\n");
+}
+
+/* The axis runs from 0 to 100% over 56 steps, so 25% to 75% is 14 steps on each side. */
+static void the_terminal_draws_the_band_to_scale(void **state) {
+    const char *text = document_text(band_document(*state, "efficiency"), false);
+    assert_contains(text, " ==============O============== ");
+    assert_contains(text, "< knee");
+    assert_null(strstr(text, "2048"));
+}
+
+static void wide_content_fits_the_terminal_and_loses_nothing(void **state) {
+    enum { COLUMNS = 20 };
+    Document *document = document_new(*state);
+    const char *unbroken = memset(arena_alloc(*state, 301, 1), 'x', 300);
+    const char *headers[COLUMNS + 1] = {0};
+    for (int i = 0; i < COLUMNS; i++)
+        headers[i] = "a long column name";
+    document_paragraph(document, "%s", unbroken);
+    document_fact(document, unbroken, "%s", unbroken);
+    Table *table = document_table(document, "wide", headers);
+    table_text(table, "%s", unbroken);
+    for (int i = 1; i < COLUMNS; i++)
+        table_number(table, i, "%d", 1000000 + i);
+    char *rest = arena_printf(*state, "%s", document_text(document, false));
+    for (int i = 1; i < COLUMNS; i++)
+        assert_contains(rest, arena_printf(*state, "%d", 1000000 + i));
+    for (const char *line; (line = next_line(&rest));)
+        assert_in_range(columns_of(line), 0, TERMINAL_COLUMNS);
+}
+
+static void overlapping_spans_get_threads_of_their_own(void **state) {
+    const char *text = "{\"time_s\":3,\"tracks\":[{\"rank\":7,\"stage\":1,\"stream\":0,\"spans\":["
+                       "{\"name\":\"a\",\"start_s\":0,\"end_s\":2},{\"name\":\"b\",\"start_s\":1,\"end_s\":3},"
+                       "{\"name\":\"c\",\"start_s\":2,\"end_s\":3}]}]}";
+    cJSON *json;
+    Error err;
+    assert_ok(json_parse(*state, text, "timeline", &json, &err), &err);
+    assert_ok(json_parse(*state, timeline_trace(*state, json), "trace", &json, &err), &err);
+    const cJSON *spans[3] = {0};
+    const cJSON *event;
+    cJSON_ArrayForEach(event, json_at(json, "traceEvents")) {
+        if (strcmp(json_text(event, "ph"), "X") == 0)
+            spans[json_text(event, "name")[0] - 'a'] = event;
+    }
+    assert_close(json_number(spans[1], "ts"), 1e6, 0);
+    assert_close(json_number(spans[1], "dur"), 2e6, 0);
+    assert_true(json_number(spans[0], "tid") != json_number(spans[1], "tid"));
+    assert_true(json_number(spans[0], "tid") == json_number(spans[2], "tid"));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        ARENA_TEST(users_text_stays_text),
+        ARENA_TEST(the_terminal_draws_the_band_to_scale),
+        ARENA_TEST(wide_content_fits_the_terminal_and_loses_nothing),
+        ARENA_TEST(overlapping_spans_get_threads_of_their_own),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

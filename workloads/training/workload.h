@@ -67,7 +67,7 @@ extern const Schema training_schema;
 /* Checks all that does not depend on the GPUs. */
 bool training_parse(Arena *arena, Source source, Training *out, Error *err);
 
-/* Bad input when the device lacks the precision or the attention kernel. */
+/* Cannot run when the device lacks the precision or the attention kernel. */
 bool training_check_device(const Training *training, const Device *device, Error *err);
 
 /* The kernel that the workload's `attention` stands for on a device; never ATTENTION_FLASH. */

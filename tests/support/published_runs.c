@@ -1,0 +1,92 @@
+#include "tests/support/published_runs.h"
+
+#include <stdlib.h>
+
+#include "base/csv.h"
+
+typedef struct {
+    Arena *arena;
+    const Csv *csv;
+    size_t index;
+} Row;
+
+static const char *cell(Row row, const char *column) {
+    return csv_text(row.csv, row.index, column);
+}
+
+static void copy_numbers(Row row, cJSON *object, const char *const *columns) {
+    for (; *columns; columns++)
+        cJSON_AddNumberToObject(object, *columns, strtod(cell(row, *columns), NULL));
+}
+
+static void copy_texts(Row row, cJSON *object, const char *const *columns) {
+    for (; *columns; columns++)
+        cJSON_AddStringToObject(object, *columns, cell(row, *columns));
+}
+
+static void copy_flag(Row row, cJSON *object, const char *column) {
+    cJSON_AddBoolToObject(object, column, cell(row, column)[0] == 't');
+}
+
+static cJSON *workload_of(Row row) {
+    cJSON *workload = json_new_object(row.arena);
+    cJSON *model = cJSON_AddObjectToObject(workload, "model");
+    copy_numbers(row, model,
+                 (const char *[]){"layers", "hidden", "ffn_hidden", "heads", "kv_heads", "head_dim",
+                                  "vocab", "experts", "experts_per_token", "expert_ffn_hidden",
+                                  NULL});
+    copy_flag(row, model, "gated_mlp");
+    copy_flag(row, model, "tied_embeddings");
+    cJSON *parallel = cJSON_AddObjectToObject(workload, "parallel");
+    copy_numbers(row, parallel,
+                 (const char *[]){"tp", "pp", "vpp", "cp", "ep", "zero", "shard_group", NULL});
+    copy_flag(row, parallel, "sequence_parallel");
+    copy_numbers(row, workload, (const char *[]){"seq_len", "global_batch", "micro_batch", NULL});
+    copy_texts(row, workload,
+               (const char *[]){"precision", "recompute", "attention", "software", NULL});
+    return workload;
+}
+
+static cJSON *platform_of(Row row) {
+    cJSON *platform = json_new_object(row.arena);
+    cJSON_AddStringToObject(platform, "device", cell(row, "gpu"));
+    copy_numbers(row, platform, (const char *[]){"gpus_per_node", "nics_per_node", NULL});
+    json_add_text(platform, "nic_bandwidth", "%sGbps", cell(row, "nic_gbps"));
+    copy_texts(row, platform, (const char *[]){"transport", NULL});
+    return platform;
+}
+
+static bool read_run(Row row, PublishedRun *run, Error *err) {
+    double gpus = 0, batch = 0, seconds = 0;
+    if (!csv_number(row.csv, row.index, "gpus", &gpus, err) ||
+        !csv_number(row.csv, row.index, "global_batch", &batch, err) ||
+        !csv_number(row.csv, row.index, "step_time_s", &seconds, err))
+        return false;
+    const char *id = cell(row, "id");
+    *run = (PublishedRun){.id = id,
+                          .source = cell(row, "source"),
+                          .series = cell(row, "series"),
+                          .scaling = cell(row, "scaling"),
+                          .software = cell(row, "software"),
+                          .grade = cell(row, "grade")[0],
+                          .global_batch = (int)batch,
+                          .step_time_s = seconds,
+                          .c = {.workload = {workload_of(row), id, NULL},
+                                .platform = {platform_of(row), id, NULL},
+                                .gpus = (int)gpus,
+                                .seed = 1,
+                                .ignore_memory = true,
+                                .skip_blame = true}};
+    return true;
+}
+
+bool published_runs_read(Arena *arena, const char *path, PublishedRuns *out, Error *err) {
+    Csv *csv = NULL;
+    if (!csv_read(arena, path, (const char *[]){"step_time_s", NULL}, &csv, err))
+        return false;
+    *out = (PublishedRuns){0};
+    for (size_t i = 0; i < csv_row_count(csv); i++)
+        if (!read_run((Row){arena, csv, i}, LIST_PUSH(arena, out), err))
+            return false;
+    return true;
+}

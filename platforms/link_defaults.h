@@ -9,6 +9,7 @@ typedef struct {
     double max_bytes_per_s;
     double launch_s;
     double hop_s;
+    double ring_step_s;
     double peer_s;
     double chunk_s;
     double fill_bytes;
@@ -25,13 +26,16 @@ typedef struct {
     LinkModel network;
     double ll128_hop_ratio;
     double simple_hop_ratio;
-    double ring_pace_hops;
+
     double tree_efficiency;
     double nvls_hops;
     double send_channel_bytes_per_s;
     bool peer_to_peer;
     bool ideal;
 } LinkModels;
+
+/* Eight RTX 4090s reach 14.5 GB/s through host memory and 20.6 with peer-to-peer. */
+#define HOST_COPY_SHARE 0.70
 
 extern const Schema link_models_schema;
 

@@ -25,6 +25,7 @@ typedef struct {
     double latency_s;
     double stream_bytes;           /* what one stream carries, with the protocol's overhead */
     double max_stream_bytes_per_s; /* from hop latency, channels or the host; INFINITY for none */
+    double expected_s; /* alone on a healthy, non-blocking fabric, as the choice assumed */
 } CollectivePlan;
 
 /* Chooses as NCCL would, blind to faults and load. Runs in constant time without allocating, as

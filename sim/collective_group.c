@@ -8,10 +8,14 @@
 #include "base/map.h"
 #include "base/random.h"
 
+/* Where NICs do not divide among the GPUs, each GPU's equal share of them is its port. */
+static int node_ports(const Platform *platform) {
+    int nics = platform->nics_per_node;
+    return nics > 0 && platform->gpus_per_node % nics == 0 ? nics : platform->gpus_per_node;
+}
+
 int port_of_gpu(const Platform *platform, int gpu) {
-    int gpus = platform->gpus_per_node;
-    int ports = platform->nics_per_node < gpus ? platform->nics_per_node : gpus;
-    return (int)((long)(gpu % platform->domain_gpus) * ports / gpus);
+    return gpu % platform->domain_gpus * node_ports(platform) / platform->gpus_per_node;
 }
 
 bool domain_member_leads_port(const Platform *platform, Domain domain, int member) {
@@ -78,10 +82,17 @@ static void find_domains(Arena *arena, Communicator *communicator) {
     communicator->shape.domains = domains;
 }
 
+ScaleUp domain_scale_up(const Platform *platform, Domain domain) {
+    if (platform->device_count == 1)
+        return platform->scale_up;
+    return platform_node_scale_up(platform, domain.gpus[0] / platform->gpus_per_node);
+}
+
 static bool domain_is_on_pcie(const Platform *platform, Domain domain) {
-    if (platform->scale_up == SCALE_UP_BRIDGE)
+    ScaleUp scale_up = domain_scale_up(platform, domain);
+    if (scale_up == SCALE_UP_BRIDGE)
         return domain.gpus[0] / 2 != domain.gpus[domain.count - 1] / 2;
-    return platform->scale_up == SCALE_UP_PCIE;
+    return scale_up == SCALE_UP_PCIE;
 }
 
 static void measure_domain(const Platform *platform, Domain domain, GroupShape *shape) {
@@ -96,18 +107,32 @@ static void measure_domain(const Platform *platform, Domain domain, GroupShape *
     shape->widest = domain.count > shape->widest ? domain.count : shape->widest;
     shape->narrowest = domain.count < shape->narrowest ? domain.count : shape->narrowest;
     shape->on_pcie |= domain_is_on_pcie(platform, domain);
+    shape->switched &= domain_scale_up(platform, domain) == SCALE_UP_NVSWITCH;
+}
+
+/* The wire rate of the slowest rank's links within its domain. */
+static double local_wire_bytes_per_s(const Communicator *communicator) {
+    const Platform *platform = communicator->platform;
+    if (platform->device_count == 1 && !communicator->shape.on_pcie)
+        return platform->scale_up_bytes_per_s;
+    double slowest = INFINITY;
+    for (int rank = 0; rank < communicator->shape.ranks; rank++)
+        slowest =
+            fmin(slowest, communicator->shape.on_pcie
+                              ? platform_pcie_bytes_per_s(platform, communicator->gpus[rank])
+                              : platform_scale_up_bytes_per_s(platform, communicator->gpus[rank]));
+    return slowest;
 }
 
 static void measure_local_rates(Communicator *communicator, const Tuning *tuning) {
     const Platform *platform = communicator->platform;
     const LinkModel *model = communicator_local_model(communicator);
     GroupShape *shape = &communicator->shape;
-    double wire_bytes_per_s = shape->on_pcie && platform->scale_up == SCALE_UP_BRIDGE
-                                  ? platform->devices[0].pcie_bytes_per_s
-                                  : platform->scale_up_bytes_per_s;
+    double wire_bytes_per_s = local_wire_bytes_per_s(communicator);
     double rate = link_payload_bytes_per_s(model, wire_bytes_per_s) * tuning->scale_up_bandwidth;
     shape->local_bytes_per_s = shape->pair_bytes_per_s = rate;
-    if (platform->scale_up == SCALE_UP_MESH && shape->widest > 1) {
+    if (domain_scale_up(platform, communicator_domain(communicator, 0)) == SCALE_UP_MESH &&
+        shape->widest > 1) {
         shape->pair_bytes_per_s = rate / (platform->domain_gpus - 1);
         shape->local_bytes_per_s = shape->pair_bytes_per_s * (shape->widest - 1);
     }
@@ -121,7 +146,7 @@ static void measure_local_rates(Communicator *communicator, const Tuning *tuning
 static void measure_network(Communicator *communicator, Router *router, const Tuning *tuning) {
     const Platform *platform = communicator->platform;
     GroupShape *shape = &communicator->shape;
-    double nics = fmax(1, (double)platform->nics_per_node / platform->gpus_per_node);
+    double nics = (double)platform->nics_per_node / node_ports(platform);
     shape->port_bytes_per_s =
         nics * link_payload_bytes_per_s(&platform->links.network, platform->nic_bytes_per_s) *
         tuning->network_bandwidth;
@@ -145,10 +170,7 @@ Communicator *communicator_new(Arena *arena, Router *router, const Tuning *tunin
     communicator->gpus = arena_copy(arena, gpus, count, sizeof *gpus);
     communicator->members = sort_by_domain(arena, communicator->gpus, count, platform->domain_gpus);
     GroupShape *shape = &communicator->shape;
-    *shape = (GroupShape){.ranks = count,
-                          .narrowest = INT_MAX,
-                          .ports = INT_MAX,
-                          .switched = platform->scale_up == SCALE_UP_NVSWITCH};
+    *shape = (GroupShape){.ranks = count, .narrowest = INT_MAX, .ports = INT_MAX, .switched = true};
     find_domains(arena, communicator);
     for (int domain = 0; domain < shape->domains; domain++)
         measure_domain(platform, communicator_domain(communicator, domain), shape);

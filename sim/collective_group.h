@@ -64,6 +64,8 @@ static inline int communicator_channels(const Communicator *communicator) {
     return communicator->shape.domains > 1 ? communicator->shape.ports : LOCAL_STREAMS;
 }
 
+ScaleUp domain_scale_up(const Platform *platform, Domain domain);
+
 /* Numbered from 0 in each domain, so that equal numbers are on the same rail. */
 int port_of_gpu(const Platform *platform, int gpu);
 

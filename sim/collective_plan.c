@@ -37,7 +37,7 @@ typedef struct {
     const LinkModel *local;
     CollectiveKind kind;
     Protocol protocol;
-    double local_hop_s, network_hop_s; /* in software, with this protocol */
+    double local_hop_s, network_hop_s, ring_step_s; /* in software, with this protocol */
 } Candidate;
 
 static double mean_width(const GroupShape *shape) {
@@ -57,11 +57,11 @@ static Demand ring_demand(const Candidate *c) {
                                            : fmin(steps, rounds * shape->domains);
     double wave_s =
         (steps - crossings) * c->local_hop_s + crossings * (c->network_hop_s + shape->mean_wire_s);
-    double paced_s =
-        is_chain ? 0 : (steps - steps_in_flight) * c->links->ring_pace_hops * c->network_hop_s;
+    double paced_s = is_chain ? 0 : (steps - steps_in_flight) * c->ring_step_s;
+    bool skips_a_hop = shape->domains > 1 && !shape->switched && !shape->on_pcie;
     return (Demand){.name = "ring",
                     .stream_load = load,
-                    .local_load = load,
+                    .local_load = skips_a_hop ? load * (1 - 1.0 / shape->widest) : load,
                     .copy_load = is_chain ? 1 : (steps + 1) / shape->ranks,
                     .port_load = load / shape->ports,
                     .local_depth = 1,
@@ -201,8 +201,8 @@ static double least_transfer_s(const Candidate *c, const Demand *demand, double 
         least_s = fmax(least_s, bytes * demand->channel_load / c->links->send_channel_bytes_per_s);
     if (c->protocol != PROTOCOL_LL)
         return least_s;
-    return fmax(least_s, fmax(local_s / c->local->low_latency_share,
-                              network_s / c->links->network.low_latency_share));
+    least_s = fmax(least_s, local_s / c->local->low_latency_share);
+    return network_s > 0 ? fmax(least_s, network_s / c->links->network.low_latency_share) : least_s;
 }
 
 static Estimate estimate(const Candidate *c, Pattern pattern, double bytes) {
@@ -236,7 +236,8 @@ static Estimate estimate(const Candidate *c, Pattern pattern, double bytes) {
                  .pattern = (int)pattern,
                  .latency_s = latency_s + (stream_bytes > 0 ? 0 : floor_s),
                  .stream_bytes = stream_bytes,
-                 .max_stream_bytes_per_s = is_capped ? stream_bytes / floor_s : INFINITY},
+                 .max_stream_bytes_per_s = is_capped ? stream_bytes / floor_s : INFINITY,
+                 .expected_s = latency_s + fmax(transfer_s, floor_s)},
         .rank_s = latency_s + fmax(fmax(transfer_s, rated_s), floor_s)};
 }
 
@@ -278,8 +279,10 @@ static bool protocol_is_allowed(const Candidate *c, Pattern pattern, Protocol pr
         return true;
     if (pattern == PATTERN_NVLS || pattern == PATTERN_PAT)
         return false;
-    return protocol == PROTOCOL_LL || (pattern != PATTERN_DIRECT && c->local->ll128 &&
-                                       (c->shape->domains == 1 || c->links->network.ll128));
+    const LinkModel *network = c->shape->domains > 1 ? &c->links->network : c->local;
+    if (protocol == PROTOCOL_LL)
+        return c->local->low_latency_share > 0 && network->low_latency_share > 0;
+    return pattern != PATTERN_DIRECT && c->local->ll128 && network->ll128;
 }
 
 static void use_protocol(Candidate *c, Protocol protocol) {
@@ -287,6 +290,7 @@ static void use_protocol(Candidate *c, Protocol protocol) {
                    : protocol == PROTOCOL_LL128 ? c->links->ll128_hop_ratio
                                                 : 1;
     c->protocol = protocol;
+    c->ring_step_s = ratio * c->links->network.ring_step_s * c->shape->network_latency_scale;
     c->local_hop_s = ratio * c->local->hop_s * c->shape->local_latency_scale;
     c->network_hop_s = ratio * c->links->network.hop_s * c->shape->network_latency_scale;
 }

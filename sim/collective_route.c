@@ -63,7 +63,7 @@ static void connect_domains(Wiring *wiring, const int *gates, int from, int to, 
 /* Every member sends `streams` round the domain. On a mesh, channels take different orders and so
  * use every link alike. */
 static void circle_domain(Wiring *wiring, Domain domain, double streams) {
-    bool meshed = wiring->communicator->platform->scale_up == SCALE_UP_MESH;
+    bool meshed = domain_scale_up(wiring->communicator->platform, domain) == SCALE_UP_MESH;
     int strides = meshed ? domain.count - 1 : 1;
     for (int stride = 1; stride <= strides; stride++)
         for (int i = 0; i < domain.count; i++)
@@ -85,7 +85,7 @@ static void thread_domain(Wiring *wiring, Domain domain, const int *gates, int c
  * circle; elsewhere it makes one hop less. */
 static void wire_ring_in_domain(Wiring *wiring, Domain domain, const int *gates) {
     int channels = communicator_channels(wiring->communicator);
-    ScaleUp scale_up = wiring->communicator->platform->scale_up;
+    ScaleUp scale_up = domain_scale_up(wiring->communicator->platform, domain);
     if (!gates || scale_up == SCALE_UP_NVSWITCH)
         circle_domain(wiring, domain, channels);
     else if (scale_up == SCALE_UP_MESH)

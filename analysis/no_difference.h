@@ -1,0 +1,8 @@
+/* Why two runs that differ in one key took the same time. */
+#pragma once
+
+#include "base/json.h"
+
+/* `key` is as --set takes it, or "platform" for two platforms; `a` and `b` are results of `run`.
+ * Says only what the two results show. */
+const char *why_no_difference(Arena *arena, const char *key, const cJSON *a, const cJSON *b);

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "reports/document.h"
+
+/* The result of `compare`. */
+void report_compare(const cJSON *result, Document *document);

@@ -133,14 +133,15 @@ Action *wake_flow(const SimgridFlow &flow) {
     return action;
 }
 
-// A flow is freed only by ending, so each is given a last byte and the engine a second to move it.
+// A flow is freed only by ending, so each is given a last byte to move. One at a time, since ending
+// many on one link takes quadratic time.
 void release_kept_flows() {
     Bridge &b = bridge();
     for (auto &[path, kept] : b.kept) {
-        kept.action->set_remains(1e-6);
+        kept.action->set_remains(1);
         kept.action->resume();
+        b.engine->run();
     }
-    b.engine->run();
     b.kept.clear();
 }
 

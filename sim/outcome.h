@@ -14,6 +14,15 @@ typedef struct {
     double energy_j;
 } PhaseTotals;
 
+enum { PROFILE_SLICES = 200 };
+
+typedef struct {
+    int links; /* that carried anything */
+    double bytes;
+    double bytes_per_s;
+    double peak_share; /* of the link that was busiest */
+} TierUse;
+
 typedef struct {
     const char *name;
     Tier tier;
@@ -23,6 +32,8 @@ typedef struct {
     double peak_share;  /* of its capacity, at its busiest moment */
     double saturated_s; /* time for which it was full */
     unsigned causes;    /* a bit for each Cause whose traffic crossed it */
+    /* Its share of capacity in equal slices of the time; NULL when that was not kept. */
+    const double *profile;
     bool neighbours;    /* traffic from outside the job crossed it too */
 } LinkUse;
 
@@ -46,8 +57,16 @@ typedef struct {
     double *rank_end_s;
     double *rank_waited_s; /* for other ranks to reach a collective */
     double *rank_kernel_s;
-    double bytes_sent, bytes_received; /* out of and into GPUs' own ports and NICs */
-    double tier_bytes[TIER_COUNT];
+    double *rank_slowdown;  /* its kernel time over what a nominal GPU would take, pauses included */
+    double busiest_stage_s; /* the most work on MAIN_STREAM of any stage */
+    double mean_stage_s;
+    double stage_work_s[CAUSE_COUNT];    /* mean_stage_s by cause */
+    int stage_count;
+    double critical_work_s[CAUSE_COUNT]; /* the part of critical_s that is such work */
+    bool fabric_mattered;                /* a non-blocking fabric might have been faster */
+    bool devices_differed;               /* some GPU was not nominal */
+    TextList faulty_cables;              /* those that the scenario chose */
+    TierUse tiers[TIER_COUNT];
     LIST(LinkUse) links; /* the few busiest of each tier, the busiest first */
     /* The algorithm of the last collective to start, and the link that limits it when alone; NULL
      * when none ran, or when latency limits it. */

@@ -1,0 +1,78 @@
+#include "sim/blame.h"
+
+#include <math.h>
+
+static double sum(const double by_cause[CAUSE_COUNT]) {
+    double total = 0;
+    for (int cause = 0; cause < CAUSE_COUNT; cause++)
+        total += by_cause[cause];
+    return total;
+}
+
+static void share_out(double breakdown_s[CAUSE_COUNT], const double weights[CAUSE_COUNT],
+                      double seconds) {
+    double total = sum(weights);
+    for (int cause = 0; cause < CAUSE_COUNT; cause++)
+        breakdown_s[cause] += total > 0 ? seconds * weights[cause] / total : seconds * (cause == CAUSE_COMPUTE);
+}
+
+/* The average stage's work is charged in full, even where the critical path runs beside it: no
+ * network could save that time. The path explains the rest. */
+static void split_along_path(const Outcome *run, double breakdown_s[CAUSE_COUNT]) {
+    double path_work_s = sum(run->critical_work_s);
+    double work_s = fmin(run->time_s, fmax(path_work_s, run->busiest_stage_s));
+    double other_s[CAUSE_COUNT];
+    for (int cause = 0; cause < CAUSE_COUNT; cause++) {
+        other_s[cause] = run->critical_s[cause] - run->critical_work_s[cause];
+        breakdown_s[cause] = run->stage_work_s[cause];
+    }
+    if (run->stage_count > 1) {
+        breakdown_s[CAUSE_STAGE_IMBALANCE] = fmax(0, run->busiest_stage_s - run->mean_stage_s);
+        breakdown_s[CAUSE_PIPELINE_BUBBLE] = fmax(0, work_s - run->busiest_stage_s);
+    } else {
+        share_out(breakdown_s, run->critical_work_s, fmax(0, work_s - run->mean_stage_s));
+    }
+    share_out(breakdown_s, other_s, run->time_s - work_s);
+}
+
+/* Replaces *run by a rerun of the setup, and gives the time that this saves. */
+static bool rerun_saving(Arena *arena, const Setup *setup, Outcome *run, double *saved_s, Error *err) {
+    double before_s = run->time_s;
+    if (!simulate(arena, setup, run, err))
+        return false;
+    *saved_s = before_s - run->time_s;
+    return true;
+}
+
+bool simulate_with_blame(Arena *arena, const Setup *setup, bool rerun, Outcome *out, Error *err) {
+    if (!simulate(arena, setup, out, err))
+        return false;
+    Outcome nominal = *out;
+    Setup plainer = *setup;
+    plainer.watch_links = plainer.with_spans = false;
+    plainer.without_contention = true;
+    double contention_s = 0;
+    double straggler_s = 0;
+    bool contended = setup->fabric && (out->fabric_mattered || scenario_loads_network(setup->scenario));
+    if (rerun && contended && !rerun_saving(arena, &plainer, &nominal, &contention_s, err))
+        return false;
+    plainer.without_stragglers = true;
+    if (rerun && out->devices_differed && !rerun_saving(arena, &plainer, &nominal, &straggler_s, err))
+        return false;
+    /* A lucky draw or a lucky order can beat the nominal run; that is no cause of lost time. */
+    double added_s = fmax(0, contention_s + straggler_s);
+    double nominal_breakdown_s[CAUSE_COUNT];
+    split_along_path(&nominal, nominal_breakdown_s);
+    share_out(out->breakdown_s, nominal_breakdown_s, out->time_s - added_s);
+    out->breakdown_s[CAUSE_CONTENTION] = fmin(added_s, fmax(0, contention_s));
+    out->breakdown_s[CAUSE_STRAGGLER] = added_s - out->breakdown_s[CAUSE_CONTENTION];
+    return true;
+}
+
+Cause main_cause(const Outcome *outcome) {
+    Cause largest = CAUSE_OPTIMIZER;
+    for (Cause cause = CAUSE_OPTIMIZER; cause < CAUSE_COUNT; cause++)
+        if (outcome->breakdown_s[cause] > outcome->breakdown_s[largest])
+            largest = cause;
+    return outcome->breakdown_s[largest] >= 0.05 * outcome->time_s && outcome->time_s > 0 ? largest : CAUSE_COMPUTE;
+}

@@ -1,0 +1,38 @@
+/* The clock and the heap of dated events. Ties fire in the order they were scheduled. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/arena.h"
+
+/* Lives inside its owner, which `fire` finds with OWNER_OF. Zeroed, it is not scheduled. */
+typedef struct Event {
+    void (*fire)(struct Event *event);
+    size_t place; /* in the heap, plus 1 */
+} Event;
+
+#define OWNER_OF(pointer, Type, member) ((Type *)(void *)((char *)(pointer)-offsetof(Type, member)))
+
+typedef struct {
+    double at_s;
+    uint64_t order;
+    Event *event;
+} Appointment;
+
+typedef struct {
+    Arena *arena;
+    double now_s;
+    uint64_t scheduled_count;
+    LIST(Appointment) heap;
+} Events;
+
+/* Moves the event if it is scheduled already. */
+void events_schedule(Events *events, Event *event, double at_s);
+void events_cancel(Events *events, Event *event);
+
+/* True when an event is due at the present instant. */
+bool events_due_now(const Events *events);
+
+/* Advances the clock to the earliest event and fires it; false when none is left. */
+bool events_fire_next(Events *events);

@@ -1,0 +1,20 @@
+/* Which cables a scenario harms, and when. */
+#pragma once
+
+#include "sim/scenario.h"
+
+typedef struct Faults Faults;
+
+/* The state at time 0; *out is NULL when the scenario has no fault. */
+bool faults_new(Arena *arena, const Scenario *scenario, const Fabric *fabric, uint64_t seed,
+                Faults **out, Error *err);
+
+bool faults_are_timed(const Faults *faults);
+/* INFINITY when nothing changes any more. */
+double faults_next_change_s(const Faults *faults);
+void faults_advance(Faults *faults, double now_s);
+
+/* Sets the options' cuts and capacities: as they are now, or only those that hold throughout. */
+void faults_describe(const Faults *faults, Arena *arena, bool lasting_only, RouterOptions *options);
+
+TextList faults_cable_names(const Faults *faults, Arena *arena);

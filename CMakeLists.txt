@@ -41,13 +41,13 @@ target_compile_definitions(prerun_core PUBLIC _GNU_SOURCE PRERUN_VERSION="${PROJ
 target_compile_options(prerun_core PRIVATE ${strict_warnings})
 target_link_libraries(prerun_core PUBLIC ${dependency_targets} m)
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/cli/main.c)
 add_executable(prerun cli/main.c)
 target_compile_options(prerun PRIVATE ${strict_warnings})
 target_link_libraries(prerun PRIVATE prerun_core)
-endif()
 
 if(PRERUN_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+include(cmake/install.cmake OPTIONAL)

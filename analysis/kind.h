@@ -26,3 +26,6 @@ typedef struct {
 } WorkloadKind;
 
 extern const WorkloadKind *const workload_kinds[]; /* NULL-terminated */
+
+/* The kind that a workload names; bad input when there is none of that name. */
+bool kind_of(Arena *arena, Source workload, const WorkloadKind **out, Error *err);

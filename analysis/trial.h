@@ -2,10 +2,7 @@
 #pragma once
 
 #include "analysis/case.h"
-#include "sim/outcome.h"
-#include "sim/tuning.h"
-
-typedef struct Scenario Scenario;
+#include "sim/simulate.h"
 
 typedef struct {
     Arena *arena;
@@ -15,6 +12,8 @@ typedef struct {
     const Fabric *fabric;
     const int *rank_gpus; /* where the scenario places each rank */
     const Scenario *scenario;
+    const PlacedJob *neighbours;
+    size_t neighbour_count;
     Tuning tuning;
     const void *shared; /* from the kind's `prepare` */
 } Trial;

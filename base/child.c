@@ -95,3 +95,12 @@ bool child_run(Arena *arena, ChildWork work, void *context, const char **reply, 
     Child child;
     return child_start(work, context, &child, err) && child_finish(arena, &child, reply, err);
 }
+
+void child_abandon(Child *child) {
+    Arena *arena = arena_new();
+    const char *reply;
+    Error ignored;
+    kill(child->pid, SIGKILL);
+    child_finish(arena, child, &reply, &ignored);
+    arena_free(arena);
+}

@@ -22,3 +22,4 @@ typedef struct {
 
 bool child_start(ChildWork work, void *context, Child *out, Error *err);
 bool child_finish(Arena *arena, Child *child, const char **reply, Error *err);
+void child_abandon(Child *child);

@@ -65,7 +65,8 @@ struct KeptFlow {
     s4u::CommPtr comm;
     Action *action;
 };
-constexpr size_t most_kept_flows = 20000;
+// Ending a flow takes time in proportion to how many there are.
+constexpr size_t most_kept_flows = 2048;
 
 struct Bridge {
     s4u::Engine *engine = nullptr;
@@ -133,8 +134,7 @@ Action *wake_flow(const SimgridFlow &flow) {
     return action;
 }
 
-// A flow is freed only by ending, so each is given a last byte to move. One at a time, since ending
-// many on one link takes quadratic time.
+// A flow is freed only by ending, so each is given a last byte to move.
 void release_kept_flows() {
     Bridge &b = bridge();
     for (auto &[path, kept] : b.kept) {

@@ -103,7 +103,7 @@ struct Session {
     Speeds speeds;
     double launch_s;
     double overlap_stretch;
-    int nominal_device; /* that stands in for all the job's, or -1 */
+    int fastest_device; /* -1 when all of the job's are of one kind */
     Unit *units;
     int unit_count;
     int units_running;

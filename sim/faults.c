@@ -68,7 +68,7 @@ static bool add_fault(Arena *arena, Faults *faults, const LinkFault *fault, Sour
     size_t first = faults->harms.count;
     for (size_t i = 0; i < fabric->cables.count; i++) {
         const Cable *cable = &fabric->cables.items[i];
-        if ((fault->tier && (int)cable->tier != fault->tier - 1) ||
+        if (cable->unlimited || (fault->tier && (int)cable->tier != fault->tier - 1) ||
             (fault->name && !is_named(fabric, cable, fault->name)))
             continue;
         for (int strand = faults->first_strand[i]; strand < faults->first_strand[i + 1]; strand++)

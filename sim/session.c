@@ -16,8 +16,8 @@ const PricedBlock *session_price(Session *session, const Block *block, int devic
     const Setup *setup = session->engine->setup;
     Arena *arena = session->engine->arena;
     const Platform *platform = setup->fabric ? setup->fabric->platform : NULL;
-    if (session->nominal_device >= 0)
-        device = session->nominal_device;
+    if (session->fastest_device >= 0 && session->is_main && setup->without_stragglers)
+        device = session->fastest_device;
     size_t at = (size_t)block->id * (platform ? platform->device_count : 1) + device;
     while (at >= session->price_capacity)
         session->prices = arena_grow(arena, session->prices, &session->price_capacity, sizeof(Price));

@@ -57,10 +57,9 @@ static Session *open_session(Engine *engine, const PlacedJob *placed) {
     for (Unit *unit = session->units; setup->fabric && unit < session->units + session->unit_count; unit++)
         unit->communication_w =
             communication_power_w(&setup->fabric->platform->devices[unit->device], &setup->tuning);
-    int fastest = fastest_of_mixed_devices(session);
-    session->nominal_device = is_main && setup->without_stragglers ? fastest : -1;
+    session->fastest_device = fastest_of_mixed_devices(session);
     if (is_main)
-        engine->outcome->devices_differed = session->speeds.vary || fastest >= 0 || setup->scenario->power_cap_w > 0;
+        engine->outcome->devices_differed = session->speeds.vary || session->fastest_device >= 0 || setup->scenario->power_cap_w > 0;
     return session;
 }
 

@@ -45,6 +45,12 @@ static void add_span(Stream *stream) {
     stream->trail.span = (int)engine->outcome->spans.count - 1;
 }
 
+/* On the fastest of the job's devices. */
+static const PricedBlock *nominal_price(const Stream *stream) {
+    Session *session = stream->unit->session;
+    return session->fastest_device < 0 ? stream->priced : session_price(session, stream->task->block, session->fastest_device);
+}
+
 void tally_task(Stream *stream) {
     Unit *unit = stream->unit;
     if (!unit->session->is_main)
@@ -60,7 +66,7 @@ void tally_task(Stream *stream) {
         phase->memory_bytes += priced->memory_bytes * runs;
         phase->energy_j += priced->energy_j * runs;
         unit->kernel_s += priced->kernel_s * stream->factor * stream->task->repeat;
-        unit->nominal_kernel_s += priced->kernel_s * stream->task->repeat;
+        unit->nominal_kernel_s += nominal_price(stream)->kernel_s * stream->task->repeat;
     }
     unit->waited_s += stream->waited_s;
     if (stream->index == MAIN_STREAM) {

@@ -57,7 +57,8 @@ static bool prepare_platform(Arena *arena, Map *known, PreparedCase *out, Error 
     return true;
 }
 
-bool case_prepare(Arena *arena, PreparedInputs *inputs, const Case *c, PreparedCase *out, Error *err) {
+bool case_prepare(Arena *arena, PreparedInputs *inputs, const Case *c, PreparedCase *out,
+                  Error *err) {
     *out = (PreparedCase){.c = *c};
     if (!prepare_workload(arena, &inputs->workloads, out, err))
         return false;
@@ -69,7 +70,8 @@ bool case_prepare(Arena *arena, PreparedInputs *inputs, const Case *c, PreparedC
 static bool check_rank(const Trial *trial, int rank, Source holder, Error *err) {
     return rank < trial->gpus ||
            BAD_SOURCE(err, source_member(trial->arena, holder, "rank"),
-                      "there is no rank %d among %d GPUs; choose one from 0 to %d", rank, trial->gpus, trial->gpus - 1);
+                      "there is no rank %d among %d GPUs; choose one from 0 to %d", rank,
+                      trial->gpus, trial->gpus - 1);
 }
 
 static bool check_scenario(const Trial *trial, Error *err) {
@@ -78,12 +80,14 @@ static bool check_scenario(const Trial *trial, Error *err) {
     Source stragglers = source_member(arena, scenario->source, "stragglers");
     for (size_t i = 0; i < scenario->stragglers.count; i++)
         if (scenario->stragglers.items[i].rank >= trial->gpus)
-            return check_rank(trial, scenario->stragglers.items[i].rank, source_item(arena, stragglers, (int)i), err);
+            return check_rank(trial, scenario->stragglers.items[i].rank,
+                              source_item(arena, stragglers, (int)i), err);
     if (!trial->platform) {
         bool needs_fabric = scenario_loads_network(scenario) || scenario->background_load > 0 ||
                             scenario->placement != PLACEMENT_PACKED || scenario->nodes ||
                             scenario->power_cap_w > 0 || scenario->congestion.queueing_delay_s > 0;
-        return !needs_fabric || BAD_SOURCE(err, scenario->source, "its keys about the network, placement "
+        return !needs_fabric || BAD_SOURCE(err, scenario->source,
+                                           "its keys about the network, placement "
                                            "or power need a cluster to act on; add --platform");
     }
     for (int i = 0; i < trial->platform->device_count && scenario->power_cap_w > 0; i++)
@@ -91,10 +95,12 @@ static bool check_scenario(const Trial *trial, Error *err) {
             return BAD_SOURCE(err, source_member(arena, scenario->source, "power_cap_w"),
                               "%s draws %.0f W at idle; set a cap above that",
                               trial->platform->devices[i].name, trial->platform->devices[i].idle_w);
-    return check_rank(trial, scenario->incast.rank, source_member(arena, scenario->source, "incast"), err);
+    return check_rank(trial, scenario->incast.rank,
+                      source_member(arena, scenario->source, "incast"), err);
 }
 
-static bool lower_neighbour(const Trial *host, const Neighbour *neighbour, const int *gpus, PlacedJob *out, Error *err) {
+static bool lower_neighbour(const Trial *host, const Neighbour *neighbour, const int *gpus,
+                            PlacedJob *out, Error *err) {
     Arena *arena = host->arena;
     PreparedCase own = {.c = *host->c};
     own.c.gpus = neighbour_gpu_count(neighbour, host->gpus);
@@ -104,8 +110,10 @@ static bool lower_neighbour(const Trial *host, const Neighbour *neighbour, const
         !prepare_workload(arena, &(Map){0}, &own, err))
         return false;
     if (!own.kind->lower)
-        return BAD_SOURCE(err, source_member(arena, host->scenario->source, "neighbours"),
-                          "a %s workload has no step to repeat; give each neighbour a training \"workload\"", own.kind->name);
+        return BAD_SOURCE(
+            err, source_member(arena, host->scenario->source, "neighbours"),
+            "a %s workload has no step to repeat; give each neighbour a training \"workload\"",
+            own.kind->name);
     Trial trial = *host;
     trial.c = &own.c;
     trial.gpus = own.c.gpus;
@@ -124,18 +132,22 @@ static bool place(Trial *trial, Error *err) {
     Arena *arena = trial->arena;
     const Scenario *scenario = trial->scenario;
     Allocation allocation;
-    if (!placement_allocate(arena, scenario, trial->fabric, trial->gpus, trial->c->seed, &allocation, err))
+    if (!placement_allocate(arena, scenario, trial->fabric, trial->gpus, trial->c->seed,
+                            &allocation, err))
         return false;
     trial->rank_gpus = allocation.rank_gpus;
     PlacedJob *others = ARENA_ARRAY(arena, PlacedJob, scenario->neighbours.count + 2);
     size_t count = 0;
     for (; count < scenario->neighbours.count; count++)
-        if (!lower_neighbour(trial, &scenario->neighbours.items[count], allocation.neighbour_gpus[count], &others[count], err))
+        if (!lower_neighbour(trial, &scenario->neighbours.items[count],
+                             allocation.neighbour_gpus[count], &others[count], err))
             return false;
     if (scenario->has_checkpoint_burst)
-        others[count++] = checkpoint_burst_job(arena, &scenario->checkpoint_burst, &allocation, trial->gpus);
+        others[count++] =
+            checkpoint_burst_job(arena, &scenario->checkpoint_burst, &allocation, trial->gpus);
     if (scenario->has_incast)
-        others[count++] = incast_job(arena, &scenario->incast, trial->rank_gpus, trial->gpus, trial->platform->gpus_per_node);
+        others[count++] = incast_job(arena, &scenario->incast, trial->rank_gpus, trial->gpus,
+                                     trial->platform->gpus_per_node);
     trial->neighbours = others;
     trial->neighbour_count = count;
     return true;
@@ -143,8 +155,7 @@ static bool place(Trial *trial, Error *err) {
 
 static void add_platform_notes(const Fabric *fabric, cJSON *result) {
     const Platform *platform = fabric->platform;
-    for (size_t i = 0; i < platform->warnings.count; i++)
-        result_warn(result, "%s", platform->warnings.items[i]);
+    json_add_text(result, "platform", "%s", platform->name);
     for (size_t i = 0; i < fabric->warnings.count; i++)
         result_warn(result, "%s", fabric->warnings.items[i]);
     if (!json_at(result, "assumptions"))
@@ -153,7 +164,8 @@ static void add_platform_notes(const Fabric *fabric, cJSON *result) {
         json_append_text(json_member(result, "assumptions"), "%s", platform->assumptions.items[i]);
 }
 
-bool case_work(Arena *arena, const PreparedCase *prepared, const Fabric *fabric, cJSON **result, Error *err) {
+bool case_work(Arena *arena, const PreparedCase *prepared, const Fabric *fabric, cJSON **result,
+               Error *err) {
     Case c = prepared->c;
     Scenario scenario;
     Calibration calibration;
@@ -164,8 +176,14 @@ bool case_work(Arena *arena, const PreparedCase *prepared, const Fabric *fabric,
         !scenario_parse(arena, c.scenario, &scenario, err) ||
         !calibration_parse(arena, c.calibration, &calibration, err))
         return false;
-    Trial trial = {.arena = arena, .c = &c, .gpus = c.gpus, .platform = prepared->platform, .fabric = fabric,
-                   .scenario = &scenario, .tuning = calibration.tuning, .shared = prepared->shared};
+    Trial trial = {.arena = arena,
+                   .c = &c,
+                   .gpus = c.gpus,
+                   .platform = prepared->platform,
+                   .fabric = fabric,
+                   .scenario = &scenario,
+                   .tuning = calibration.tuning,
+                   .shared = prepared->shared};
     if (!check_scenario(&trial, err) || (fabric && !place(&trial, err)) ||
         !prepared->kind->run(&trial, *result, err))
         return false;
@@ -173,7 +191,8 @@ bool case_work(Arena *arena, const PreparedCase *prepared, const Fabric *fabric,
         add_platform_notes(fabric, *result);
     if (scenario.has_failures) {
         int gpus_per_node = fabric ? fabric->platform->gpus_per_node : 8;
-        goodput_describe(&scenario.failures, (c.gpus + gpus_per_node - 1) / gpus_per_node, c.seed, *result);
+        goodput_describe(&scenario.failures, (c.gpus + gpus_per_node - 1) / gpus_per_node, c.seed,
+                         *result);
     }
     return true;
 }

@@ -1,21 +1,41 @@
 /* From an Invocation to its result and its report. */
+#include "analysis/ledger.h"
 #include "cli/command.h"
 #include "reports/render.h"
 
+/* A shard's result is its finished cases. */
+static bool answer_with_ledger(const Invocation *asked, cJSON **result, Error *err) {
+    const char *shard = flag_value(asked, "--shard");
+    const char *journal = flag_value(asked, "--resume");
+    Invocation invocation = *asked;
+    Ledger **ledger = &invocation.runner.ledger;
+    if (shard && (flag_value(asked, "--html") || flag_value(asked, "--csv")))
+        return BAD_INPUT(err, NULL, "--shard",
+                         "a part has no report; give --html or --csv to `prerun merge`");
+    if ((shard || journal) &&
+        !ledger_open(asked->arena, invocation_words(asked), shard, journal, ledger, err))
+        return false;
+    if (!invocation.command->answer(&invocation, result, err) && !ledger_share_is_done(*ledger))
+        return false;
+    return !shard || ledger_shard_json(*ledger, result, err);
+}
+
 bool invocation_answer(const Invocation *invocation, cJSON **result, Error *err) {
     *result = NULL;
-    if (!invocation->command->answer(invocation, result, err))
+    if (!answer_with_ledger(invocation, result, err))
         return false;
     const char *non_finite = *result ? json_find_non_finite(invocation->arena, *result) : NULL;
     if (non_finite)
-        return FAILED(err, "the result's %s is not a finite number, so none of it can be trusted; "
-                           "this is a fault in prerun", non_finite);
+        return FAILED(err,
+                      "the result's %s is not a finite number, so none of it can be trusted; "
+                      "this is a fault in prerun",
+                      non_finite);
     return true;
 }
 
 Document *invocation_report(const Invocation *invocation, const cJSON *result) {
     Document *document = document_new(invocation->arena);
-    if (invocation->command->report) {
+    if (invocation->command->report && !flag_value(invocation, "--shard")) {
         invocation->command->report(result, document);
         document_add_notes(document, result);
     } else {

@@ -177,3 +177,17 @@ const char *calibration_digest(Arena *arena, const cJSON *workload) {
     }
     return arena_printf(arena, "w%016" PRIx64, digest);
 }
+
+void calibration_factor(const Calibration *calibration, double factor[TUNING_COUNT][TUNING_COUNT]) {
+    memset(factor, 0, TUNING_COUNT * sizeof *factor);
+    for (int row = 0; row < TUNING_COUNT; row++)
+        for (int column = 0; column <= row; column++) {
+            double rest = calibration->covariance[row][column];
+            for (int k = 0; k < column; k++)
+                rest -= factor[row][k] * factor[column][k];
+            if (row == column)
+                factor[row][row] = sqrt(fmax(rest, 0));
+            else if (factor[column][column] > 1e-3)
+                factor[row][column] = fmin(fmax(rest / factor[column][column], -1), 1);
+        }
+}

@@ -41,6 +41,9 @@ extern const Schema calibration_schema;
 /* A Source with no JSON gives the uncalibrated defaults. */
 bool calibration_parse(Arena *arena, Source source, Calibration *out, Error *err);
 
+/* Cholesky's factor of the covariance; a direction with no variance left gets none. */
+void calibration_factor(const Calibration *calibration, double factor[TUNING_COUNT][TUNING_COUNT]);
+
 /* The file's content, which calibration_parse reads back; `doubt` is left out. */
 cJSON *calibration_json(Arena *arena, const Calibration *calibration);
 

@@ -31,7 +31,7 @@ struct ScaleQuestion {
     bool quick;                /* a smaller design, and no counts below the first */
 };
 
-/* Strong scaling for training unless `weak`; traces and lists of tasks always scale weakly. */
+/* Strong scaling unless `weak`. Lists of tasks, and traces with no recorded batch, scale weakly. */
 const ScaleRule *scale_rule_for(const Case *c, bool weak);
 
 /* The result of `scale`. It fails only when no listed count can run. */

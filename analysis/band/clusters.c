@@ -19,21 +19,6 @@ typedef struct {
     Excesses *draws;
 } Clusters;
 
-/* Cholesky's factor; a direction with no variance left gets none. */
-static void factorise(const double covariance[TUNING_COUNT][TUNING_COUNT],
-                      double factor[TUNING_COUNT][TUNING_COUNT]) {
-    for (int row = 0; row < TUNING_COUNT; row++)
-        for (int column = 0; column <= row; column++) {
-            double rest = covariance[row][column];
-            for (int k = 0; k < column; k++)
-                rest -= factor[row][k] * factor[column][k];
-            if (row == column)
-                factor[row][row] = sqrt(fmax(rest, 0));
-            else if (factor[column][column] > 1e-3)
-                factor[row][column] = fmin(fmax(rest / factor[column][column], -1), 1);
-        }
-}
-
 /* The logarithm of the time that a parameter governs; `score` is that of the parameter itself. */
 static double log_time(const Calibration *calibration, TuningKey key, double score) {
     double slower =
@@ -49,8 +34,8 @@ static double log_time(const Calibration *calibration, TuningKey key, double sco
 }
 
 static void draw_tuning(const Clusters *clusters) {
-    double factor[TUNING_COUNT][TUNING_COUNT] = {0};
-    factorise(clusters->calibration->covariance, factor);
+    double factor[TUNING_COUNT][TUNING_COUNT];
+    calibration_factor(clusters->calibration, factor);
     const double *normals[INPUT_TUNING_COUNT];
     for (int key = 0; key < INPUT_TUNING_COUNT; key++) {
         normals[key] = luck_normals(clusters->luck, LUCK_INPUT, key);

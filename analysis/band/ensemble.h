@@ -6,6 +6,9 @@
 
 enum { MAX_CURVE_POINTS = 64, BAND_DRAWS = 4000 };
 
+/* How well a mean over some tens of steps repeats on the same nodes, as a spread. */
+#define MEASUREMENT_NOISE 0.003
+
 typedef struct {
     size_t point;
     size_t metric;

@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-/* How well a mean over some tens of steps repeats on the same nodes. */
-static const double measurement_noise = 0.003;
 static const double level_error_spread = 0.35;
 /* The share of a surprise by which each later doubling may stray too. */
 static const double surprise_carry = 0.3;
@@ -129,7 +127,7 @@ static void whiten(const MetricMisses *metric, const Spreads *spreads, Factor *f
             double rest = covariance(spreads, metric->points[i], metric->points[j]);
             for (size_t k = 0; k < j; k++)
                 rest -= factor->at[i][k] * factor->at[j][k];
-            factor->at[i][j] = i == j ? sqrt(fmax(rest, 0) + measurement_noise * measurement_noise)
+            factor->at[i][j] = i == j ? sqrt(fmax(rest, 0) + MEASUREMENT_NOISE * MEASUREMENT_NOISE)
                                       : rest / factor->at[j][j];
         }
         for (size_t k = 0; k < i; k++)
@@ -161,7 +159,7 @@ static void pull_to_measurements(const MetricMisses *metric, const Spreads *spre
     double pulls[MAX_CURVE_POINTS];
     for (size_t i = 0; i < metric->count; i++)
         pulls[i] = metric->log_costs[i] - log_costs[metric->points[i]] +
-                   measurement_noise * metric->reading[metric->points[i]][draw];
+                   MEASUREMENT_NOISE * metric->reading[metric->points[i]][draw];
     whiten(metric, spreads, &factor, pulls);
     for (size_t i = metric->count; i-- > 0;) {
         for (size_t k = i + 1; k < metric->count; k++)

@@ -41,3 +41,9 @@ Band band_of_logs(double *logs, size_t count) {
 double band_half_width(Band band) {
     return (band.high - band.low) / 2;
 }
+
+double median_of(double *values, size_t count) {
+    double upper = quantile_of(values, count, 0.5);
+    /* Selection leaves the smaller values before the one it picks. */
+    return count % 2 ? upper : (upper + quantile_of(values, count / 2, 1)) / 2;
+}

@@ -5,6 +5,7 @@
 
 /* These reorder the values, of which there is at least one. */
 double quantile_of(double *values, size_t count, double probability);
+double median_of(double *values, size_t count); /* between the middle two of an even count */
 Band band_of(double *values, size_t count);
 /* The band of the values whose logarithms are given. */
 Band band_of_logs(double *logs, size_t count);

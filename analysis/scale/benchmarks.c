@@ -1,0 +1,215 @@
+#include "analysis/scale/benchmarks.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/band/quantiles.h"
+#include "analysis/scale/drivers.h"
+#include "analysis/scale/words.h"
+
+/* A benchmark starts up, and then times some steps or a stretch of requests. */
+static const double start_up_s = 300, timed_steps = 20, timed_serving_s = 300;
+/* A knee less sure than this is worth a benchmark of its own. */
+static const double settled_knee = 0.8;
+enum { MAX_CANDIDATES = 12, MAX_FOR_BAND = MAX_BENCHMARKS - 1 };
+
+double benchmark_gpu_hours(const Study *study, size_t point) {
+    double timed_s = study->curve.metrics[0].is_rate
+                         ? timed_serving_s
+                         : timed_steps * ensemble_band(&study->ensemble, point, 0).mid;
+    return study->points[point].gpus * (start_up_s + timed_s) / 3600;
+}
+
+static double *centred_costs(Arena *arena, const Ensemble *ensemble, size_t point) {
+    double *values = ARENA_ARRAY(arena, double, ensemble->draw_count), mean = 0;
+    for (size_t d = 0; d < ensemble->draw_count; d++)
+        mean += values[d] = ensemble_log_cost(ensemble, d, point, 0);
+    for (size_t d = 0; d < ensemble->draw_count; d++)
+        values[d] -= mean / (double)ensemble->draw_count;
+    return values;
+}
+
+/* Takes out of `values` what a noisy reading of `known` would tell of them. */
+static void regress_out(double *values, const double *known, size_t count) {
+    double together = 0, alone = (double)count * MEASUREMENT_NOISE * MEASUREMENT_NOISE;
+    for (size_t d = 0; d < count; d++) {
+        together += values[d] * known[d];
+        alone += known[d] * known[d];
+    }
+    for (size_t d = 0; d < count; d++)
+        values[d] -= together / alone * known[d];
+}
+
+/* The errors, over the draws, of the best linear forecast from the measured points. */
+double benchmarks_leave(const Study *study, const Benchmarks *benchmarks) {
+    Arena *arena = arena_new();
+    const Ensemble *ensemble = &study->ensemble;
+    size_t draws = ensemble->draw_count, count = benchmarks->count;
+    double *columns[MAX_BENCHMARKS + 2];
+    for (size_t i = 0; i < count; i++)
+        columns[i] = centred_costs(arena, ensemble, benchmarks->points[i]);
+    double *level = columns[count] = centred_costs(arena, ensemble, study->target);
+    double *efficiency = columns[count + 1] = centred_costs(arena, ensemble, study->first);
+    for (size_t i = 0; i < count; i++)
+        for (size_t later = i + 1; later < count + 2; later++)
+            regress_out(columns[later], columns[i], draws);
+    for (size_t d = 0; d < draws; d++)
+        efficiency[d] -= level[d];
+    Band of_level = band_of_logs(level, draws), of_efficiency = band_of_logs(efficiency, draws);
+    arena_free(arena);
+    double left = fmax(band_half_width(of_level) / of_level.mid,
+                       band_half_width(of_efficiency) / of_efficiency.mid *
+                           study_efficiency(study, study->target).mid);
+    return fmax(left, 1.645 * MEASUREMENT_NOISE);
+}
+
+static bool is_measured(const Study *study, size_t point) {
+    for (size_t i = 0; i < study->curve.observation_count; i++)
+        if (study->curve.observations[i].point == point && study->curve.observations[i].metric == 0)
+            return true;
+    return false;
+}
+
+/* The unmeasured counts up to the target: all of them, or the first, the smallest and the largest.
+ */
+static size_t list_candidates(const Study *study, size_t *candidates) {
+    size_t count = 0;
+    for (size_t p = 0; p <= study->target; p++)
+        if (!is_measured(study, p) &&
+            (p == 0 || p == study->first || study->target - p < MAX_CANDIDATES - 2))
+            candidates[count++] = p;
+    return count;
+}
+
+static int compare_sets(const void *a, const void *b) {
+    const Benchmarks *x = a, *y = b;
+    if (x->gpu_hours != y->gpu_hours)
+        return x->gpu_hours > y->gpu_hours ? 1 : -1;
+    return memcmp(x->points, y->points, sizeof x->points);
+}
+
+Benchmarks benchmarks_choose(const Study *study) {
+    size_t candidates[MAX_CANDIDATES], count = list_candidates(study, candidates);
+    LIST(Benchmarks) sets = {0};
+    *LIST_PUSH(study->arena, &sets) = (Benchmarks){0};
+    for (size_t i = 0; i < count; i++) {
+        double gpu_hours = benchmark_gpu_hours(study, candidates[i]);
+        for (size_t without = sets.count; without-- > 0;) {
+            Benchmarks set = sets.items[without];
+            if (set.count == MAX_FOR_BAND)
+                continue;
+            set.points[set.count++] = candidates[i];
+            set.gpu_hours += gpu_hours;
+            *LIST_PUSH(study->arena, &sets) = set;
+        }
+    }
+    qsort(sets.items, sets.count, sizeof *sets.items, compare_sets);
+    size_t best = 0;
+    double least = INFINITY;
+    for (size_t i = 0; i < sets.count && least > study->question->tolerance; i++) {
+        double left = benchmarks_leave(study, &sets.items[i]);
+        if (left <= study->question->tolerance || left < 0.95 * least) {
+            least = left;
+            best = i;
+        }
+    }
+    return sets.items[best];
+}
+
+static bool has_point(const Benchmarks *benchmarks, size_t point) {
+    for (size_t i = 0; i < benchmarks->count; i++)
+        if (benchmarks->points[i] == point)
+            return true;
+    return false;
+}
+
+static void add_knee_point(const Study *study, const Knee *knee, Benchmarks *benchmarks) {
+    if (!knee->found || knee_probability(knee) >= settled_knee || is_measured(study, knee->point) ||
+        has_point(benchmarks, knee->point))
+        return;
+    size_t at = benchmarks->count++;
+    for (; at > 0 && benchmarks->points[at - 1] > knee->point; at--)
+        benchmarks->points[at] = benchmarks->points[at - 1];
+    benchmarks->points[at] = knee->point;
+    benchmarks->gpu_hours += benchmark_gpu_hours(study, knee->point);
+}
+
+/* The largest point below this one that is measured or comes earlier in the set; -1 for none. */
+static long known_before(const Study *study, const Benchmarks *benchmarks, size_t point) {
+    long before = (long)point - 1;
+    while (before >= 0 && !is_measured(study, before) && !has_point(benchmarks, before))
+        before--;
+    return before;
+}
+
+static const char *purpose_of(const Study *study, const Knee *knee, size_t point, long before) {
+    Reach reach = study->responses[point].reach;
+    if (knee->found && point == knee->point)
+        return "tests the likeliest knee";
+    if (point == study->target)
+        return "nothing smaller settles the last count";
+    if (point == study->first)
+        return "sets the baseline that efficiency is measured from";
+    if (before < 0 && point < study->first)
+        return "the cheapest way to pin the speed of the GPUs and the software";
+    if (point > 0 && reach > study->responses[before >= 0 ? (size_t)before : point - 1].reach)
+        return arena_printf(study->arena, "shows the cost of crossing %s", reach_words(reach));
+    return before < 0 ? "pins the speed at a size where the scaling losses show"
+                      : "shows how fast the losses grow";
+}
+
+static const char *meaning_of_outside(const Study *study, size_t point, long before) {
+    if (before < 0)
+        return "slower means that kernels, host or network fall short of the presets, and faster "
+               "that they beat them: pass the time to calibrate";
+    double shares[DRIVER_COUNT];
+    driver_shares(study, point, point > study->first, shares);
+    int likeliest = INPUT_SLOW_GPU;
+    for (int input = 0; input < INPUT_COUNT; input++)
+        if (inputs[input].needs_network && shares[input] > shares[likeliest])
+            likeliest = input;
+    return arena_printf(
+        study->arena,
+        "slower, if %d GPUs were in range, points to %s and an earlier knee; faster "
+        "means that more of the overhead is hidden",
+        study->points[before].gpus, driver_name(likeliest));
+}
+
+static void add_benchmark(const Study *study, const Knee *knee, const Benchmarks *benchmarks,
+                          size_t index, cJSON *entry) {
+    size_t point = benchmarks->points[index];
+    long before = known_before(study, benchmarks, point);
+    Benchmarks so_far = *benchmarks;
+    so_far.count = index + 1;
+    cJSON_AddNumberToObject(entry, "gpus", study->points[point].gpus);
+    cJSON_AddStringToObject(entry, "why", purpose_of(study, knee, point, before));
+    cJSON_AddNumberToObject(entry, "gpu_hours", benchmark_gpu_hours(study, point));
+    cJSON_AddNumberToObject(entry, "half_width_after", benchmarks_leave(study, &so_far));
+    cJSON *expected = cJSON_AddObjectToObject(entry, "expected");
+    for (size_t m = 0; m < study->curve.metric_count; m++)
+        band_add(expected, study->curve.metrics[m].key, ensemble_band(&study->ensemble, point, m));
+    band_add(expected, "efficiency", study_efficiency(study, point));
+    cJSON_AddStringToObject(entry, "if_outside", meaning_of_outside(study, point, before));
+}
+
+void scale_add_benchmarks(const Study *study, const Knee *knee, cJSON *result) {
+    Benchmarks benchmarks = benchmarks_choose(study);
+    add_knee_point(study, knee, &benchmarks);
+    cJSON *list = cJSON_AddArrayToObject(result, "validate");
+    for (size_t i = 0; i < benchmarks.count; i++)
+        add_benchmark(study, knee, &benchmarks, i, json_append_object(list));
+    cJSON *skippable = cJSON_AddArrayToObject(result, "skip_gpus");
+    for (size_t p = study->first; p <= study->target; p++)
+        if (study->points[p].listed && !is_measured(study, p) && !has_point(&benchmarks, p))
+            cJSON_AddItemToArray(skippable, cJSON_CreateNumber(study->points[p].gpus));
+    double left = benchmarks_leave(study, &benchmarks);
+    cJSON *tolerance = cJSON_AddObjectToObject(result, "tolerance");
+    cJSON_AddNumberToObject(tolerance, "asked", study->question->tolerance);
+    cJSON_AddNumberToObject(tolerance, "now", benchmarks_leave(study, &(Benchmarks){0}));
+    cJSON_AddNumberToObject(tolerance, "after", left);
+    if (left > study->question->tolerance)
+        result_warn(result,
+                    "No benchmark brings the band within %.2g%%: runs repeat only to %.2g%%.",
+                    100 * study->question->tolerance, 100 * left);
+}

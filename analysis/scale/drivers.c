@@ -1,0 +1,118 @@
+#include "analysis/scale/drivers.h"
+
+#include <math.h>
+
+#include "analysis/band/quantiles.h"
+
+static const double least_reported_share = 0.03;
+/* Enough hops for their latency to stand out from a collective's fixed cost. */
+enum { LATENCY_TEST_NODES = 16 };
+
+const char *driver_name(int driver) {
+    return driver == DRIVER_MISSES ? "what the simulator misses" : inputs[driver].name;
+}
+
+static void add_terms(const Study *study, size_t draw, size_t point, double sign, double *parts) {
+    const Response *response = &study->responses[point];
+    double terms[INPUT_COUNT];
+    double simulated =
+        response_terms(response, 0, ensemble_excesses(&study->ensemble, draw, point), terms);
+    for (int input = 0; input < INPUT_COUNT; input++)
+        parts[input] += sign * terms[input];
+    parts[DRIVER_MISSES] +=
+        sign * (ensemble_log_cost(&study->ensemble, draw, point, 0) - simulated);
+}
+
+static double total_of(const Study *study, size_t draw, size_t point, bool of_efficiency) {
+    return ensemble_log_cost(&study->ensemble, draw, point, 0) -
+           (of_efficiency ? ensemble_log_cost(&study->ensemble, draw, study->first, 0) : 0);
+}
+
+/* Each part's mean in the slowest fifth of the draws less that in the fastest fifth, leaving out
+ * the extremes. These add up to the distance between the two, and heavy tails do not sway them. */
+void driver_shares(const Study *study, size_t point, bool of_efficiency,
+                   double shares[DRIVER_COUNT]) {
+    const Ensemble *ensemble = &study->ensemble;
+    for (size_t d = 0; d < ensemble->draw_count; d++)
+        ensemble->scratch[d] = total_of(study, d, point, of_efficiency);
+    double edges[] = {0.02, 0.2, 0.8, 0.98}, sums[2][DRIVER_COUNT] = {0}, counts[2] = {0};
+    for (size_t i = 0; i < COUNT_OF(edges); i++)
+        edges[i] = quantile_of(ensemble->scratch, ensemble->draw_count, edges[i]);
+    for (size_t d = 0; d < ensemble->draw_count; d++) {
+        double total = total_of(study, d, point, of_efficiency);
+        int side = total >= edges[2];
+        if (total < edges[2 * side] || total > edges[2 * side + 1])
+            continue;
+        counts[side]++;
+        add_terms(study, d, point, 1, sums[side]);
+        if (of_efficiency)
+            add_terms(study, d, study->first, -1, sums[side]);
+    }
+    double whole = 0;
+    for (int driver = 0; driver < DRIVER_COUNT; driver++)
+        whole += shares[driver] =
+            fmax(sums[1][driver] / fmax(counts[1], 1) - sums[0][driver] / fmax(counts[0], 1), 0);
+    for (int driver = 0; driver < DRIVER_COUNT && whole > 0; driver++)
+        shares[driver] /= whole;
+}
+
+static int nodes_of(const Response *response) {
+    return (response->gpus + response->gpus_per_node - 1) / response->gpus_per_node;
+}
+
+/* The smallest simulated count whose traffic goes as far as the target's. */
+static const Response *smallest_as_far(const Study *study) {
+    const Response *response = study->responses;
+    while (response->reach < study->responses[study->target].reach)
+        response++;
+    return response;
+}
+
+static const char *cheapest_measurement(const Study *study, int driver) {
+    Arena *arena = study->arena;
+    const Response *target = &study->responses[study->target], *far = smallest_as_far(study);
+    int few_nodes = nodes_of(target) < LATENCY_TEST_NODES ? nodes_of(target) : LATENCY_TEST_NODES;
+    switch (driver) {
+    case TUNING_SCALE_UP_BANDWIDTH:
+    case TUNING_SCALE_UP_LATENCY:
+        return "all-reduce on 1 node";
+    case TUNING_NETWORK_BANDWIDTH:
+        return arena_printf(arena, "all-reduce on %d nodes",
+                            far->reach > REACH_LEAF ? nodes_of(far) : few_nodes);
+    case TUNING_NETWORK_LATENCY:
+        return arena_printf(arena, "all-gather on %d nodes, 1 KiB to 64 MiB", few_nodes);
+    case INPUT_PLACEMENT:
+        return arena_printf(arena, "all-reduce on %d nodes, in two allocations", nodes_of(far));
+    case INPUT_SLOW_GPU:
+        return "one matrix-product benchmark on each GPU";
+    case DRIVER_MISSES:
+        return arena_printf(arena, "one step on %d GPUs",
+                            study->points[study->target > 0 ? study->target - 1 : 0].gpus);
+    default:
+        return arena_printf(arena, "one step on %d GPUs", study->points[0].gpus);
+    }
+}
+
+void scale_add_drivers(const Study *study, cJSON *result) {
+    double of_efficiency[DRIVER_COUNT], of_level[DRIVER_COUNT];
+    driver_shares(study, study->target, study->target > study->first, of_efficiency);
+    driver_shares(study, study->target, false, of_level);
+    cJSON *list = cJSON_AddArrayToObject(result, "width_drivers");
+    bool taken[DRIVER_COUNT] = {0};
+    for (int place = 0; place < DRIVER_COUNT; place++) {
+        int best = -1;
+        for (int driver = 0; driver < DRIVER_COUNT; driver++)
+            if (!taken[driver] && (best < 0 || of_efficiency[driver] > of_efficiency[best]))
+                best = driver;
+        taken[best] = true;
+        if (fmax(of_efficiency[best], of_level[best]) < least_reported_share)
+            continue;
+        cJSON *entry = json_append_object(list);
+        cJSON_AddStringToObject(entry, "input",
+                                best == DRIVER_MISSES ? "simulator_error" : inputs[best].key);
+        cJSON_AddStringToObject(entry, "name", driver_name(best));
+        cJSON_AddNumberToObject(entry, "share", of_efficiency[best]);
+        cJSON_AddNumberToObject(entry, "share_of_level", of_level[best]);
+        cJSON_AddStringToObject(entry, "measurement", cheapest_measurement(study, best));
+    }
+}

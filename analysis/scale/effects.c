@@ -1,0 +1,124 @@
+#include "analysis/scale/effects.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "analysis/band/quantiles.h"
+#include "analysis/scale/words.h"
+#include "platforms/platform.h"
+
+/* An effect below this share of the step is not worth a line. */
+static const double least_effect = 0.001;
+/* The largest count in the published series that the band was checked against. */
+enum { LARGEST_CHECKED_GPUS = 4608 };
+
+static const char *const simulated_causes[CAUSE_COUNT] = {
+    [CAUSE_COMPUTE] = "kernel times",
+    [CAUSE_OPTIMIZER] = "the optimizer step",
+    [CAUSE_HOST] = "kernel launches",
+    [CAUSE_DATA_LOADER] = "the data loader",
+    [CAUSE_TENSOR_PARALLEL] = "tensor-parallel collectives",
+    [CAUSE_CONTEXT_PARALLEL] = "context-parallel traffic",
+    [CAUSE_EXPERT_PARALLEL] = "expert all-to-all",
+    [CAUSE_DATA_PARALLEL] = "data-parallel collectives",
+    [CAUSE_PIPELINE_TRANSFER] = "pipeline sends",
+    [CAUSE_COMMUNICATION] = "recorded collectives",
+    [CAUSE_PIPELINE_BUBBLE] = "the pipeline bubble",
+    [CAUSE_STAGE_IMBALANCE] = "uneven stages",
+    [CAUSE_STRAGGLER] = "the scenario's slow GPUs",
+};
+
+static bool is_kind(const Study *study, const char *kind) {
+    return strcmp(case_kind_name(&study->question->c), kind) == 0;
+}
+
+static void add_simulated(const Study *study, cJSON *list) {
+    const Response *target = &study->responses[study->target];
+    if (is_kind(study, "serving"))
+        json_append_text(list, "kernel times, batching, queueing and the KV cache");
+    for (int cause = 0; cause < CAUSE_COUNT; cause++)
+        if (simulated_causes[cause] &&
+            target->breakdown_s[cause] > least_effect * exp(target->log_cost[0]))
+            json_append_text(list, "%s", simulated_causes[cause]);
+    if (target->reach > REACH_NODE)
+        json_append_text(list, "contention on %s", reach_words(target->reach));
+}
+
+static bool has_effect(const InputResponse *input) {
+    return input->level_count > 0 && fabs(input->change[0][input->level_count - 1]) > least_effect;
+}
+
+static void add_range(cJSON *entry, int input, Band excess, double placement_chance) {
+    double low = excess.low, high = excess.high;
+    if (input < INPUT_TUNING_COUNT) {
+        low = inputs[input].is_speed ? 1 / (1 + excess.high) : 1 + excess.low;
+        high = inputs[input].is_speed ? 1 / (1 + excess.low) : 1 + excess.high;
+        json_add_text(entry, "range", "x%.2g to x%.*f", low, high < 2 ? 2 : 1, high);
+    } else if (input == INPUT_PLACEMENT) {
+        json_add_text(entry, "range", "another allocation in %.0f%% of draws",
+                      100 * placement_chance);
+    } else {
+        json_add_text(entry, "range", "%.1f%% to %.1f%%%s", 100 * low, 100 * high,
+                      input == INPUT_SLOW_GPU ? " slower" : "");
+    }
+    cJSON_AddNumberToObject(entry, "low", low);
+    cJSON_AddNumberToObject(entry, "high", high);
+}
+
+/* The 90% range of each input at the last count, after whatever was measured. */
+static void add_assumed(const Study *study, cJSON *list) {
+    const Ensemble *ensemble = &study->ensemble;
+    for (int input = 0; input < INPUT_COUNT; input++) {
+        if (!has_effect(&study->responses[study->target].inputs[input]))
+            continue;
+        double sum = 0;
+        for (size_t d = 0; d < ensemble->draw_count; d++)
+            sum += ensemble->scratch[d] = ensemble_excesses(ensemble, d, study->target)[input];
+        cJSON *entry = json_append_object(list);
+        cJSON_AddStringToObject(entry, "input", inputs[input].key);
+        cJSON_AddStringToObject(entry, "name", inputs[input].name);
+        add_range(entry, input, band_of(ensemble->scratch, ensemble->draw_count),
+                  sum / (double)ensemble->draw_count);
+    }
+}
+
+static void add_network_unknowns(const Study *study, cJSON *list) {
+    const Case *c = &study->question->c;
+    Platform platform;
+    Error ignored; /* the case has run, so its platform reads */
+    if (study->responses[study->target].reach == REACH_NODE || !c->platform.json ||
+        !platform_parse(study->arena, c->platform, &platform, &ignored))
+        return;
+    json_append_text(list, "link flaps and misconfigured NICs");
+    if (platform.transport == TRANSPORT_ROCE)
+        json_append_text(list, "pause storms and congestion-control tuning");
+    if (platform.transport == TRANSPORT_TCP)
+        json_append_text(list, "retransmissions and socket tuning");
+    if (study->responses[study->target].reach > REACH_LEAF &&
+        !json_at(c->scenario.json, "background_load"))
+        json_append_text(list, "other tenants' traffic");
+}
+
+static void add_unmodeled(const Study *study, cJSON *list) {
+    const Response *target = &study->responses[study->target];
+    json_append_text(list, "faulty or throttled machines");
+    add_network_unknowns(study, list);
+    if (is_kind(study, "serving")) {
+        json_append_text(list, "tokenizer, gateway and client delays");
+        return;
+    }
+    if (target->breakdown_s[CAUSE_DATA_LOADER] == 0)
+        json_append_text(list, "storage and data-loader stalls");
+    if (target->breakdown_s[CAUSE_EXPERT_PARALLEL] > 0)
+        json_append_text(list, "expert load that shifts as the router learns");
+    json_append_text(list, "garbage-collection, logging and checkpoint pauses");
+    if (target->gpus > LARGEST_CHECKED_GPUS)
+        json_append_text(list, "whatever first appears beyond %d GPUs, the largest run checked",
+                         LARGEST_CHECKED_GPUS);
+}
+
+void scale_add_effects(const Study *study, cJSON *result) {
+    add_simulated(study, cJSON_AddArrayToObject(result, "simulated"));
+    add_assumed(study, cJSON_AddArrayToObject(result, "assumed"));
+    add_unmodeled(study, cJSON_AddArrayToObject(result, "unmodeled"));
+}

@@ -1,0 +1,193 @@
+#include "analysis/scale/measured.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "analysis/possible.h"
+#include "analysis/scale/words.h"
+#include "base/csv.h"
+
+enum { MAX_MEASURED_GPUS = 1 << 20, MAX_MEASURED_ROWS = 100000, MAX_SURPRISE_CAUSES = 3 };
+static const double least_value = 1e-9, most_value = 1e12;
+
+static bool read_row(Arena *arena, const ScaleQuestion *question, const Csv *csv, size_t row,
+                     MeasuredList *out, Error *err) {
+    const char *path = question->measured_path;
+    int line = csv_line(csv, row);
+    const char *where = arena_printf(arena, "line %d", line);
+    double gpus = 0, value = 0;
+    if (!csv_number(csv, row, "gpus", &gpus, err))
+        return false;
+    if (gpus < 1 || gpus > MAX_MEASURED_GPUS || gpus != floor(gpus))
+        return BAD_INPUT(err, path, where, "gpus is %g; give a whole number from 1 to %d", gpus,
+                         MAX_MEASURED_GPUS);
+    size_t before = out->count;
+    for (size_t m = 0; m < question->rule->metric_count; m++) {
+        const char *key = question->rule->metrics[m].key;
+        if (!*csv_text(csv, row, key))
+            continue;
+        if (!csv_number(csv, row, key, &value, err))
+            return false;
+        if (value < least_value || value > most_value)
+            return BAD_INPUT(err, path, where, "%s is %g; give a value from %g to %g", key, value,
+                             least_value, most_value);
+        *LIST_PUSH(arena, out) = (Measured){(int)gpus, m, value, line};
+    }
+    if (out->count == before)
+        return BAD_INPUT(err, path, where, "no %s here; the file needs the columns gpus,%s",
+                         question->rule->metrics[0].key, question->rule->metrics[0].key);
+    return true;
+}
+
+bool scale_read_measured(Arena *arena, const ScaleQuestion *question, MeasuredList *out,
+                         Error *err) {
+    *out = (MeasuredList){0};
+    if (!question->measured_path)
+        return true;
+    const char *columns[MAX_METRICS + 2] = {"gpus"};
+    for (size_t m = 0; m < question->rule->metric_count; m++)
+        columns[m + 1] = question->rule->metrics[m].key;
+    Csv *csv = NULL;
+    if (!csv_read(arena, question->measured_path, columns, &csv, err))
+        return false;
+    if (csv_row_count(csv) == 0 || csv_row_count(csv) > MAX_MEASURED_ROWS)
+        return BAD_INPUT(err, question->measured_path, NULL,
+                         "it has %zu rows; give from 1 to %d, under the header gpus,%s",
+                         csv_row_count(csv), MAX_MEASURED_ROWS, columns[1]);
+    for (size_t row = 0; row < csv_row_count(csv); row++)
+        if (!read_row(arena, question, csv, row, out, err))
+            return false;
+    return true;
+}
+
+/* The measurement of one metric at one count that claims the most; NULL when there is none. */
+static const Measured *best_claim(const MeasuredList *measured, int gpus, size_t index,
+                                  const Metric *metric) {
+    const Measured *best = NULL;
+    for (size_t i = 0; i < measured->count; i++) {
+        const Measured *one = &measured->items[i];
+        if (one->gpus == gpus && one->metric == index &&
+            (!best || (one->value > best->value) == metric->is_rate))
+            best = one;
+    }
+    return best;
+}
+
+bool scale_check_measured(const Study *study, const MeasuredList *measured, Error *err) {
+    const ScaleRule *rule = study->question->rule;
+    for (size_t p = 0; p < study->point_count; p++)
+        for (size_t m = 0; m < rule->metric_count; m++) {
+            const StudyPoint *point = &study->points[p];
+            const Measured *claim = best_claim(measured, point->gpus, m, &rule->metrics[m]);
+            if (!claim)
+                continue;
+            Origin origin = {study->question->measured_path,
+                             arena_printf(study->arena, "line %d", claim->line)};
+            if (!measurement_is_possible(study->arena, &point->c, point->run, rule->metrics[m].path,
+                                         claim->value, origin, err))
+                return false;
+        }
+    return true;
+}
+
+/* One input that would explain a surprise by itself. */
+typedef struct {
+    int input;
+    double excess;
+    double rarity; /* in standard deviations of its range */
+} Suspect;
+
+static double log_change(const Response *response, size_t metric, int input, double excess) {
+    double excesses[INPUT_COUNT] = {0}, terms[INPUT_COUNT];
+    excesses[input] = excess;
+    return response_terms(response, metric, excesses, terms);
+}
+
+/* By bisection on the logarithm of 1 + excess; NAN when no credible excess is enough. */
+static double excess_for(const Response *response, size_t metric, int input, double miss) {
+    double near = 0, far = miss < 0 ? log(0.4) : input == INPUT_SLOW_GPU ? log(10) : log(200);
+    if (log_change(response, metric, input, expm1(far)) / miss < 1)
+        return NAN;
+    for (int i = 0; i < 40; i++) {
+        double middle = (near + far) / 2;
+        *(log_change(response, metric, input, expm1(middle)) / miss < 1 ? &near : &far) = middle;
+    }
+    return expm1(far);
+}
+
+static int compare_suspects(const void *a, const void *b) {
+    const Suspect *x = a, *y = b;
+    return x->rarity != y->rarity ? (x->rarity > y->rarity ? 1 : -1) : x->input - y->input;
+}
+
+static size_t find_suspects(const Study *study, const Observation *observation, bool level_known,
+                            Suspect *suspects) {
+    /* A faulty machine is rare, and then far slower than the usual spread of GPUs. */
+    const double faulty_gpu_spread = 0.12;
+    const Metric *metric = &study->curve.metrics[observation->metric];
+    double miss = metric_log_cost(metric, observation->value) -
+                  metric_log_cost(metric, observation->expected.mid);
+    size_t count = 0;
+    for (int input = 0; input <= INPUT_SLOW_GPU; input++) {
+        bool slow_gpu = input == INPUT_SLOW_GPU;
+        bool changes_with_count = slow_gpu || inputs[input].needs_network;
+        if (input == INPUT_JITTER || (level_known && !changes_with_count) || (slow_gpu && miss < 0))
+            continue;
+        double excess =
+            excess_for(&study->responses[observation->point], observation->metric, input, miss);
+        double spread =
+            slow_gpu ? faulty_gpu_spread : tuning_prior_spread(&study->calibration.doubt, input);
+        if (isfinite(excess))
+            suspects[count++] = (Suspect){input, excess, fabs(log1p(excess)) / spread};
+    }
+    qsort(suspects, count, sizeof *suspects, compare_suspects);
+    return count < MAX_SURPRISE_CAUSES ? count : MAX_SURPRISE_CAUSES;
+}
+
+static void explain_surprise(const Study *study, const Observation *observation, bool level_known,
+                             cJSON *entry, cJSON *result) {
+    Arena *arena = study->arena;
+    Suspect suspects[INPUT_COUNT];
+    size_t count = find_suspects(study, observation, level_known, suspects);
+    cJSON *causes = cJSON_AddArrayToObject(entry, "likely_causes");
+    for (size_t i = 0; i < count; i++)
+        json_append_text(causes, "%s %s", inputs[suspects[i].input].name,
+                         excess_words(arena, suspects[i].input, suspects[i].excess));
+    json_append_text(causes, "a run whose batch, layout or software differs from the workload's");
+    const Metric *metric = &study->curve.metrics[observation->metric];
+    result_warn(result,
+                "Surprise on %d GPUs: measured %s where %s was expected. Likeliest cause: %s. The "
+                "band is wider beyond it.",
+                study->points[observation->point].gpus,
+                metric_words(arena, metric, observation->value),
+                band_words(arena, metric, observation->expected), json_text(causes, "0"));
+}
+
+static void add_efficiency(const Study *study, const Observation *observation, cJSON *entry) {
+    const Metric *metric = &study->curve.metrics[0];
+    double first = ensemble_band(&study->ensemble, study->first, 0).mid;
+    cJSON_AddNumberToObject(entry, "efficiency",
+                            exp(study_log_efficiency_of(study, observation->point,
+                                                        metric_log_cost(metric, observation->value),
+                                                        metric_log_cost(metric, first))));
+}
+
+void scale_add_measured(const Study *study, cJSON *result) {
+    cJSON *list = cJSON_AddArrayToObject(result, "measured");
+    for (size_t i = 0; i < study->curve.observation_count; i++) {
+        const Observation *observation = &study->curve.observations[i];
+        const char *key = study->curve.metrics[observation->metric].key;
+        cJSON *entry = json_append_object(list);
+        cJSON_AddNumberToObject(entry, "gpus", study->points[observation->point].gpus);
+        cJSON_AddStringToObject(entry, "metric", key);
+        cJSON_AddNumberToObject(entry, key, observation->value);
+        if (observation->metric == 0)
+            add_efficiency(study, observation, entry);
+        band_add(entry, "expected", observation->expected);
+        cJSON_AddBoolToObject(entry, "surprise", observation->surprise);
+        if (observation->surprise)
+            explain_surprise(study, observation,
+                             observation->point > study->curve.observations[0].point, entry,
+                             result);
+    }
+}

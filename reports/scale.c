@@ -1,0 +1,332 @@
+#include "reports/scale.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "base/units.h"
+
+enum { MAX_COLUMNS = 24, TERMINAL_DRIVERS = 3 };
+/* Chances below this are left to the page and the JSON. */
+static const double least_chance = 0.05;
+
+typedef LIST(const cJSON *) JsonList;
+
+static double percent(const cJSON *json, const char *path) {
+    return 100 * json_number(json, path);
+}
+
+static const cJSON *last_of(const cJSON *list) {
+    return cJSON_GetArrayItem(list, cJSON_GetArraySize(list) - 1);
+}
+
+static bool is_time(const char *metric) {
+    return !text_ends_with(metric, "_per_s");
+}
+
+static const char *metric_label(const char *metric) {
+    const char *const keys[] = {"step_time_s", "output_tokens_per_s", "ttft_s", "itl_s", NULL};
+    const char *const labels[] = {"Step time", "Tokens/s", "TTFT", "ITL"};
+    int index = name_index(metric, keys);
+    return index < 0 ? metric : labels[index];
+}
+
+static const char *value_text(Arena *arena, const char *metric, double value) {
+    return quantity_text(arena, is_time(metric) ? QUANTITY_DURATION : QUANTITY_COUNT, value);
+}
+
+static const char *range_text(Arena *arena, const char *metric, const cJSON *band) {
+    return arena_printf(arena, "%s to %s", value_text(arena, metric, json_number(band, "low")),
+                        value_text(arena, metric, json_number(band, "high")));
+}
+
+static void add_item(Text *text, const char *separator, const char *item) {
+    text_printf(text, "%s%s", text->length > 0 ? separator : "", item);
+}
+
+static const char *joined(Arena *arena, const cJSON *list, const char *separator) {
+    Text text = {.arena = arena};
+    const cJSON *item = NULL;
+    cJSON_ArrayForEach(item, list) {
+        add_item(&text, separator,
+                 cJSON_IsString(item) ? item->valuestring
+                                      : arena_printf(arena, "%d", item->valueint));
+    }
+    return text_chars(&text);
+}
+
+/* The listed counts and the doublings between them, in order. */
+static JsonList whole_curve(Arena *arena, const cJSON *result) {
+    JsonList curve = {0};
+    const cJSON *between = cJSON_GetArrayItem(json_at(result, "doublings"), 0), *point = NULL;
+    cJSON_ArrayForEach(point, json_at(result, "points")) {
+        for (; between && json_number(between, "gpus") < json_number(point, "gpus");
+             between = between->next)
+            *LIST_PUSH(arena, &curve) = between;
+        *LIST_PUSH(arena, &curve) = point;
+    }
+    return curve;
+}
+
+static const char *knee_text(Arena *arena, const cJSON *knee) {
+    if (cJSON_IsNumber(json_at(knee, "gpus")))
+        return arena_printf(arena, "the knee is at %.0f GPUs", json_number(knee, "gpus"));
+    return "there is no knee in this range";
+}
+
+static void add_finding(const cJSON *result, Document *document) {
+    Arena *arena = document_arena(document);
+    const cJSON *points = json_at(result, "points"), *last = last_of(points);
+    const char *platform = json_text(result, "platform"), *metric = json_text(result, "metrics.0");
+    document_title(document, "%s%s%s: %s scaling from %.0f to %.0f GPUs",
+                   json_text(result, "workload"), *platform ? " on " : "", platform,
+                   json_text(result, "scaling"), json_number(points, "0.gpus"),
+                   json_number(last, "gpus"));
+    if (cJSON_GetArraySize(points) == 1) {
+        document_finding(document, "%s on %.0f GPUs is %s; efficiency needs a second count.",
+                         metric_label(metric), json_number(last, "gpus"),
+                         range_text(arena, metric, json_at(last, metric)));
+        return;
+    }
+    document_finding(document,
+                     "Expect %.0f%% efficiency on %.0f GPUs (%.0f%% to %.0f%%); %s, and the "
+                     "bottleneck is %s.",
+                     percent(last, "efficiency.mid"), json_number(last, "gpus"),
+                     percent(last, "efficiency.low"), percent(last, "efficiency.high"),
+                     knee_text(arena, json_at(result, "knee")), json_text(last, "bottleneck"));
+}
+
+static Table *curve_table(const cJSON *result, bool wide, Document *document) {
+    const char *headers[MAX_COLUMNS] = {"GPUs", "Efficiency", "90% band"};
+    size_t count = 3;
+    const cJSON *metric = NULL;
+    cJSON_ArrayForEach(metric, json_at(result, "metrics")) {
+        headers[count++] = metric_label(metric->valuestring);
+        if (!wide)
+            headers[count++] = arena_printf(document_arena(document), "%s band", headers[3]);
+    }
+    if (json_at(result, "points.0.mfu"))
+        headers[count++] = "MFU";
+    headers[count++] = "Knee here";
+    headers[count] = "Bottleneck";
+    return document_table(document, "scaling", headers);
+}
+
+static void add_curve_row(const cJSON *result, const cJSON *point, bool wide, Arena *arena,
+                          Table *table) {
+    table_number(table, json_number(point, "gpus"), "%.0f", json_number(point, "gpus"));
+    table_number(table, json_number(point, "efficiency.mid"), "%.0f%%",
+                 percent(point, "efficiency.mid"));
+    bool first = point == json_at(result, "points.0");
+    if (first)
+        table_text(table, "baseline");
+    else
+        table_text(table, "%.0f%% to %.0f%%", percent(point, "efficiency.low"),
+                   percent(point, "efficiency.high"));
+    const cJSON *metric = NULL;
+    cJSON_ArrayForEach(metric, json_at(result, "metrics")) {
+        const cJSON *band = json_at(point, metric->valuestring);
+        double mid = json_number(band, "mid");
+        table_number(table, mid, "%s", value_text(arena, metric->valuestring, mid));
+        if (!wide)
+            table_text(table, "%s", range_text(arena, metric->valuestring, band));
+    }
+    if (json_at(result, "points.0.mfu"))
+        table_number(table, json_number(point, "mfu"), "%.0f%%", percent(point, "mfu"));
+    table_number(table, json_number(point, "knee_probability"), first ? "-" : "%.0f%%",
+                 percent(point, "knee_probability"));
+    table_text(table, "%s", json_text(point, "bottleneck"));
+}
+
+static void add_curve(const cJSON *result, const JsonList *curve, Document *document) {
+    /* Several metrics leave no room for their bands, which the next table has. */
+    bool wide = cJSON_GetArraySize(json_at(result, "metrics")) > 1;
+    Table *table = curve_table(result, wide, document);
+    for (size_t i = 0; i < curve->count; i++)
+        add_curve_row(result, curve->items[i], wide, document_arena(document), table);
+}
+
+static void add_bands_table(const JsonList *curve, Document *document) {
+    Table *table = document_table(
+        document, "bands", (const char *const[]){"GPUs", "Figure", "Low", "Mid", "High", NULL});
+    const char *const ends[] = {"low", "mid", "high"};
+    for (size_t i = 0; i < curve->count; i++) {
+        const cJSON *band = NULL;
+        cJSON_ArrayForEach(band, curve->items[i]) {
+            if (!cJSON_IsObject(band) || !json_at(band, "mid"))
+                continue;
+            double gpus = json_number(curve->items[i], "gpus");
+            table_number(table, gpus, "%.0f", gpus);
+            table_text(table, "%s", band->string);
+            for (size_t end = 0; end < COUNT_OF(ends); end++)
+                table_number(table, json_number(band, ends[end]), "%.4g",
+                             json_number(band, ends[end]));
+        }
+    }
+}
+
+static void add_marks(Chart *chart, const char *name, const cJSON *list, const char *path) {
+    bool started = false;
+    const cJSON *item = NULL;
+    cJSON_ArrayForEach(item, list) {
+        double efficiency = json_number(item, path);
+        if (!isfinite(efficiency))
+            continue;
+        if (!started)
+            chart_series(chart, name, SERIES_POINTS);
+        started = true;
+        chart_point(chart, json_number(item, "gpus"), efficiency, efficiency, efficiency, NULL);
+    }
+}
+
+static void add_band_chart(const cJSON *result, const JsonList *curve, Document *document) {
+    Chart *chart =
+        document_chart(document, "Efficiency, with its 90% band",
+                       (Axis){"GPUs", .logarithmic = true}, (Axis){"Efficiency", .percent = true});
+    chart_series(chart, "predicted", SERIES_BAND);
+    for (size_t i = 0; i < curve->count; i++) {
+        const cJSON *point = curve->items[i];
+        chart_point(chart, json_number(point, "gpus"), json_number(point, "efficiency.mid"),
+                    json_number(point, "efficiency.low"), json_number(point, "efficiency.high"),
+                    NULL);
+    }
+    add_marks(chart, "measured", json_at(result, "measured"), "efficiency");
+    add_marks(chart, "worth a benchmark", json_at(result, "validate"), "expected.efficiency.mid");
+    if (cJSON_IsNumber(json_at(result, "knee.gpus")))
+        chart_mark(chart, json_number(result, "knee.gpus"), "knee");
+}
+
+static void add_cause_bars(const JsonList *curve, Document *document) {
+    Chart *bars = NULL;
+    for (size_t i = 0; i < curve->count; i++) {
+        const cJSON *point = curve->items[i], *cause = NULL;
+        const char *bar =
+            arena_printf(document_arena(document), "%.0f", json_number(point, "gpus"));
+        cJSON_ArrayForEach(cause, json_at(point, "breakdown_s")) {
+            double share = cause->valuedouble / json_number(point, "step_time_s.mid");
+            if (!(share >= 0.001))
+                continue;
+            if (!bars)
+                bars = document_bars(document, "Where the step goes, by GPU count",
+                                     (Axis){"Share of the step", .percent = true});
+            chart_bar_part(bars, bar, cause->string, share);
+        }
+    }
+}
+
+static void add_knee(const cJSON *knee, Document *document) {
+    double in_range = percent(knee, "probability_in_range");
+    if (cJSON_IsNumber(json_at(knee, "gpus")))
+        document_fact(document, "Knee",
+                      "%.0f GPUs, from %s (%.0f%% there, %.0f%% somewhere in range); "
+                      "%.0f is the last good count",
+                      json_number(knee, "gpus"), json_text(knee, "cause"),
+                      percent(knee, "probability"), in_range, json_number(knee, "last_good_gpus"));
+    else
+        document_fact(document, "Knee",
+                      "none (%.0f%% sure): no doubling costs over 10%% of efficiency",
+                      percent(knee, "probability"));
+}
+
+static void add_bottleneck(const cJSON *last, Document *document) {
+    Arena *arena = document_arena(document);
+    const char *name = json_text(last, "bottleneck");
+    const cJSON *chances = json_at(last, "bottleneck_probabilities"), *chance = NULL;
+    if (!json_at(chances, name))
+        return;
+    Text others = {.arena = arena};
+    cJSON_ArrayForEach(chance, chances) {
+        if (strcmp(chance->string, name) != 0 && chance->valuedouble >= least_chance)
+            add_item(&others, ", ",
+                     arena_printf(arena, "%s (%.0f%%)", chance->string, 100 * chance->valuedouble));
+    }
+    double seconds = fmax(json_number(json_at(last, "breakdown_s"), name), 0);
+    document_fact(document, "Bottleneck", "%s (%.0f%% sure), %.0f%% of the step on %.0f GPUs%s%s",
+                  name, percent(chances, name),
+                  100 * seconds / json_number(last, "step_time_s.mid"), json_number(last, "gpus"),
+                  others.length > 0 ? "; else " : "", text_chars(&others));
+}
+
+static void add_measured(const cJSON *result, Document *document) {
+    Arena *arena = document_arena(document);
+    const cJSON *item = NULL;
+    cJSON_ArrayForEach(item, json_at(result, "measured")) {
+        const char *metric = json_text(item, "metric");
+        const char *causes = joined(arena, json_at(item, "likely_causes"), "; or ");
+        document_fact(document, *causes ? "Surprise" : "Measured",
+                      "%.0f GPUs: %s %s, expected %s%s%s", json_number(item, "gpus"),
+                      metric_label(metric), value_text(arena, metric, json_number(item, metric)),
+                      range_text(arena, metric, json_at(item, "expected")),
+                      *causes ? ". Look for " : "", causes);
+    }
+    cJSON_ArrayForEach(item, json_at(result, "skipped")) {
+        document_fact(document, "Cannot run", "%.0f GPUs (the nearest that works is %.0f): %s",
+                      json_number(item, "gpus"), json_number(item, "nearest_gpus"),
+                      json_text(item, "reason"));
+    }
+}
+
+static void add_benchmarks(const cJSON *result, Document *document) {
+    Arena *arena = document_arena(document);
+    const cJSON *list = json_at(result, "validate"), *item = NULL;
+    double target = json_number(last_of(json_at(result, "points")), "gpus");
+    const char *metric = json_text(result, "metrics.0");
+    if (cJSON_GetArraySize(list) == 0) {
+        document_heading(document, "No benchmark is needed: the band on %.0f GPUs is within %.1f%%",
+                         target, percent(result, "tolerance.now"));
+        return;
+    }
+    const char *skippable = joined(arena, json_at(result, "skip_gpus"), ", ");
+    document_heading(document,
+                     "Benchmarks that narrow the band on %.0f GPUs from ±%.0f%% to ±%.1f%%%s%s%s",
+                     target, percent(result, "tolerance.now"), percent(result, "tolerance.after"),
+                     *skippable ? " (skip " : "", skippable, *skippable ? ")" : "");
+    cJSON_ArrayForEach(item, list) {
+        double hours = json_number(item, "gpu_hours");
+        document_bullet(document, "%.0f GPUs, %.*f GPU-hours: %s. Expect %s%s; %s.",
+                        json_number(item, "gpus"), hours < 10, hours, json_text(item, "why"),
+                        range_text(arena, metric, json_at(json_at(item, "expected"), metric)),
+                        is_time(metric) ? " a step" : " tokens/s", json_text(item, "if_outside"));
+    }
+}
+
+static void add_basis(const cJSON *result, Document *document) {
+    Arena *arena = document_arena(document);
+    document_heading(document, "What the band rests on");
+    const cJSON *item = NULL;
+    int shown = 0;
+    cJSON_ArrayForEach(item, json_at(result, "width_drivers")) {
+        if (shown < TERMINAL_DRIVERS && json_number(item, "share") >= least_chance)
+            document_fact(document, shown++ == 0 ? "Its width" : "", "%.0f%% %s: pin it with %s",
+                          percent(item, "share"), json_text(item, "name"),
+                          json_text(item, "measurement"));
+    }
+    Text assumed = {.arena = arena};
+    cJSON_ArrayForEach(item, json_at(result, "assumed")) {
+        add_item(&assumed, "; ",
+                 arena_printf(arena, "%s %s", json_text(item, "name"), json_text(item, "range")));
+    }
+    document_fact(document, "Simulated", "%s", joined(arena, json_at(result, "simulated"), ", "));
+    if (assumed.length > 0)
+        document_fact(document, "Assumed", "%s", text_chars(&assumed));
+    document_fact(document, "Real run only", "%s",
+                  joined(arena, json_at(result, "unmodeled"), "; "));
+}
+
+void report_scale(const cJSON *result, Document *document) {
+    JsonList curve = whole_curve(document_arena(document), result);
+    add_finding(result, document);
+    add_curve(result, &curve, document);
+    if (curve.count > 1) {
+        add_band_chart(result, &curve, document);
+        add_knee(json_at(result, "knee"), document);
+        add_bottleneck(last_of(json_at(result, "points")), document);
+    }
+    add_measured(result, document);
+    add_benchmarks(result, document);
+    add_basis(result, document);
+    document_set_page_only(document, true);
+    add_cause_bars(&curve, document);
+    add_bands_table(&curve, document);
+    document_set_page_only(document, false);
+}

@@ -63,19 +63,17 @@ static bool draw_case(Arena *arena, Luck *luck, const Case *c, const Response *r
 bool bands_simulate(const Runner *runner, Arena *arena, const Case *cases,
                     const CaseResult *results, size_t count, const Metric *metric, Bands **out,
                     Error *err) {
-    const cJSON **runs = ARENA_ARRAY(arena, const cJSON *, count);
-    for (size_t i = 0; i < count; i++)
-        runs[i] = results[i].json;
+    CaseResult *own = arena_copy(arena, results, count, sizeof *results);
     Response *responses = ARENA_ARRAY(arena, Response, count);
-    Design design = {runner, metric, 1, .quick = true};
-    if (!responses_simulate(&design, arena, cases, runs, count, responses, err))
+    Design design = {runner, metric, 1, .quick = true, .has_results = true};
+    if (!responses_simulate(&design, arena, cases, count, own, responses, err))
         return false;
     *out = ARENA_NEW(arena, Bands);
     **out = (Bands){metric, ARENA_ARRAY(arena, double *, count)};
     Luck *luck = luck_new(arena, count > 0 ? cases[0].seed : 0, CASE_DRAWS);
     bool drawn = true;
     for (size_t i = 0; i < count && drawn; i++) {
-        if (!runs[i])
+        if (!results[i].json)
             continue;
         Arena *scratch = arena_new();
         (*out)->log_costs[i] = ARENA_ARRAY(arena, double, CASE_DRAWS);

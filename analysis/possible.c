@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "platforms/platform.h"
-#include "workloads/training/workload.h"
+#include "workloads/training/layout.h"
 
 /* Sensors read a little over the limit at times. */
 static const double power_allowance = 1.1;
@@ -17,7 +17,6 @@ static const char *const remedy =
 typedef struct {
     Arena *arena;
     const Case *c;
-    const cJSON *run;
     Device device; /* the best of each rate in the platform */
     Origin origin;
 } Claim;
@@ -35,13 +34,33 @@ static Device best_device(const Platform *platform) {
     return best;
 }
 
-/* `share` is the part of a step's arithmetic that the measured time covers. */
-static bool check_training(const Claim *claim, const char *what, double share, double time_s,
-                           Error *err) {
+/* A figure of a training step, and the part of the step's arithmetic that it covers. */
+static const struct {
+    const char *path;
+    const char *what;
+    double share;
+} training_figures[] = {
+    {"step_time_s", "a step", 1},
+    {"tokens_per_s", "a step", 1},
+    {"phases.forward.time_s", "a forward pass", 1.0 / 3},
+    {"phases.forward.tokens_per_s", "a forward pass", 1.0 / 3},
+    {"phases.backward.time_s", "a backward pass", 2.0 / 3},
+    {"phases.backward.tokens_per_s", "a backward pass", 2.0 / 3},
+};
+
+static bool check_training(const Claim *claim, size_t figure, double value, Error *err) {
     Training training;
-    if (!training_parse(claim->arena, claim->c->workload, &training, err))
-        return false;
-    double tokens_per_s = (double)training.global_batch * training.seq_len / time_s;
+    Layout layout;
+    Error ignored; /* the runner reports a workload that does not read or divide */
+    if (!training_parse(claim->arena, claim->c->workload, &training, &ignored) ||
+        !training_layout(&training, claim->c->gpus, &layout, &ignored))
+        return true;
+    const char *what = training_figures[figure].what;
+    double share = training_figures[figure].share;
+    double tokens = (double)layout.global_batch * training.seq_len;
+    double time_s =
+        text_ends_with(training_figures[figure].path, "_per_s") ? tokens / value : value;
+    double tokens_per_s = tokens / time_s;
     double flops_per_token = share * training_flops_per_token(&training);
     double needed = tokens_per_s * flops_per_token / claim->c->gpus;
     double peak = claim->device.peak_flops[training.precision];
@@ -67,27 +86,20 @@ static bool check_power(const Claim *claim, double watts, Error *err) {
                      watts, watts / limit, limit, claim->device.name);
 }
 
-bool measurement_is_possible(Arena *arena, const Case *c, const cJSON *run, const char *path,
-                             double value, Origin origin, Error *err) {
+bool measurement_is_possible(Arena *arena, const Case *c, const char *path, double value,
+                             Origin origin, Error *err) {
     Platform platform = {0};
     if (c->platform.json && !platform_parse(arena, c->platform, &platform, err))
         return false;
     if (platform.device_count == 0)
         return true;
-    Claim claim = {arena, c, run, best_device(&platform), origin};
+    Claim claim = {arena, c, best_device(&platform), origin};
     if (text_ends_with(path, "power_w"))
         return check_power(&claim, value, err);
     if (strcmp(case_kind_name(c), "training") != 0)
         return true;
-    if (strcmp(path, "step_time_s") == 0)
-        return check_training(&claim, "a step", 1, value, err);
-    if (strcmp(path, "tokens_per_s") == 0)
-        return check_training(&claim, "a step", 1,
-                              json_number(run, "step_time_s") * json_number(run, path) / value,
-                              err);
-    if (strcmp(path, "phases.forward.time_s") == 0)
-        return check_training(&claim, "a forward pass", 1.0 / 3, value, err);
-    if (strcmp(path, "phases.backward.time_s") == 0)
-        return check_training(&claim, "a backward pass", 2.0 / 3, value, err);
+    for (size_t i = 0; i < COUNT_OF(training_figures); i++)
+        if (strcmp(path, training_figures[i].path) == 0)
+            return check_training(&claim, i, value, err);
     return true;
 }

@@ -9,7 +9,7 @@ typedef struct {
     const char *where;
 } Origin;
 
-/* `path` is that of the figure in `run`, the simulated result of the same case. Bad input, with the
- * arithmetic, when the value needs more than the devices' peak rate or power limit. */
-bool measurement_is_possible(Arena *arena, const Case *c, const cJSON *run, const char *path,
-                             double value, Origin origin, Error *err);
+/* `path` is that of the figure in the result of `run`. Bad input, with the arithmetic, when the
+ * value needs more than the devices' peak rate, memory bandwidth or power limit. */
+bool measurement_is_possible(Arena *arena, const Case *c, const char *path, double value,
+                             Origin origin, Error *err);

@@ -28,7 +28,8 @@ struct ScaleQuestion {
     size_t count_count;
     const char *measured_path; /* a CSV of `gpus` and the metrics' keys; may be NULL */
     double tolerance;          /* the half-width that benchmarks should leave at the last count */
-    bool quick;                /* a smaller design, and no counts below the first */
+    bool quick;                /* a smaller design */
+    bool no_smaller_counts;    /* leaves out the cheap benchmarks below the first count */
 };
 
 /* Strong scaling unless `weak`. Lists of tasks, and traces with no recorded batch, scale weakly. */

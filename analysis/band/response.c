@@ -7,7 +7,7 @@
 #include "platforms/fabric.h"
 
 /* Runs of the design that vary no single input. */
-enum { PROBE_BASE = INPUT_COUNT, PROBE_CORNER };
+enum { PROBE_OWN = INPUT_COUNT, PROBE_BASE, PROBE_CORNER };
 /* The corner slows both of the network's inputs, each to this level. */
 enum { CORNER_LEVEL = 1 };
 
@@ -32,10 +32,10 @@ double metric_value(const Metric *metric, double log_cost) {
     return exp(metric->is_rate ? -log_cost : log_cost);
 }
 
-Reach reach_of_run(const cJSON *run) {
+static Reach reach_of_run(const cJSON *run) {
     Reach reach = REACH_NODE;
     const cJSON *use = NULL;
-    cJSON_ArrayForEach(use, json_at(run, "network.tiers")) {
+    cJSON_ArrayForEach (use, json_at(run, "network.tiers")) {
         for (int tier = TIER_NIC; tier < TIER_COUNT; tier++) {
             Reach here = (Reach)(REACH_LEAF + tier - TIER_NIC);
             if (strcmp(json_text(use, "tier"), tier_names[tier]) == 0 &&
@@ -56,21 +56,27 @@ static double read_breakdown(const cJSON *run, double seconds[CAUSE_COUNT]) {
     return total;
 }
 
-static bool read_nominal(const Design *design, Arena *arena, const Case *c, const cJSON *run,
-                         Response *out, Error *err) {
-    Platform platform = {.gpus_per_node = c->gpus};
-    if (c->platform.json && !platform_parse(arena, c->platform, &platform, err))
-        return false;
-    *out = (Response){.gpus = c->gpus > 0 ? c->gpus : 1,
-                      .gpus_per_node = platform.gpus_per_node > 0 ? platform.gpus_per_node : 1,
-                      .reach = reach_of_run(run)};
+/* What is known before anything runs. A bad platform is left for the runner to report. */
+static Response response_before_running(Arena *arena, const Case *c) {
+    Response response = {.gpus = c->gpus > 0 ? c->gpus : 1, .gpus_per_node = 1};
+    Platform platform;
+    Error ignored;
+    if (c->platform.json && platform_parse(arena, c->platform, &platform, &ignored)) {
+        response.gpus_per_node = platform.gpus_per_node > 0 ? platform.gpus_per_node : 1;
+        response.reach = c->gpus > 0 && c->gpus <= platform.domain_gpus ? REACH_NODE : REACH_LEAF;
+    }
+    return response;
+}
+
+static void read_own(const Design *design, const cJSON *run, Response *out) {
+    if (json_at(run, "network"))
+        out->reach = reach_of_run(run);
     for (size_t m = 0; m < design->metric_count; m++)
         out->log_cost[m] =
             metric_log_cost(&design->metrics[m], json_number(run, design->metrics[m].path));
     double total = read_breakdown(run, out->breakdown_s);
     double work = out->breakdown_s[CAUSE_COMPUTE] + out->breakdown_s[CAUSE_OPTIMIZER];
     out->overhead = total > 0 ? log(total / fmax(work, 0.1 * total)) : 0;
-    return true;
 }
 
 static Case *plan_probe(Plan *plan, const Case *c, Probe probe) {
@@ -93,10 +99,10 @@ static bool plan_corner(Plan *plan, const Case *c, size_t point, Error *err) {
 
 static bool plan_point(const Design *design, Plan *plan, const Case *c, size_t point,
                        const Response *nominal, Error *err) {
+    if (!design->has_results)
+        *plan_probe(plan, c, (Probe){point, PROBE_OWN, 0}) = *c;
     /* Probes skip blame, so their causes compare only with a run that skips it too. */
-    double blamed_s =
-        nominal->breakdown_s[CAUSE_CONTENTION] + nominal->breakdown_s[CAUSE_STRAGGLER];
-    if (!design->quick && blamed_s > 0.005 * nominal->breakdown_s[CAUSE_COMPUTE])
+    if (!design->quick)
         plan_probe(plan, c, (Probe){point, PROBE_BASE, 0});
     bool networked = nominal->reach > REACH_NODE;
     for (int input = 0; input < INPUT_COUNT; input++) {
@@ -154,41 +160,58 @@ static void read_corner(const Design *design, const cJSON *run, Response *respon
     }
 }
 
-static bool read_probes(const Design *design, const Plan *plan, const CaseResult *results,
-                        const cJSON **bases, Response *out, Error *err) {
+static bool read_probe(const Design *design, Probe probe, const CaseResult *result,
+                       const cJSON **base, Response *response, Error *err) {
+    /* Other nodes may be cut off where the scenario's are not; that draw is left out. */
+    if (probe.input == INPUT_PLACEMENT && result->status == STATUS_CANNOT_RUN)
+        return true;
+    if (!result->json) {
+        error_write(err, result->status, NULL, NULL, "%s (in a draw of the band on %d GPUs)",
+                    result->message, response->gpus);
+        return false;
+    }
+    if (probe.input == PROBE_BASE)
+        *base = result->json;
+    else if (probe.input == PROBE_CORNER)
+        read_corner(design, result->json, response);
+    else if (probe.input != PROBE_OWN)
+        read_level(design, probe, *base, result->json, response);
+    return true;
+}
+
+static bool read_probes(const Design *design, const Plan *plan, const CaseResult *probed,
+                        CaseResult *results, Response *out, Error *err) {
+    const cJSON *base = NULL;
     for (size_t i = 0; i < plan->probes.count; i++) {
         Probe probe = plan->probes.items[i];
-        /* Other nodes may be cut off where the scenario's are not; that draw is left out. */
-        if (!results[i].json && probe.input == INPUT_PLACEMENT &&
-            results[i].status == STATUS_CANNOT_RUN)
+        if (probe.input == PROBE_OWN)
+            results[probe.point] = probed[i];
+        const cJSON *own = results[probe.point].json;
+        if (!own)
             continue;
-        if (!results[i].json) {
-            error_write(err, results[i].status, NULL, NULL, "%s (in a draw of the band on %d GPUs)",
-                        results[i].message, out[probe.point].gpus);
-            return false;
+        if (i == 0 || plan->probes.items[i - 1].point != probe.point) {
+            read_own(design, own, &out[probe.point]);
+            base = own;
         }
-        if (probe.input == PROBE_BASE)
-            bases[probe.point] = results[i].json;
-        else if (probe.input == PROBE_CORNER)
-            read_corner(design, results[i].json, &out[probe.point]);
-        else
-            read_level(design, probe, bases[probe.point], results[i].json, &out[probe.point]);
+        if (!read_probe(design, probe, &probed[i], &base, &out[probe.point], err))
+            return false;
     }
     return true;
 }
 
-bool responses_simulate(const Design *design, Arena *arena, const Case *cases,
-                        const cJSON *const *runs, size_t count, Response *out, Error *err) {
+bool responses_simulate(const Design *design, Arena *arena, const Case *cases, size_t count,
+                        CaseResult *results, Response *out, Error *err) {
     assert(design->metric_count <= MAX_METRICS);
     Plan plan = {.arena = arena};
-    for (size_t i = 0; i < count; i++)
-        if (runs[i] && !(read_nominal(design, arena, &cases[i], runs[i], &out[i], err) &&
-                         plan_point(design, &plan, &cases[i], i, &out[i], err)))
+    for (size_t i = 0; i < count; i++) {
+        out[i] = response_before_running(arena, &cases[i]);
+        if ((!design->has_results || results[i].json) &&
+            !plan_point(design, &plan, &cases[i], i, &out[i], err))
             return false;
-    CaseResult *results = ARENA_ARRAY(arena, CaseResult, plan.cases.count);
-    const cJSON **bases = arena_copy(arena, runs, count, sizeof *runs);
-    return runner_run(design->runner, arena, plan.cases.items, plan.cases.count, results, err) &&
-           read_probes(design, &plan, results, bases, out, err);
+    }
+    CaseResult *probed = ARENA_ARRAY(arena, CaseResult, plan.cases.count);
+    return runner_run(design->runner, arena, plan.cases.items, plan.cases.count, probed, err) &&
+           read_probes(design, &plan, probed, results, out, err);
 }
 
 /* Straight between the levels and beyond them; an input never gains more than it speeds up. */

@@ -11,8 +11,6 @@ enum { MAX_METRICS = 4 };
 /* The furthest that a job's traffic goes. */
 typedef enum { REACH_NODE, REACH_LEAF, REACH_SPINE, REACH_CORE, REACH_SITE } Reach;
 
-Reach reach_of_run(const cJSON *run);
-
 typedef struct {
     int level_count; /* 0 for an input that was not simulated */
     double excess[MAX_LEVELS];
@@ -38,11 +36,13 @@ typedef struct {
     const Metric *metrics;
     size_t metric_count;
     bool quick;
+    bool has_results; /* the cases themselves have run already */
 } Design;
 
-/* Fills out[i] for cases[i], whose own result is runs[i]; a NULL run is passed over. One batch. */
-bool responses_simulate(const Design *design, Arena *arena, const Case *cases,
-                        const cJSON *const *runs, size_t count, Response *out, Error *err);
+/* Fills out[i] for each of the cases that runs, in one batch; and results[i], the case's own,
+ * unless the design has those. */
+bool responses_simulate(const Design *design, Arena *arena, const Case *cases, size_t count,
+                        CaseResult *results, Response *out, Error *err);
 
 /* What each input adds to the logarithm of a metric's cost at these excesses; returns the sum. */
 double response_terms(const Response *response, size_t metric, const double excess[INPUT_COUNT],

@@ -7,6 +7,11 @@
 static const double kept_per_doubling = 0.9;
 static const double worrying_efficiency = 0.7;
 
+bool knee_between(int gpus_before, double log_efficiency_before, int gpus, double log_efficiency) {
+    return log_efficiency - log_efficiency_before <
+           log(kept_per_doubling) * log2((double)gpus / gpus_before);
+}
+
 /* Of one curve; false when it has none. */
 static bool knee_of(const Study *study, const double *log_efficiencies, size_t *point,
                     size_t *before) {
@@ -14,9 +19,8 @@ static bool knee_of(const Study *study, const double *log_efficiencies, size_t *
     for (*point = study->first + 1; *point <= study->target; ++*point) {
         if (!study->points[*point].on_path)
             continue;
-        double doublings = log2((double)study->points[*point].gpus / study->points[*before].gpus);
-        if (log_efficiencies[*point] - log_efficiencies[*before] <
-            log(kept_per_doubling) * doublings)
+        if (knee_between(study->points[*before].gpus, log_efficiencies[*before],
+                         study->points[*point].gpus, log_efficiencies[*point]))
             return true;
         *before = *point;
     }

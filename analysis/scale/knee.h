@@ -12,6 +12,8 @@ typedef struct {
     double chance_of_none;
 } Knee;
 
+bool knee_between(int gpus_before, double log_efficiency_before, int gpus, double log_efficiency);
+
 Knee knee_find(const Study *study);
 
 /* That the answer given, a count or no knee, is the right one. */

@@ -83,7 +83,7 @@ bool scale_check_measured(const Study *study, const MeasuredList *measured, Erro
                 continue;
             Origin origin = {study->question->measured_path,
                              arena_printf(study->arena, "line %d", claim->line)};
-            if (!measurement_is_possible(study->arena, &point->c, point->run, rule->metrics[m].path,
+            if (!measurement_is_possible(study->arena, &point->c, rule->metrics[m].path,
                                          claim->value, origin, err))
                 return false;
         }

@@ -24,10 +24,31 @@ static int grown_batch(const ScaleQuestion *question, int first_batch, int gpus)
     return (int)(sequences / question->counts[0]);
 }
 
+/* A batch that was left out takes its default at the first count, and is then held or grown. */
+static bool read_training(Arena *arena, const ScaleQuestion *question, Training *out, Error *err) {
+    if (!training_parse(arena, question->c.workload, out, err))
+        return false;
+    if (out->global_batch > 0)
+        return true;
+    Layout layout;
+    if (!training_layout(out, question->counts[0], &layout, err))
+        return false;
+    out->global_batch = layout.global_batch;
+    return true;
+}
+
+static bool hold_batch(Arena *arena, const ScaleQuestion *question, Case *c, double *work,
+                       Error *err) {
+    Training training;
+    *work = 1;
+    return read_training(arena, question, &training, err) &&
+           case_set_number(arena, c, "workload.global_batch", training.global_batch, err);
+}
+
 static bool grow_batch(Arena *arena, const ScaleQuestion *question, Case *c, double *work,
                        Error *err) {
     Training training;
-    if (!training_parse(arena, c->workload, &training, err))
+    if (!read_training(arena, question, &training, err))
         return false;
     *work = growth(question, c->gpus);
     int batch = grown_batch(question, training.global_batch, c->gpus);
@@ -56,7 +77,8 @@ static bool grow_trace_batch(Arena *arena, const ScaleQuestion *question, Case *
                            json_number(c->workload.json, key) * *work, err);
 }
 
-static const ScaleRule strong_rule = {"strong", &step_time_metric, 1, NULL, NULL, NULL};
+static const ScaleRule strong_rule = {"strong", &step_time_metric, 1, hold_batch, NULL, NULL};
+static const ScaleRule strong_trace_rule = {"strong", &step_time_metric, 1, NULL, NULL, NULL};
 static const ScaleRule weak_rule = {"weak", &step_time_metric, 1, grow_batch, NULL, NULL};
 static const ScaleRule per_rank_rule = {"weak", &step_time_metric, 1, grow_work, NULL, NULL};
 static const ScaleRule weak_trace_rule = {"weak", &step_time_metric, 1, grow_trace_batch, NULL,
@@ -64,7 +86,7 @@ static const ScaleRule weak_trace_rule = {"weak", &step_time_metric, 1, grow_tra
 
 const ScaleRule *scale_rule_for(const Case *c, bool weak) {
     if (json_at(c->workload.json, "recorded_batch"))
-        return weak ? &weak_trace_rule : &strong_rule;
+        return weak ? &weak_trace_rule : &strong_trace_rule;
     if (!is_training(c))
         return &per_rank_rule;
     return weak ? &weak_rule : &strong_rule;
@@ -99,8 +121,7 @@ static int nearest_weak_count(const ScaleQuestion *question, const Training *tra
 int scale_nearest_count(Arena *arena, const ScaleQuestion *question, int gpus, int direction) {
     Training training;
     Error ignored; /* the runner reports a bad workload */
-    if (!is_training(&question->c) ||
-        !training_parse(arena, question->c.workload, &training, &ignored))
+    if (!is_training(&question->c) || !read_training(arena, question, &training, &ignored))
         return 0;
     double capacity = least_capacity(arena, &question->c);
     if (question->rule == &weak_rule)

@@ -50,7 +50,7 @@ static int compare_points(const void *a, const void *b) {
 static bool choose_counts(Arena *arena, const ScaleQuestion *question, const MeasuredList *measured,
                           PointList *points, Error *err) {
     add_path(arena, question, points);
-    if (!question->quick)
+    if (!question->no_smaller_counts)
         add_smaller_counts(arena, question, points);
     for (size_t i = 0; i < measured->count && points->count <= MAX_CURVE_POINTS; i++)
         point_at(arena, points, measured->items[i].gpus)->measured = true;
@@ -79,7 +79,6 @@ static bool adapt_cases(Study *study, Case *cases, Error *err) {
         Case c = question->c;
         c.gpus = point.gpus;
         c.ignore_memory |= point.measured; /* it has run, whatever the memory model says */
-        c.skip_blame = !point.on_path && !point.measured;
         if (!question->rule->adapt ||
             question->rule->adapt(study->arena, question, &c, &point.work, err)) {
             point.c = c;
@@ -96,11 +95,16 @@ static bool adapt_cases(Study *study, Case *cases, Error *err) {
 }
 
 /* Keeps the points that run. */
-static bool run_cases(Study *study, Case *cases, Error *err) {
+static bool run_cases(Study *study, const Case *cases, Error *err) {
+    const ScaleQuestion *question = study->question;
+    const Metric *metric = question->rule->metrics;
+    Design design = {question->runner, metric, question->rule->metric_count, question->quick,
+                     false};
     CaseResult *results = ARENA_ARRAY(study->arena, CaseResult, study->point_count);
-    if (!runner_run(study->question->runner, study->arena, cases, study->point_count, results, err))
+    study->responses = ARENA_ARRAY(study->arena, Response, study->point_count);
+    if (!responses_simulate(&design, study->arena, cases, study->point_count, results,
+                            study->responses, err))
         return false;
-    const Metric *metric = study->question->rule->metrics;
     size_t kept = 0;
     for (size_t i = 0; i < study->point_count; i++) {
         if (results[i].status == STATUS_FAILED)
@@ -113,7 +117,7 @@ static bool run_cases(Study *study, Case *cases, Error *err) {
         } else {
             study->points[i].run = results[i].json;
             study->points[kept] = study->points[i];
-            cases[kept++] = cases[i];
+            study->responses[kept++] = study->responses[i];
         }
     }
     study->point_count = kept;
@@ -158,16 +162,8 @@ bool study_simulate(Arena *arena, const ScaleQuestion *question, const MeasuredL
     out->points = points.items;
     out->point_count = points.count;
     Case *cases = ARENA_ARRAY(arena, Case, points.count);
-    if (!adapt_cases(out, cases, err) || !run_cases(out, cases, err) || !find_ends(out, err) ||
-        !scale_check_measured(out, measured, err))
-        return false;
-    const cJSON **runs = ARENA_ARRAY(arena, const cJSON *, out->point_count);
-    for (size_t i = 0; i < out->point_count; i++)
-        runs[i] = out->points[i].run;
-    out->responses = ARENA_ARRAY(arena, Response, out->point_count);
-    Design design = {question->runner, question->rule->metrics, question->rule->metric_count,
-                     question->quick};
-    return responses_simulate(&design, arena, cases, runs, out->point_count, out->responses, err);
+    return adapt_cases(out, cases, err) && scale_check_measured(out, measured, err) &&
+           run_cases(out, cases, err) && find_ends(out, err);
 }
 
 static void gather_observations(Study *study, Arena *arena, const MeasuredList *measured) {

@@ -45,7 +45,7 @@ typedef struct {
 } Study;
 
 /* Simulates the listed counts, the doublings between them, the measured counts and a few smaller
- * ones, in two batches. It fails when no listed count runs. */
+ * ones, in one batch. It fails when no listed count runs. */
 bool study_simulate(Arena *arena, const ScaleQuestion *question, const MeasuredList *measured,
                     Study *out, Error *err);
 

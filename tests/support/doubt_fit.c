@@ -1,0 +1,129 @@
+#include "tests/support/doubt_fit.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/random.h"
+
+enum { FIT_DRAWS = 400, MAX_STEPS = 6 };
+/* Each range moves on a grid of this ratio, so that the fits meet the same points. */
+static const double grid_ratio = 1.4;
+/* What a step from the guess must gain, squared, in the loss of one source. */
+static const double pull_to_guess = 2e-4;
+/* The first step time's error is larger than an efficiency's, and is not the band's main job. */
+static const double level_weight = 0.3;
+
+#define FITTED(member, guess)                                                                      \
+    { #member, offsetof(Doubt, member), guess }
+static const struct {
+    const char *key;
+    size_t offset;
+    double guess;
+} fitted[] = {
+    FITTED(latency_median, 1),     FITTED(bandwidth_decay, 0.04), FITTED(slow_gpu_tail, 0.005),
+    FITTED(latency_spread, 0.7),   FITTED(bandwidth_spread, 0.3), FITTED(overhead_error, 0.2),
+    FITTED(doubling_error, 0.005), FITTED(level_error, 0.1),
+};
+
+typedef struct {
+    int steps[COUNT_OF(fitted)];
+} GridPoint;
+
+struct DoubtFit {
+    Arena *arena;
+    PublishedSeries *published;
+    Luck *luck;
+    Doubt defaults;
+    Map losses; /* for each grid point met, the loss of each source */
+};
+
+DoubtFit *doubt_fit_new(Arena *arena, PublishedSeries *published) {
+    DoubtFit *fit = ARENA_NEW(arena, DoubtFit);
+    *fit = (DoubtFit){.arena = arena,
+                      .published = published,
+                      .luck = luck_new(arena, 1, FIT_DRAWS),
+                      .defaults = published->series.items[0].study.calibration.doubt};
+    return fit;
+}
+
+static Doubt doubt_at(const DoubtFit *fit, const GridPoint *point) {
+    Doubt doubt = fit->defaults;
+    for (size_t i = 0; i < COUNT_OF(fitted); i++)
+        *(double *)((char *)&doubt + fitted[i].offset) =
+            fitted[i].guess * pow(grid_ratio, point->steps[i]);
+    return doubt;
+}
+
+static double pinball(double probability, double quantile, double measured) {
+    return (measured - quantile) * (probability - (measured < quantile));
+}
+
+/* Least, on average, when the three lines are the true percentiles. */
+static double band_loss(Band band, double measured) {
+    return pinball(0.05, band.low, measured) + pinball(0.5, band.mid, measured) +
+           pinball(0.95, band.high, measured);
+}
+
+static double log_band_loss(Band band, double measured) {
+    return band_loss((Band){log(band.low), log(band.mid), log(band.high)}, log(measured));
+}
+
+static double series_loss(Series *series, const Doubt *doubt, Luck *luck) {
+    SeriesScore score = series_score(series, doubt, luck);
+    double whole =
+        level_weight * log_band_loss(score.first_step_s, series->runs.items[0]->step_time_s);
+    if (score.forecasts)
+        whole += log_band_loss(score.forecast_s, series->runs.items[score.count]->step_time_s) / 2;
+    double loss = whole * (double)score.count;
+    for (size_t i = 0; i < score.count; i++)
+        loss += band_loss(score.efficiency[i], score.measured[i]);
+    return loss * series->weight;
+}
+
+static double loss_at(DoubtFit *fit, const GridPoint *point, size_t left_out_source) {
+    PublishedSeries *published = fit->published;
+    uint64_t key = random_mix_bytes(0, point, sizeof *point);
+    double *losses = map_get(&fit->losses, key);
+    if (!losses) {
+        losses = ARENA_ARRAY(fit->arena, double, published->sources.count);
+        Doubt doubt = doubt_at(fit, point);
+        for (size_t i = 0; i < published->series.count; i++)
+            losses[published->series.items[i].source] +=
+                series_loss(&published->series.items[i], &doubt, fit->luck);
+        map_put(&fit->losses, fit->arena, key, losses);
+    }
+    double loss = 0;
+    for (size_t source = 0; source < published->sources.count; source++)
+        loss += source == left_out_source ? 0 : losses[source];
+    for (size_t i = 0; i < COUNT_OF(fitted); i++)
+        loss += pull_to_guess * point->steps[i] * point->steps[i];
+    return loss;
+}
+
+Doubt doubt_fit(DoubtFit *fit, size_t left_out_source) {
+    GridPoint best = {0};
+    double least = loss_at(fit, &best, left_out_source);
+    for (bool moved = true; moved;) {
+        moved = false;
+        for (size_t move = 0; move < 2 * COUNT_OF(fitted); move++) {
+            GridPoint next = best;
+            int *steps = &next.steps[move / 2];
+            *steps += move % 2 ? -1 : 1;
+            double loss = abs(*steps) > MAX_STEPS ? INFINITY : loss_at(fit, &next, left_out_source);
+            if (loss < least) {
+                best = next;
+                least = loss;
+                moved = true;
+            }
+        }
+    }
+    return doubt_at(fit, &best);
+}
+
+const char *doubt_fitted_text(Arena *arena, const Doubt *doubt, const char *separator) {
+    Text text = {.arena = arena};
+    for (size_t i = 0; i < COUNT_OF(fitted); i++)
+        text_printf(&text, "%s%s %.2g", i > 0 ? separator : "", fitted[i].key,
+                    *(const double *)((const char *)doubt + fitted[i].offset));
+    return text_chars(&text);
+}

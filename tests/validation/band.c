@@ -1,0 +1,154 @@
+/* The band, the knee and the forecast from two measurements, against the published scaling series.
+ * Arguments: --series lists every series; --defaults skips the fits that leave a source out. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/band/quantiles.h"
+#include "tests/support/doubt_fit.h"
+#include "tests/support/paths.h"
+
+typedef struct {
+    double weight, inside, half_width, error; /* weighted sums over the counts after the first */
+    double first_inside;
+    int series, knees, found, quiet, false_alarms, forecasts_inside;
+    LIST(double) forecast_errors;
+} Tally;
+
+static bool contains(Band band, double value) {
+    return value >= band.low && value <= band.high;
+}
+
+static void tally_knee(const SeriesScore *score, Tally *tally) {
+    if (!score->measured_knee) {
+        tally->quiet++;
+        tally->false_alarms += score->predicted_knee > 0;
+        return;
+    }
+    tally->knees++;
+    tally->found += score->predicted_knee > 0 &&
+                    fabs(log2((double)score->predicted_knee / score->measured_knee)) < 1.001;
+}
+
+static void tally_series(Arena *arena, const Series *series, const SeriesScore *score,
+                         Tally *tally) {
+    tally->series++;
+    for (size_t i = 0; i < score->count; i++) {
+        tally->weight += series->weight;
+        tally->inside += series->weight * contains(score->efficiency[i], score->measured[i]);
+        tally->half_width += series->weight * band_half_width(score->efficiency[i]);
+        tally->error += series->weight * fabs(score->efficiency[i].mid - score->measured[i]);
+        tally->first_inside +=
+            series->weight * contains(score->first_step_s, series->runs.items[0]->step_time_s);
+    }
+    tally_knee(score, tally);
+    if (!score->forecasts)
+        return;
+    double last_s = series->runs.items[score->count]->step_time_s;
+    *LIST_PUSH(arena, &tally->forecast_errors) = fabs(score->forecast_s.mid / last_s - 1);
+    tally->forecasts_inside += contains(score->forecast_s, last_s);
+}
+
+static double forecast_error(Tally *tally, double probability) {
+    size_t count = tally->forecast_errors.count;
+    return count > 0 ? 100 * quantile_of(tally->forecast_errors.items, count, probability) : NAN;
+}
+
+static void print_row(const char *name, Tally *tally) {
+    printf("%-22s %6d %7.0f%% %10.1f %7.1f %5d/%-3d %5d/%-3d", name, tally->series,
+           100 * tally->inside / tally->weight, 100 * tally->half_width / tally->weight,
+           100 * tally->error / tally->weight, tally->found, tally->knees, tally->false_alarms,
+           tally->quiet);
+    if (tally->forecast_errors.count > 0)
+        printf(" %7.1f%% %6.1f%%", forecast_error(tally, 0.5), forecast_error(tally, 0.9));
+    putchar('\n');
+}
+
+static void print_series(const Series *series, const SeriesScore *score) {
+    printf("  %s: knee %d, predicted %d (%.0f%%), first step %+.0f%%", series->name,
+           score->measured_knee, score->predicted_knee, 100 * score->knee_chance,
+           100 * (score->first_step_s.mid / series->runs.items[0]->step_time_s - 1));
+    if (score->forecasts)
+        printf(", forecast %+.1f%%",
+               100 * (score->forecast_s.mid / series->runs.items[score->count]->step_time_s - 1));
+    printf("\n   ");
+    for (size_t i = 0; i < score->count; i++) {
+        Band band = score->efficiency[i];
+        printf(" %d: %.0f%s (%.0f %.0f %.0f)", series->runs.items[i + 1]->c.gpus,
+               100 * score->measured[i], contains(band, score->measured[i]) ? "" : "!",
+               100 * band.low, 100 * band.mid, 100 * band.high);
+    }
+    putchar('\n');
+}
+
+/* `doubts` has the ranges for each source. */
+static void print_table(Arena *arena, PublishedSeries *published, const Doubt *doubts,
+                        bool each_series) {
+    Luck *luck = luck_new(arena, 1, BAND_DRAWS);
+    Tally all = {0};
+    puts("source                 series  in band half-width   error    knees     false  forecast   "
+         " p90");
+    for (size_t source = 0; source < published->sources.count; source++) {
+        Tally tally = {0};
+        for (size_t i = 0; i < published->series.count; i++) {
+            Series *series = &published->series.items[i];
+            if (series->source != source)
+                continue;
+            SeriesScore score = series_score(series, &doubts[source], luck);
+            tally_series(arena, series, &score, &tally);
+            tally_series(arena, series, &score, &all);
+            if (each_series)
+                print_series(series, &score);
+        }
+        print_row(published->sources.items[source], &tally);
+    }
+    print_row("all", &all);
+    puts("target                          >= 85%       <= 6    <= 3   >= 70%    <= 15%   <= 2.5% "
+         "<= 12%");
+    printf("In their bands: %.0f%% of first step times, and %d of %zu forecasts.\n\n",
+           100 * all.first_inside / all.weight, all.forecasts_inside, all.forecast_errors.count);
+}
+
+static bool has_argument(char **arguments, const char *name) {
+    return name_index(name, (const char *const *)arguments) >= 0;
+}
+
+static void validate(Arena *arena, PublishedSeries *published, char **arguments) {
+    Doubt *doubts = ARENA_ARRAY(arena, Doubt, published->sources.count);
+    Doubt defaults = published->series.items[0].study.calibration.doubt;
+    bool each_series = has_argument(arguments, "--series");
+    if (!has_argument(arguments, "--defaults")) {
+        DoubtFit *fit = doubt_fit_new(arena, published);
+        for (size_t source = 0; source < published->sources.count; source++) {
+            doubts[source] = doubt_fit(fit, source);
+            if (each_series)
+                printf("without %s: %s\n", published->sources.items[source],
+                       doubt_fitted_text(arena, &doubts[source], ", "));
+        }
+        puts("Efficiency in points; each source left out of the fits of the profiles and the "
+             "ranges");
+        print_table(arena, published, doubts, each_series);
+        each_series = false;
+    }
+    for (size_t source = 0; source < published->sources.count; source++)
+        doubts[source] = defaults;
+    puts("With the default ranges, which were fitted to all the sources");
+    print_table(arena, published, doubts, each_series);
+}
+
+int main(int argc, char **argv) {
+    (void)argc;
+    Arena *arena = arena_new();
+    const char *path = shared_path(arena, "measured/training/runs.csv");
+    PublishedSeries published;
+    Error err = {0};
+    if (!path)
+        puts("band: skipped, as measured/training/runs.csv is absent");
+    else if (published_series_simulate(arena, path, &published, &err))
+        validate(arena, &published, argv + 1);
+    else
+        fprintf(stderr, "%s\n", err.message);
+    arena_free(arena);
+    return (int)err.status;
+}

@@ -1,0 +1,23 @@
+/* Fits the band's ranges to all the published series, for analysis/band/doubt.c. */
+#include <stdio.h>
+
+#include "tests/support/doubt_fit.h"
+#include "tests/support/paths.h"
+
+int main(void) {
+    Arena *arena = arena_new();
+    const char *path = shared_path(arena, "measured/training/runs.csv");
+    PublishedSeries published;
+    Error err = {0};
+    if (!path) {
+        puts("band: skipped, as measured/training/runs.csv is absent");
+    } else if (published_series_simulate(arena, path, &published, &err)) {
+        Doubt doubt = doubt_fit(doubt_fit_new(arena, &published), published.sources.count);
+        printf("Defaults for analysis/band/doubt.c:\n  %s\n",
+               doubt_fitted_text(arena, &doubt, "\n  "));
+    } else {
+        fprintf(stderr, "%s\n", err.message);
+    }
+    arena_free(arena);
+    return (int)err.status;
+}

@@ -94,7 +94,6 @@ static bool span_nodes(const CollectiveQuestion *question, const Platform *platf
 static bool build_case(Arena *arena, const CollectiveQuestion *question, const Platform *platform,
                        Case *c, Error *err) {
     *c = question->base;
-    c->skip_blame = true;
     if (!c->gpus)
         return BAD_INPUT(err, NULL, "--gpus",
                          "missing; give the number of GPUs, such as --gpus 16");
@@ -183,7 +182,7 @@ static void describe_run(const CollectiveQuestion *question, const Platform *pla
         if (json_at(run, kept[i]))
             json_add_copy(result, kept[i], json_at(run, kept[i]));
     const cJSON *warning;
-    cJSON_ArrayForEach(warning, json_at(run, "warnings"))
+    cJSON_ArrayForEach (warning, json_at(run, "warnings"))
         result_warn(result, "%s", warning->valuestring);
     if (question->algorithm != ALGORITHM_AUTO &&
         (question->op == COLLECTIVE_ALL_TO_ALL || question->op == COLLECTIVE_SEND_RECV))

@@ -1,6 +1,7 @@
 #include "tests/support/measured_collectives.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -136,4 +137,23 @@ double collective_error(Arena *arena, const MeasuredCollectives *measured,
             return errors[i].error;
     }
     return NAN;
+}
+
+static void print_line(Arena *arena, const MeasuredCollectives *measured, const double *predicted_s,
+                       const char *name, int source, double share) {
+    printf("  %-22s", name);
+    for (int large = 1; large >= 0; large--) {
+        double error = collective_error(arena, measured, predicted_s, large, source, share);
+        printf(" %12s", isnan(error) ? "-" : arena_printf(arena, "%.1f%%", 100 * error));
+    }
+    putchar('\n');
+}
+
+void print_collective_errors(Arena *arena, const MeasuredCollectives *measured, const char *title,
+                             const double *predicted_s) {
+    printf("%-24s %12s %12s\n", title, "from 64 MiB", "below");
+    print_line(arena, measured, predicted_s, "median of all", -1, 0.5);
+    print_line(arena, measured, predicted_s, "90th percentile", -1, 0.9);
+    for (size_t source = 0; source < measured->sources.count; source++)
+        print_line(arena, measured, predicted_s, measured->sources.items[source], (int)source, 0.5);
 }

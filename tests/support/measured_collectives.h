@@ -41,3 +41,7 @@ bool size_is_large(double bytes);
  * all (-1), each weighing the same. NAN when there are no such rows. */
 double collective_error(Arena *arena, const MeasuredCollectives *measured,
                         const double *predicted_s, bool large, int source, double share);
+
+/* The median error of each source and of all, and the 90th percentile of all. */
+void print_collective_errors(Arena *arena, const MeasuredCollectives *measured, const char *title,
+                             const double *predicted_s);

@@ -266,15 +266,6 @@ static void print_values(const Fit *fit, const double *values) {
     printf("\n\n");
 }
 
-static void print_errors(const Fit *fit, const char *title, const double *predicted_s) {
-    const MeasuredCollectives *measured = &fit->measured;
-    printf("%-24s %12s %12s\n", title, "from 64 MiB", "below");
-    for (int source = -1; source < (int)measured->sources.count; source++)
-        printf("  %-22s %11.1f%% %11.1f%%\n", source < 0 ? "all" : measured->sources.items[source],
-               100 * collective_error(fit->arena, measured, predicted_s, true, source, 0.5),
-               100 * collective_error(fit->arena, measured, predicted_s, false, source, 0.5));
-}
-
 static const double *predict_left_out(Fit *fit) {
     double *predicted_s = ARENA_ARRAY(fit->arena, double, fit->measured.rows.count);
     for (int source = 0; source < (int)fit->measured.sources.count; source++) {
@@ -297,9 +288,10 @@ int main(int argc, char **argv) {
         fprintf(stderr, "%s\n", err.message);
     } else {
         print_values(&fit, fit_without(&fit, -1));
-        print_errors(&fit, "Median error, fitted", fit.predicted_s);
+        print_collective_errors(fit.arena, &fit.measured, "Fitted", fit.predicted_s);
         if (argc < 2 || strcmp(argv[1], "--quick") != 0)
-            print_errors(&fit, "Each source left out", predict_left_out(&fit));
+            print_collective_errors(fit.arena, &fit.measured, "Each source left out",
+                                    predict_left_out(&fit));
     }
     arena_free(fit.arena);
     return !ok;

@@ -31,3 +31,4 @@ foreach(folder unit property e2e bench validation)
 endforeach()
 
 include(browser/tests.cmake OPTIONAL)
+include(fuzz/tests.cmake)

@@ -6,11 +6,11 @@
 #include "reports/render.h"
 #include "reports/render/blocks.h"
 
-/* Declares `name`, the text that the calling function's format and arguments make. */
-#define FORMATTED(name, arena)                                                                     \
+/* Declares `text`, which the calling function's format and arguments make. */
+#define FORMAT_TEXT(arena)                                                                     \
     va_list args;                                                                                  \
     va_start(args, format);                                                                        \
-    const char *name = arena_vprintf(arena, format, args);                                         \
+    const char *text = arena_vprintf(arena, format, args);                                         \
     va_end(args)
 
 static const char *copy(Arena *arena, const char *text) {
@@ -33,38 +33,38 @@ static void add_block(Document *document, Block block) {
 }
 
 void document_title(Document *document, const char *format, ...) {
-    FORMATTED(text, document->arena);
+    FORMAT_TEXT(document->arena);
     document->title = text;
 }
 
 void document_finding(Document *document, const char *format, ...) {
-    FORMATTED(text, document->arena);
+    FORMAT_TEXT(document->arena);
     document->finding = text;
 }
 
 void document_heading(Document *document, const char *format, ...) {
-    FORMATTED(text, document->arena);
+    FORMAT_TEXT(document->arena);
     add_block(document, (Block){.kind = BLOCK_HEADING, .text = text});
 }
 
 void document_paragraph(Document *document, const char *format, ...) {
-    FORMATTED(text, document->arena);
+    FORMAT_TEXT(document->arena);
     add_block(document, (Block){.kind = BLOCK_PARAGRAPH, .text = text});
 }
 
 void document_bullet(Document *document, const char *format, ...) {
-    FORMATTED(text, document->arena);
+    FORMAT_TEXT(document->arena);
     add_block(document, (Block){.kind = BLOCK_BULLET, .text = text});
 }
 
 void document_fact(Document *document, const char *label, const char *format, ...) {
-    FORMATTED(text, document->arena);
+    FORMAT_TEXT(document->arena);
     add_block(document,
               (Block){.kind = BLOCK_FACT, .label = copy(document->arena, label), .text = text});
 }
 
 void document_code(Document *document, const char *format, ...) {
-    FORMATTED(text, document->arena);
+    FORMAT_TEXT(document->arena);
     add_block(document, (Block){.kind = BLOCK_CODE, .text = text});
 }
 
@@ -78,7 +78,7 @@ static size_t intern(Arena *arena, TextList *list, const char *text) {
 }
 
 void document_assumption(Document *document, const char *format, ...) {
-    FORMATTED(text, document->arena);
+    FORMAT_TEXT(document->arena);
     intern(document->arena, &document->assumptions, text);
 }
 
@@ -110,12 +110,12 @@ Table *document_table(Document *document, const char *name, const char *const *h
 }
 
 void table_text(Table *table, const char *format, ...) {
-    FORMATTED(text, table->arena);
+    FORMAT_TEXT(table->arena);
     *LIST_PUSH(table->arena, &table->cells) = (Cell){.text = text};
 }
 
 void table_number(Table *table, double value, const char *format, ...) {
-    FORMATTED(text, table->arena);
+    FORMAT_TEXT(table->arena);
     bool unprintable = !isfinite(value) && (strstr(text, "nan") || strstr(text, "inf"));
     *LIST_PUSH(table->arena, &table->cells) =
         (Cell){.text = unprintable ? "-" : text, .numeric = true, .value = value};

@@ -77,11 +77,16 @@ static const char *line_attributes(Arena *arena, size_t pen) {
                         pens[pen].colour, pens[pen].dashes);
 }
 
-static void add_marker(Svg *svg, size_t pen, double x, double y, const char *hint) {
-    text_printf(&svg->body, "<path d=\"M%.1f %.1f%s\" fill=\"%s\" stroke=\"#fff\"><title>", x, y,
-                pens[pen].marker, pens[pen].colour);
+/* Loose points are large and hollow, so that one on a line's own marker leaves both in view. */
+static void add_marker(Svg *svg, const Series *series, size_t pen, double x, double y, const char *hint) {
+    bool hollow = series->style == SERIES_POINTS;
+    text_printf(&svg->body, "<path transform=\"translate(%.1f %.1f) scale(%g)\" d=\"M0 0%s\" ", x, y,
+                hollow ? 1.5 : 1, pens[pen].marker);
+    text_printf(&svg->body, "fill=\"%s\" fill-opacity=\"%g\" stroke=\"%s\" stroke-width=\"1.3\"><title>",
+                pens[pen].colour, hollow ? 0.2 : 1, pens[pen].colour);
     text_add_markup(&svg->body, hint);
-    text_add(&svg->body, "</title></path>\n");
+    text_add(&svg->body, "</title></path>
+");
 }
 
 static const char *point_hint(const Drawing *drawing, ChartPoint point) {
@@ -109,7 +114,7 @@ static void add_series(Drawing *drawing, const Series *series, size_t pen) {
         ChartPoint point = series->points.items[i];
         double x = svg_x_of(drawing->plot, &drawing->x, point.x);
         double y = svg_y_of(drawing->plot, &drawing->y, point.y);
-        add_marker(svg, pen, x, y, point_hint(drawing, point));
+        add_marker(svg, series, pen, x, y, point_hint(drawing, point));
         *LIST_PUSH(svg->body.arena, &drawing->taken) = (Box){x - 5, y - 5, x + 5, y + 5};
     }
 }
@@ -122,7 +127,7 @@ static void add_key(Svg *svg, const Series *series, size_t pen) {
                  arena_printf(svg->body.arena, "stroke=\"%s\" stroke-opacity=\".2\" stroke-width=\"14\"", pens[pen].colour));
     if (series->style != SERIES_POINTS)
         svg_line(svg, key.left, y, key.right, y, line_attributes(svg->body.arena, pen));
-    add_marker(svg, pen, (key.left + key.right) / 2, y, series->name);
+    add_marker(svg, series, pen, (key.left + key.right) / 2, y, series->name);
 }
 
 static bool is_free(const Drawing *drawing, Box box) {

@@ -11,8 +11,7 @@ enum { MAX_ENDS_IN_ROW = 8, ROW_HEIGHT = 86, END_HEIGHT = 24 };
 static const struct {
     const char *word;
     int row;
-} rows_by_word[] = {{"core", 0}, {"spine", 1}, {"leaf", 2}, {"nvswitch", 6}, {"domain", 6}, {"pcie", 6},
-                    {"nic", 4},  {"gpu", 5},   {"node", 5}, {"host", 5}};
+} rows_by_word[] = {{"core", 0}, {"other groups", 0}, {"spine", 1}, {"pod of", 1}, {"group", 1}, {"leaf", 2}, {"nvswitch", 6}, {"domain", 6}, {"nic", 4}, {"pcie", 6}, {"gpu", 5}, {"node", 5}, {"host", 5}};
 enum { OTHER_ROW = 3, ROW_COUNT = 7 };
 
 static const struct {
@@ -59,6 +58,8 @@ static End find_end(const Drawing *drawing, const char *name) {
 static void add_cable(Drawing *drawing, const cJSON *link) {
     Arena *arena = drawing->svg.body.arena;
     const char *name = json_text(link, "name");
+    const char *lane = strstr(name, " (cable ");
+    name = lane ? arena_text(arena, name, (size_t)(lane - name)) : name;
     const char *arrow = strstr(name, " -> ");
     Cable cable = {{find_end(drawing, arrow ? arena_text(arena, name, (size_t)(arrow - name)) : json_text(link, "tier")),
                     find_end(drawing, arrow ? arrow + strlen(" -> ") : name)},

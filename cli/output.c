@@ -34,8 +34,10 @@ static bool check_file(const Invocation *asked, const char *flag, const char *pa
     size_t length = strlen(path) - (is_csv && text_ends_with(path, "/"));
     const char *folder = path_beside(asked->arena, arena_text(asked->arena, path, length), ".");
     if (!path_exists(path) && access(folder, W_OK) != 0)
-        return BAD_INPUT(err, path, flag, "cannot be written: %s; name a file in a folder that you can "
-                                          "write to", strerror(errno));
+        return BAD_INPUT(err, path, flag,
+                         "cannot be written: %s; name a file in a folder that you can "
+                         "write to",
+                         strerror(errno));
     return true;
 }
 
@@ -64,9 +66,10 @@ static bool write_tables(Arena *arena, const char *path, CsvTables tables, Error
     int stem = (int)strlen(path) - (text_ends_with(path, ".csv") ? (int)strlen(".csv") : 0);
     for (size_t i = 0; i < tables.count; i++) {
         const char *name = tables.items[i].name;
-        const char *file = folder             ? arena_printf(arena, "%s/%s.csv", path, name)
-                           : i == 0 || device ? path
-                                              : arena_printf(arena, "%.*s.%s.csv", stem, path, name);
+        const char *file = folder ? arena_printf(arena, "%s/%s.csv", path, name)
+                           : i == 0 || device
+                               ? path
+                               : arena_printf(arena, "%.*s.%s.csv", stem, path, name);
         if (!write_text(file, tables.items[i].text, err))
             return false;
     }
@@ -90,14 +93,16 @@ static void remove_timelines(cJSON *json) {
 static bool write_timeline(Arena *arena, const char *path, const cJSON *result, Error *err) {
     const cJSON *timeline = find_timeline(result);
     if (!timeline)
-        return BAD_INPUT(err, NULL, "--timeline", "this result has no timeline; `prerun run` gives one");
+        return BAD_INPUT(err, NULL, "--timeline",
+                         "this result has no timeline; `prerun run` gives one");
     return write_text(path, timeline_trace(arena, timeline), err);
 }
 
 static bool wants_colour(void) {
     const char *refusal = getenv("NO_COLOR");
     const char *terminal = getenv("TERM");
-    return isatty(STDOUT_FILENO) && !(refusal && *refusal) && !(terminal && strcmp(terminal, "dumb") == 0);
+    return isatty(STDOUT_FILENO) && !(refusal && *refusal) &&
+           !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
 bool output_result(const Invocation *asked, const Invocation *answered, cJSON *result, Error *err) {
@@ -105,6 +110,7 @@ bool output_result(const Invocation *asked, const Invocation *answered, cJSON *r
     const char *html = flag_value(asked, "--html");
     const char *csv = flag_value(asked, "--csv");
     const char *timeline = flag_value(asked, "--timeline");
+    bool is_shard = flag_value(asked, "--shard") != NULL;
     const Document *document = invocation_report(answered, result);
     if ((timeline && !write_timeline(arena, timeline, result, err)) ||
         (html && !write_text(html, document_html(document, invocation_line(answered)), err)))
@@ -112,7 +118,7 @@ bool output_result(const Invocation *asked, const Invocation *answered, cJSON *r
     remove_timelines(result);
     if (csv && !write_tables(arena, csv, document_csv(document, result), err))
         return false;
-    if (flag_value(asked, "--json") || !answered->command->report)
+    if (flag_value(asked, "--json") || is_shard || !answered->command->report)
         return output_text(arena_printf(arena, "%s\n", json_print(arena, result, true)), err);
     return output_text(document_text(document, wants_colour()), err);
 }
@@ -129,7 +135,8 @@ bool output_text(const char *text, Error *err) {
 void output_error(Arena *arena, const Error *err) {
     if (!*err->message)
         return;
-    size_t width = isatty(STDERR_FILENO) ? TERMINAL_COLUMNS - strlen("prerun: ") : sizeof err->message;
+    size_t width =
+        isatty(STDERR_FILENO) ? TERMINAL_COLUMNS - strlen("prerun: ") : sizeof err->message;
     TextList lines = wrap_lines(arena, err->message, width);
     for (size_t i = 0; i < lines.count; i++)
         fprintf(stderr, "%-8s%s\n", i == 0 ? "prerun:" : "", lines.items[i]);

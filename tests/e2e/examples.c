@@ -52,7 +52,8 @@ static int failures_on_page(Arena *arena, const char *folder, const char *page) 
 }
 
 static char *page_list(Arena *arena) {
-    return arena_printf(arena, "%s", run_shell(arena, "find README.md docs -name '*.md' | sort").out);
+    return arena_printf(arena, "%s",
+                        run_shell(arena, "find README.md docs -name '*.md' | sort").out);
 }
 
 static void commands_in_the_docs_work(void **state) {
@@ -89,24 +90,27 @@ static void check_page(Arena *arena, const char *page) {
     assert_null(strstr(page, "href="));
     for (const char *svg = page; (svg = strstr(svg, "<svg")); svg++) {
         const char *figure = arena_text(arena, svg, (size_t)(strstr(svg, "</svg>") + 6 - svg));
-        xmlDoc *parsed = xmlReadMemory(figure, (int)strlen(figure), "figure", NULL, XML_PARSE_NONET);
+        xmlDoc *parsed =
+            xmlReadMemory(figure, (int)strlen(figure), "figure", NULL, XML_PARSE_NONET);
         assert_non_null(parsed);
         xmlFreeDoc(parsed);
         assert_null(strstr(figure, "nan "));
     }
 }
 
-/* `ui` serves until it is stopped, and `merge` needs the files of other runs: each has its test. */
+/* `ui` serves until it is stopped, so it has a test of its own. */
 static void examples_in_the_help_work_in_every_form(void **state) {
     Arena *arena = *state;
     const char *folder = scratch_copy(arena);
     int failures = 0;
     for (const Command **command = commands_in_order(arena); *command; command++) {
         const char *name = (*command)->name;
-        assert_contains(run_prerun(arena, "%s --help", name).out, arena_printf(arena, "    prerun %s", name));
-        if (strcmp(name, "ui") == 0 || strcmp(name, "merge") == 0)
+        assert_contains(run_prerun(arena, "%s --help", name).out, "Example\n    prerun ");
+        if (strcmp(name, "ui") == 0)
             continue;
-        if (!works(arena, folder, "help", arena_printf(arena, "%s --html help.html --csv help.csv", (*command)->example))) {
+        if (!works(
+                arena, folder, "help",
+                arena_printf(arena, "%s --html help.html --csv help.csv", (*command)->example))) {
             failures++;
             continue;
         }

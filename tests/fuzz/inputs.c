@@ -1,6 +1,7 @@
 /* The JSON files that users write. */
 #include "analysis/calibration.h"
 #include "platforms/platform.h"
+#include "sim/scenario.h"
 #include "tests/fuzz/support/harness.h"
 #include "workloads/serving/workload.h"
 #include "workloads/tasks/tasks.h"
@@ -17,6 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         tasks_parse(arena, source, &(TaskWorkload){0}, &err);
         device_parse(arena, source, &(Device){0}, &err);
         platform_parse(arena, source, &(Platform){0}, &err);
+        scenario_parse(arena, source, &(Scenario){0}, &err);
         calibration_parse(arena, source, ARENA_NEW(arena, Calibration), &err);
     }
     arena_free(arena);

@@ -53,7 +53,8 @@ static Ticks x_ticks(Arena *arena, const Chart *chart) {
     if (chart->x.logarithmic && whole && own.ticks.count <= MOST_OWN_TICKS)
         return own;
     double margin = chart->x.logarithmic ? 0 : (high - low) / 25;
-    return ticks_covering(arena, chart->x, low >= 0 ? fmax(low - margin, 0) : low, high + margin, 7);
+    return ticks_covering(arena, chart->x, low >= 0 ? fmax(low - margin, 0) : low, high + margin,
+                          7);
 }
 
 static void add_vertex(Drawing *drawing, bool first, double x, double y) {
@@ -68,25 +69,28 @@ static void add_band(Drawing *drawing, const Series *series, const char *colour)
         add_vertex(drawing, i == 0, points[i].x, points[i].high);
     for (size_t i = series->points.count; i-- > 0;)
         add_vertex(drawing, false, points[i].x, points[i].low);
-    text_printf(&drawing->svg.body, "z\" fill=\"%s\" fill-opacity=\".16\" stroke=\"%s\" stroke-opacity=\".45\"/>\n",
+    text_printf(&drawing->svg.body,
+                "z\" fill=\"%s\" fill-opacity=\".16\" stroke=\"%s\" stroke-opacity=\".45\"/>\n",
                 colour, colour);
 }
 
 static const char *line_attributes(Arena *arena, size_t pen) {
-    return arena_printf(arena, "fill=\"none\" stroke=\"%s\" stroke-width=\"2\" stroke-dasharray=\"%s\"",
+    return arena_printf(arena,
+                        "fill=\"none\" stroke=\"%s\" stroke-width=\"2\" stroke-dasharray=\"%s\"",
                         pens[pen].colour, pens[pen].dashes);
 }
 
 /* Loose points are large and hollow, so that one on a line's own marker leaves both in view. */
-static void add_marker(Svg *svg, const Series *series, size_t pen, double x, double y, const char *hint) {
+static void add_marker(Svg *svg, const Series *series, size_t pen, double x, double y,
+                       const char *hint) {
     bool hollow = series->style == SERIES_POINTS;
-    text_printf(&svg->body, "<path transform=\"translate(%.1f %.1f) scale(%g)\" d=\"M0 0%s\" ", x, y,
-                hollow ? 1.5 : 1, pens[pen].marker);
-    text_printf(&svg->body, "fill=\"%s\" fill-opacity=\"%g\" stroke=\"%s\" stroke-width=\"1.3\"><title>",
+    text_printf(&svg->body, "<path transform=\"translate(%.1f %.1f) scale(%g)\" d=\"M0 0%s\" ", x,
+                y, hollow ? 1.5 : 1, pens[pen].marker);
+    text_printf(&svg->body,
+                "fill=\"%s\" fill-opacity=\"%g\" stroke=\"%s\" stroke-width=\"1.3\"><title>",
                 pens[pen].colour, hollow ? 0.2 : 1, pens[pen].colour);
     text_add_markup(&svg->body, hint);
-    text_add(&svg->body, "</title></path>
-");
+    text_add(&svg->body, "</title></path>\n");
 }
 
 static const char *point_hint(const Drawing *drawing, ChartPoint point) {
@@ -94,9 +98,11 @@ static const char *point_hint(const Drawing *drawing, ChartPoint point) {
     Axis y = drawing->y.axis;
     Text hint = {.arena = arena};
     text_printf(&hint, "%s%s%s: %s", point.label, *point.label ? ", " : "",
-                axis_value_text(arena, drawing->x.axis, point.x), axis_value_text(arena, y, point.y));
+                axis_value_text(arena, drawing->x.axis, point.x),
+                axis_value_text(arena, y, point.y));
     if (point.low != point.high)
-        text_printf(&hint, " (%s to %s)", axis_value_text(arena, y, point.low), axis_value_text(arena, y, point.high));
+        text_printf(&hint, " (%s to %s)", axis_value_text(arena, y, point.low),
+                    axis_value_text(arena, y, point.high));
     return text_chars(&hint);
 }
 
@@ -124,18 +130,22 @@ static void add_key(Svg *svg, const Series *series, size_t pen) {
     double y = (key.top + key.bottom) / 2;
     if (series->style == SERIES_BAND)
         svg_line(svg, key.left, y, key.right, y,
-                 arena_printf(svg->body.arena, "stroke=\"%s\" stroke-opacity=\".2\" stroke-width=\"14\"", pens[pen].colour));
+                 arena_printf(svg->body.arena,
+                              "stroke=\"%s\" stroke-opacity=\".2\" stroke-width=\"14\"",
+                              pens[pen].colour));
     if (series->style != SERIES_POINTS)
         svg_line(svg, key.left, y, key.right, y, line_attributes(svg->body.arena, pen));
     add_marker(svg, series, pen, (key.left + key.right) / 2, y, series->name);
 }
 
 static bool is_free(const Drawing *drawing, Box box) {
-    if (box.left < drawing->plot.left || box.right > SVG_WIDTH || box.top < 0 || box.bottom > drawing->plot.bottom)
+    if (box.left < drawing->plot.left || box.right > SVG_WIDTH || box.top < 0 ||
+        box.bottom > drawing->plot.bottom)
         return false;
     for (size_t i = 0; i < drawing->taken.count; i++) {
         Box other = drawing->taken.items[i];
-        if (box.left < other.right && other.left < box.right && box.top < other.bottom && other.top < box.bottom)
+        if (box.left < other.right && other.left < box.right && box.top < other.bottom &&
+            other.top < box.bottom)
             return false;
     }
     return true;
@@ -153,11 +163,13 @@ static void add_label(Drawing *drawing, double x, double y, const char *label) {
         double middle = y + (attempt & 2 ? 1 : -1) * (13 + lines_away * LINE);
         bool before = attempt & 1;
         double edge = before ? x - 7 : x + 7;
-        Box box = {before ? edge - width : edge, middle - 7.5, before ? edge : edge + width, middle + 7.5};
+        Box box = {before ? edge - width : edge, middle - 7.5, before ? edge : edge + width,
+                   middle + 7.5};
         if (!is_free(drawing, box))
             continue;
         if (lines_away > 0)
-            svg_line(svg, x, y, (x + edge) / 2, middle, "stroke=\"" SVG_SOFT "\" stroke-width=\".6\"");
+            svg_line(svg, x, y, (x + edge) / 2, middle,
+                     "stroke=\"" SVG_SOFT "\" stroke-width=\".6\"");
         svg_text(svg, edge, middle, before ? ANCHOR_END : ANCHOR_START, SVG_INK, label);
         *LIST_PUSH(svg->body.arena, &drawing->taken) = box;
         return;

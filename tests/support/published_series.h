@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/scale/study.h"
+#include "base/text.h"
 #include "tests/support/published_runs.h"
 
 typedef struct {

@@ -77,15 +77,21 @@ static void warn_of_oddities(const TrainingSetup *setup, cJSON *result) {
         result_warn(result, "parallel.shard_group does nothing with parallel.zero 0");
 }
 
+/* A rank's own NICs, or the one that it shares. Nothing queues on ideal links. */
+static double queue_bytes_per_s(const Trial *trial) {
+    const Platform *platform = trial->platform;
+    double nics = fmax(1, (double)platform->nics_per_node / platform->gpus_per_node);
+    return platform->links.ideal ? 0
+                                 : platform->nic_bytes_per_s * nics / trial->tuning.network_latency;
+}
+
 bool training_set_up(const Trial *trial, TrainingSetup *out, cJSON *result, Error *err) {
     const Platform *platform = trial->platform;
     if (!platform)
         return BAD_INPUT(err, trial->c->workload.file, NULL, "training needs a --platform");
-    double nics_per_gpu = fmax(1, (double)platform->nics_per_node / platform->gpus_per_node);
     *out = (TrainingSetup){.trial = trial,
                            .setting = {.domain_gpus = platform->domain_gpus,
-                                       .nic_bytes_per_s = platform->nic_bytes_per_s * nics_per_gpu /
-                                                          trial->tuning.network_latency}};
+                                       .nic_bytes_per_s = queue_bytes_per_s(trial)}};
     if (!training_parse(trial->arena, trial->c->workload, &out->training, err) ||
         !training_layout(&out->training, trial->gpus, &out->layout, err) ||
         !check_devices(out, err) || !check_memory(out, result, err))

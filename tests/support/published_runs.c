@@ -1,8 +1,10 @@
 #include "tests/support/published_runs.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/csv.h"
+#include "tests/support/paths.h"
 
 typedef struct {
     Arena *arena;
@@ -80,6 +82,18 @@ static bool read_run(Row row, PublishedRun *run, Error *err) {
     return true;
 }
 
+static size_t first_of_series(const PublishedRuns *runs, size_t index) {
+    const PublishedRun *run = &runs->items[index];
+    size_t first = index;
+    if (!*run->series || strcmp(run->scaling, "layout") == 0)
+        return first;
+    for (size_t i = 0; i < runs->count; i++)
+        if (strcmp(runs->items[i].series, run->series) == 0 && runs->items[i].grade != 'C' &&
+            runs->items[i].c.gpus < runs->items[first].c.gpus)
+            first = i;
+    return first;
+}
+
 bool published_runs_read(Arena *arena, const char *path, PublishedRuns *out, Error *err) {
     Csv *csv = NULL;
     if (!csv_read(arena, path, (const char *[]){"step_time_s", NULL}, &csv, err))
@@ -88,5 +102,27 @@ bool published_runs_read(Arena *arena, const char *path, PublishedRuns *out, Err
     for (size_t i = 0; i < csv_row_count(csv); i++)
         if (!read_run((Row){arena, csv, i}, LIST_PUSH(arena, out), err))
             return false;
+    for (size_t i = 0; i < out->count; i++)
+        out->items[i].series_first = first_of_series(out, i);
+    return true;
+}
+
+size_t published_runs_graded(const PublishedRuns *runs, const char *source) {
+    size_t count = 0;
+    for (size_t i = 0; i < runs->count; i++)
+        count += runs->items[i].grade != 'C' && strcmp(runs->items[i].source, source) == 0;
+    return count;
+}
+
+bool published_runs_leave_out(Arena *arena, PublishedRuns *runs, Error *err) {
+    cJSON *by_source = NULL;
+    if (!json_read(arena, source_path(arena, LEFT_OUT_PROFILES), &by_source, err))
+        return false;
+    for (size_t i = 0; i < runs->count; i++) {
+        PublishedRun *run = &runs->items[i];
+        const cJSON *profile = json_member(json_member(by_source, run->source), run->software);
+        if (profile && !case_set_json(arena, &run->c, "workload.software", profile, err))
+            return false;
+    }
     return true;
 }

@@ -6,11 +6,12 @@
 /* Buckets hold whole matrices, so a layer never needs more than a few. */
 enum { MAX_BUCKETS_PER_LAYER = 6 };
 
-double bucket_parameters(const Lowering *lowering) {
+/* As in Megatron-LM, a pipeline splits only its first chunk: the others' traffic has slack. */
+double bucket_parameters(const Lowering *lowering, Chunk chunk) {
     const TrainingSoftware *software = &lowering->training->software;
     if (lowering->training->parallel.zero == 3)
         return 0;
-    if (software->bucket_bytes == 0)
+    if (software->bucket_bytes == 0 || !chunk.embeds)
         return INFINITY;
     double ranks = (double)lowering->layout->dp * lowering->training->parallel.cp;
     return fmax(software->bucket_bytes, software->bucket_bytes_per_rank * ranks) /
@@ -50,8 +51,8 @@ static void add_host_copy(const Lowering *lowering, Block *block, double bytes) 
     block_add_kernel(lowering->job, block, CAUSE_OPTIMIZER, kernel_moving(KERNEL_HOST_COPY, bytes));
 }
 
-static Traffic traffic_new(const Lowering *lowering, int rank, const char *name, Held held) {
-    double bucket = bucket_parameters(lowering);
+static Traffic traffic_new(const Lowering *lowering, int rank, const char *name, Held held,
+                           double bucket) {
     double buckets = bucket > 0 ? floor((held.dense + held.expert) / bucket) : 1;
     return (Traffic){lowering, rank, block_new(lowering->job, name),
                      (int)fmax(1, fmin(buckets, MAX_BUCKETS_PER_LAYER))};
@@ -61,26 +62,26 @@ static const Block *unless_empty(const Block *block) {
     return block->ops.count ? block : NULL;
 }
 
-Exchange exchange_of(const Lowering *lowering, int rank, Held held) {
+Exchange exchange_of(const Lowering *lowering, int rank, Held held, double bucket) {
     const Training *training = lowering->training;
     double weight = precision_bytes(training_storage(training));
     double gradient = training_gradient_bytes(training);
     Held shard = {held.dense / lowering->layout->shard_ranks,
                   held.expert / lowering->layout->expert_shard_ranks};
 
-    Traffic gather = traffic_new(lowering, rank, "gather weights", held);
+    Traffic gather = traffic_new(lowering, rank, "gather weights", held, bucket);
     if (training->offload == OFFLOAD_ALL)
         add_host_copy(lowering, gather.block, (shard.dense + shard.expert) * weight);
     add_traffic(&gather, COLLECTIVE_ALL_GATHER, SLOT_SHARD, held.dense * weight);
     add_traffic(&gather, COLLECTIVE_ALL_GATHER, SLOT_EXPERT_SHARD, held.expert * weight);
 
-    Traffic scatter = traffic_new(lowering, rank, "scatter gradients", held);
+    Traffic scatter = traffic_new(lowering, rank, "scatter gradients", held, bucket);
     add_traffic(&scatter, COLLECTIVE_REDUCE_SCATTER, SLOT_SHARD, held.dense * gradient);
     add_traffic(&scatter, COLLECTIVE_REDUCE_SCATTER, SLOT_EXPERT_SHARD, held.expert * gradient);
     if (training->offload != OFFLOAD_NONE && training_reduces_every_pass(training))
         add_host_copy(lowering, scatter.block, (shard.dense + shard.expert) * gradient);
 
-    Traffic sum = traffic_new(lowering, rank, "sum gradients", held);
+    Traffic sum = traffic_new(lowering, rank, "sum gradients", held, bucket);
     add_traffic(&sum, COLLECTIVE_ALL_REDUCE, SLOT_REPLICA, shard.dense * gradient);
     add_traffic(&sum, COLLECTIVE_ALL_REDUCE, SLOT_EXPERT_REPLICA, shard.expert * gradient);
     return (Exchange){unless_empty(gather.block), unless_empty(scatter.block),

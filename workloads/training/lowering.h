@@ -60,8 +60,9 @@ typedef struct {
     const Block *sum;     /* shards of gradients, summed over their replicas */
 } Exchange;
 
-double bucket_parameters(const Lowering *lowering);
-Exchange exchange_of(const Lowering *lowering, int rank, Held held);
+/* The parameters that fill a bucket; 0 when each piece is one. */
+double bucket_parameters(const Lowering *lowering, Chunk chunk);
+Exchange exchange_of(const Lowering *lowering, int rank, Held held, double bucket);
 /* Sums the gradients of weights that two stages hold; NULL when the stage has none. */
 const Block *mirror_block(const Lowering *lowering, int stage);
 const Block *optimizer_block(const Lowering *lowering, int stage);

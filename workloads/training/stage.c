@@ -90,13 +90,15 @@ static void add_pieces(Stage *stage, const HeldChunk *chunk, int first, int coun
     }
 }
 
+/* Weights that stay for the whole step are all asked for at its start. Those that are freed after
+ * each use are gathered only a few buckets ahead. */
 static void add_gather(Stage *stage, const Bucket *bucket) {
     if (!bucket->exchange.gather)
         return;
     size_t ahead = (size_t)stage->training->software.prefetch, known = stage->users.count;
     size_t user = known > stage->first_user + ahead ? known - 1 - ahead : stage->first_user;
-    await(stage,
-          add_beside(stage, bucket->exchange.gather, STREAM_SHARD, stage->users.items[user]));
+    int after = training_gathers_every_pass(stage->training) ? stage->users.items[user] : NO_TASK;
+    await(stage, add_beside(stage, bucket->exchange.gather, STREAM_SHARD, after));
 }
 
 /* A bucket's reduction is issued after the next bucket's gather, which is needed sooner. */
@@ -252,7 +254,7 @@ static const Piece *piece_of_layer(const Lowering *lowering, Pieces *pieces, int
 }
 
 static void fill_buckets(const Lowering *lowering, HeldChunk *chunk, int rank) {
-    double full = bucket_parameters(lowering);
+    double full = bucket_parameters(lowering, chunk->chunk);
     Bucket open = {0};
     for (size_t i = 0; i < chunk->pieces.count; i++) {
         open.count++;
@@ -264,7 +266,7 @@ static void fill_buckets(const Lowering *lowering, HeldChunk *chunk, int rank) {
             chunk->buckets.count ? &chunk->buckets.items[chunk->buckets.count - 1] : NULL;
         bool alike = before && before->held.dense == open.held.dense &&
                      before->held.expert == open.held.expert;
-        open.exchange = alike ? before->exchange : exchange_of(lowering, rank, open.held);
+        open.exchange = alike ? before->exchange : exchange_of(lowering, rank, open.held, full);
         *LIST_PUSH(lowering->job->arena, &chunk->buckets) = open;
         open = (Bucket){.first = (int)i + 1};
     }

@@ -8,7 +8,7 @@
 typedef struct {
     Attention attention;
     int domain_gpus;        /* ranks that reach each other without a NIC */
-    double nic_bytes_per_s; /* that one rank can use; 0 when there is no network */
+    double nic_bytes_per_s; /* at which a rank drains a queue; 0 when nothing queues */
     /* By replica, or NULL for an even split: its sequences in a step, at least 1. */
     const int *replica_sequences;
 } Setting;

@@ -1,0 +1,208 @@
+/* Each mechanism of a training step, through the program. */
+#include <math.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "tests/support/check.h"
+#include "tests/support/program.h"
+
+#define EQUAL_STAGES "tests/fixtures/training/equal-stages.json --ignore-memory"
+#define FREE_NETWORK " --platform tests/fixtures/training/free-network.json"
+#define DENSE EQUAL_STAGES " --platform dgx-h100"
+#define SMALL "qwen3-4b --platform dgx-h100 --ignore-memory"
+#define EXPERTS "mixtral-8x7b --platform dgx-h100 --ignore-memory --set workload.global_batch=64"
+
+/* `keys` are KEY=VALUE under workload, between spaces. */
+static const cJSON *run_with(Arena *arena, const char *job, int gpus, const char *keys) {
+    Text sets = {.arena = arena};
+    for (size_t length = 0; *keys; keys += length + (keys[length] == ' ')) {
+        length = strcspn(keys, " ");
+        text_printf(&sets, " --set workload.%.*s", (int)length, keys);
+    }
+    return run_prerun_json(arena, "run %s --gpus %d%s", job, gpus, text_chars(&sets));
+}
+
+static double figure(Arena *arena, const char *job, int gpus, const char *keys, const char *path) {
+    return json_number(run_with(arena, job, gpus, keys), path);
+}
+
+static double passes_s(const cJSON *result) {
+    return json_number(result, "step_time_s") - json_number(result, "breakdown_s.optimizer");
+}
+
+static double bubble_share(Arena *arena, int pp, int vpp, int micro_batches, const char *schedule) {
+    const cJSON *result = run_with(
+        arena, EQUAL_STAGES FREE_NETWORK, pp,
+        arena_printf(arena, "parallel.pp=%d parallel.vpp=%d global_batch=%d parallel.schedule=%s",
+                     pp, vpp, micro_batches, schedule));
+    return json_number(result, "breakdown_s.pipeline_bubble") / passes_s(result);
+}
+
+static void the_bubble_is_what_dependencies_leave_idle(void **state) {
+    static const int cases[][3] = {{4, 1, 8},  {8, 1, 3}, {4, 2, 8},
+                                   {4, 3, 12}, {2, 6, 4}, {12, 2, 24}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        int p = cases[i][0], v = cases[i][1], m = cases[i][2];
+        assert_close(bubble_share(*state, p, v, m, "1f1b"), (p - 1.0) / (m * v + p - 1), 0.02);
+        assert_close(bubble_share(*state, p, v, m, "gpipe"), (p - 1.0) / (m * v + p - 1), 0.02);
+    }
+}
+
+/* With three equal parts of a pass, the idle time is (p-1)(F+B-W) for ZB-H1 and (p/2-1)(F+2B-W) for
+ * DualPipe, against 1F1B's (p-1)(F+B+W). Attention has no W, which leaves a little more. */
+static void parted_backward_passes_shrink_the_bubble(void **state) {
+    double plain = bubble_share(*state, 8, 1, 16, "1f1b");
+    double zero_bubble = bubble_share(*state, 8, 1, 16, "zero-bubble");
+    double dualpipe = bubble_share(*state, 8, 1, 16, "dualpipe");
+    assert_between(zero_bubble / (1 - zero_bubble) / (plain / (1 - plain)), 1.0 / 3, 0.5);
+    assert_between(dualpipe / (1 - dualpipe) / (plain / (1 - plain)), 6.0 / 21, 0.45);
+}
+
+static void each_change_moves_its_own_figure(void **state) {
+    static const struct {
+        const char *job;
+        int gpus;
+        const char *path, *lower, *higher;
+    } cases[] = {
+        {DENSE, 8, "step_time_s", "precision=fp8", "precision=bf16"},
+        {DENSE, 8, "step_time_s", "precision=bf16", "precision=tf32"},
+        {DENSE, 8, "step_time_s", "precision=tf32 attention=sdpa", "precision=fp32 attention=sdpa"},
+        {DENSE, 8, "step_time_s", "attention=flash-3", "attention=flash-2"},
+        {DENSE, 8, "step_time_s", "attention=sdpa", "attention=eager"},
+        {DENSE, 8, "step_time_s", "seq_len=32768 model.sliding_window=1024", "seq_len=32768"},
+        {DENSE, 8, "step_time_s", "model.kv_heads=8", ""},
+        {DENSE, 8, "step_time_s", "recompute=selective", "recompute=full"},
+        {DENSE, 8, "memory.activations_bytes", "recompute=full", "recompute=selective"},
+        {DENSE, 8, "memory.activations_bytes", "parallel.cp=4", ""},
+        {DENSE, 16, "breakdown_s.context_parallel", "", "parallel.cp=16"},
+        {DENSE, 8, "breakdown_s.tensor_parallel", "parallel.tp=8",
+         "parallel.tp=8 software.overlap_tp=0"},
+        {DENSE, 16, "breakdown_s.data_parallel", "", "software.overlap_grad_reduce=false"},
+        {DENSE, 16, "step_time_s", "parallel.zero=3", "parallel.zero=3 software.prefetch=0"},
+        {DENSE " --set platform.nics_per_node=1", 16, "step_time_s",
+         "global_batch=64 parallel.zero=3 parallel.shard_group=8",
+         "global_batch=64 parallel.zero=3"},
+        {DENSE " --set platform.nics_per_node=1", 16, "breakdown_s.data_parallel", "parallel.pp=2",
+         "parallel.pp=2 parallel.order=tp-cp-pp-dp"},
+        {DENSE, 4, "breakdown_s.stage_imbalance", "parallel.pp=4",
+         "parallel.pp=4 parallel.last_stage_layers=9"},
+        {SMALL, 1, "memory.peak_bytes", "offload=optimizer", ""},
+        {SMALL, 1, "breakdown_s.optimizer", "", "offload=optimizer"},
+        {SMALL, 1, "step_time_s", "seq_len=64 cuda_graphs=true", "seq_len=64"},
+        {SMALL, 1, "step_time_s", "software.fusion=full", ""},
+        {SMALL, 1, "breakdown_s.data_loader", "", "data_loader.pinned_memory=false"},
+        {SMALL, 8, "step_time_s", "", "seq_len_spread=0.3"},
+        {EXPERTS, 32, "breakdown_s.expert_parallel", "", "expert_imbalance=1.5"},
+        {EXPERTS, 32, "breakdown_s.expert_parallel", "software.overlap_experts=true", ""},
+        {EXPERTS, 32, "memory.weights_bytes", "parallel.tp=2", "parallel.tp=2 parallel.ep=2"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        double lower = figure(*state, cases[i].job, cases[i].gpus, cases[i].lower, cases[i].path);
+        double higher = figure(*state, cases[i].job, cases[i].gpus, cases[i].higher, cases[i].path);
+        if (!(lower * 1.02 < higher))
+            fail_at(__FILE__, __LINE__, "%s is %g with \"%s\" and %g with \"%s\"", cases[i].path,
+                    lower, cases[i].lower, higher, cases[i].higher);
+    }
+}
+
+static void small_work_is_launch_bound(void **state) {
+    assert_string_equal(json_text(run_with(*state, SMALL, 1, "seq_len=64"), "bottleneck"), "host");
+}
+
+static void a_slow_loader_sets_the_pace(void **state) {
+    const cJSON *starved =
+        run_with(*state, SMALL, 1, "data_loader.batch_time=2s data_loader.workers=4");
+    assert_string_equal(json_text(starved, "bottleneck"), "data_loader");
+    assert_close(json_number(starved, "step_time_s"), 64 * 2.0 / 4, 0.01);
+    double fed_s = figure(*state, SMALL, 1, "", "step_time_s");
+    assert_close(figure(*state, SMALL, 1, "data_loader.batch_time=20ms", "step_time_s"), fed_s,
+                 0.001);
+    assert_close(
+        figure(*state, SMALL, 1, "data_loader.batch_time=1s data_loader.workers=0", "step_time_s"),
+        fed_s + 64, 0.02);
+}
+
+static void phases_and_memory_add_up(void **state) {
+    const cJSON *result = run_with(*state, "gpt3-175b --platform dgx-h100", 64, "global_batch=16");
+    double time_s = 0, energy_j = 0, bytes = 0, tokens = 16 * 2048;
+    const cJSON *phase = NULL;
+    cJSON_ArrayForEach (phase, json_at(result, "phases")) {
+        time_s += json_number(phase, "time_s");
+        energy_j += json_number(phase, "energy_j");
+        assert_between(json_number(phase, "mean_power_w"), 60, 700);
+        assert_between(json_number(phase, "utilisation"), 0.01, 1);
+    }
+    static const char *const parts[] = {"weights", "gradients", "optimizer", "activations",
+                                        "buffers"};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        bytes += json_number(result, arena_printf(*state, "memory.%s_bytes", parts[i]));
+    assert_close(time_s, json_number(result, "step_time_s"), 1e-6);
+    assert_close(energy_j / tokens, json_number(result, "energy_j_per_token"), 1e-9);
+    assert_close(bytes, json_number(result, "memory.peak_bytes"), 1e-9);
+    assert_close(json_number(result, "mfu"), 6 * 175e9 * tokens / (time_s * 64 * 989e12), 0.02);
+    assert_close(json_number(result, "train.time_s"), 300e9 / tokens * time_s, 1e-6);
+}
+
+static void what_is_said_to_fit_does(void **state) {
+    const char *job = "run qwen3-4b --platform a100-80gb --gpus 8 --set workload.model=llama2-13b";
+    ProgramRun refused = run_prerun(*state, "%s", job);
+    assert_int_equal(refused.status, 3);
+    assert_contains(refused.err, "ZeRO");
+    const char *advice = strstr(refused.err, "--set workload.parallel.zero");
+    assert_non_null(advice);
+    assert_int_equal(run_prerun(*state, "%s %.*s", job, (int)strcspn(advice, "(\n"), advice).status,
+                     0);
+}
+
+static void the_older_card_limits_precision_and_attention(void **state) {
+    const char *job = "run examples/fine-tune.json --platform examples/workstation.json --gpus 3";
+    ProgramRun bf16 = run_prerun(*state, "%s --set workload.precision=bf16", job);
+    ProgramRun flash = run_prerun(*state, "%s --set workload.attention=flash-2", job);
+    assert_int_equal(bf16.status, 3);
+    assert_contains(bf16.err, "rtx-8000");
+    assert_int_equal(flash.status, 3);
+    assert_contains(flash.err, "rtx-8000");
+    ProgramRun report = run_prerun(*state, "%s", job);
+    assert_contains(report.out, "worth keeping");
+    assert_contains(report.out, "bf16");
+}
+
+static void mixed_devices_give_3r_evenly_and_2_plus_r_weighted(void **state) {
+    const char *job =
+        EQUAL_STAGES FREE_NETWORK " --set workload.global_batch=600 --set platform.device=";
+    double fast = figure(*state, arena_printf(*state, "%sh100-80gb", job), 1, "attention=flash-2",
+                         "tokens_per_s");
+    double r = figure(*state, arena_printf(*state, "%sa100-80gb", job), 1, "attention=flash-2",
+                      "tokens_per_s") /
+               fast;
+    const char *mixed =
+        arena_printf(*state, "%s'[\"h100-80gb\",\"a100-80gb\",\"h100-80gb\"]'", job);
+    for (int zero = 0; zero <= 3; zero += 3) {
+        const cJSON *even =
+            run_with(*state, mixed, 3, arena_printf(*state, "parallel.zero=%d", zero));
+        const cJSON *weighted = run_with(
+            *state, mixed, 3, arena_printf(*state, "parallel.zero=%d batch_split=weighted", zero));
+        assert_close(json_number(even, "tokens_per_s") / fast, 3 * r, 0.01);
+        assert_close(json_number(weighted, "tokens_per_s") / fast, 2 + r, zero ? 0.04 : 0.01);
+        assert_close(json_number(even, "mixed_devices.weighted.tokens_per_s"),
+                     json_number(weighted, "tokens_per_s"), 1e-6);
+        assert_close(json_number(even, "mixed_devices.without_slowest.tokens_per_s") / fast, 2,
+                     0.01);
+        assert_true(cJSON_IsTrue(json_at(even, "mixed_devices.worth_keeping")));
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        ARENA_TEST(the_bubble_is_what_dependencies_leave_idle),
+        ARENA_TEST(parted_backward_passes_shrink_the_bubble),
+        ARENA_TEST(each_change_moves_its_own_figure),
+        ARENA_TEST(small_work_is_launch_bound),
+        ARENA_TEST(a_slow_loader_sets_the_pace),
+        ARENA_TEST(phases_and_memory_add_up),
+        ARENA_TEST(what_is_said_to_fit_does),
+        ARENA_TEST(the_older_card_limits_precision_and_attention),
+        ARENA_TEST(mixed_devices_give_3r_evenly_and_2_plus_r_weighted),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,56 @@
+/* Fits the software profiles to published runs.
+ *
+ * A profile's value of a key is a value common to all stacks times a departure of its own, which
+ * is pulled towards 1. A stack with no runs therefore takes the common value. */
+#pragma once
+
+#include "analysis/runner.h"
+#include "tests/support/published_runs.h"
+
+enum { FITTED_KEY_COUNT = 11, PROFILE_COUNT = 8 };
+
+typedef struct {
+    const char *name;
+    bool divides;     /* time goes with its inverse */
+    const char *unit; /* "s", "B" or NULL */
+    double prior, low, high;
+    double pull;      /* of the common value towards the prior; 0 fixes it there */
+    double own_pull;  /* of a profile's departure; 0 allows none */
+    const char *only; /* the one profile that has the mechanism, or NULL */
+} FittedKey;
+
+extern const FittedKey fitted_keys[FITTED_KEY_COUNT];
+extern const char *const profile_names[PROFILE_COUNT];
+
+typedef struct {
+    double values[PROFILE_COUNT][FITTED_KEY_COUNT];
+} ProfileValues;
+
+bool profile_values_of_presets(Arena *arena, ProfileValues *out, Error *err);
+bool profile_values_apply(Arena *arena, const ProfileValues *values, PublishedRun *run, Error *err);
+
+typedef struct {
+    double step_time_s;
+    bool fits;
+} Prediction;
+
+/* One for each run; any run that cannot be simulated is a failure. */
+bool published_runs_simulate(Arena *arena, const PublishedRuns *runs, Prediction **out, Error *err);
+
+/* Step times as linear in each key's cost, about the presets: one pass over the runs for each key.
+ * Fits work on this, so that leaving out each source in turn takes no more simulations. */
+typedef struct {
+    const PublishedRuns *runs;
+    ProfileValues centre;
+    const Prediction *predictions; /* at the centre */
+    double (*slopes)[FITTED_KEY_COUNT];
+} Surrogate;
+
+bool surrogate_build(Arena *arena, const PublishedRuns *runs, Surrogate *out, Error *err);
+double surrogate_step_time_s(const Surrogate *surrogate, const ProfileValues *values, size_t run);
+
+/* To the grade A and B runs of every source but `left_out`, which may be NULL. */
+ProfileValues surrogate_fit(Arena *arena, const Surrogate *surrogate, const char *left_out);
+
+/* A copy of the runs in which each has the values fitted without its source. */
+bool surrogate_leave_out(Arena *arena, const Surrogate *surrogate, PublishedRuns *out, Error *err);

@@ -1,0 +1,61 @@
+/* Refits workloads/presets/software/ to the published training runs. Step times are linearised
+ * about the presets, so after a large move, build and fit again. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "tests/support/paths.h"
+#include "tests/support/preset_file.h"
+#include "tests/support/training_fit.h"
+
+static bool write_presets(Arena *arena, const ProfileValues *values, Error *err) {
+    for (int profile = 0; profile < PROFILE_COUNT; profile++) {
+        const char *file =
+            arena_printf(arena, "workloads/presets/software/%s.json", profile_names[profile]);
+        for (int k = 0; k < FITTED_KEY_COUNT; k++) {
+            const FittedKey *key = &fitted_keys[k];
+            FieldKind kind = !key->unit            ? FIELD_NUMBER
+                             : key->unit[0] == 's' ? FIELD_DURATION
+                                                   : FIELD_BYTES;
+            if (!preset_file_set(arena, file, key->name, kind, values->values[profile][k], err))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool write_left_out(Arena *arena, const PublishedRuns *runs, Error *err) {
+    cJSON *by_source = json_new_object(arena);
+    for (size_t i = 0; i < runs->count; i++) {
+        const PublishedRun *run = &runs->items[i];
+        if (!json_set(by_source, arena_printf(arena, "%s.%s", run->source, run->software),
+                      json_member(run->c.workload.json, "software"), err))
+            return false;
+    }
+    const char *text = arena_printf(arena, "%s\n", json_print(arena, by_source, true));
+    return file_write(source_path(arena, LEFT_OUT_PROFILES), text, strlen(text), err);
+}
+
+static bool refit(Arena *arena, const char *path, Error *err) {
+    PublishedRuns runs, left_out;
+    Surrogate surrogate;
+    if (!published_runs_read(arena, path, &runs, err) ||
+        !surrogate_build(arena, &runs, &surrogate, err) ||
+        !surrogate_leave_out(arena, &surrogate, &left_out, err))
+        return false;
+    ProfileValues values = surrogate_fit(arena, &surrogate, NULL);
+    return write_presets(arena, &values, err) && write_left_out(arena, &left_out, err);
+}
+
+int main(void) {
+    Arena *arena = arena_new();
+    const char *path = shared_path(arena, "measured/training/runs.csv");
+    Error err;
+    bool ok = !path || refit(arena, path, &err);
+    if (!path)
+        puts("Skipped: measured/training/runs.csv is absent.");
+    if (!ok)
+        fprintf(stderr, "%s\n", err.message);
+    arena_free(arena);
+    return !ok;
+}

@@ -19,10 +19,10 @@ static const struct {
     const char *name;
     const char *pen;
 } loads[] = {
-    {0.25, "under 25%", "stroke=\"#8fb8d8\" stroke-width=\"1.5\""},
-    {0.50, "25 to 50%", "stroke=\"#d9a520\" stroke-width=\"3\""},
-    {0.90, "50 to 90%", "stroke=\"#d55e00\" stroke-width=\"4.5\""},
-    {INFINITY, "90% or more", "stroke=\"#7d1128\" stroke-width=\"6.5\""},
+    {0.05, "under 5%", "stroke=\"#8fb8d8\" stroke-width=\"1.5\""},
+    {0.20, "5 to 20%", "stroke=\"#d9a520\" stroke-width=\"3\""},
+    {0.50, "20 to 50%", "stroke=\"#d55e00\" stroke-width=\"4.5\""},
+    {INFINITY, "50% or more", "stroke=\"#7d1128\" stroke-width=\"6.5\""},
 };
 
 typedef struct {

@@ -1,0 +1,42 @@
+# Bash completion for prerun, written by ./dev docs.
+# shellcheck shell=bash
+
+_prerun() {
+    local current=$2 previous=$3 options='' words=''
+    local commands='--help --version run scale collective merge list show'
+    local kinds='workloads models platforms devices software'
+    case ${COMP_WORDS[1]} in
+    run) options='--platform --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --timeline --json --html --csv' ;;
+    scale) options='--weak --measured --tolerance --quick --platform --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --shard --resume --json --html --csv' ;;
+    collective) options='--bytes --algorithm --measured --gpus-per-node --groups --platform --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --json --html --csv' ;;
+    merge) options='--jobs --json --html --csv' ;;
+    list) options='--json --html --csv' ;;
+    show) options='--json --html --csv' ;;
+    esac
+    if ((COMP_CWORD == 1)); then
+        words=$commands
+    elif [[ $current == -* ]]; then
+        words="$options --help"
+    else
+        case $previous in
+        --platform | platform) words=$(_prerun_presets platforms devices) ;;
+        --model) words=$(_prerun_presets models) ;;
+        --detail) words=rank ;;
+        list) words=$kinds ;;
+        show) words=$(_prerun_presets '') ;;
+        --workload | run | scale | compare | stress | advise | plan)
+            words=$(_prerun_presets workloads)
+            ;;
+        esac
+    fi
+    mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
+}
+
+_prerun_presets() {
+    local kind
+    for kind in "$@"; do
+        "${COMP_WORDS[0]}" list ${kind:+"$kind"} --json 2>/dev/null
+    done | sed -n 's/^ *"name": "\([a-z0-9._-]*\)".*/\1/p'
+}
+
+complete -o default -F _prerun prerun

@@ -1,0 +1,46 @@
+/* A trace as a workload: its keys, and one of its steps made ready to simulate. */
+#pragma once
+
+#include "analysis/trial.h"
+#include "traces/lowering.h"
+
+typedef struct {
+    const char *kind;
+    const char *path;
+    Source step;
+    double compute_time_factor;
+    bool cuda_graphs;
+    double recorded_batch, global_batch;
+    Source recorded_device;
+    double recorded_bus_bytes_per_s;
+    int tp;
+} TraceKeys;
+
+extern const Schema trace_schema;
+
+typedef struct {
+    TraceKeys keys;
+    StepChoice choice;
+    Recording recording;
+    const Device *device; /* that recorded it; NULL when that is not known */
+} TraceWorkload;
+
+/* Reads the keys, and the trace that they name. */
+bool trace_workload_read(Arena *arena, Source source, TraceWorkload *out, Error *err);
+
+/* The --platform to assume when a replay at that many GPUs (0: as recorded) cannot do without
+ * one; NULL when it can. */
+const char *trace_needed_platform(const TraceWorkload *workload, int gpus);
+
+typedef struct {
+    Layout layout;
+    Replicas replicas;
+    WhatIf what_if;
+    Lowered lowered;
+} ReplayPlan;
+
+/* The trial's `shared` is a TraceWorkload. */
+bool replay_plan(const Trial *trial, const Step *step, ReplayPlan *out, Error *err);
+
+/* Adds the warnings and the "assumptions" that a plan calls for. */
+void replay_add_notes(const Trial *trial, const ReplayPlan *plan, cJSON *result);

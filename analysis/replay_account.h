@@ -1,0 +1,44 @@
+/* Where a replayed step's time went, rank by rank, from the spans of its simulation. */
+#pragma once
+
+#include "base/json.h"
+#include "sim/outcome.h"
+#include "traces/lowering.h"
+
+typedef struct {
+    int rank;
+    double step_s; /* from its own start */
+    double breakdown_s[CAUSE_COUNT];
+    double kernel_s;  /* this and the rest: time in which at least one ran */
+    double comm_s;    /* with the waiting */
+    double waited_s;  /* for peers */
+    double exposed_s; /* of comm_s, with no kernel beside it */
+    double exposed_wait_s;
+    double pinned_s, pageable_s;
+    double host_gap_s, loader_gap_s; /* the GPU had nothing to do */
+} RankAccount;
+
+typedef struct {
+    const Recording *recording;
+    const Step *step;
+    const Layout *layout;
+    const Lowered *lowered;
+    const Outcome *outcome;
+} Replayed;
+
+typedef struct {
+    LIST(RankAccount) ranks; /* but for those that the simulator folded into one of them */
+    const RankAccount *slowest;
+    const RankAccount *awaited; /* it waited least for its peers; NULL when none waited */
+} Accounts;
+
+Accounts replay_accounts(Arena *arena, const Replayed *replayed);
+
+/* The slowest rank's step, with what the simulator's reruns charge to slow GPUs and contention. */
+Outcome replay_outcome(const Replayed *replayed, const Accounts *accounts);
+
+/* Adds "time_s", "communication", "gaps", "copies", "ranks" and the like: see docs/replay.md. */
+void replay_describe_ranks(const Replayed *replayed, const Accounts *accounts, cJSON *result);
+
+/* Adds "critical_path" {"kernels", "collectives"}. */
+void replay_describe_critical_path(Arena *arena, const Replayed *replayed, cJSON *result);

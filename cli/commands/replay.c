@@ -1,0 +1,105 @@
+#include "reports/replay.h"
+
+#include <string.h>
+
+#include "analysis/replay.h"
+#include "base/file.h"
+#include "cli/command.h"
+#include "platforms/platform.h"
+
+static const Flag flags[] = {
+    {"--step", "N|all", false,
+     "the ProfilerStep to replay, or all for the spread; default: the median step"},
+    {"--compute-time-factor", "F", false, "multiply kernel times by F"},
+    {"--cuda-graphs", NULL, false, "replay the launches as CUDA graphs"},
+    {"--recorded-batch", "N", false,
+     "the recorded global batch, to keep at any --gpus (strong scaling)"},
+    {0},
+};
+
+/* A JSON workload of the trace kind is taken as it is, and any other path as the trace itself, so
+ * that the reader says what is wrong with it. */
+static Source workload_of(Arena *arena, const char *path) {
+    cJSON *json;
+    Error ignored;
+    if (!recording_recognise(path) && json_read(arena, path, &json, &ignored) &&
+        strcmp(json_text(json, "kind"), "trace") == 0)
+        return (Source){.json = json, .file = path};
+    json = json_new_object(arena);
+    cJSON_AddStringToObject(json, "kind", "trace");
+    cJSON_AddStringToObject(json, "path", path);
+    return (Source){.json = json};
+}
+
+static bool apply_flags(const Invocation *invocation, Case *c, Error *err) {
+    static const char *const keys[] = {"workload.step", "workload.compute_time_factor",
+                                       "workload.cuda_graphs", "workload.recorded_batch"};
+    double factor = 1;
+    if (!flag_number(invocation, "--compute-time-factor", 1e-6, 1e6, &factor, err))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        const char *value = flag_value(invocation, flags[i].name);
+        if (value && !case_set(invocation->arena, c, keys[i], flags[i].value ? value : "true", err))
+            return false;
+    }
+    if (flag_value(invocation, "--gpus") && c->gpus == 0)
+        return BAD_INPUT(err, NULL, "--gpus",
+                         "this command takes one count; `prerun scale` takes several");
+    return true;
+}
+
+/* ASTRA-sim's examples keep their network beside their traces. */
+static const char *network_beside(Arena *arena, const Recording *recording, int gpus) {
+    const char *path = path_beside(arena, recording->ranks.items[0].file, "network.yml");
+    bool fits = recording->format == FORMAT_CHAKRA && (gpus == 0 || gpus == recording->world_size);
+    return fits && path_exists(path) ? path : NULL;
+}
+
+/* Sets *platform when the trace cannot be replayed without one. */
+static bool assume_platform(Arena *arena, const Case *c, const char **platform, Error *err) {
+    TraceKeys keys = {0};
+    if (c->platform.json || !fields_parse(arena, &trace_schema, c->workload, &keys, err))
+        return c->platform.json != NULL;
+    if (c->gpus == 0 && !recording_is_chakra(keys.path))
+        return true;
+    Arena *scratch = arena_new();
+    TraceWorkload workload;
+    bool ok = trace_workload_read(scratch, c->workload, &workload, err);
+    *platform = ok ? trace_needed_platform(&workload, c->gpus) : NULL;
+    if (*platform && network_beside(arena, &workload.recording, c->gpus))
+        *platform = arena_printf(arena, "%s", network_beside(arena, &workload.recording, c->gpus));
+    arena_free(scratch);
+    return ok;
+}
+
+static bool answer(const Invocation *invocation, cJSON **result, Error *err) {
+    Arena *arena = invocation->arena;
+    Case c;
+    const char *assumed = NULL;
+    if (!invocation_case_from(invocation, workload_of(arena, invocation->arguments.items[0]),
+                              flag_value(invocation, "--platform"), &c, err) ||
+        !apply_flags(invocation, &c, err) || !assume_platform(arena, &c, &assumed, err) ||
+        (assumed && !platform_source(arena, assumed, &c.platform, err)) ||
+        !runner_run_one(&invocation->runner, arena, &c, result, err))
+        return false;
+    if (assumed)
+        result_warn(*result,
+                    "the trace has no times for this communication, so it ran on the "
+                    "platform %s; choose yours with --platform",
+                    assumed);
+    return true;
+}
+
+const Command replay_command = {
+    .name = "replay",
+    .position = 80,
+    .usage = "TRACE [--platform P] [--gpus N] [--step N] [--compute-time-factor F]",
+    .summary = "A recorded step, as recorded or on another cluster",
+    .example = "prerun replay examples/ddp-trace --platform dgx-h100 --gpus 64",
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .shared_flags = FLAGS_PLATFORM | FLAGS_GPUS | FLAGS_SIMULATION | FLAGS_TIMELINE,
+    .flags = flags,
+    .answer = answer,
+    .report = report_replay,
+};

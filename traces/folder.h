@@ -1,0 +1,7 @@
+/* The names of trace files. */
+#pragma once
+
+const char *file_name_of(const char *path);
+
+/* From "rank-3.json", "rank3_trace.json" or "step.3.et"; -1 when the name does not tell. */
+int rank_in_file_name(const char *path);

@@ -1,0 +1,142 @@
+#include "traces/layout.h"
+
+#include "base/random.h"
+#include "traces/meetings.h"
+
+static bool is_complete(const Recording *recording) {
+    return recording->ranks.count == (size_t)recording->world_size;
+}
+
+bool node_meets(const Recording *recording, const Node *node, bool on_fabric) {
+    const Meeting *meeting = node->meeting;
+    if (!meeting || !meeting->group || node->share == 0 || (node->uneven && !on_fabric))
+        return false;
+    /* Stand-ins all copy the same pipeline stages, so they cannot be each other's peers. */
+    return !meeting->group->is_pair || is_complete(recording);
+}
+
+int layout_slot(const Layout *layout, int source, const Node *node) {
+    const int *slot =
+        map_get(&layout->tables[source].by_group, (uint64_t)node->meeting->group->index);
+    return *slot;
+}
+
+static void note_use(Arena *arena, SlotTable *table, const Node *node) {
+    const Meeting *meeting = node->meeting;
+    int *number = map_get(&table->by_group, (uint64_t)meeting->group->index);
+    if (!number) {
+        number = ARENA_NEW(arena, int);
+        *number = (int)table->slots.count;
+        map_put(&table->by_group, arena, (uint64_t)meeting->group->index, number);
+        *LIST_PUSH(arena, &table->slots) =
+            (Slot){.group = meeting->group, .cause = CAUSE_COMMUNICATION};
+    }
+    double size = (meeting->bytes < 0 ? meeting->transfer_s : meeting->bytes) * node->share;
+    Slot *slot = &table->slots.items[*number];
+    slot->signature =
+        random_mix_bytes(random_mix(slot->signature, meeting->kind), &size, sizeof size);
+}
+
+int ranks_stride(const int *ranks, int count) {
+    int stride = count > 1 ? ranks[1] - ranks[0] : 1;
+    for (int i = 1; i < count; i++)
+        if (ranks[i] - ranks[i - 1] != stride)
+            return 0;
+    return stride > 0 ? stride : 0;
+}
+
+Layout layout_like(Arena *arena, const Layout *model, int rank_count) {
+    return (Layout){.rank_count = rank_count,
+                    .slot_count = model->slot_count,
+                    .sources = ARENA_ARRAY(arena, int, (size_t)rank_count),
+                    .tables = model->tables,
+                    .bound_groups =
+                        ARENA_ARRAY(arena, int, (size_t)rank_count *(size_t)model->slot_count),
+                    .has_unseen_pipeline = model->has_unseen_pipeline};
+}
+
+void layout_bind(Arena *arena, Layout *layout, int rank, int slot, uint64_t key, bool leads) {
+    LaidGroup *group = map_get(&layout->by_key, key);
+    if (!group) {
+        group = ARENA_NEW(arena, LaidGroup);
+        group->slot = &layout->tables[layout->sources[rank]].slots.items[slot];
+        group->index = (int)layout->groups.count;
+        *LIST_PUSH(arena, &layout->groups) = group;
+        map_put(&layout->by_key, arena, key, group);
+    }
+    *LIST_PUSH(arena, &group->ranks) = rank;
+    if (leads) {
+        group->ranks.items[group->ranks.count - 1] = group->ranks.items[0];
+        group->ranks.items[0] = rank;
+    }
+    layout->bound_groups[(size_t)rank * (size_t)layout->slot_count + (size_t)slot] = group->index;
+}
+
+/* A stand-in's group is the recorded one, moved along to take it in. */
+static uint64_t moved_group_key(const Slot *slot, int stride, int rank) {
+    const TraceGroup *group = slot->group;
+    if (stride == 0)
+        return random_mix(random_mix(1, (uint64_t)group->index),
+                          group_position(group, rank) >= 0 ? 0 : (uint64_t)rank + 1);
+    int64_t span = (int64_t)stride * group->count;
+    int64_t shifted = rank - group->ranks[0] / stride * stride % span + span;
+    uint64_t first = random_mix((uint64_t)(shifted / span), (uint64_t)(rank % stride));
+    return random_mix(random_mix(first, (uint64_t)span),
+                      random_mix((uint64_t)stride, slot->signature));
+}
+
+static void bind_stand_ins(Arena *arena, const Recording *recording, Layout *layout) {
+    int *strides = ARENA_ARRAY(arena, int, recording->groups.count);
+    for (size_t i = 0; i < recording->groups.count; i++)
+        strides[i] =
+            ranks_stride(recording->groups.items[i]->ranks, recording->groups.items[i]->count);
+    for (int rank = 0; rank < layout->rank_count; rank++) {
+        const SlotTable *table = &layout->tables[layout->sources[rank]];
+        for (size_t i = 0; i < table->slots.count; i++) {
+            const Slot *slot = &table->slots.items[i];
+            uint64_t key = moved_group_key(slot, strides[slot->group->index], rank);
+            /* Two communicators may have the same ranks and the same work. */
+            for (const LaidGroup *taken; (taken = map_get(&layout->by_key, key)) &&
+                                         taken->ranks.items[taken->ranks.count - 1] == rank;)
+                key++;
+            layout_bind(arena, layout, rank, (int)i, key, false);
+        }
+    }
+}
+
+static void bind_as_recorded(Arena *arena, Layout *layout) {
+    for (int rank = 0; rank < layout->rank_count; rank++) {
+        const SlotTable *table = &layout->tables[rank];
+        for (size_t i = 0; i < table->slots.count; i++) {
+            const TraceGroup *group = table->slots.items[i].group;
+            layout_bind(arena, layout, rank, (int)i, (uint64_t)group->index,
+                        group->is_pair && group->ranks[0] == rank);
+        }
+    }
+}
+
+Layout layout_recorded(Arena *arena, const Recording *recording, const Step *step, bool on_fabric) {
+    Layout model = {.tables = ARENA_ARRAY(arena, SlotTable, recording->ranks.count)};
+    for (size_t source = 0; source < recording->ranks.count; source++) {
+        const RankGraph *graph = &step->graphs[source];
+        for (size_t i = 0; i < graph->nodes.count; i++) {
+            const Node *node = &graph->nodes.items[i];
+            if (node_meets(recording, node, on_fabric))
+                note_use(arena, &model.tables[source], node);
+            else if (node->meeting && (!node->meeting->group || node->meeting->group->is_pair))
+                model.has_unseen_pipeline |= node->share > 0 && !node->uneven;
+        }
+        if ((int)model.tables[source].slots.count > model.slot_count)
+            model.slot_count = (int)model.tables[source].slots.count;
+    }
+    Layout layout = layout_like(arena, &model, recording->world_size);
+    for (int rank = 0; rank < layout.rank_count; rank++) {
+        int source = recording_find_rank(recording, rank);
+        layout.sources[rank] = source >= 0 ? source : rank % (int)recording->ranks.count;
+    }
+    if (is_complete(recording))
+        bind_as_recorded(arena, &layout);
+    else
+        bind_stand_ins(arena, recording, &layout);
+    return layout;
+}

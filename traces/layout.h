@@ -1,0 +1,70 @@
+/* Which recorded rank each simulated rank runs, and the groups that they form: as recorded, with
+ * stand-ins for the ranks that have no file, and widened along the data-parallel dimension. */
+#pragma once
+
+#include "base/map.h"
+#include "traces/recording.h"
+
+/* A recorded rank's use of one communicator within the step. */
+typedef struct {
+    const TraceGroup *group;
+    uint64_t signature; /* of the collectives' kinds and sizes: only equal ones can meet */
+    Cause cause;        /* CAUSE_COMMUNICATION while the group's part is unknown */
+    bool widens;
+} Slot;
+
+typedef struct {
+    LIST(Slot) slots;
+    Map by_group;
+} SlotTable;
+
+typedef struct {
+    LIST(int) ranks;
+    const Slot *slot; /* its first rank's */
+    Cause cause;
+    bool widens;
+    int index;
+} LaidGroup;
+
+typedef struct {
+    int rank_count, slot_count;
+    int *sources;      /* by rank: the index of the recorded rank that it runs */
+    SlotTable *tables; /* by recorded rank */
+    LIST(LaidGroup *) groups;
+    int *bound_groups; /* by rank and slot */
+    Map by_key;
+    bool has_unseen_pipeline; /* some sends have no peer in the replay */
+} Layout;
+
+/* Whether a node meets its peers in the replay; if not, it takes its recorded time. */
+bool node_meets(const Recording *recording, const Node *node, bool on_fabric);
+/* The slot of a node that does. */
+int layout_slot(const Layout *layout, int source, const Node *node);
+
+/* The recorded job's ranks, all of them. */
+Layout layout_recorded(Arena *arena, const Recording *recording, const Step *step, bool on_fabric);
+
+/* A layout with no groups yet, and the way to add them: ranks that bind the same key meet. */
+Layout layout_like(Arena *arena, const Layout *model, int rank_count);
+void layout_bind(Arena *arena, Layout *layout, int rank, int slot, uint64_t key, bool leads);
+
+/* The copies of the model in a job: the ranks that its tensor, pipeline and other groups tie. */
+typedef struct {
+    int count, size;
+    int *members;  /* by replica and role */
+    int run;       /* a replica's ranks come in runs of this many, interleaved with the others' */
+    bool exchange; /* some group spans them */
+    bool guessed;  /* a group's part was told from its ranks, not from a description */
+} Replicas;
+
+/* Also marks each slot's cause and whether it widens. Unless `tp` is 0, groups of that many
+ * neighbouring ranks are tensor-parallel. */
+Replicas layout_find_replicas(Arena *arena, Layout *layout, int tp);
+
+/* Each new replica copies a recorded one, drawn at random, so the recorded differences between
+ * ranks recur. `rank_count` is a multiple of replicas->size. */
+Layout layout_widen(Arena *arena, const Layout *layout, const Replicas *replicas, int rank_count,
+                    uint64_t seed);
+
+/* The distance between neighbours, if they are all equally far apart and rising; else 0. */
+int ranks_stride(const int *ranks, int count);

@@ -1,0 +1,282 @@
+#include "traces/lowering.h"
+
+#include <math.h>
+
+#include "traces/fuse.h"
+
+const double kernel_floor_s = 3e-6;
+/* A 2.9 us kernel takes 3.4 us in a graph (developer.nvidia.com/blog/cuda-graphs). */
+static const double graph_dispatch_s = 0.5e-6;
+/* Any time above 0 keeps a collective off the fabric. */
+static const double instant_s = 1e-12;
+
+typedef struct {
+    const Recording *recording;
+    const Layout *layout;
+    const WhatIf *what_if;
+    Lowered *lowered;
+    Job *job;
+    int source;
+    const RankGraph *graph;
+    ProgramOrigin *origin;
+    Program *program;
+    Block *open_blocks[MAX_LANES]; /* each lane's last */
+    int open_tasks[MAX_LANES];
+} Lowering;
+
+static bool is_gpu_work(const Node *node) {
+    return node->label->kind != NODE_HOST && node->label->kind != NODE_COLLECTIVE;
+}
+
+static double node_seconds(const WhatIf *what_if, const Node *node) {
+    double seconds = node->seconds;
+    if (node->label->kind == NODE_HOST && node->capturable && what_if->cuda_graphs)
+        return 0;
+    if (node->cause == CAUSE_DATA_LOADER)
+        return seconds * what_if->batch_ratio;
+    if (is_gpu_work(node) && node->cause != CAUSE_OPTIMIZER && seconds > kernel_floor_s)
+        seconds = kernel_floor_s + (seconds - kernel_floor_s) * what_if->batch_ratio;
+    return node->label->kind == NODE_KERNEL ? seconds * what_if->compute_time_factor : seconds;
+}
+
+static double dispatch_seconds(const Lowering *lowering, const Node *node) {
+    double seconds = node->dispatched ? lowering->graph->dispatch_s : 0;
+    return lowering->what_if->cuda_graphs ? fmin(seconds, graph_dispatch_s) : seconds;
+}
+
+static Kernel kernel_of(const WhatIf *what_if, const Node *node, double seconds) {
+    const Label *label = node->label;
+    double scale = what_if->batch_ratio * what_if->compute_time_factor;
+    Kernel kernel = {.kind = label->kernel_class,
+                     .precision = label->precision,
+                     .flops = label->flops * scale,
+                     .bytes = label->bytes * scale,
+                     .attention = ATTENTION_FLASH,
+                     .backward = label->backward,
+                     .recorded_s = seconds,
+                     .recorded_on = what_if->recorded_on};
+    /* Only its operations are known, so it is priced as a square product of as many. */
+    if (kernel.flops > 0) {
+        kernel.kind = KERNEL_GEMM;
+        kernel.m = kernel.n = kernel.k = 8 * ceil(cbrt(kernel.flops / 2) / 8);
+        kernel.batch = 1;
+    }
+    return kernel;
+}
+
+/* Within a fused task, kernels of one class become one. */
+static void add_kernel(Job *job, Block *block, Cause cause, Kernel kernel) {
+    if (kernel.recorded_s + kernel.flops + kernel.bytes == 0)
+        return;
+    for (size_t i = 0; kernel.recorded_s > 0 && i < block->ops.count && i < 64; i++) {
+        Kernel *known = &block->ops.items[i].kernel;
+        if (block->ops.items[i].kind == OP_KERNEL && known->recorded_s > 0 &&
+            known->kind == kernel.kind && known->precision == kernel.precision &&
+            known->backward == kernel.backward) {
+            known->recorded_s += kernel.recorded_s;
+            return;
+        }
+    }
+    block_add_kernel(job, block, cause, kernel);
+}
+
+static void add_delay(Job *job, Block *block, Cause cause, double seconds) {
+    if (block->ops.count > 0 && block->ops.items[0].kind == OP_DELAY &&
+        block->ops.items[0].cause == cause)
+        block->ops.items[0].delay_s += seconds;
+    else
+        block_add_delay(job, block, cause, seconds);
+}
+
+/* nccl-tests' ratio of bus bandwidth to size over time. */
+static double bus_factor(CollectiveKind kind, int count) {
+    double share = count > 1 ? (count - 1.0) / count : 1;
+    return kind == COLLECTIVE_ALL_REDUCE ? 2 * share : kind >= COLLECTIVE_BROADCAST ? 1 : share;
+}
+
+static double collective_bytes(Lowering *lowering, const Node *node, const Slot *slot) {
+    const WhatIf *what_if = lowering->what_if;
+    const Meeting *meeting = node->meeting;
+    double bytes = meeting->bytes;
+    if (bytes < 0) {
+        bytes = meeting->transfer_s * what_if->bus_bytes_per_s(what_if->context, meeting->group) /
+                bus_factor(meeting->kind, meeting->group->count);
+        lowering->lowered->guessed_sizes++;
+    }
+    bool carries_activations = meeting->kind == COLLECTIVE_ALL_TO_ALL ||
+                               (!slot->widens && slot->cause != CAUSE_DATA_PARALLEL);
+    return fmax(round(bytes * node->share * (carries_activations ? what_if->batch_ratio : 1)), 1);
+}
+
+static Cause collective_cause(const Lowering *lowering, const Node *node, const Slot *slot) {
+    if (slot->cause != CAUSE_COMMUNICATION)
+        return slot->cause;
+    bool is_gradient = slot->widens && lowering->recording->is_training &&
+                       node->meeting->kind != COLLECTIVE_ALL_TO_ALL;
+    return is_gradient ? CAUSE_DATA_PARALLEL : CAUSE_COMMUNICATION;
+}
+
+static void add_collective(Lowering *lowering, const Node *node, Block *block, TaskOrigin *task) {
+    const Meeting *meeting = node->meeting;
+    bool on_fabric = lowering->what_if->on_fabric;
+    if (!node_meets(lowering->recording, node, on_fabric)) {
+        task->cause =
+            meeting->kind == COLLECTIVE_SEND ? CAUSE_PIPELINE_TRANSFER : CAUSE_COMMUNICATION;
+        lowering->lowered->unmatched += node->share > 0 && !node->uneven;
+        /* With none of the transfer inside the step, it is only waiting, which a fabric redoes. */
+        bool is_over = node->elsewhere || (on_fabric && node->share == 0);
+        task->recorded_wait_s = fmax(node->seconds - meeting->transfer_s * node->share, 0);
+        block_add_delay(lowering->job, block, task->cause, is_over ? 0 : node->seconds);
+        return;
+    }
+    int number = layout_slot(lowering->layout, lowering->source, node);
+    const Slot *slot = &lowering->layout->tables[lowering->source].slots.items[number];
+    Collective collective = {
+        .kind = meeting->kind,
+        .slot = number,
+        .bytes = collective_bytes(lowering, node, slot),
+        .recorded_s = on_fabric ? 0 : fmax(meeting->transfer_s * node->share, instant_s)};
+    task->cause = collective_cause(lowering, node, slot);
+    task->bytes = meeting->bytes < 0 && !on_fabric ? UNKNOWN_BYTES : collective.bytes;
+    block_add_collective(lowering->job, block, task->cause, collective);
+}
+
+/* Deadlock messages name blocks, so a collective's name has its place in the file. */
+static const char *block_name(const Lowering *lowering, const Node *node) {
+    if (!node->meeting)
+        return node->label->name;
+    bool is_chakra = lowering->recording->format == FORMAT_CHAKRA;
+    return arena_printf(lowering->job->arena, "%.60s, %s%llu%s", node->label->name,
+                        is_chakra ? "node " : "traceEvents[", (unsigned long long)node->origin,
+                        is_chakra ? "" : "]");
+}
+
+static void open_task(Lowering *lowering, const Node *node) {
+    lowering->open_blocks[node->lane] = block_new(lowering->job, block_name(lowering, node));
+    lowering->open_tasks[node->lane] = (int)lowering->origin->tasks.count;
+    *LIST_PUSH(lowering->job->arena, &lowering->origin->tasks) =
+        (TaskOrigin){.node = node, .cause = node->cause, .bytes = UNKNOWN_BYTES};
+}
+
+static void add_node(Lowering *lowering, int index, bool joins) {
+    const Node *node = &lowering->graph->nodes.items[index];
+    if (!joins)
+        open_task(lowering, node);
+    Block *block = lowering->open_blocks[node->lane];
+    TaskOrigin *task = &lowering->origin->tasks.items[lowering->open_tasks[node->lane]];
+    double seconds = lowering->origin->node_seconds[index],
+           dispatch_s = dispatch_seconds(lowering, node);
+    lowering->origin->node_tasks[index] = lowering->open_tasks[node->lane];
+    task->dispatch_s += dispatch_s;
+    task->seconds += seconds;
+    lowering->lowered->has_timed_kernels |= is_gpu_work(node) && seconds > 0;
+    if (node->label->kind == NODE_HOST)
+        add_delay(lowering->job, block, node->cause, seconds);
+    else if (dispatch_s > 0 || (!joins && !node->meeting))
+        add_delay(lowering->job, block, CAUSE_HOST, dispatch_s);
+    if (node->meeting)
+        add_collective(lowering, node, block, task);
+    else if (is_gpu_work(node))
+        add_kernel(lowering->job, block, node->cause, kernel_of(lowering->what_if, node, seconds));
+    if (!joins)
+        program_add(
+            lowering->program,
+            (Task){.block = block,
+                   .stream = node->lane,
+                   .phase = node->cause == CAUSE_OPTIMIZER ? PHASE_OPTIMIZER : PHASE_FORWARD,
+                   .pass = is_gpu_work(node) && node->cause != CAUSE_OPTIMIZER});
+}
+
+/* A rank that began the step later than the first one does so in the replay too. */
+static int add_late_start(Lowering *lowering) {
+    if (lowering->graph->start_s <= 0)
+        return NO_TASK;
+    Block *block = block_new(lowering->job, "before the step");
+    block_add_delay(lowering->job, block, CAUSE_HOST, lowering->graph->start_s);
+    *LIST_PUSH(lowering->job->arena, &lowering->origin->tasks) = (TaskOrigin){.cause = CAUSE_HOST};
+    return program_add(lowering->program, (Task){.block = block, .stream = MAIN_STREAM});
+}
+
+static Fusion find_fusion(Arena *scratch, const Lowering *lowering) {
+    const RankGraph *graph = lowering->graph;
+    const WhatIf *what_if = lowering->what_if;
+    if (!what_if->fuse)
+        return fusion_none(scratch, graph);
+    double *seconds = ARENA_ARRAY(scratch, double, graph->nodes.count);
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        const Node *node = &graph->nodes.items[i];
+        Kernel kernel = kernel_of(what_if, node, lowering->origin->node_seconds[i]);
+        seconds[i] = is_gpu_work(node) && kernel.recorded_s > 0
+                         ? what_if->kernel_seconds(what_if->context, &kernel)
+                         : kernel.recorded_s;
+        seconds[i] += dispatch_seconds(lowering, node);
+    }
+    return fusion_find(scratch, graph, seconds);
+}
+
+static void add_dependencies(Lowering *lowering, const Fusion *fusion, int late_start) {
+    const RankGraph *graph = lowering->graph;
+    const int *tasks = lowering->origin->node_tasks;
+    bool begun[MAX_LANES] = {[MAIN_STREAM] = true};
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        const Node *node = &graph->nodes.items[i];
+        if (!begun[node->lane] && !node->elsewhere)
+            program_depend(lowering->program, tasks[i], late_start);
+        begun[node->lane] = true;
+        for (int wait = node->first_wait; wait < node->first_wait + node->wait_count; wait++)
+            if (!fusion->drops[wait])
+                program_depend(lowering->program, tasks[i], tasks[graph->waits.items[wait]]);
+    }
+}
+
+static const Program *lower_rank(Lowering *lowering) {
+    Arena *arena = lowering->job->arena, *scratch = arena_new();
+    const RankGraph *graph = lowering->graph;
+    lowering->program = program_new(lowering->job);
+    lowering->origin->node_tasks = ARENA_ARRAY(arena, int, graph->nodes.count);
+    lowering->origin->node_seconds = ARENA_ARRAY(arena, double, graph->nodes.count);
+    for (size_t i = 0; i < graph->nodes.count; i++)
+        lowering->origin->node_seconds[i] = node_seconds(lowering->what_if, &graph->nodes.items[i]);
+    Fusion fusion = find_fusion(scratch, lowering);
+    int late_start = add_late_start(lowering);
+    for (int i = 0; i < (int)graph->nodes.count; i++)
+        add_node(lowering, i, fusion.joins[i]);
+    add_dependencies(lowering, &fusion, late_start);
+    arena_free(scratch);
+    return lowering->program;
+}
+
+static void bind_groups(Job *job, const Layout *layout) {
+    for (size_t i = 0; i < layout->groups.count; i++)
+        job_add_group(job, layout->groups.items[i]->ranks.items,
+                      (int)layout->groups.items[i]->ranks.count);
+    for (int rank = 0; rank < job->rank_count; rank++)
+        for (size_t slot = 0; slot < layout->tables[layout->sources[rank]].slots.count; slot++)
+            job_bind(job, rank, (int)slot,
+                     layout->bound_groups[(size_t)rank * (size_t)layout->slot_count + slot]);
+}
+
+Lowered lower_step(Arena *arena, const Recording *recording, const Step *step, const Layout *layout,
+                   const WhatIf *what_if) {
+    Job *job = job_new(arena, recording->path, layout->rank_count, layout->slot_count);
+    Lowered lowered = {.job = job,
+                       .origins = ARENA_ARRAY(arena, ProgramOrigin, recording->ranks.count)};
+    const Program **programs = ARENA_ARRAY(arena, const Program *, recording->ranks.count);
+    Lowering lowering = {.recording = recording,
+                         .layout = layout,
+                         .what_if = what_if,
+                         .lowered = &lowered,
+                         .job = job};
+    for (int rank = 0; rank < job->rank_count; rank++) {
+        int source = lowering.source = layout->sources[rank];
+        lowering.graph = &step->graphs[source];
+        lowering.origin = &lowered.origins[source];
+        if (!programs[source])
+            programs[source] = lower_rank(&lowering);
+        job->programs[rank] = programs[source];
+    }
+    bind_groups(job, layout);
+    job->symmetric = recording->ranks.count == 1;
+    job->overlap_slowdown = recording->overlap_slowdown;
+    return lowered;
+}

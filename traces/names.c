@@ -1,0 +1,173 @@
+#include "traces/names.h"
+
+#include <string.h>
+
+#include "base/random.h"
+
+/* Template arguments run to thousands of characters; this many tell kernels apart for people. */
+enum { MAX_NAME_LENGTH = 200 };
+
+const Label host_label = {.name = "host", .kind = NODE_HOST};
+const Label data_loader_label = {.name = "data loader", .kind = NODE_HOST};
+const Label unrecorded_label = {.name = "unrecorded launch", .kind = NODE_HOST};
+
+bool mentions(const char *text, const char *const *parts) {
+    for (; *parts; parts++)
+        if (strcasestr(text, *parts))
+            return true;
+    return false;
+}
+
+char *make_printable(char *text) {
+    for (char *c = text; *c; c++)
+        if (*c < ' ' || *c > '~')
+            *c = '?';
+    return text;
+}
+
+static KernelClass class_named(const char *name) {
+    if (MENTIONS(name, "paged_att", "pagedatt", "flash_decod", "splitkv", "decode_att", "mmha",
+                 "BatchDecode"))
+        return KERNEL_ATTENTION_DECODE;
+    if (MENTIONS(name, "flash", "fmha", "attention", "attn", "sdpa"))
+        return KERNEL_ATTENTION;
+    if (MENTIONS(name, "gemv", "splitKreduce", "nchwToNhwc", "nhwcToNchw"))
+        return KERNEL_ELEMENTWISE;
+    if (MENTIONS(name, "gemm", "cutlass", "xmma", "nvjet", "Cijk_", "matmul", "wgrad", "dgrad",
+                 "fprop", "convolve", "conv2d", "_conv_", "scudnn", "884cudnn", "winograd",
+                 "Sp3AsmConv", "triton_tem", "fused_moe"))
+        return KERNEL_GEMM;
+    if (MENTIONS(name, "norm", "softmax", "reduce", "bn_fw", "bn_bw", "nll_loss", "triton_red",
+                 "triton_per"))
+        return KERNEL_NORM;
+    return KERNEL_ELEMENTWISE;
+}
+
+/* Products whose name does not say are taken for 16-bit, which every device with tensor cores has.
+ */
+static Precision precision_named(const char *name) {
+    if (MENTIONS(name, "fp8", "e4m3", "e5m2", "nvjet_q"))
+        return PRECISION_FP8;
+    if (MENTIONS(name, "f16", "half", "bfloat", "fp16"))
+        return PRECISION_FP16;
+    if (MENTIONS(name, "tf32", "s1688gemm"))
+        return PRECISION_TF32;
+    if (MENTIONS(name, "sgemm", "scudnn", "f32f32", "<float", "_SB_", "fp32"))
+        return PRECISION_FP32;
+    return PRECISION_FP16;
+}
+
+static NodeKind kind_named(const char *name, NodeKind kind) {
+    if (kind == NODE_KERNEL && MENTIONS(name, "nccl", "rccl", "mscclKernel"))
+        return NODE_COLLECTIVE;
+    if (kind == NODE_DEVICE_COPY && MENTIONS(name, "HtoD", "DtoH"))
+        return MENTIONS(name, "Pinned") ? NODE_PINNED_COPY : NODE_PAGEABLE_COPY;
+    return kind;
+}
+
+const Label *label_of(Labels *labels, const char *name, NodeKind kind) {
+    size_t length = strlen(name);
+    uint64_t key = random_mix_bytes(kind, name, length);
+    Label *label = map_get(&labels->by_name, key);
+    if (label)
+        return label;
+    label = ARENA_NEW(labels->arena, Label);
+    char *shown =
+        arena_text(labels->arena, name, length < MAX_NAME_LENGTH ? length : MAX_NAME_LENGTH);
+    label->name = make_printable(shown);
+    label->kind = kind_named(name, kind);
+    label->kernel_class = KERNEL_ELEMENTWISE;
+    label->precision = PRECISION_FP16;
+    if (label->kind == NODE_KERNEL) {
+        label->kernel_class = class_named(name);
+        label->precision = precision_named(name);
+        label->backward = MENTIONS(name, "bwd", "backward", "bprop");
+    } else if (label->kind == NODE_PINNED_COPY || label->kind == NODE_PAGEABLE_COPY) {
+        label->kernel_class = KERNEL_HOST_COPY;
+    }
+    map_put(&labels->by_name, labels->arena, key, label);
+    return label;
+}
+
+ExchangeKind exchange_kind_named(const char *name) {
+    if (MENTIONS(name, "allreduce", "all_reduce", "barrier"))
+        return EXCHANGE_ALL_REDUCE;
+    if (MENTIONS(name, "allgather", "all_gather"))
+        return EXCHANGE_ALL_GATHER;
+    if (MENTIONS(name, "reducescatter", "reduce_scatter"))
+        return EXCHANGE_REDUCE_SCATTER;
+    if (MENTIONS(name, "alltoall", "all_to_all"))
+        return EXCHANGE_ALL_TO_ALL;
+    if (MENTIONS(name, "broadcast", "reduce", "gather", "scatter"))
+        return EXCHANGE_BROADCAST;
+    if (MENTIONS(name, "SendRecv"))
+        return EXCHANGE_UNKNOWN;
+    if (MENTIONS(name, "send"))
+        return EXCHANGE_SEND;
+    return MENTIONS(name, "recv") ? EXCHANGE_RECEIVE : EXCHANGE_UNKNOWN;
+}
+
+CollectiveKind exchange_collective(ExchangeKind kind) {
+    static const CollectiveKind collectives[] = {
+        [EXCHANGE_UNKNOWN] = COLLECTIVE_ALL_TO_ALL,
+        [EXCHANGE_ALL_REDUCE] = COLLECTIVE_ALL_REDUCE,
+        [EXCHANGE_ALL_GATHER] = COLLECTIVE_ALL_GATHER,
+        [EXCHANGE_REDUCE_SCATTER] = COLLECTIVE_REDUCE_SCATTER,
+        [EXCHANGE_ALL_TO_ALL] = COLLECTIVE_ALL_TO_ALL,
+        [EXCHANGE_BROADCAST] = COLLECTIVE_BROADCAST,
+        [EXCHANGE_SEND] = COLLECTIVE_SEND,
+        [EXCHANGE_RECEIVE] = COLLECTIVE_SEND,
+    };
+    return collectives[kind];
+}
+
+double element_bytes_named(const char *type) {
+    if (MENTIONS(type, "float8", "char", "byte", "bool", "int8"))
+        return 1;
+    if (MENTIONS(type, "half", "float16", "short", "int16"))
+        return 2;
+    if (MENTIONS(type, "double", "long", "int64", "float64", "complex"))
+        return 8;
+    return MENTIONS(type, "float", "int") ? 4 : 0;
+}
+
+const char *device_preset_named(const char *name) {
+    static const struct {
+        const char *family, *variant, *preset;
+    } rows[] = {
+        {"GB200", "", "gb200"},        {"B200", "", "b200"},
+        {"H200", "", "h200"},          {"H100", "PCIe", "h100-pcie"},
+        {"H100", "64GB", "h100-64gb"}, {"H100", "", "h100-80gb"},
+        {"H800", "", "h800-80gb"},     {"A800", "", "a800-80gb"},
+        {"A100", "40GB", "a100-40gb"}, {"A100", "PG509-200", "a100-40gb"},
+        {"A100", "64GB", "a100-64gb"}, {"A100", "PCIe", "a100-80gb-pcie"},
+        {"A100", "", "a100-80gb"},     {"V100", "16GB", "v100-16gb"},
+        {"V100", "", "v100-32gb"},     {"L40S", "", "l40s"},
+        {"Tesla T4", "", "t4"},        {"RTX", "4090", "rtx-4090"},
+        {"RTX", "A6000", "rtx-a6000"}, {"RTX", "8000", "rtx-8000"},
+        {"MI300X", "", "mi300x"},      {"MI250", "", "mi250x"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        if (strcmp(name, rows[i].preset) == 0)
+            return rows[i].preset;
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        if (strcasestr(name, rows[i].family) && strcasestr(name, rows[i].variant))
+            return rows[i].preset;
+    return NULL;
+}
+
+/* Megatron-Core's and torchtitan's descriptions, and those that an export writes. */
+Cause cause_described(const char *description) {
+    if (MENTIONS(description, "data_parallel", "mesh_dp", "mesh_fsdp", "mesh_replicate",
+                 "mesh_shard"))
+        return CAUSE_DATA_PARALLEL;
+    if (MENTIONS(description, "expert", "mesh_ep"))
+        return CAUSE_EXPERT_PARALLEL;
+    if (MENTIONS(description, "pipeline", "embedding", "mesh_pp"))
+        return CAUSE_PIPELINE_TRANSFER;
+    if (MENTIONS(description, "context_parallel", "mesh_cp"))
+        return CAUSE_CONTEXT_PARALLEL;
+    if (MENTIONS(description, "tensor", "model_parallel", "mesh_tp"))
+        return CAUSE_TENSOR_PARALLEL;
+    return CAUSE_COMMUNICATION;
+}

@@ -1,0 +1,126 @@
+/* A trace once it is read, whatever its format: for each step and rank, pieces of work with their
+ * durations and what they wait for. No start times are left in it, but each rank's own. */
+#pragma once
+
+#include "base/text.h"
+#include "sim/graph.h"
+
+enum { MAX_TRACE_RANKS = 1 << 20, MAX_LANES = MAX_STREAMS - 2, NO_GROUP = -1, NO_STEP = -1 };
+#define UNKNOWN_BYTES (-1.0)
+
+typedef enum {
+    NODE_HOST,
+    NODE_KERNEL,
+    NODE_DEVICE_COPY, /* within the GPU, or a memset */
+    NODE_PINNED_COPY, /* this and the next: between host and device */
+    NODE_PAGEABLE_COPY,
+    NODE_COLLECTIVE, /* or a send, or a receive */
+} NodeKind;
+
+/* What a name tells. Equal names of a recording share one. */
+typedef struct {
+    const char *name;
+    NodeKind kind;
+    KernelClass kernel_class;
+    Precision precision;
+    bool backward;
+    double flops, bytes; /* of a kernel that has no recorded time */
+} Label;
+
+/* A communicator. A send's is the sender and then the receiver. */
+typedef struct {
+    const char *name;
+    const char *description; /* the framework's, such as TENSOR_MODEL_PARALLEL_GROUP; may be "" */
+    const int *ranks;
+    int count;
+    bool is_pair;
+    bool assumed; /* the trace does not list its ranks */
+    int index;
+} TraceGroup;
+
+/* One collective, as all its ranks together recorded it. */
+typedef struct {
+    const TraceGroup *group; /* NULL when its peers are unknown: it then keeps its recorded time */
+    CollectiveKind kind;
+    double bytes;      /* nccl-tests' size, or UNKNOWN_BYTES */
+    double transfer_s; /* the last rank to arrive waited for nobody: its time; 0 when untimed */
+    int attendees;
+    int index;
+} Meeting;
+
+typedef struct {
+    const Label *label;
+    const Meeting *meeting; /* for NODE_COLLECTIVE */
+    uint64_t origin;        /* its place in traceEvents, or its Chakra id */
+    double seconds;         /* a collective's: on this rank, waiting included */
+    float share;            /* of the meeting that falls within the step */
+    int first_wait, wait_count;
+    short lane; /* nodes of a lane run in order; MAIN_STREAM is the busiest for kernels */
+    unsigned char cause;
+    bool dispatched : 1; /* the GPU's gap between queued operations comes before it */
+    bool capturable : 1; /* host work between launches, which a CUDA graph would do away with */
+    bool queue_full : 1; /* the host waits for room to launch */
+    bool posted : 1;     /* a receive that stands ready from the start, as a buffer would */
+    bool uneven : 1;     /* the ends of the step cut its meeting differently on different ranks */
+    bool elsewhere : 1;  /* of an uneven meeting that lies outside this rank's step */
+} Node;
+
+typedef struct {
+    LIST(Node) nodes;
+    LIST(int) waits; /* nodes; each node has a range of them */
+    double start_s;  /* how long after the earliest rank this one began the step */
+    double recorded_s;
+    double dispatch_s;
+} RankGraph;
+
+typedef struct {
+    int number;        /* of its ProfilerStep; NO_STEP without markers */
+    double recorded_s; /* the slowest rank's; 0 when the format has none */
+    RankGraph *graphs; /* one for each recorded rank */
+} Step;
+
+typedef struct {
+    int rank;
+    const char *file;
+} RecordedRank;
+
+typedef struct {
+    const char *path;
+    enum { FORMAT_KINETO, FORMAT_CHAKRA } format;
+    int world_size;
+    LIST(RecordedRank) ranks; /* rising */
+    LIST(TraceGroup *) groups;
+    LIST(Step) steps;        /* those asked for */
+    size_t median_step;      /* the one of them to report */
+    int step_count;          /* in the trace, with GPU work */
+    const char *device_name; /* as the trace spells it; NULL when it does not */
+    bool is_training;        /* it shows a backward pass or an optimizer */
+    bool is_untimed;         /* some work has a size but no time, so it needs a platform */
+    double overlap_slowdown; /* that its kernel times leave out; 0 for a real run */
+    TextList warnings, assumptions;
+} Recording;
+
+typedef struct {
+    enum { STEPS_MEDIAN, STEPS_ALL, STEPS_NUMBERED } which;
+    int number;
+} StepChoice;
+
+/* Whether a file or a folder is meant as a trace, by its name and its first bytes. */
+bool recording_recognise(const char *path);
+bool recording_is_chakra(const char *path);
+
+bool recording_read(Arena *arena, const char *path, StepChoice choice, Recording *out, Error *err);
+
+/* For the readers. */
+void recording_warn(Arena *arena, Recording *recording, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+void recording_assume(Arena *arena, Recording *recording, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* The index into `ranks`; -1 for a rank that has no file. */
+int recording_find_rank(const Recording *recording, int rank);
+
+/* Appends a node that waits for nothing, and returns its number. */
+int graph_add_node(Arena *arena, RankGraph *graph, Node node);
+/* The last node waits for this one too. */
+void graph_add_wait(Arena *arena, RankGraph *graph, int earlier);

@@ -39,7 +39,8 @@ static void add_bar(Svg *svg, const Chart *chart, size_t bar, Box plot, const Ti
                                  axis_value_text(arena, chart->y, part.value)));
             total += part.value;
         }
-    svg_text(svg, svg_x_of(plot, ticks, total) + 6, middle, ANCHOR_START, SVG_SOFT,
+    if (!chart->y.percent || fabs(total - 1) > 0.02) /* shares of a whole need no total */
+        svg_text(svg, svg_x_of(plot, ticks, total) + 6, middle, ANCHOR_START, SVG_SOFT,
              axis_value_text(arena, chart->y, total));
 }
 

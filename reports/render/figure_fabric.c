@@ -85,21 +85,22 @@ static Box box_of(const Drawing *drawing, End end) {
     return (Box){middle - half, top, middle + half, top + END_HEIGHT};
 }
 
-/* A link's two directions lie side by side. */
 static void draw_cable(Drawing *drawing, const Cable *cable) {
     Box from = box_of(drawing, cable->ends[0]);
     Box to = box_of(drawing, cable->ends[1]);
-    double shift = from.top > to.top ? -5 : 5;
-    double x1 = (from.left + from.right) / 2 + shift;
-    double x2 = (to.left + to.right) / 2 + shift;
-    double bend = from.top == to.top ? (x1 < x2 ? -70 : 70) : 0;
+    double across = (to.left + to.right - from.left - from.right) / 2;
+    double down = to.top - from.top;
+    /* Each direction keeps to its own side, and one inside a row bows out of it. */
+    double length = fmax(hypot(across, down), 1);
+    double x = (from.left + from.right) / 2 - 4.5 * down / length;
+    double y = (from.top + from.bottom) / 2 + 4.5 * across / length;
+    double bow = down == 0 ? copysign(70, across) : 0;
     size_t load = 0;
     while (cable->mean_share >= loads[load].below)
         load++;
     Text *body = &drawing->svg.body;
-    text_printf(body, "<path d=\"M%.1f %.1fQ%.1f %.1f %.1f %.1f\" fill=\"none\" %s%s><title>", x1,
-                from.top + END_HEIGHT / 2.0, (x1 + x2) / 2, (from.top + to.bottom) / 2 + bend, x2,
-                to.top + END_HEIGHT / 2.0, loads[load].pen,
+    text_printf(body, "<path d=\"M%.1f %.1fq%.1f %.1f %.1f %.1f\" fill=\"none\" %s%s><title>", x, y,
+                across / 2, down / 2 + bow, across, down, loads[load].pen,
                 cable->peak_share >= 0.99 ? "" : " stroke-dasharray=\"6 4\"");
     text_add_markup(body, arena_printf(body->arena, "%s to %s: mean %.1f%%, peak %.0f%%", cable->ends[0].name,
                                        cable->ends[1].name, 100 * cable->mean_share, 100 * cable->peak_share));

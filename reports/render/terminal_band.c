@@ -45,15 +45,21 @@ static void add_axis(Text *text, const Ticks *ticks) {
 }
 
 void terminal_band(Text *text, const Chart *chart) {
-    Ticks ticks = ticks_for_values(text->arena, chart, 5);
-    for (size_t s = 0; s < chart->series.count; s++) {
-        const Series *series = &chart->series.items[s];
-        if (series->style != SERIES_BAND || series->points.count == 0)
-            continue;
-        text_add_wrapped(text, "  ", arena_printf(text->arena, "%s (O estimate, = %s)", chart->title,
-                                                  *series->name ? series->name : "band"));
+    Arena *arena = text->arena;
+    Chart bands = {.y = chart->y};
+    for (size_t s = 0; s < chart->series.count; s++)
+        if (chart->series.items[s].style == SERIES_BAND && chart->series.items[s].points.count > 0)
+            *LIST_PUSH(arena, &bands.series) = chart->series.items[s];
+    if (bands.series.count == 0)
+        return;
+    Ticks ticks = ticks_for_values(arena, &bands, 5);
+    text_add_wrapped(text, "  ", arena_printf(arena, "%s (O is the estimate)", chart->title));
+    for (size_t s = 0; s < bands.series.count; s++) {
+        const Series *series = &bands.series.items[s];
+        if (bands.series.count > 1)
+            text_add_wrapped(text, "  ", series->name);
         for (size_t i = 0; i < series->points.count; i++)
             add_point(text, chart, &ticks, series->points.items[i]);
-        add_axis(text, &ticks);
     }
+    add_axis(text, &ticks);
 }

@@ -1,6 +1,6 @@
 #include "platforms/fabric.h"
 
-#include "platforms/wiring.h"
+#include "platforms/import/import.h"
 
 const char *const tier_names[] = {"scale_up", "pcie", "nic", "spine", "core", "site", NULL};
 const char *const vertex_kind_names[] = {"gpu",   "inside", "nic",  "leaf",
@@ -13,12 +13,15 @@ static bool count_nodes(const Platform *platform, int gpus, int *nodes, Error *e
     int each = platform->gpus_per_node;
     *nodes = platform->nodes ? platform->nodes : gpus > 0 ? (gpus - 1) / each + 1 : 1;
     long held = (long)*nodes * each;
+    const Import *import = platform->network_import;
+    const char *remedy = !import ? ", or raise platform.nodes"
+                         : json_member(import->facts, "gpus_per_node")
+                             ? ""
+                             : ", or raise platform.gpus_per_node";
     if (gpus > held)
-        return BAD_INPUT(
-            err, file, "nodes",
-            "%d GPUs were asked for, but %d x %d GPUs make only %ld; ask for fewer, or "
-            "raise platform.%s",
-            gpus, *nodes, each, held, platform->network_import ? "gpus_per_node" : "nodes");
+        return BAD_INPUT(err, file, "nodes",
+                         "%d GPUs were asked for, but %d nodes x %d make only %ld; ask for fewer%s",
+                         gpus, *nodes, each, held, remedy);
     if (held > MAX_FABRIC_GPUS || (long)*nodes * platform->nics_per_node > MAX_FABRIC_NICS ||
         (platform->scale_up == SCALE_UP_MESH && held * each / 2 > MAX_MESH_LINKS))
         return BAD_INPUT(err, file, NULL,
@@ -35,6 +38,11 @@ static bool count_nodes(const Platform *platform, int gpus, int *nodes, Error *e
 }
 
 static void name_nodes(Wiring *wiring) {
+    const Import *import = wiring->platform->network_import;
+    if (import && import->node_names.count > 0) {
+        wiring->fabric->node_names = import->node_names.items;
+        return;
+    }
     const char **names = ARENA_ARRAY(wiring->arena, const char *, wiring->fabric->node_count);
     for (int node = 0; node < wiring->fabric->node_count; node++)
         names[node] = wiring_name(wiring, "", "node", node);
@@ -65,6 +73,28 @@ static bool generate_network(Wiring *wiring, Error *err) {
     return true;
 }
 
+static bool wire(Wiring *wiring, Error *err) {
+    const Platform *platform = wiring->platform;
+    const Import *import = platform->network_import, *any = import ? import : platform->node_import;
+    bool networked = wiring->fabric->node_count > 1 && platform->nics_per_node > 0;
+    if (networked && any && !platform_has(platform, "nic_bandwidth"))
+        return BAD_INPUT(err, any->path, NULL,
+                         "does not say how fast the NICs are; add it, as in --set "
+                         "platform.nic_bandwidth=400Gbps");
+    if (!import || import->scope != IMPORT_WHOLE)
+        wire_nodes(wiring);
+    if (!import)
+        return !networked || generate_network(wiring, err);
+    import->wire(wiring, import);
+    if (import_rate_scale(platform) != 1)
+        *LIST_PUSH(wiring->arena, &wiring->fabric->warnings) =
+            arena_printf(wiring->arena,
+                         "Every rate of the imported network is multiplied by %.3g, to match "
+                         "platform.nic_bandwidth.",
+                         import_rate_scale(platform));
+    return true;
+}
+
 bool fabric_build(Arena *arena, const Platform *platform, int gpus, Fabric *out, Error *err) {
     Fabric fabric = {.platform = platform};
     if (!count_nodes(platform, gpus, &fabric.node_count, err))
@@ -75,12 +105,15 @@ bool fabric_build(Arena *arena, const Platform *platform, int gpus, Fabric *out,
     Wiring wiring = {
         .arena = arena, .fabric = &fabric, .platform = platform, .ports = platform->switch_ports};
     name_nodes(&wiring);
-    wire_nodes(&wiring);
-    if (fabric.node_count > 1 && platform->nics_per_node > 0 && !generate_network(&wiring, err))
+    if (!wire(&wiring, err))
         return false;
     wiring_finish(&wiring);
     *out = fabric;
     return true;
+}
+
+bool fabric_is_foreign(const Fabric *fabric) {
+    return fabric->platform->network_import && fabric->platform->network_import->foreign;
 }
 
 int fabric_node_leaf(const Fabric *fabric, int node) {

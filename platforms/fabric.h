@@ -81,6 +81,10 @@ bool fabric_build(Arena *arena, const Platform *platform, int gpus, Fabric *out,
  * once in a process, and before any router is made. */
 bool fabric_load(Arena *arena, Fabric *fabric, Error *err);
 
+/* Whether it is a SimGrid file with routes of its own, which needs fabric_load before any router.
+ */
+bool fabric_is_foreign(const Fabric *fabric);
+
 /* The leaf vertex that a node's first NIC is cabled to; -1 when there is none. */
 int fabric_node_leaf(const Fabric *fabric, int node);
 

@@ -1,10 +1,12 @@
 #include <string.h>
 
+#include "platforms/foreign_network.h"
 #include "platforms/simgrid.h"
 #include "platforms/xml_write.h"
 
 bool fabric_load(Arena *arena, Fabric *fabric, Error *err) {
-    (void)arena;
+    if (fabric_is_foreign(fabric))
+        return foreign_network_load(arena, fabric, err);
     Arena *scratch = arena_new();
     const char *xml = fabric_links_xml(scratch, fabric), *why;
     bool loaded = simgrid_load(xml, strlen(xml), &why);

@@ -1,7 +1,7 @@
 /* The inside of nodes: NVSwitch, meshes, bridged pairs and PCIe. */
 #include <math.h>
 
-#include "platforms/wiring.h"
+#include "platforms/import/import.h"
 
 static void add_inside(Wiring *wiring, Tier tier, int lower, int upper, double bytes_per_s) {
     wiring_add(wiring, (Cable){.lower = lower,
@@ -68,6 +68,16 @@ static void wire_bridges(Wiring *wiring, int node) {
     }
 }
 
+static void wire_imported_bridges(Wiring *wiring, int node, const Import *import) {
+    int count = wiring->platform->gpus_per_node, first = node * count;
+    for (int a = 0; a < count; a++)
+        for (int b = a + 1; b < count; b++)
+            if (import->pair_nvlinks[a * count + b] > 0)
+                add_inside(wiring, TIER_SCALE_UP, first + a, first + b,
+                           platform_scale_up_bytes_per_s(wiring->platform, first + a) *
+                               import->pair_nvlinks[a * count + b] / import->gpu_nvlinks);
+}
+
 static void wire_mesh(Wiring *wiring, int gpu, int end) {
     const Platform *platform = wiring->platform;
     double own = platform_scale_up_bytes_per_s(platform, gpu);
@@ -81,7 +91,9 @@ static void wire_mesh(Wiring *wiring, int gpu, int end) {
 static void wire_node(Wiring *wiring, int node, int *nvswitch) {
     const Platform *platform = wiring->platform;
     ScaleUp kind = platform_node_scale_up(platform, node);
-    if (kind == SCALE_UP_BRIDGE)
+    if (platform->node_import && platform->node_import->pair_nvlinks)
+        wire_imported_bridges(wiring, node, platform->node_import);
+    else if (kind == SCALE_UP_BRIDGE)
         wire_bridges(wiring, node);
     if (kind == SCALE_UP_BRIDGE || kind == SCALE_UP_PCIE) {
         wire_pcie(wiring, node);

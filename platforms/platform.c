@@ -2,7 +2,9 @@
 
 #include <string.h>
 
+#include "base/file.h"
 #include "base/presets.h"
+#include "platforms/import/import.h"
 #include "platforms/platform_keys.h"
 
 bool platform_has(const Platform *platform, const char *key) {
@@ -21,6 +23,11 @@ bool platform_source(Arena *arena, const char *argument, Source *out, Error *err
         *out = one_key(arena, "device", argument);
         return true;
     }
+    if (!preset_text("platforms", argument) && import_wanted(arena, argument)) {
+        *out = one_key(arena, "import", path_absolute(arena, argument));
+        out->file = argument;
+        return true;
+    }
     Source name = {.json = json_at(one_key(arena, "name", argument).json, "name")};
     return preset_resolve(arena, "platforms", name, out, err);
 }
@@ -33,6 +40,7 @@ static const char *default_name(const char *file) {
 bool platform_parse(Arena *arena, Source source, Platform *out, Error *err) {
     PlatformKeys keys = {0};
     if (!preset_resolve(arena, "platforms", source, &source, err) ||
+        !import_files(arena, &source, &keys.platform, err) ||
         !fields_parse(arena, &platform_schema, source, &keys, err))
         return false;
     Platform *platform = &keys.platform;

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/units.h"
+#include "platforms/import/import.h"
 #include "platforms/platform_keys.h"
 
 static const double GBPS = 1e9 / 8;
@@ -32,9 +33,12 @@ static bool complete_domain(Platform *platform, Error *err) {
     int node = platform->gpus_per_node;
     bool switched = platform->scale_up == SCALE_UP_NVSWITCH;
     if (platform->domain_gpus == 0) {
-        int nodes = switched && platform->device_count == 1
+        int nodes = switched && platform->groups.count == 1
                         ? platform->devices[0].scale_up_domain_gpus / node
                         : 1;
+        int block = platform->network_import ? platform->network_import->block_nodes : 0;
+        if (nodes > 1 && block > 0 && block < nodes)
+            nodes = block;
         platform->domain_gpus = node * (nodes > 1 ? nodes : 1);
     }
     if (platform->domain_gpus % node != 0)

@@ -1,4 +1,5 @@
 /* Which device each GPU is, and what follows from that inside a node. */
+#include "platforms/import/import.h"
 #include "platforms/platform_keys.h"
 
 typedef struct {
@@ -49,9 +50,13 @@ static bool default_gpus_per_node(DeviceReader *reader, Source device, Error *er
     int index;
     if (!find_device(reader, device, &index, err))
         return false;
-    *count = reader->devices.items[index].scale_up_domain_gpus > 0 ? 4 : 8;
+    const Import *import = reader->platform->network_import;
+    *count = import && import->foreign                               ? 1
+             : reader->devices.items[index].scale_up_domain_gpus > 0 ? 4
+                                                                     : 8;
     *LIST_PUSH(reader->arena, &reader->platform->assumptions) =
-        arena_printf(reader->arena, "Nodes have %d GPUs (platform.gpus_per_node).", *count);
+        arena_printf(reader->arena, "Nodes have %d GPU%s (platform.gpus_per_node).", *count,
+                     *count > 1 ? "s" : "");
     return true;
 }
 
@@ -77,14 +82,25 @@ static bool size_by_groups(Platform *platform, Error *err) {
     return true;
 }
 
+static bool ask_for_device(const Platform *platform, Error *err) {
+    bool lacks_rate = (platform->network_import || platform->node_import) &&
+                      !platform_has(platform, "nic_bandwidth") &&
+                      json_number(platform->source.json, "nics_per_node") != 0;
+    return BAD_KEY(
+        err, platform, "device",
+        "no GPU that prerun knows is named; add one, as in --set platform.device=h100-80gb "
+        "(`prerun list devices` has the names)%s",
+        lacks_rate ? ". More than one node also needs the NICs' rate, as in --set "
+                     "platform.nic_bandwidth=400Gbps"
+                   : "");
+}
+
 bool platform_read_devices(Arena *arena, PlatformKeys *keys, Error *err) {
     Platform *platform = &keys->platform;
     if (keys->device.json)
         *LIST_PUSH(arena, &keys->node_groups) = (NodeGroupKeys){.device = keys->device};
     if (keys->node_groups.count == 0)
-        return BAD_KEY(err, platform, "device",
-                       "the GPU is not named; add it, as in --set platform.device=h100-80gb "
-                       "(`prerun list devices` has the names)");
+        return ask_for_device(platform, err);
     DeviceReader reader = {.arena = arena, .platform = platform};
     if (platform->gpus_per_node == 0 &&
         !default_gpus_per_node(&reader, keys->node_groups.items[0].device, err))
@@ -130,7 +146,9 @@ ScaleUp platform_node_scale_up(const Platform *platform, int node) {
 double platform_scale_up_bytes_per_s(const Platform *platform, int gpu) {
     if (platform_has(platform, "scale_up_bandwidth"))
         return platform->scale_up_bytes_per_s;
-    return platform->devices[platform_device_index(platform, gpu)].scale_up_bytes_per_s;
+    const Device *device = &platform->devices[platform_device_index(platform, gpu)];
+    int nvlinks = platform->node_import ? platform->node_import->gpu_nvlinks : 0;
+    return nvlinks > 0 ? nvlinks * nvlink_bytes_per_s(device) : device->scale_up_bytes_per_s;
 }
 
 double platform_pcie_bytes_per_s(const Platform *platform, int gpu) {

@@ -193,6 +193,18 @@ bool simgrid_route(size_t from_host, size_t to_host, SimgridLink *const **links,
     return !found.empty();
 }
 
+SimgridLink *const *simgrid_links(size_t *count) {
+    Bridge &b = bridge();
+    std::vector<s4u::Link *> links = b.engine->get_all_links();
+    std::sort(links.begin(), links.end(), [](const s4u::Link *left, const s4u::Link *right) {
+        return left->get_name() < right->get_name();
+    });
+    b.route.resize(links.size());
+    std::transform(links.begin(), links.end(), b.route.begin(), wrap);
+    *count = b.route.size();
+    return b.route.data();
+}
+
 const char *simgrid_link_name(const SimgridLink *link) {
     return unwrap(link)->get_cname();
 }

@@ -23,6 +23,9 @@ const char *simgrid_host_name(size_t host);
 bool simgrid_route(size_t from_host, size_t to_host, SimgridLink *const **links, size_t *count,
                    double *latency_s);
 
+/* The loaded platform's links, sorted by name; the list lives until the next call or route. */
+SimgridLink *const *simgrid_links(size_t *count);
+
 const char *simgrid_link_name(const SimgridLink *link);
 double simgrid_link_bytes_per_s(const SimgridLink *link);
 double simgrid_link_latency_s(const SimgridLink *link);

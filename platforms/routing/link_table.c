@@ -142,7 +142,7 @@ const char *router_link_name(const Router *router, int link, Arena *arena) {
     const LinkRecord *record = &router->links.items[link];
     const Fabric *fabric = router->fabric;
     if (record->kind == LINK_FOREIGN)
-        return fabric->cables.items[record->index].name;
+        return fabric->foreign->links.items[record->index].name;
     if (record->kind != LINK_CABLES && record->kind != LINK_LANE)
         return bundle_name(router, record, arena);
     const char *from = fabric->vertices.items[hop_start(fabric, record->index)].name;
@@ -154,6 +154,8 @@ const char *router_link_name(const Router *router, int link, Arena *arena) {
 
 const char *router_simgrid_name(const Router *router, int link, Arena *arena) {
     const LinkRecord *record = &router->links.items[link];
+    if (record->kind == LINK_FOREIGN && router->fabric->foreign->links.items[record->index].shared)
+        return router->fabric->foreign->links.items[record->index].name;
     if (record->kind != LINK_CABLES)
         return NULL;
     return arena_printf(arena, "%s_%s", router->fabric->cables.items[record->index / 2].name,

@@ -14,35 +14,61 @@ static const Port *live_port(const Router *router, int nic) {
                                                                                              : NULL;
 }
 
-bool network_route(Router *router, NicConnection connection, LinkLoads *loads) {
-    const Port *out = live_port(router, connection.from), *in = live_port(router, connection.to);
-    if (!out || !in)
-        return false;
+/* The hop between neighbours of an imported ring or torus, which then need no table; else -1. */
+static int direct_hop(const Router *router, int from_leaf, int to_leaf) {
+    const Fabric *fabric = router->fabric;
+    if (!fabric->platform->network_import || fabric->platform->topology == TOPOLOGY_DRAGONFLY)
+        return -1;
+    int hop = fabric_hop(fabric, from_leaf, to_leaf);
+    return hop >= 0 && fabric->cables.items[hop / 2].count == 1 ? hop : -1;
+}
+
+static bool route_between_leaves(Router *router, NicConnection connection, int from, int to,
+                                 LinkLoads *loads) {
+    int hop = direct_hop(router, from, to);
+    bool direct = hop >= 0 && live_cables(router->fabric, router->options.cut_count, hop / 2) > 0;
     if (!router->live)
         make_graphs(router);
-    if (out->peer != in->peer &&
-        switch_graph_hops(router->live, switch_graph_destination(router->live, in->peer),
-                          out->peer) == UNREACHABLE)
+    if (!direct && switch_graph_hops(router->live, switch_graph_destination(router->live, to),
+                                     from) == UNREACHABLE)
+        return false;
+    if (router->options.non_blocking)
+        return true;
+    if (direct)
+        link_loads_add(loads, router_hop_link(router, hop), connection.streams);
+    else if (router->fabric->platform->routing == ROUTING_ADAPTIVE)
+        route_sprayed(router, from, to, connection.streams, loads);
+    else
+        route_single_paths(router, connection, from, to, loads);
+    return true;
+}
+
+bool network_route(Router *router, NicConnection connection, LinkLoads *loads) {
+    if (router->fabric->foreign)
+        return foreign_route(router, connection, loads);
+    const Port *out = live_port(router, connection.from), *in = live_port(router, connection.to);
+    if (!out || !in ||
+        (out->peer != in->peer &&
+         !route_between_leaves(router, connection, out->peer, in->peer, loads)))
         return false;
     link_loads_add(loads, router_hop_link(router, out->hop), connection.streams);
-    if (out->peer != in->peer && !router->options.non_blocking) {
-        if (router->fabric->platform->routing == ROUTING_ADAPTIVE)
-            route_sprayed(router, out->peer, in->peer, connection.streams, loads);
-        else
-            route_single_paths(router, connection, out->peer, in->peer, loads);
-    }
     link_loads_add(loads, router_hop_link(router, in->hop ^ 1), connection.streams);
     return true;
 }
 
 bool network_latency(Router *router, int from_nic, int to_nic, double *latency_s) {
     const Fabric *fabric = router->fabric;
+    if (fabric->foreign)
+        return foreign_latency(router, from_nic, to_nic, latency_s);
     const Port *out = fabric_nic_port(fabric, from_nic), *in = fabric_nic_port(fabric, to_nic);
     if (!out || !in)
         return false;
     *latency_s =
         fabric->cables.items[out->hop / 2].latency_s + fabric->cables.items[in->hop / 2].latency_s;
-    if (out->peer == in->peer)
+    int hop = direct_hop(router, out->peer, in->peer);
+    if (hop >= 0)
+        *latency_s += fabric->cables.items[hop / 2].latency_s;
+    if (out->peer == in->peer || hop >= 0)
         return true;
     if (!router->healthy)
         make_graphs(router);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "platforms/foreign_network.h"
 #include "platforms/router.h"
 #include "platforms/routing/pods.h"
 #include "platforms/routing/switch_graph.h"
@@ -19,7 +20,7 @@ typedef enum {
 typedef struct {
     Link link;
     LinkKind kind;
-    int index; /* the hop, the bundle's switch, or the foreign cable */
+    int index; /* the hop, the bundle's switch, or the foreign link */
     int lane;
 } LinkRecord;
 
@@ -59,6 +60,7 @@ struct Router {
     struct SprayScratch *spray_scratch;
     int *nic_numbers; /* by NIC: counted leaf by leaf, for static routing */
     LIST(Lane) walk;
+    ForeignRoute foreign_route;
 };
 
 /* link_table.c */
@@ -92,6 +94,10 @@ typedef struct {
 /* network.c: both are false when there is no path. */
 bool network_route(Router *router, NicConnection connection, LinkLoads *loads);
 bool network_latency(Router *router, int from_nic, int to_nic, double *latency_s);
+
+/* foreign.c: the same, by SimGrid's own routes. */
+bool foreign_route(Router *router, NicConnection connection, LinkLoads *loads);
+bool foreign_latency(Router *router, int from_nic, int to_nic, double *latency_s);
 
 /* spray.c and single_path.c: between two leaves that router->live joins. */
 void route_sprayed(Router *router, int from_leaf, int to_leaf, double streams, LinkLoads *loads);

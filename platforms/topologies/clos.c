@@ -138,8 +138,8 @@ static int default_pod_nodes(const Plane *plane) {
     return leaves / plane->rails * plane->leaf_nics / plane->rail_nics;
 }
 
-/* Pods of leaves, with what each is due from the core. When even one node's leaves are too many for
- * a spine, a pod is any run of leaves. */
+/* Pods, each with its first leaf in *leaves and what it is due from the core. When even one node's
+ * leaves are too many for a spine, a pod is any run of leaves. */
 static BlockList split_into_pods(const Plane *plane, BlockList *leaves) {
     Wiring *wiring = plane->wiring;
     int nodes =
@@ -163,28 +163,51 @@ static BlockList split_into_pods(const Plane *plane, BlockList *leaves) {
     return pods;
 }
 
+static BlockList leaves_of(BlockList leaves, BlockList pods, size_t pod) {
+    size_t first = pods.items[pod].first;
+    size_t end = pod + 1 < pods.count ? (size_t)pods.items[pod + 1].first : leaves.count;
+    return (BlockList){.items = &leaves.items[first], .count = end - first};
+}
+
+/* 0 when a leaf has no port left for each of them. */
+static int fewest_spines(const Plane *plane, BlockList leaves, int onward) {
+    int spines = fewest_switches(plane->wiring, leaves, onward);
+    return spines <= plane->wiring->ports - plane->leaf_nics ? spines : 0;
+}
+
+/* A pod needs a port for every core, and the cores a port for every spine, so the counts of both
+ * rise together until they agree. */
+static bool count_upper_tiers(const Plane *plane, BlockList leaves, BlockList pods, int *cores,
+                              Error *err) {
+    const Wiring *wiring = plane->wiring;
+    for (int needed; (needed = fewest_switches(wiring, pods, 0)) > *cores || needed == 0;) {
+        if (needed == 0)
+            return too_few_ports(
+                wiring, arena_printf(wiring->arena, "join %zu pods in three tiers", pods.count),
+                wiring->platform->pod_nodes ? ", or raise pod_nodes" : "", err);
+        *cores = needed;
+        for (size_t i = 0; i < pods.count; i++) {
+            int spines = fewest_spines(plane, leaves_of(leaves, pods, i),
+                                       block_cables(pods.items[i], *cores));
+            if (spines == 0)
+                return too_few_ports(wiring, "join a pod's leaves", ", or lower pod_nodes", err);
+            pods.items[i].switches = spines;
+        }
+    }
+    return true;
+}
+
 static bool wire_three_tiers(const Plane *plane, Block *top, Error *err) {
-    Wiring *wiring = plane->wiring;
     BlockList leaves = {0};
     BlockList pods = split_into_pods(plane, &leaves);
-    int cores = fewest_switches(wiring, pods, 0);
-    for (size_t i = 0; i < pods.count && cores > 0; i++) {
-        Block *pod = &pods.items[i];
-        size_t end = i + 1 < pods.count ? (size_t)pod[1].first : leaves.count;
-        BlockList own = {.items = &leaves.items[pod->first], .count = end - pod->first};
-        int spines = fewest_switches(wiring, own, block_cables(*pod, cores));
-        if (spines == 0)
-            return too_few_ports(wiring, "join a pod's leaves", ", or lower pod_nodes", err);
-        pod->first = add_tier(wiring, own, VERTEX_SPINE, spines).first;
-        pod->switches = spines;
-    }
-    /* Every spine needs a way up, which under a steep taper takes more cores than the rate does. */
-    int fewest = cores > 0 ? fewest_switches(wiring, pods, 0) : 0;
-    if (fewest == 0)
-        return too_few_ports(
-            wiring, arena_printf(wiring->arena, "join %zu pods in three tiers", pods.count),
-            wiring->platform->pod_nodes ? ", or raise pod_nodes" : "", err);
-    *top = add_tier(wiring, pods, VERTEX_CORE, fewest);
+    int cores = 0;
+    if (!count_upper_tiers(plane, leaves, pods, &cores, err))
+        return false;
+    for (size_t i = 0; i < pods.count; i++)
+        pods.items[i].first = add_tier(plane->wiring, leaves_of(leaves, pods, i), VERTEX_SPINE,
+                                       pods.items[i].switches)
+                                  .first;
+    *top = add_tier(plane->wiring, pods, VERTEX_CORE, cores);
     return true;
 }
 
@@ -223,7 +246,7 @@ static bool wire_plane(Plane *plane, Block *top, Error *err) {
     *top = leaves.items[0];
     if (count == 1)
         return true;
-    int spines = fewest_switches(wiring, leaves, 0);
+    int spines = fewest_spines(plane, leaves, 0);
     if (spines == 0)
         return too_few_ports(wiring, "join a pod's leaves", ", or lower pod_nodes", err);
     *top = add_tier(wiring, leaves, VERTEX_SPINE, spines);

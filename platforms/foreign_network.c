@@ -1,0 +1,127 @@
+#include "platforms/foreign_network.h"
+
+#include <string.h>
+
+#include "platforms/import/name_table.h"
+#include "platforms/import/simgrid_xml.h"
+#include "platforms/simgrid.h"
+
+enum { NO_NODE = -1, ALL_PAIRS_NODES = 64 };
+
+bool foreign_network_route(const ForeignNetwork *network, int from_node, int to_node, Arena *arena,
+                           ForeignRoute *route, double *latency_s) {
+    SimgridLink *const *links;
+    size_t count;
+    route->count = 0;
+    if (!simgrid_route(network->hosts[from_node], network->hosts[to_node], &links, &count,
+                       latency_s))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        const int *number = map_get(&network->numbers, (uintptr_t)links[i]);
+        if (number)
+            *LIST_PUSH(arena, route) = *number;
+    }
+    return route->count > 0;
+}
+
+static bool find_hosts(Arena *arena, const Fabric *fabric, ForeignNetwork *network, Error *err) {
+    NameTable loaded = {0};
+    for (size_t host = 0; host < simgrid_host_count(); host++)
+        name_table_add(&loaded, arena, simgrid_host_name(host));
+    size_t *hosts = ARENA_ARRAY(arena, size_t, fabric->node_count);
+    for (int node = 0; node < fabric->node_count; node++) {
+        int host = name_table_find(&loaded, fabric->node_names[node]);
+        if (host < 0)
+            return BAD_INPUT(err, fabric->platform->network_import->path, NULL,
+                             "SimGrid does not make host %.80s; give it a plain ASCII name",
+                             fabric->node_names[node]);
+        hosts[node] = host;
+    }
+    network->hosts = hosts;
+    return true;
+}
+
+static void list_links(Arena *arena, Fabric *fabric, ForeignNetwork *network) {
+    NameTable cables = {0};
+    int first = (int)fabric->cables.count;
+    size_t count;
+    SimgridLink *const *links = simgrid_links(&count);
+    for (size_t i = 0; i < count; i++) {
+        const char *name = simgrid_link_name(links[i]);
+        if (strcmp(name, "__loopback__") == 0 || text_ends_with(name, "_loopback"))
+            continue;
+        size_t half = text_ends_with(name, "_UP") ? 3 : text_ends_with(name, "_DOWN") ? 5 : 0;
+        const char *whole = arena_text(arena, name, strlen(name) - half);
+        ForeignLink link = {name, first + name_table_add(&cables, arena, whole),
+                            simgrid_link_bytes_per_s(links[i]) *
+                                import_rate_scale(fabric->platform),
+                            simgrid_link_is_shared(links[i])};
+        if (link.cable == (int)fabric->cables.count)
+            *LIST_PUSH(arena, &fabric->cables) =
+                (Cable){.name = whole,
+                        .lower = fabric->first_switch,
+                        .upper = fabric->first_switch,
+                        .count = 1,
+                        .tier = TIER_SPINE,
+                        .bytes_per_s = link.bytes_per_s,
+                        .latency_s = simgrid_link_latency_s(links[i]),
+                        .taper = 1};
+        int number = (int)network->links.count;
+        map_put(&network->numbers, arena, (uintptr_t)links[i],
+                arena_copy(arena, &number, 1, sizeof number));
+        *LIST_PUSH(arena, &network->links) = link;
+    }
+}
+
+/* By cable: the one node that is an end of every sampled route across it, from either side. */
+typedef struct {
+    bool crossed;
+    int ends[2];
+} Owner;
+
+static void note_route(const ForeignNetwork *network, ForeignRoute route, int from, int to,
+                       Owner *owners) {
+    for (size_t i = 0; i < route.count; i++) {
+        Owner *owner = &owners[network->links.items[route.items[i]].cable];
+        if (!owner->crossed)
+            *owner = (Owner){true, {from, to}};
+        for (int end = 0; end < 2; end++)
+            if (owner->ends[end] != from && owner->ends[end] != to)
+                owner->ends[end] = NO_NODE;
+    }
+}
+
+/* A link that only one node's traffic crosses is that node's NIC link. */
+static void find_nic_links(Arena *arena, Fabric *fabric, const ForeignNetwork *network) {
+    int nodes = fabric->node_count;
+    Owner *owners = ARENA_ARRAY(arena, Owner, fabric->cables.count);
+    ForeignRoute route = {0};
+    double latency_s;
+    for (int from = 0; from < nodes; from++)
+        for (int apart = 1; apart < nodes; apart += nodes <= ALL_PAIRS_NODES ? 1 : apart)
+            if (foreign_network_route(network, from, (from + apart) % nodes, arena, &route,
+                                      &latency_s))
+                note_route(network, route, from, (from + apart) % nodes, owners);
+    for (size_t i = 0; i < fabric->cables.count; i++) {
+        const int *ends = owners[i].ends;
+        if (owners[i].crossed && (ends[0] == NO_NODE) + (ends[1] == NO_NODE) <= 1 &&
+            (nodes == 2 || ends[0] == NO_NODE || ends[1] == NO_NODE)) {
+            fabric->cables.items[i].tier = TIER_NIC;
+            fabric->cables.items[i].lower = fabric_nic_vertex(fabric, ends[ends[0] == NO_NODE], 0);
+        }
+    }
+}
+
+bool foreign_network_load(Arena *arena, Fabric *fabric, Error *err) {
+    const Import *import = fabric->platform->network_import;
+    const char *xml = simgrid_file_text(arena, import->foreign, NULL), *why;
+    if (!simgrid_load(xml, strlen(xml), &why))
+        return BAD_INPUT(err, import->path, NULL, "SimGrid cannot load it: %s", why);
+    ForeignNetwork *network = ARENA_NEW(arena, ForeignNetwork);
+    if (!find_hosts(arena, fabric, network, err))
+        return false;
+    list_links(arena, fabric, network);
+    find_nic_links(arena, fabric, network);
+    fabric->foreign = network;
+    return true;
+}

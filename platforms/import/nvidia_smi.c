@@ -1,0 +1,162 @@
+/* The matrix of `nvidia-smi topo -m`: which GPUs NVLink joins, and how many NICs serve them. */
+#include <string.h>
+#include <strings.h>
+
+#include "base/file.h"
+#include "platforms/import/import.h"
+
+enum { MOST_NVLINKS = 18, MAX_MATRIX_GPUS = 128 };
+
+typedef struct {
+    int gpus, nics;
+    int *nvlinks;      /* by pair */
+    bool *nic_is_near; /* behind the PCIe switch of some GPU */
+    int rows;
+} Matrix;
+
+static bool recognise(const char *text) {
+    return strcasestr(text, "GPU0") != NULL;
+}
+
+/* The header comes underlined, and a paste may keep that without its escape character. */
+static void strip_colours(char *text) {
+    char *out = text;
+    for (const char *in = text; *in;) {
+        const char *code = in + (*in == '\033');
+        size_t digits = *code == '[' ? strspn(code + 1, "0123456789;") : 0;
+        if (digits > 0 && code[1 + digits] == 'm')
+            in = code + 2 + digits;
+        else
+            *out++ = *in++;
+    }
+    *out = '\0';
+}
+
+static int number_after(const char *word, const char *prefix, int max) {
+    return strncasecmp(word, prefix, strlen(prefix)) == 0 ? whole_number(word + strlen(prefix), max)
+                                                          : -1;
+}
+
+static void read_header(Arena *arena, TextList words, Matrix *matrix) {
+    static const char *const after_devices[] = {"CPU", "NUMA", "GPU", NULL};
+    size_t at = 0;
+    while (at < words.count &&
+           number_after(words.items[at], "GPU", MAX_MATRIX_GPUS - 1) == matrix->gpus)
+        at = ++matrix->gpus;
+    for (; at < words.count && name_index(words.items[at], after_devices) < 0; at++)
+        matrix->nics++;
+    matrix->nvlinks = ARENA_ARRAY(arena, int, matrix->gpus * matrix->gpus);
+    matrix->nic_is_near = ARENA_ARRAY(arena, bool, matrix->nics);
+}
+
+static bool read_row(Arena *arena, const Import *import, TextList words, int line, Matrix *matrix,
+                     Error *err) {
+    static const char *const paths[] = {"PIX", "PXB", "PHB", "NODE", "SYS",
+                                        "SOC", "C2C", "X",   NULL};
+    int gpu = matrix->rows++, columns = matrix->gpus + matrix->nics;
+    if (number_after(words.items[0], "GPU", MAX_MATRIX_GPUS) != gpu || (int)words.count <= columns)
+        return BAD_LINE(err, arena, import, line,
+                        "should be the row of GPU%d, with %d entries; save the whole output of "
+                        "`nvidia-smi topo -m`",
+                        gpu, columns);
+    for (int column = 0; column < columns; column++) {
+        const char *entry = words.items[1 + column];
+        int links = number_after(entry, "NV", 1000), path = name_index(entry, paths);
+        if ((links < 0 && path < 0) || names_match(entry, "X") != (column == gpu))
+            return BAD_LINE(err, arena, import, line,
+                            "entry %d, \"%.20s\", is out of place; each is NV and a count, PIX, "
+                            "PXB, PHB, NODE or SYS, and X for the GPU itself",
+                            column + 1, entry);
+        if (column < matrix->gpus)
+            matrix->nvlinks[gpu * matrix->gpus + column] = links > 0 ? links : 0;
+        else
+            matrix->nic_is_near[column - matrix->gpus] |= path == 0 || path == 1;
+    }
+    return true;
+}
+
+static bool nvlink_joins_all(const Matrix *matrix) {
+    bool reached[MAX_MATRIX_GPUS] = {true};
+    int count = 1;
+    for (int round = 0; round < matrix->gpus; round++)
+        for (int pair = 0; pair < matrix->gpus * matrix->gpus; pair++)
+            if (matrix->nvlinks[pair] > 0 && reached[pair / matrix->gpus] &&
+                !reached[pair % matrix->gpus]) {
+                reached[pair % matrix->gpus] = true;
+                count++;
+            }
+    return count == matrix->gpus;
+}
+
+/* Behind an NVSwitch every pair shows all of a GPU's links, which then add up to more than any GPU
+ * has. */
+static ScaleUp classify(Arena *arena, const Matrix *matrix, Import *import) {
+    bool uniform = true;
+    for (int gpu = 0; gpu < matrix->gpus; gpu++) {
+        int total = 0;
+        for (int peer = 0; peer < matrix->gpus; peer++) {
+            total += matrix->nvlinks[gpu * matrix->gpus + peer];
+            uniform &=
+                peer == gpu || matrix->nvlinks[gpu * matrix->gpus + peer] == matrix->nvlinks[1];
+        }
+        import->gpu_nvlinks = total > import->gpu_nvlinks ? total : import->gpu_nvlinks;
+    }
+    if (import->gpu_nvlinks == 0)
+        return SCALE_UP_PCIE;
+    if (uniform && import->gpu_nvlinks > MOST_NVLINKS) {
+        import->gpu_nvlinks = matrix->nvlinks[1];
+        return SCALE_UP_NVSWITCH;
+    }
+    if (matrix->gpus == 2 || !nvlink_joins_all(matrix)) {
+        import->pair_nvlinks = matrix->nvlinks;
+        return SCALE_UP_BRIDGE;
+    }
+    if (!uniform)
+        import_warn(
+            arena, import,
+            "Not every pair of GPUs has the same NVLinks. NCCL's rings use them all, so each "
+            "GPU's %d are spread evenly over its peers; a single pair's rate is approximate.",
+            import->gpu_nvlinks);
+    return SCALE_UP_MESH;
+}
+
+/* NCCL takes the NICs nearest to the GPUs; the others usually serve storage. */
+static void count_nics(Arena *arena, const Matrix *matrix, Import *import) {
+    int near = 0;
+    for (int nic = 0; nic < matrix->nics; nic++)
+        near += matrix->nic_is_near[nic];
+    cJSON_AddNumberToObject(import->defaults, "nics_per_node", near > 0 ? near : matrix->nics);
+    if (near > 0 && near < matrix->nics)
+        import_warn(arena, import,
+                    "Only the %d of %d NICs that share a PCIe switch with a GPU are used "
+                    "(platform.nics_per_node).",
+                    near, matrix->nics);
+}
+
+static bool read_matrix(Arena *arena, char *text, Import *import, Error *err) {
+    strip_colours(text);
+    Matrix matrix = {0};
+    int number = 1;
+    for (char *line; (matrix.gpus == 0 || matrix.rows < matrix.gpus) && (line = next_line(&text));
+         number++) {
+        TextList words = split_words(arena, line);
+        if (words.count > 0 && matrix.gpus == 0 && names_match(words.items[0], "GPU0"))
+            read_header(arena, words, &matrix);
+        else if (words.count > 0 && matrix.gpus > 0 &&
+                 !read_row(arena, import, words, number, &matrix, err))
+            return false;
+    }
+    if (matrix.gpus == 0 || matrix.rows < matrix.gpus)
+        return BAD_INPUT(err, import->path, NULL,
+                         "has no header from GPU0 on with a row for each GPU; save the whole "
+                         "output of `nvidia-smi topo -m`");
+    import->scope = IMPORT_NODE;
+    cJSON_AddNumberToObject(import->facts, "gpus_per_node", matrix.gpus);
+    json_add_text(import->facts, "scale_up", "%s",
+                  scale_up_names[classify(arena, &matrix, import)]);
+    count_nics(arena, &matrix, import);
+    return true;
+}
+
+const Importer nvidia_smi_importer = {
+    .name = "`nvidia-smi topo -m` output", .recognise = recognise, .read = read_matrix};

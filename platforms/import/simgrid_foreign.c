@@ -1,0 +1,232 @@
+/* Checks a SimGrid file that prerun did not write, since SimGrid aborts on a bad one, and lists its
+ * hosts. Each host is a node with one NIC. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "platforms/import/name_table.h"
+#include "platforms/import/simgrid_xml.h"
+
+/* Full zones keep a table of all pairs, and Floyd's takes cubic time to fill. */
+enum {
+    MAX_HOSTS = 1 << 16,
+    MAX_LINKS = 1 << 20,
+    MAX_FULL_ZONE = 8192,
+    MAX_FLOYD_ZONE = 1024,
+    MAX_PARAMETERS = 64
+};
+
+typedef struct {
+    Arena *arena;
+    Import *import;
+    SimgridFile *file;
+    NameTable hosts;
+    LIST(Cable) rates; /* a host's own link has TIER_NIC */
+    bool dropped;
+} Survey;
+
+#define BAD_HERE(err, survey, element, ...)                                                        \
+    BAD_ELEMENT(err, (survey)->arena, (survey)->import, element, __VA_ARGS__)
+
+static bool add_host(Survey *survey, const xmlNode *element, const char *name, Error *err) {
+    size_t known = survey->hosts.names.count;
+    if (known == MAX_HOSTS)
+        return BAD_HERE(err, survey, element,
+                        "the file has more than %d hosts; describe so large a cluster in JSON",
+                        MAX_HOSTS);
+    return name_table_add(&survey->hosts, survey->arena, name) == (int)known ||
+           BAD_HERE(err, survey, element, "host %.80s is defined twice; rename one", name);
+}
+
+static bool add_rate(Survey *survey, const xmlNode *element, const char *bandwidth,
+                     const char *latency, Tier tier, Error *err) {
+    Cable *rate = LIST_PUSH(survey->arena, &survey->rates);
+    rate->tier = tier;
+    return xml_bandwidth(survey->arena, survey->import, element, bandwidth, &rate->bytes_per_s,
+                         err) &&
+           xml_latency(survey->arena, survey->import, element, latency, &rate->latency_s, err);
+}
+
+static bool add_numbered_hosts(Survey *survey, const xmlNode *element, Error *err) {
+    const char *radical = xml_attribute(element, "radical");
+    char *end;
+    for (const char *at = radical;; at = end + 1) {
+        long first = strtol(at, &end, 10), last = first;
+        bool good = end != at && first >= 0;
+        if (*end == '-')
+            last = strtol(end + 1, &end, 10);
+        if (!good || last < first || last > INT32_MAX || (*end && *end != ','))
+            return BAD_HERE(err, survey, element,
+                            "radical=\"%.60s\" is not a list of ranges, such as 0-15,20", radical);
+        for (long number = first; number <= last; number++)
+            if (!add_host(survey, element,
+                          arena_printf(survey->arena, "%s%ld%s", xml_attribute(element, "prefix"),
+                                       number, xml_attribute(element, "suffix")),
+                          err))
+                return false;
+        if (!*end)
+            return true;
+    }
+}
+
+typedef struct {
+    double hosts, links;
+    double switches[3]; /* leaves, spines and the tiers above */
+} ClusterSize;
+
+/* levels; children; parents; parallel links */
+static ClusterSize fat_tree_size(const double *numbers, int count) {
+    int levels = (count - 1) / 3;
+    if (numbers[0] != levels || count != 1 + 3 * levels)
+        return (ClusterSize){0};
+    const double *children = numbers + 1, *parents = children + levels,
+                 *parallel = parents + levels;
+    ClusterSize size = {.hosts = 1};
+    for (int level = 0; level < levels; level++)
+        size.hosts *= children[level];
+    double below = size.hosts;
+    for (int level = 0; level < levels; level++) {
+        size.links += below * parents[level] * parallel[level];
+        below *= parents[level] / children[level];
+        size.switches[level < 2 ? level : 2] += below;
+    }
+    return size;
+}
+
+static ClusterSize cluster_size(const xmlNode *cluster, double listed_hosts) {
+    double numbers[MAX_PARAMETERS] = {0};
+    int count = 0;
+    char *end;
+    for (const char *at = xml_attribute(cluster, "topo_parameters"); *at && count < MAX_PARAMETERS;
+         at = end + (*end != '\0'))
+        if ((numbers[count++] = (double)strtol(at, &end, 10)) < 1)
+            return (ClusterSize){0};
+    const char *topology = xml_attribute(cluster, "topology");
+    if (strcmp(topology, "FAT_TREE") == 0)
+        return fat_tree_size(numbers, count);
+    if (strcmp(topology, "DRAGONFLY") ==
+        0) { /* groups, chassis and routers, each with links; nodes */
+        double routers = count == 7 ? numbers[0] * numbers[2] * numbers[4] : 0;
+        return (ClusterSize){routers * numbers[6],
+                             routers * (numbers[2] + numbers[4]) / 2 + numbers[0] * numbers[0] / 2,
+                             {routers}};
+    }
+    if (strcmp(topology, "TORUS") != 0)
+        return (ClusterSize){.hosts = listed_hosts, .switches = {1}};
+    ClusterSize size = {.hosts = count > 0};
+    for (int i = 0; i < count; i++)
+        size.hosts *= numbers[i];
+    return size;
+}
+
+static bool add_cluster(Survey *survey, const xmlNode *cluster, Error *err) {
+    size_t before = survey->hosts.names.count;
+    if (!add_numbered_hosts(survey, cluster, err) ||
+        !add_rate(survey, cluster, "bw", "lat", TIER_NIC, err))
+        return false;
+    double listed = (double)(survey->hosts.names.count - before);
+    ClusterSize size = cluster_size(cluster, listed);
+    if (size.hosts != listed || size.links > MAX_LINKS)
+        return BAD_HERE(err, survey, cluster,
+                        "topo_parameters=\"%.60s\" must describe the %g hosts of `radical`, with "
+                        "at most %d links",
+                        xml_attribute(cluster, "topo_parameters"), listed, MAX_LINKS);
+    survey->file->leaves += (int)lround(size.switches[0]);
+    survey->file->spines += (int)lround(size.switches[1]);
+    survey->file->cores += (int)lround(size.switches[2]);
+    return true;
+}
+
+static bool check_zone(Survey *survey, const xmlNode *zone, Error *err) {
+    const char *routing = xml_attribute(zone, "routing");
+    int members = 0, most = names_match(routing, "Floyd")  ? MAX_FLOYD_ZONE
+                            : names_match(routing, "Full") ? MAX_FULL_ZONE
+                                                           : INT32_MAX;
+    for (const xmlNode *child = zone->children; child; child = child->next)
+        members += xml_is(child, "host") || xml_is(child, "router") || xml_is(child, "zone") ||
+                   xml_is(child, "cluster");
+    if (names_match(routing, "Vivaldi") || names_match(routing, "Wifi"))
+        return BAD_HERE(err, survey, zone,
+                        "routing=\"%s\" has no cables to share; use Full, Floyd, Dijkstra, Cluster "
+                        "or a <cluster>",
+                        routing);
+    return members <= most ||
+           BAD_HERE(err, survey, zone,
+                    "a %s zone may have at most %d members; use routing=\"DijkstraCache\"", routing,
+                    most);
+}
+
+/* Profiles name other files. */
+static void drop_profiles(Survey *survey, xmlNode *element) {
+    for (xmlAttr *attribute = element->properties, *next; attribute; attribute = next) {
+        next = attribute->next;
+        if (text_ends_with((const char *)attribute->name, "file")) {
+            xmlRemoveProp(attribute);
+            survey->dropped = true;
+        }
+    }
+}
+
+static bool survey_element(Survey *survey, xmlNode *element, Error *err) {
+    if (xml_is(element, "include"))
+        return BAD_HERE(err, survey, element,
+                        "<include> is not followed; paste that file's content in");
+    drop_profiles(survey, element);
+    if (xml_is(element, "host") || xml_is(element, "peer"))
+        return add_host(survey, element, xml_attribute(element, "id"), err);
+    if (xml_is(element, "cluster") || xml_is(element, "cabinet"))
+        return add_cluster(survey, element, err);
+    if (xml_is(element, "link") || xml_is(element, "backbone"))
+        return add_rate(survey, element, "bandwidth", "latency", TIER_SPINE, err);
+    survey->file->leaves += xml_is(element, "router");
+    return !(xml_is(element, "zone") || xml_is(element, "AS")) || check_zone(survey, element, err);
+}
+
+/* libxml2 has limited the depth. */
+static bool survey_children(Survey *survey, xmlNode *parent, Error *err) {
+    static const char *const unused[] = {"config", "random",  "trace", "trace_connect",
+                                         "actor",  "process", NULL};
+    for (xmlNode *child = parent->children, *next; child; child = next) {
+        next = child->next;
+        bool element = child->type == XML_ELEMENT_NODE;
+        if (element ? name_index((const char *)child->name, unused) >= 0
+                    : child->type != XML_TEXT_NODE && child->type != XML_COMMENT_NODE) {
+            survey->dropped |= element;
+            xmlUnlinkNode(child);
+            xmlFreeNode(child);
+        } else if (element &&
+                   (!survey_element(survey, child, err) || !survey_children(survey, child, err))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Stands for the whole network until fabric_load has listed its links. */
+static void wire_foreign(Wiring *wiring, const Import *import) {
+    (void)import;
+    wiring_add_switch(wiring, VERTEX_GATEWAY, "network");
+}
+
+bool simgrid_read_foreign(Arena *arena, xmlDoc *document, Import *import, Error *err) {
+    Survey survey = {.arena = arena, .import = import, .file = ARENA_NEW(arena, SimgridFile)};
+    survey.file->document = document;
+    if (!survey_children(&survey, xmlDocGetRootElement(document), err))
+        return false;
+    if (survey.hosts.names.count == 0)
+        return BAD_INPUT(err, import->path, NULL,
+                         "has no hosts; add a <cluster>, or a <zone> with <host> elements");
+    if (survey.dropped)
+        import_warn(arena, import,
+                    "Its settings, actors and availability profiles are ignored; give faults in a "
+                    "scenario.");
+    double usual = usual_bytes_per_s(survey.rates.items, survey.rates.count, TIER_NIC);
+    import->nic_bytes_per_s =
+        usual > 0 ? usual : usual_bytes_per_s(survey.rates.items, survey.rates.count, TIER_SPINE);
+    import->node_names = survey.hosts.names;
+    import->foreign = survey.file;
+    import->wire = wire_foreign;
+    cJSON_AddNumberToObject(import->facts, "nodes", (double)survey.hosts.names.count);
+    cJSON_AddNumberToObject(import->facts, "nics_per_node", survey.rates.count > 0);
+    return true;
+}

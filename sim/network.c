@@ -119,6 +119,12 @@ void network_set_rate(Network *network, Flow *flow, double bytes_per_s) {
                     flow->since_s + flow->remaining_bytes / bytes_per_s);
 }
 
+static void unsettle(Network *network, Flow *flow) {
+    if (!flow->unsettled)
+        *LIST_PUSH(network->arena, &network->unsettled) = flow;
+    flow->unsettled = true;
+}
+
 void network_start(Network *network, Flow *flow, Path *path, double bytes, double max_bytes_per_s) {
     /* A flow on no link, with no limit, still needs a finite rate. */
     double alone = fmin(fmin(max_bytes_per_s, path->bytes_per_s), 1e30);
@@ -127,21 +133,28 @@ void network_start(Network *network, Flow *flow, Path *path, double bytes, doubl
                    .next_on_path = path->flows,
                    .remaining_bytes = bytes,
                    .since_s = network->events->now_s,
-                   .alone_bytes_per_s = alone};
+                   .alone_bytes_per_s = alone, .bottleneck = -1};
     path->flows = flow;
     network->fabric_mattered |= alone < fmin(max_bytes_per_s, path->edge_bytes_per_s) * (1 - 1e-6);
-    int crowded_link = -1;
+    bool crowded = false;
     for (int i = 0; i < path->crossing_count; i++) {
         LinkState *link = &network->links.items[path->crossings[i].link];
         link->demand_bytes_per_s += alone * path->crossings[i].streams;
         link->flow_count++;
-        if (link_is_crowded(link))
-            crowded_link = path->crossings[i].link;
+        crowded |= link_is_crowded(link);
     }
-    /* Should that link empty again within this instant, its flows are settled all the same. */
-    if (crowded_link >= 0)
-        *LIST_PUSH(network->arena, &network->unsettled_links) = crowded_link;
+    if (crowded)
+        unsettle(network, flow);
     network_set_rate(network, flow, alone);
+}
+
+static void unsettle_those_held_by(Network *network, int id) {
+    const LinkState *link = &network->links.items[id];
+    bool pauses = network->options.congestion.pause_spread > 0;
+    for (size_t i = 0; i < link->paths.count; i++)
+        for (Flow *flow = link->paths.items[i].path->flows; flow; flow = flow->next_on_path)
+            if (flow->bottleneck == id || pauses)
+                unsettle(network, flow);
 }
 
 void network_stop(Network *network, Flow *flow) {
@@ -152,10 +165,11 @@ void network_stop(Network *network, Flow *flow) {
     while (*place != flow)
         place = &(*place)->next_on_path;
     *place = flow->next_on_path;
+    flow->unsettled = false;
     for (int i = 0; i < path->crossing_count; i++) {
         LinkState *link = &network->links.items[path->crossings[i].link];
         if (link_is_crowded(link))
-            *LIST_PUSH(network->arena, &network->unsettled_links) = path->crossings[i].link;
+            unsettle_those_held_by(network, path->crossings[i].link);
         link->demand_bytes_per_s -= flow->alone_bytes_per_s * path->crossings[i].streams;
         if (--link->flow_count == 0)
             link->demand_bytes_per_s = 0; /* sheds rounding errors */
@@ -163,10 +177,10 @@ void network_stop(Network *network, Flow *flow) {
 }
 
 void network_settle(Network *network) {
-    if (network->unsettled_links.count == 0)
-        return;
-    sharing_settle(network->sharing, network->unsettled_links.items, network->unsettled_links.count);
-    network->unsettled_links.count = 0;
+    for (size_t i = 0; i < network->unsettled.count; i++)
+        if (network->unsettled.items[i]->unsettled)
+            sharing_settle(network->sharing, network->unsettled.items[i]);
+    network->unsettled.count = 0;
 }
 
 void network_count_alone(Path *path, double bytes, double bytes_per_s) {

@@ -52,8 +52,10 @@ struct Flow {
     double since_s;
     double bytes_per_s;
     double alone_bytes_per_s;
-    uint64_t visit; /* scratch for sharing */
-    int member;
+    int bottleneck; /* a full link on which no flow is faster; -1 when it moves as if alone */
+    bool unsettled; /* its rate is to be worked out again */
+    int member;     /* scratch for sharing */
+    uint64_t visit;
 };
 
 typedef struct {
@@ -69,6 +71,7 @@ typedef struct {
     uint64_t visit;
     LIST(PathOnLink) paths;
     struct SimgridLink *simgrid;
+    double simgrid_bytes_per_s;
     /* Only when links are watched. */
     double load_bytes_per_s, load_since_s, peak_bytes_per_s, saturated_s;
 } LinkState;
@@ -88,7 +91,7 @@ typedef struct {
     NetworkOptions options;
     LIST(LinkState) links;
     LIST(Path *) paths;
-    LIST(int) unsettled_links; /* crowded links whose flows have changed */
+    LIST(Flow *) unsettled;
     Sharing *sharing;
     bool fabric_mattered; /* a link between switches has held a flow back */
     LIST(RateChange) history; /* when links are watched, up to a limit */

@@ -6,7 +6,12 @@
 #include "base/random.h"
 #include "sim/solver.h"
 
-enum { MOST_RATES_REMEMBERED = 4 << 20 };
+enum { MOST_RATES_REMEMBERED = 4 << 20, MOST_WIDENINGS = 12 };
+
+typedef struct {
+    int link;
+    double fullness;
+} Hold;
 
 /* A slot of the table that finds, within one question, the constraint with the same proportions. */
 typedef struct {
@@ -20,6 +25,7 @@ struct Sharing {
     uint64_t visit;
     uint64_t question_count;
     LIST(Flow *) members;
+    LIST(Hold) holds; /* by member */
     Question question;
     Solver solver;
     Twin *twins;
@@ -114,15 +120,19 @@ static void start_question(Sharing *sharing) {
     sharing->question.terms.count = 0;
 }
 
-/* Gathers the flows that crowded links join to `seed`, and those links. */
-static void pose_question(Sharing *sharing, Flow *seed) {
+/* Gathers the unsettled flows that crowded links join to `seed`, and those links. The other flows
+ * on them take part too, but may not speed up: links outside the question could forbid it. */
+static void pose_question(Sharing *sharing, Flow *seed, bool unsettle_all) {
     Network *network = sharing->network;
+    sharing->visit++;
     start_question(sharing);
     enlist(sharing, seed);
     for (size_t member = 0; member < sharing->members.count; member++) {
-        const Flow *flow = sharing->members.items[member];
-        *LIST_PUSH(network->arena, &sharing->question.limits) = flow->alone_bytes_per_s;
-        for (int i = 0; i < flow->path->crossing_count; i++) {
+        Flow *flow = sharing->members.items[member];
+        flow->unsettled |= unsettle_all;
+        *LIST_PUSH(network->arena, &sharing->question.limits) =
+            flow->unsettled ? flow->alone_bytes_per_s : flow->bytes_per_s;
+        for (int i = 0; flow->unsettled && i < flow->path->crossing_count; i++) {
             int id = flow->path->crossings[i].link;
             LinkState *link = &network->links.items[id];
             if (link_is_crowded(link) && link->visit != sharing->visit) {
@@ -166,22 +176,65 @@ static const double *answer(Sharing *sharing) {
     return rates;
 }
 
-void sharing_settle(Sharing *sharing, const int *links, size_t link_count) {
-    Network *network = sharing->network;
-    sharing->visit++;
-    for (size_t i = 0; i < link_count; i++) {
-        const LinkState *link = &network->links.items[links[i]];
-        if (link->flow_count == 0 || link->visit == sharing->visit)
+/* For each flow, the fullest of the question's links on which no other is faster. */
+static void find_holds(Sharing *sharing, const double *rates) {
+    const Question *question = &sharing->question;
+    sharing->holds.count = 0;
+    for (size_t i = 0; i < sharing->members.count; i++)
+        *LIST_PUSH(sharing->network->arena, &sharing->holds) = (Hold){.link = -1};
+    for (size_t i = 0; i < question->constraints.count; i++) {
+        const Constraint *constraint = &question->constraints.items[i];
+        double fullness = 0;
+        double fastest = 0;
+        FOR_EACH_TERM(term, question, constraint) {
+            fullness += term->streams * rates[term->flow] / constraint->bytes_per_s;
+            fastest = rates[term->flow] > fastest ? rates[term->flow] : fastest;
+        }
+        FOR_EACH_TERM(term, question, constraint) {
+            Hold *hold = &sharing->holds.items[term->flow];
+            if (rates[term->flow] >= fastest * (1 - 1e-6) && fullness > hold->fullness)
+                *hold = (Hold){constraint->link, fullness};
+        }
+    }
+}
+
+/* Rates are max-min fair when every flow moves as if alone, or is the fastest on a full link.
+ * Unsettles the bystanders that were slowed or have lost that link; false when there are none. */
+static bool unsettle_bystanders(Sharing *sharing, const double *rates) {
+    const LinkState *links = sharing->network->links.items;
+    bool any = false;
+    for (size_t i = 0; i < sharing->members.count; i++) {
+        Flow *flow = sharing->members.items[i];
+        if (flow->unsettled)
             continue;
-        for (size_t path = 0; path < link->paths.count; path++)
-            for (Flow *flow = link->paths.items[path].path->flows; flow; flow = flow->next_on_path) {
-                if (flow->visit == sharing->visit)
-                    continue;
-                pose_question(sharing, flow);
-                const double *rates = answer(sharing);
-                for (size_t member = 0; member < sharing->members.count; member++)
-                    network_set_rate(network, sharing->members.items[member], rates[member]);
-            }
+        bool freed = flow->bottleneck >= 0 && links[flow->bottleneck].visit == sharing->visit &&
+                     sharing->holds.items[i].fullness < 0.999;
+        flow->unsettled = freed || rates[i] < flow->bytes_per_s * (1 - 1e-6);
+        any |= flow->unsettled;
+    }
+    return any;
+}
+
+void sharing_settle(Sharing *sharing, Flow *flow) {
+    Network *network = sharing->network;
+    /* Pauses break max-min fairness, and with it the test of how far a change reaches. */
+    int rounds_left = network->options.congestion.pause_spread > 0 ? 0 : MOST_WIDENINGS;
+    const double *rates;
+    do {
+        pose_question(sharing, flow, rounds_left-- <= 0);
+        rates = answer(sharing);
+        find_holds(sharing, rates);
+    } while (unsettle_bystanders(sharing, rates));
+    for (size_t i = 0; i < sharing->members.count; i++) {
+        Flow *member = sharing->members.items[i];
+        int hold = sharing->holds.items[i].link;
+        if (member->unsettled) {
+            member->bottleneck = rates[i] < member->alone_bytes_per_s * (1 - 1e-6) ? hold : -1;
+            member->unsettled = false;
+            network_set_rate(network, member, rates[i]);
+        } else if (member->bottleneck >= 0 && network->links.items[member->bottleneck].visit == sharing->visit) {
+            member->bottleneck = hold;
+        }
     }
 }
 

@@ -6,20 +6,18 @@
  * small whole ratios are rounded up, to this fraction of the flow's largest. */
 enum { FINEST_DIVISION = 512, SIMPLEST_RATIOS = 16 };
 
-static SimgridLink *simgrid_link_of(Network *network, int id) {
+static SimgridLink *simgrid_link_at_rate(Network *network, int id, double bytes_per_s) {
     LinkState *link = &network->links.items[id];
     if (!link->simgrid)
         link->simgrid = simgrid_link(router_simgrid_name(network->router, id, network->arena));
+    if (link->simgrid_bytes_per_s != bytes_per_s)
+        simgrid_set_capacity(link->simgrid, link->simgrid_bytes_per_s = bytes_per_s);
     return link->simgrid;
 }
 
 static bool is_whole(double value) {
     return fabs(value - round(value)) < 1e-4;
 }
-
-#define FOR_EACH_TERM(term, question, constraint)                                                  \
-    for (const Term *(term) = (question)->terms.items + (constraint)->first_term;                  \
-         (term) < (question)->terms.items + (constraint)->first_term + (constraint)->term_count; (term)++)
 
 static void measure_flows(Solver *solver, const Question *question) {
     Arena *arena = solver->network->arena;
@@ -62,8 +60,7 @@ static void describe_flows(Solver *solver, const Question *question) {
     }
     for (size_t i = 0; i < question->constraints.count; i++) {
         const Constraint *constraint = &question->constraints.items[i];
-        SimgridLink *link = simgrid_link_of(solver->network, constraint->link);
-        simgrid_set_capacity(link, constraint->bytes_per_s);
+        SimgridLink *link = simgrid_link_at_rate(solver->network, constraint->link, constraint->bytes_per_s);
         FOR_EACH_TERM(term, question, constraint) {
             const FlowScale *scale = &solver->scales.items[term->flow];
             SimgridFlow *flow = &solver->flows.items[term->flow];
@@ -117,8 +114,7 @@ static void spread_pauses(Solver *solver, const Question *question) {
         /* As if the paused rate were one more flow's, so that the link never stops. */
         double capacity = constraint->bytes_per_s;
         double paused = paused_bytes_per_s(solver, question, constraint);
-        simgrid_set_capacity(simgrid_link_of(network, constraint->link),
-                             capacity * capacity / (capacity + paused));
+        simgrid_link_at_rate(network, constraint->link, capacity * capacity / (capacity + paused));
     }
     share(solver, question);
 }

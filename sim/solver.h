@@ -22,6 +22,10 @@ typedef struct {
     LIST(Term) terms;
 } Question;
 
+#define FOR_EACH_TERM(term, question, constraint)                                                  \
+    for (const Term *(term) = (question)->terms.items + (constraint)->first_term;                  \
+         (term) < (question)->terms.items + (constraint)->first_term + (constraint)->term_count; (term)++)
+
 typedef struct {
     double least_streams, most_streams;
     double unit_streams; /* what one crossing of a link by its SimGrid flow stands for */

@@ -84,7 +84,7 @@ static bool check_scenario(const Trial *trial, Error *err) {
                               source_item(arena, stragglers, (int)i), err);
     if (!trial->platform) {
         bool needs_fabric = scenario_loads_network(scenario) || scenario->background_load > 0 ||
-                            scenario->placement != PLACEMENT_PACKED || scenario->nodes ||
+                            scenario->placement != PLACEMENT_PACKED || scenario->nodes || scenario->routing >= 0 ||
                             scenario->power_cap_w > 0 || scenario->congestion.queueing_delay_s > 0;
         return !needs_fabric || BAD_SOURCE(err, scenario->source,
                                            "its keys about the network, placement "
@@ -164,6 +164,14 @@ static void add_platform_notes(const Fabric *fabric, cJSON *result) {
         json_append_text(json_member(result, "assumptions"), "%s", platform->assumptions.items[i]);
 }
 
+static const Fabric *rerouted(Arena *arena, const Fabric *fabric, Routing routing) {
+    Platform *platform = arena_copy(arena, fabric->platform, 1, sizeof *platform);
+    Fabric *copy = arena_copy(arena, fabric, 1, sizeof *copy);
+    platform->routing = routing;
+    copy->platform = platform;
+    return copy;
+}
+
 bool case_work(Arena *arena, const PreparedCase *prepared, const Fabric *fabric, cJSON **result,
                Error *err) {
     Case c = prepared->c;
@@ -176,10 +184,12 @@ bool case_work(Arena *arena, const PreparedCase *prepared, const Fabric *fabric,
         !scenario_parse(arena, c.scenario, &scenario, err) ||
         !calibration_parse(arena, c.calibration, &calibration, err))
         return false;
+    if (fabric && scenario.routing >= 0)
+        fabric = rerouted(arena, fabric, (Routing)scenario.routing);
     Trial trial = {.arena = arena,
                    .c = &c,
                    .gpus = c.gpus,
-                   .platform = prepared->platform,
+                   .platform = fabric ? fabric->platform : NULL,
                    .fabric = fabric,
                    .scenario = &scenario,
                    .tuning = calibration.tuning,

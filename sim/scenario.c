@@ -144,6 +144,7 @@ static const Field scenario_fields[] = {
      .help = "cables that are degraded, cut, down for a while or flapping"},
     {"dead_switches", FIELD_LIST, AT(Scenario, dead_switches), .schema = &dead_switch_schema,
      .help = "switches with all their cables cut"},
+    {"routing", FIELD_CHOICE, AT(Scenario, routing), .choices = routing_names, .help = "overrides the platform's"},
     {"background_load", FIELD_NUMBER, AT(Scenario, background_load), .max = 0.99,
      .help = "share of every link between switches that other tenants use"},
     {"congestion", FIELD_OBJECT, AT(Scenario, congestion), .schema = &congestion_schema,
@@ -190,7 +191,7 @@ static bool check(Arena *arena, const Scenario *scenario, Error *err) {
 }
 
 bool scenario_parse(Arena *arena, Source source, Scenario *out, Error *err) {
-    *out = (Scenario){.source = source, .failures.spare_nodes = -1};
+    *out = (Scenario){.source = source, .routing = -1, .failures.spare_nodes = -1};
     if (!fields_parse(arena, &scenario_schema, source, out, err))
         return false;
     out->has_checkpoint_burst = cJSON_IsObject(source_member(arena, source, "checkpoint_burst").json);

@@ -82,6 +82,7 @@ typedef struct Scenario {
 
     LIST(LinkFault) links;
     LIST(DeadSwitch) dead_switches;
+    int routing; /* a Routing, or -1 for the platform's own */
     double background_load;
     Congestion congestion;
     LIST(Neighbour) neighbours;

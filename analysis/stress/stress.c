@@ -1,0 +1,243 @@
+#include "analysis/stress/stress.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/stress/battery.h"
+
+enum { SEARCH_ROUNDS = 4 };
+
+typedef struct {
+    double level;
+    double slowdown; /* INFINITY where the job cannot run */
+} Probe;
+
+/* One hardship, and the levels between which the job stops tolerating it. */
+typedef struct {
+    const Hardship *hardship;
+    const char *obstacle;
+    const cJSON *run;
+    double slowdown;
+    Probe tolerated, too_much; /* too_much.level is 0 until one is found */
+} Search;
+
+typedef struct {
+    const Runner *runner;
+    Arena *arena;
+    const Case *base;
+    Fabric fabric;
+    const cJSON *baseline;
+    double limit; /* the largest slowdown that is tolerated */
+    Search *searches;
+} Stress;
+
+/* For serving, the time that a request takes stands in for the step's. */
+static double duration_s(const cJSON *run) {
+    return json_at(run, "step_time_s") ? json_number(run, "step_time_s") : json_number(run, "e2e_s.mean");
+}
+
+static double slowdown_of(const Stress *stress, const CaseResult *result) {
+    double ratio = result->json ? duration_s(result->json) / duration_s(stress->baseline) : NAN;
+    return isfinite(ratio) ? ratio : INFINITY;
+}
+
+/* Lays the hardship over the user's own scenario; lists grow. */
+static bool make_case(const Stress *stress, const Hardship *hardship, double level, Case *out, Error *err) {
+    Arena *arena = stress->arena;
+    cJSON *keys;
+    *out = *stress->base;
+    out->timeline = false;
+    if (!json_parse(arena, hardship_scenario(arena, hardship, &stress->fabric, out->gpus, level), hardship->name, &keys, err))
+        return false;
+    cJSON *value;
+    cJSON_ArrayForEach(value, keys) {
+        const cJSON *own = json_member(stress->base->scenario.json, value->string);
+        for (const cJSON *item = cJSON_IsArray(own) ? own->child : NULL; item; item = item->next)
+            cJSON_AddItemToArray(value, cJSON_Duplicate(item, true));
+        if (!case_set_json(arena, out, arena_printf(arena, "scenario.%s", value->string), value, err))
+            return false;
+    }
+    return true;
+}
+
+static void learn(const Stress *stress, Search *search, Probe probe) {
+    bool below_failure = search->too_much.level == 0 || probe.level < search->too_much.level;
+    if (probe.slowdown > stress->limit && below_failure)
+        search->too_much = probe;
+    else if (probe.slowdown <= stress->limit && below_failure && probe.level > search->tolerated.level)
+        search->tolerated = probe;
+}
+
+/* The next level worth simulating; 0 when the search is over. */
+static double next_level(const Stress *stress, const Search *search, int round) {
+    const Hardship *hardship = search->hardship;
+    Probe low = search->tolerated;
+    Probe high = search->too_much;
+    if (search->obstacle || hardship->knob == KNOB_NONE || low.level >= hardship->worst_level)
+        return 0;
+    if (high.level == 0)
+        return hardship->worst_level;
+    double excess = stress->limit - 1;
+    if (low.slowdown > 1 + 0.9 * excess || high.level < 1.15 * low.level)
+        return 0;
+    /* Most costs grow in a line, which the first guess finds; halving catches those that do not. */
+    double share = (1 + 0.97 * excess - low.slowdown) / (high.slowdown - low.slowdown);
+    double level = low.level + (high.level - low.level) * fmax(share, 0.002);
+    if (round > 1 && low.level > 0 && low.slowdown < 1 + 0.5 * excess)
+        level = fmax(level, sqrt(low.level * high.level));
+    if (hardship->knob == KNOB_COUNT)
+        level = fmax(floor(level), low.level + 1);
+    return level < high.level ? level : 0;
+}
+
+static bool search_round(Stress *stress, int round, Error *err) {
+    Case *cases = ARENA_ARRAY(stress->arena, Case, battery_size);
+    CaseResult *results = ARENA_ARRAY(stress->arena, CaseResult, battery_size);
+    double *levels = ARENA_ARRAY(stress->arena, double, battery_size);
+    size_t count = 0;
+    for (size_t i = 0; i < battery_size; i++) {
+        levels[i] = next_level(stress, &stress->searches[i], round);
+        if (levels[i] > 0 && !make_case(stress, &battery[i], levels[i], &cases[count], err))
+            return false;
+        if (levels[i] > 0)
+            cases[count++].skip_blame = true;
+    }
+    if (!runner_run(stress->runner, stress->arena, cases, count, results, err))
+        return false;
+    for (size_t i = 0; i < battery_size; i++)
+        if (levels[i] > 0)
+            learn(stress, &stress->searches[i], (Probe){levels[i], slowdown_of(stress, results++)});
+    return true;
+}
+
+static bool run_standard_levels(Stress *stress, Error *err) {
+    Case *cases = ARENA_ARRAY(stress->arena, Case, battery_size);
+    CaseResult *results = ARENA_ARRAY(stress->arena, CaseResult, battery_size);
+    size_t count = 0;
+    for (size_t i = 0; i < battery_size; i++) {
+        Search *search = &stress->searches[i];
+        *search = (Search){.hardship = &battery[i], .tolerated.slowdown = 1,
+                           .obstacle = hardship_obstacle(&battery[i], &stress->fabric, stress->base->gpus)};
+        if (!search->obstacle && !make_case(stress, &battery[i], battery[i].standard_level, &cases[count++], err))
+            return false;
+    }
+    if (!runner_run(stress->runner, stress->arena, cases, count, results, err))
+        return false;
+    for (Search *search = stress->searches; search < stress->searches + battery_size; search++) {
+        if (search->obstacle)
+            continue;
+        const CaseResult *result = results++;
+        search->run = result->json;
+        search->slowdown = slowdown_of(stress, result);
+        if (isinf(search->slowdown))
+            search->obstacle = result->json ? "the load then passes the fleet's capacity" : result->message;
+        learn(stress, search, (Probe){search->hardship->standard_level, search->slowdown});
+    }
+    return true;
+}
+
+static void describe_tolerance(const Stress *stress, const Search *search, cJSON *entry) {
+    const Hardship *hardship = search->hardship;
+    double level = search->tolerated.level;
+    cJSON *tolerance = cJSON_AddObjectToObject(entry, "tolerance");
+    if (hardship->knob == KNOB_NONE) {
+        json_add_text(tolerance, "text", "%s", search->slowdown <= stress->limit ? "yes" : "no");
+        return;
+    }
+    double shown = level > 0 ? level : search->too_much.level;
+    const char *value = hardship_value_text(stress->arena, hardship, &stress->fabric, shown);
+    json_put(tolerance, "value", level > 0 ? cJSON_CreateNumber(hardship_value(hardship, &stress->fabric, level)) : cJSON_CreateNull());
+    cJSON_AddBoolToObject(tolerance, "limit_found", search->too_much.level > 0);
+    json_add_text(tolerance, "text", "%s%s", level == 0 ? "not even " : search->too_much.level == 0 ? "even " : "", value);
+}
+
+static void describe_culprit(const Stress *stress, const cJSON *run, cJSON *entry) {
+    const char *grown = NULL;
+    double most_s = 1e-3 * duration_s(stress->baseline);
+    const cJSON *cause;
+    cJSON_ArrayForEach(cause, json_at(run, "breakdown_s")) {
+        double gain_s = cause->valuedouble - fmax(0, json_number(json_at(stress->baseline, "breakdown_s"), cause->string));
+        if (gain_s > most_s) {
+            most_s = gain_s;
+            grown = cause->string;
+        }
+    }
+    if (!grown)
+        return;
+    cJSON_AddStringToObject(entry, "cause", grown);
+    if (strcmp(grown, "straggler") == 0 && json_number(run, "stragglers.waiting_ranks") > 0)
+        json_add_text(entry, "culprit", "rank %.0f", json_number(run, "stragglers.slowest.0.rank"));
+    if (strcmp(grown, "contention") == 0 && json_at(run, "network.guilty_link"))
+        json_add_text(entry, "culprit", "%s", json_text(run, "network.guilty_link"));
+}
+
+static void describe_case(const Stress *stress, const Search *search, cJSON *entry) {
+    const Hardship *hardship = search->hardship;
+    const Fabric *fabric = &stress->fabric;
+    double level = hardship->standard_level;
+    cJSON_AddStringToObject(entry, "name", hardship->name);
+    cJSON_AddNumberToObject(entry, "slowdown", search->slowdown);
+    cJSON_AddStringToObject(entry, "what", hardship_text(stress->arena, hardship, fabric, level));
+    json_put(entry, "scenario", cJSON_Parse(hardship_scenario(stress->arena, hardship, fabric, stress->base->gpus, level)));
+    if (json_at(search->run, "step_time_s"))
+        cJSON_AddNumberToObject(entry, "step_time_s", duration_s(search->run));
+    describe_culprit(stress, search->run, entry);
+    describe_tolerance(stress, search, entry);
+    cJSON_AddStringToObject(entry, "source", hardship->source);
+}
+
+static int by_damage(const void *a, const void *b) {
+    const Search *left = a;
+    const Search *right = b;
+    if (left->slowdown != right->slowdown)
+        return left->slowdown > right->slowdown ? -1 : 1;
+    return left->hardship < right->hardship ? -1 : 1;
+}
+
+static cJSON *describe(Stress *stress, double allowed_loss) {
+    cJSON *result = result_new(stress->arena);
+    json_add_copy(result, "warnings", json_at(stress->baseline, "warnings"));
+    json_add_copy(result, "baseline", stress->baseline);
+    cJSON_AddNumberToObject(result, "goodput", json_number(stress->baseline, "goodput"));
+    cJSON_AddNumberToObject(result, "allowed_loss", allowed_loss);
+    cJSON *cases = cJSON_AddArrayToObject(result, "cases");
+    cJSON *skipped = cJSON_AddArrayToObject(result, "skipped");
+    qsort(stress->searches, battery_size, sizeof(Search), by_damage);
+    for (const Search *search = stress->searches; search < stress->searches + battery_size; search++) {
+        cJSON *entry = json_append_object(search->obstacle ? skipped : cases);
+        if (!search->obstacle) {
+            describe_case(stress, search, entry);
+            continue;
+        }
+        cJSON_AddStringToObject(entry, "name", search->hardship->name);
+        cJSON_AddStringToObject(entry, "reason", search->obstacle);
+    }
+    return result;
+}
+
+static bool run_baseline(Stress *stress, Error *err) {
+    Case c = *stress->base;
+    cJSON *baseline;
+    if ((!json_member(c.scenario.json, "failures") && !case_set(stress->arena, &c, "scenario.failures", "{}", err)) ||
+        !runner_run_one(stress->runner, stress->arena, &c, &baseline, err))
+        return false;
+    stress->baseline = baseline;
+    return duration_s(baseline) > 0 ||
+           CANNOT_RUN(err, "the job has no finite time even on a good day; lower its load, then stress it");
+}
+
+bool stress_answer(const Runner *runner, Arena *arena, const Case *base, double allowed_loss,
+                   cJSON **result, Error *err) {
+    Platform *platform = ARENA_NEW(arena, Platform);
+    Stress stress = {.runner = runner, .arena = arena, .base = base, .limit = 1 + allowed_loss,
+                     .searches = ARENA_ARRAY(arena, Search, battery_size)};
+    if (!run_baseline(&stress, err) || !platform_parse(arena, base->platform, platform, err) ||
+        !fabric_build(arena, platform, base->gpus, &stress.fabric, err) || !run_standard_levels(&stress, err))
+        return false;
+    for (int round = 0; round < SEARCH_ROUNDS; round++)
+        if (!search_round(&stress, round, err))
+            return false;
+    *result = describe(&stress, allowed_loss);
+    return true;
+}

@@ -27,7 +27,8 @@ static bool is_named(const Fabric *fabric, const Cable *cable, const char *name)
     const char *upper = fabric->vertices.items[cable->upper].name;
     const char *arrow = strstr(name, "->");
     if (!arrow)
-        return names_match(name, cable->name) || names_match(name, lower) || names_match(name, upper);
+        return names_match(name, cable->name) || names_match(name, lower) ||
+               names_match(name, upper);
     char from[128];
     snprintf(from, sizeof from, "%.*s", (int)(arrow - name), name);
     return (names_match(from, lower) && names_match(arrow + 2, upper)) ||
@@ -41,10 +42,11 @@ static bool refuse_choice(Arena *arena, const Fabric *fabric, const LinkFault *f
     const char **names = ARENA_ARRAY(arena, const char *, fabric->vertices.count + 1);
     for (size_t i = 0; i < fabric->vertices.count; i++)
         names[i] = fabric->vertices.items[i].name;
-    return BAD_SOURCE(err, source_member(arena, source, "name"),
-                      "this fabric has no cable or switch \"%s\"%s; the nearest name is \"%s\", and "
-                      "`prerun platform --xml` lists them all",
-                      fault->name, fault->tier ? " in that tier" : "", nearest_name(fault->name, names));
+    return BAD_SOURCE(
+        err, source_member(arena, source, "name"),
+        "this fabric has no cable or switch \"%s\"%s; the nearest name is \"%s\", and "
+        "`prerun platform --xml` lists them all",
+        fault->name, fault->tier ? " in that tier" : "", nearest_name(fault->name, names));
 }
 
 static void schedule_first(Harm *harm) {
@@ -72,14 +74,17 @@ static bool add_fault(Arena *arena, Faults *faults, const LinkFault *fault, Sour
             (fault->name && !is_named(fabric, cable, fault->name)))
             continue;
         for (int strand = faults->first_strand[i]; strand < faults->first_strand[i + 1]; strand++)
-            *LIST_PUSH(arena, &faults->harms) = (Harm){
-                .fault = *fault, .cable = (int)i, .strand = strand, .random.seed = random_mix(key, strand)};
+            *LIST_PUSH(arena, &faults->harms) = (Harm){.fault = *fault,
+                                                       .cable = (int)i,
+                                                       .strand = strand,
+                                                       .random.seed = random_mix(key, strand)};
     }
     size_t count = faults->harms.count - first;
     if (count == 0)
         return refuse_choice(arena, fabric, fault, source, err);
     /* A larger fraction harms the same cables and more. */
-    size_t chosen = fault->fraction > 0 ? (size_t)fmax(1, round(fault->fraction * (double)count)) : 0;
+    size_t chosen =
+        fault->fraction > 0 ? (size_t)fmax(1, round(fault->fraction * (double)count)) : 0;
     Random random = {.seed = key};
     Harm *harms = faults->harms.items + first;
     for (size_t i = 0; i < chosen; i++) {
@@ -99,7 +104,8 @@ bool faults_new(Arena *arena, const Scenario *scenario, const Fabric *fabric, ui
     if (scenario->links.count + scenario->dead_switches.count == 0)
         return true;
     Faults *faults = ARENA_NEW(arena, Faults);
-    *faults = (Faults){.fabric = fabric, .first_strand = ARENA_ARRAY(arena, int, fabric->cables.count + 1)};
+    *faults = (Faults){.fabric = fabric,
+                       .first_strand = ARENA_ARRAY(arena, int, fabric->cables.count + 1)};
     for (size_t i = 0; i < fabric->cables.count; i++)
         faults->first_strand[i + 1] = faults->first_strand[i] + fabric->cables.items[i].count;
     Source links = source_member(arena, scenario->source, "links");
@@ -110,7 +116,10 @@ bool faults_new(Arena *arena, const Scenario *scenario, const Fabric *fabric, ui
     Source switches = source_member(arena, scenario->source, "dead_switches");
     for (size_t i = 0; i < scenario->dead_switches.count; i++) {
         const DeadSwitch *dead = &scenario->dead_switches.items[i];
-        LinkFault fault = {.name = dead->name, .fraction = 1, .start_s = dead->start_s, .duration_s = dead->duration_s};
+        LinkFault fault = {.name = dead->name,
+                           .fraction = 1,
+                           .start_s = dead->start_s,
+                           .duration_s = dead->duration_s};
         if (!add_fault(arena, faults, &fault, source_item(arena, switches, (int)i), seed, err))
             return false;
     }
@@ -149,13 +158,22 @@ void faults_advance(Faults *faults, double now_s) {
     }
 }
 
-void faults_describe(const Faults *faults, Arena *arena, bool lasting_only, RouterOptions *options) {
+/* NCCL does not move to another NIC when one drops for a while: it waits. So such a cable stays
+ * routed, with next to no rate. */
+static double kept_share(const Faults *faults, const Harm *harm) {
+    const Cable *cable = &faults->fabric->cables.items[harm->cable];
+    bool stalls = cable->tier <= TIER_NIC && harm->fault.duration_s > 0;
+    return fmax(harm->fault.capacity, stalls ? 1e-12 : 0);
+}
+
+void faults_describe(const Faults *faults, Arena *arena, bool lasting_only,
+                     RouterOptions *options) {
     size_t cable_count = faults->fabric->cables.count;
     double *lost = ARENA_ARRAY(arena, double, faults->first_strand[cable_count]);
     for (size_t i = 0; i < faults->harms.count; i++) {
         const Harm *harm = &faults->harms.items[i];
         if (lasting_only ? is_lasting(&harm->fault) : harm->active)
-            lost[harm->strand] = fmax(lost[harm->strand], 1 - harm->fault.capacity);
+            lost[harm->strand] = fmax(lost[harm->strand], 1 - kept_share(faults, harm));
     }
     int *cut_count = ARENA_ARRAY(arena, int, cable_count);
     double *capacity_share = ARENA_ARRAY(arena, double, cable_count);
@@ -180,8 +198,8 @@ TextList faults_cable_names(const Faults *faults, Arena *arena) {
     TextList names = {0};
     for (size_t i = 0; i < fabric->cables.count; i++)
         if (harmed[i])
-            *LIST_PUSH(arena, &names) =
-                arena_printf(arena, "%s -> %s", fabric->vertices.items[fabric->cables.items[i].lower].name,
-                             fabric->vertices.items[fabric->cables.items[i].upper].name);
+            *LIST_PUSH(arena, &names) = arena_printf(
+                arena, "%s -> %s", fabric->vertices.items[fabric->cables.items[i].lower].name,
+                fabric->vertices.items[fabric->cables.items[i].upper].name);
     return names;
 }

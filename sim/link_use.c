@@ -61,7 +61,7 @@ void link_tally_add(LinkTally *tally, const Network *network, bool one_of_many) 
 }
 
 static double busy_s(const TalliedLink *link) {
-    return link->use.bytes / link->use.bytes_per_s;
+    return fmax(link->use.bytes / link->use.bytes_per_s, link->use.saturated_s);
 }
 
 /* Keeps `top`, which ends at a NULL or its length, sorted with the busiest first. */

@@ -34,7 +34,8 @@ typedef struct {
 
 /* For serving, the time that a request takes stands in for the step's. */
 static double duration_s(const cJSON *run) {
-    return json_at(run, "step_time_s") ? json_number(run, "step_time_s") : json_number(run, "e2e_s.mean");
+    return json_at(run, "step_time_s") ? json_number(run, "step_time_s")
+                                       : json_number(run, "e2e_s.mean");
 }
 
 static double slowdown_of(const Stress *stress, const CaseResult *result) {
@@ -43,19 +44,22 @@ static double slowdown_of(const Stress *stress, const CaseResult *result) {
 }
 
 /* Lays the hardship over the user's own scenario; lists grow. */
-static bool make_case(const Stress *stress, const Hardship *hardship, double level, Case *out, Error *err) {
+static bool make_case(const Stress *stress, const Hardship *hardship, double level, Case *out,
+                      Error *err) {
     Arena *arena = stress->arena;
     cJSON *keys;
     *out = *stress->base;
     out->timeline = false;
-    if (!json_parse(arena, hardship_scenario(arena, hardship, &stress->fabric, out->gpus, level), hardship->name, &keys, err))
+    if (!json_parse(arena, hardship_scenario(arena, hardship, &stress->fabric, out->gpus, level),
+                    hardship->name, &keys, err))
         return false;
     cJSON *value;
-    cJSON_ArrayForEach(value, keys) {
+    cJSON_ArrayForEach (value, keys) {
         const cJSON *own = json_member(stress->base->scenario.json, value->string);
         for (const cJSON *item = cJSON_IsArray(own) ? own->child : NULL; item; item = item->next)
             cJSON_AddItemToArray(value, cJSON_Duplicate(item, true));
-        if (!case_set_json(arena, out, arena_printf(arena, "scenario.%s", value->string), value, err))
+        if (!case_set_json(arena, out, arena_printf(arena, "scenario.%s", value->string), value,
+                           err))
             return false;
     }
     return true;
@@ -65,7 +69,8 @@ static void learn(const Stress *stress, Search *search, Probe probe) {
     bool below_failure = search->too_much.level == 0 || probe.level < search->too_much.level;
     if (probe.slowdown > stress->limit && below_failure)
         search->too_much = probe;
-    else if (probe.slowdown <= stress->limit && below_failure && probe.level > search->tolerated.level)
+    else if (probe.slowdown <= stress->limit && below_failure &&
+             probe.level > search->tolerated.level)
         search->tolerated = probe;
 }
 
@@ -86,6 +91,8 @@ static double next_level(const Stress *stress, const Search *search, int round) 
     double level = low.level + (high.level - low.level) * fmax(share, 0.002);
     if (round > 1 && low.level > 0 && low.slowdown < 1 + 0.5 * excess)
         level = fmax(level, sqrt(low.level * high.level));
+    if (round > 0 && low.level == 0)
+        level = fmin(level, high.level / 4);
     if (hardship->knob == KNOB_COUNT)
         level = fmax(floor(level), low.level + 1);
     return level < high.level ? level : 0;
@@ -117,9 +124,12 @@ static bool run_standard_levels(Stress *stress, Error *err) {
     size_t count = 0;
     for (size_t i = 0; i < battery_size; i++) {
         Search *search = &stress->searches[i];
-        *search = (Search){.hardship = &battery[i], .tolerated.slowdown = 1,
-                           .obstacle = hardship_obstacle(&battery[i], &stress->fabric, stress->base->gpus)};
-        if (!search->obstacle && !make_case(stress, &battery[i], battery[i].standard_level, &cases[count++], err))
+        *search = (Search){.hardship = &battery[i],
+                           .tolerated.slowdown = 1,
+                           .obstacle =
+                               hardship_obstacle(&battery[i], &stress->fabric, stress->base->gpus)};
+        if (!search->obstacle &&
+            !make_case(stress, &battery[i], battery[i].standard_level, &cases[count++], err))
             return false;
     }
     if (!runner_run(stress->runner, stress->arena, cases, count, results, err))
@@ -131,7 +141,8 @@ static bool run_standard_levels(Stress *stress, Error *err) {
         search->run = result->json;
         search->slowdown = slowdown_of(stress, result);
         if (isinf(search->slowdown))
-            search->obstacle = result->json ? "the load then passes the fleet's capacity" : result->message;
+            search->obstacle =
+                result->json ? "the load then passes the fleet's capacity" : result->message;
         learn(stress, search, (Probe){search->hardship->standard_level, search->slowdown});
     }
     return true;
@@ -147,17 +158,25 @@ static void describe_tolerance(const Stress *stress, const Search *search, cJSON
     }
     double shown = level > 0 ? level : search->too_much.level;
     const char *value = hardship_value_text(stress->arena, hardship, &stress->fabric, shown);
-    json_put(tolerance, "value", level > 0 ? cJSON_CreateNumber(hardship_value(hardship, &stress->fabric, level)) : cJSON_CreateNull());
+    json_put(tolerance, "value",
+             level > 0 ? cJSON_CreateNumber(hardship_value(hardship, &stress->fabric, level))
+                       : cJSON_CreateNull());
     cJSON_AddBoolToObject(tolerance, "limit_found", search->too_much.level > 0);
-    json_add_text(tolerance, "text", "%s%s", level == 0 ? "not even " : search->too_much.level == 0 ? "even " : "", value);
+    json_add_text(tolerance, "text", "%s%s",
+                  level == 0                    ? "not even "
+                  : search->too_much.level == 0 ? "even "
+                                                : "",
+                  value);
 }
 
 static void describe_culprit(const Stress *stress, const cJSON *run, cJSON *entry) {
     const char *grown = NULL;
     double most_s = 1e-3 * duration_s(stress->baseline);
     const cJSON *cause;
-    cJSON_ArrayForEach(cause, json_at(run, "breakdown_s")) {
-        double gain_s = cause->valuedouble - fmax(0, json_number(json_at(stress->baseline, "breakdown_s"), cause->string));
+    cJSON_ArrayForEach (cause, json_at(run, "breakdown_s")) {
+        double gain_s =
+            cause->valuedouble -
+            fmax(0, json_number(json_at(stress->baseline, "breakdown_s"), cause->string));
         if (gain_s > most_s) {
             most_s = gain_s;
             grown = cause->string;
@@ -179,7 +198,9 @@ static void describe_case(const Stress *stress, const Search *search, cJSON *ent
     cJSON_AddStringToObject(entry, "name", hardship->name);
     cJSON_AddNumberToObject(entry, "slowdown", search->slowdown);
     cJSON_AddStringToObject(entry, "what", hardship_text(stress->arena, hardship, fabric, level));
-    json_put(entry, "scenario", cJSON_Parse(hardship_scenario(stress->arena, hardship, fabric, stress->base->gpus, level)));
+    json_put(
+        entry, "scenario",
+        cJSON_Parse(hardship_scenario(stress->arena, hardship, fabric, stress->base->gpus, level)));
     if (json_at(search->run, "step_time_s"))
         cJSON_AddNumberToObject(entry, "step_time_s", duration_s(search->run));
     describe_culprit(stress, search->run, entry);
@@ -204,7 +225,8 @@ static cJSON *describe(Stress *stress, double allowed_loss) {
     cJSON *cases = cJSON_AddArrayToObject(result, "cases");
     cJSON *skipped = cJSON_AddArrayToObject(result, "skipped");
     qsort(stress->searches, battery_size, sizeof(Search), by_damage);
-    for (const Search *search = stress->searches; search < stress->searches + battery_size; search++) {
+    for (const Search *search = stress->searches; search < stress->searches + battery_size;
+         search++) {
         cJSON *entry = json_append_object(search->obstacle ? skipped : cases);
         if (!search->obstacle) {
             describe_case(stress, search, entry);
@@ -219,21 +241,28 @@ static cJSON *describe(Stress *stress, double allowed_loss) {
 static bool run_baseline(Stress *stress, Error *err) {
     Case c = *stress->base;
     cJSON *baseline;
-    if ((!json_member(c.scenario.json, "failures") && !case_set(stress->arena, &c, "scenario.failures", "{}", err)) ||
+    if ((!json_member(c.scenario.json, "failures") &&
+         !case_set(stress->arena, &c, "scenario.failures", "{}", err)) ||
         !runner_run_one(stress->runner, stress->arena, &c, &baseline, err))
         return false;
     stress->baseline = baseline;
     return duration_s(baseline) > 0 ||
-           CANNOT_RUN(err, "the job has no finite time even on a good day; lower its load, then stress it");
+           CANNOT_RUN(
+               err,
+               "the job has no finite time even on a good day; lower its load, then stress it");
 }
 
 bool stress_answer(const Runner *runner, Arena *arena, const Case *base, double allowed_loss,
                    cJSON **result, Error *err) {
     Platform *platform = ARENA_NEW(arena, Platform);
-    Stress stress = {.runner = runner, .arena = arena, .base = base, .limit = 1 + allowed_loss,
+    Stress stress = {.runner = runner,
+                     .arena = arena,
+                     .base = base,
+                     .limit = 1 + allowed_loss,
                      .searches = ARENA_ARRAY(arena, Search, battery_size)};
     if (!run_baseline(&stress, err) || !platform_parse(arena, base->platform, platform, err) ||
-        !fabric_build(arena, platform, base->gpus, &stress.fabric, err) || !run_standard_levels(&stress, err))
+        !fabric_build(arena, platform, base->gpus, &stress.fabric, err) ||
+        !run_standard_levels(&stress, err))
         return false;
     for (int round = 0; round < SEARCH_ROUNDS; round++)
         if (!search_round(&stress, round, err))

@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "cli/command.h"
+#include "reports/replay.h"
 #include "reports/step.h"
 #include "reports/training.h"
 
@@ -22,6 +23,10 @@ static void report_plain_step(const cJSON *result, Document *document) {
 
 static void report(const cJSON *result, Document *document) {
     const char *kind = json_text(result, "kind");
+    if (strcmp(kind, "trace") == 0) {
+        report_replay(result, document);
+        return;
+    }
     if (strcmp(kind, "training") == 0)
         report_training(result, document);
     else

@@ -82,10 +82,11 @@ bool trace_workload_read(Arena *arena, Source source, TraceWorkload *out, Error 
            find_device(arena, out, err);
 }
 
-const char *trace_needed_platform(const TraceWorkload *workload, int gpus) {
-    const Recording *recording = &workload->recording;
-    if (!recording->is_untimed && (gpus == 0 || gpus == recording->world_size))
-        return NULL;
+bool trace_needs_platform(const TraceWorkload *workload, int gpus) {
+    return workload->recording.is_untimed || (gpus != 0 && gpus != workload->recording.world_size);
+}
+
+const char *trace_likely_device(const TraceWorkload *workload) {
     const char *preset = workload->device ? device_preset_named(workload->device->name) : NULL;
     return preset ? preset : fallback_device;
 }
@@ -116,13 +117,12 @@ static double task_count(const Step *step, const Layout *layout) {
 static bool check_width(const Trial *trial, const Replicas *replicas, Error *err) {
     const TraceWorkload *workload = trial->shared;
     const TraceKeys *keys = &workload->keys;
-    const char *needed = trace_needed_platform(workload, trial->gpus);
-    if (needed && !trial->platform)
+    if (!trial->platform && trace_needs_platform(workload, trial->gpus))
         return BAD_INPUT(err, keys->path, NULL, "%s; name a cluster, as in --platform %s",
                          workload->recording.is_untimed
                              ? "some of its work has a size but no time"
                              : "its collectives were timed at another GPU count",
-                         needed);
+                         trace_likely_device(workload));
     int size = replicas->size, below = trial->gpus / size * size;
     if (below != trial->gpus)
         return BAD_INPUT(err, keys->path, "--gpus",

@@ -28,9 +28,10 @@ typedef struct {
 /* Reads the keys, and the trace that they name. */
 bool trace_workload_read(Arena *arena, Source source, TraceWorkload *out, Error *err);
 
-/* The --platform to assume when a replay at that many GPUs (0: as recorded) cannot do without
- * one; NULL when it can. */
-const char *trace_needed_platform(const TraceWorkload *workload, int gpus);
+/* Whether a replay at that many GPUs (0: as recorded) lacks times that only a platform gives. */
+bool trace_needs_platform(const TraceWorkload *workload, int gpus);
+/* A device preset, which is a platform too: the one that recorded the trace, or a common one. */
+const char *trace_likely_device(const TraceWorkload *workload);
 
 typedef struct {
     Layout layout;

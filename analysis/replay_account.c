@@ -9,7 +9,7 @@ enum { MAX_RANKS_LISTED = 256 };
 typedef enum {
     DOING_KERNEL,
     DOING_TRANSFER,
-    DOING_DEVICE_COPY,
+    DOING_OTHER_GPU_WORK,
     DOING_PAGEABLE_COPY,
     DOING_PINNED_COPY,
     DOING_WAIT,
@@ -42,7 +42,8 @@ static void add_interval(Sweep *sweep, double start_s, double end_s, Doing doing
 static void add_span(Sweep *sweep, const Span *span, const TaskOrigin *task) {
     static const Doing doings[] = {[NODE_HOST] = DOING_HOST_WORK,
                                    [NODE_KERNEL] = DOING_KERNEL,
-                                   [NODE_DEVICE_COPY] = DOING_DEVICE_COPY,
+                                   [NODE_MISSED_KERNELS] = DOING_OTHER_GPU_WORK,
+                                   [NODE_DEVICE_COPY] = DOING_OTHER_GPU_WORK,
                                    [NODE_PINNED_COPY] = DOING_PINNED_COPY,
                                    [NODE_PAGEABLE_COPY] = DOING_PAGEABLE_COPY,
                                    [NODE_COLLECTIVE] = DOING_TRANSFER};
@@ -91,13 +92,17 @@ static const TaskOrigin *origin_of(const Replayed *replayed, const Span *span) {
                 .tasks.items[span->task];
 }
 
-/* Fills in the rest of an account that has its rank and its time. */
+/* Fills in the rest of an account that has its rank. */
 static void sweep_rank(const Replayed *replayed, const int *first_spans, const int *next_spans,
                        double start_s, RankAccount *account) {
     Sweep sweep = {.arena = arena_new()};
     for (int i = first_spans[account->rank]; i > 0; i = next_spans[i - 1]) {
         const Span *span = &replayed->outcome->spans.items[i - 1];
         add_span(&sweep, span, origin_of(replayed, span));
+        if (span->end_s - start_s > account->step_s) {
+            account->step_s = span->end_s - start_s;
+            account->last_span = i - 1;
+        }
     }
     if (sweep.changes.count > 1)
         qsort(sweep.changes.items, sweep.changes.count, sizeof(Change), compare_changes);
@@ -142,8 +147,7 @@ Accounts replay_accounts(Arena *arena, const Replayed *replayed) {
     /* Each rank's spans as a chain, counted from 1. */
     int *first_spans = ARENA_ARRAY(arena, int, rank_count);
     int *next_spans = ARENA_ARRAY(arena, int, outcome->spans.count);
-    double *starts_s = ARENA_ARRAY(arena, double, rank_count),
-           *ends_s = ARENA_ARRAY(arena, double, rank_count);
+    double *starts_s = ARENA_ARRAY(arena, double, rank_count);
     for (size_t i = 0; i < outcome->spans.count; i++) {
         const Span *span = &outcome->spans.items[i];
         const Node *node = origin_of(replayed, span)->node;
@@ -151,7 +155,7 @@ Accounts replay_accounts(Arena *arena, const Replayed *replayed) {
             starts_s[span->rank] = span->end_s;
         if (!node || node->elsewhere)
             continue;
-        ends_s[span->rank] = fmax(ends_s[span->rank], span->end_s);
+
         next_spans[i] = first_spans[span->rank];
         first_spans[span->rank] = (int)i + 1;
     }
@@ -160,8 +164,7 @@ Accounts replay_accounts(Arena *arena, const Replayed *replayed) {
         if (rank > 0 && first_spans[rank] == 0)
             continue;
         RankAccount *account = LIST_PUSH(arena, &accounts.ranks);
-        *account =
-            (RankAccount){.rank = (int)rank, .step_s = fmax(ends_s[rank] - starts_s[rank], 0)};
+        *account = (RankAccount){.rank = (int)rank, .last_span = -1};
         sweep_rank(replayed, first_spans, next_spans, starts_s[rank], account);
     }
     choose_ranks(&accounts);

@@ -7,6 +7,7 @@
 
 typedef struct {
     int rank;
+    int last_span; /* to end; -1 for none */
     double step_s; /* from its own start */
     double breakdown_s[CAUSE_COUNT];
     double kernel_s;  /* this and the rest: time in which at least one ran */
@@ -40,5 +41,6 @@ Outcome replay_outcome(const Replayed *replayed, const Accounts *accounts);
 /* Adds "time_s", "communication", "gaps", "copies", "ranks" and the like: see docs/replay.md. */
 void replay_describe_ranks(const Replayed *replayed, const Accounts *accounts, cJSON *result);
 
-/* Adds "critical_path" {"kernels", "collectives"}. */
-void replay_describe_critical_path(Arena *arena, const Replayed *replayed, cJSON *result);
+/* Adds "critical_path" {"kernels", "collectives"}: the chain of work that ends the slowest rank. */
+void replay_describe_critical_path(Arena *arena, const Replayed *replayed,
+                                   const RankAccount *slowest, cJSON *result);

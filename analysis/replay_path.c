@@ -89,16 +89,17 @@ static void tally_kernels(const Replayed *replayed, size_t source, const double 
     }
 }
 
-void replay_describe_critical_path(Arena *arena, const Replayed *replayed, cJSON *result) {
+void replay_describe_critical_path(Arena *arena, const Replayed *replayed,
+                                   const RankAccount *slowest, cJSON *result) {
     size_t source_count = replayed->recording->ranks.count;
     double **task_s = ARENA_ARRAY(arena, double *, source_count);
     Tally kernels = {.arena = arena}, collectives = {.arena = arena};
-    for (size_t i = 0; i < replayed->outcome->spans.count; i++) {
+    for (int i = slowest->last_span; i >= 0; i = replayed->outcome->spans.items[i].released_by) {
         const Span *span = &replayed->outcome->spans.items[i];
         int source = replayed->layout->sources[span->rank];
         const ProgramOrigin *origin = &replayed->lowered->origins[source];
         const TaskOrigin *task = &origin->tasks.items[span->task];
-        if (!span->critical || !task->node || task->node->label->kind == NODE_HOST)
+        if (!task->node || task->node->label->kind == NODE_HOST)
             continue;
         if (task->node->meeting) {
             add_item(&collectives, collective_item(replayed, span, task));

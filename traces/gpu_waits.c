@@ -159,15 +159,11 @@ static void add_releasing_wait(Timeline *timeline, int index, bool likely) {
     }
 }
 
-static bool is_in_graph(const Timeline *timeline, const GpuOp *op) {
-    return op->call != NONE && timeline->calls.items[op->call].kind == CALL_GRAPH_LAUNCH;
-}
-
 static void infer_waits(Inference *inference, int index) {
     Timeline *timeline = inference->timeline;
     const GpuOp *op = &timeline->ops.items[index];
     bool likely = op->call == NONE;
-    if (op->call != NONE && !is_in_graph(timeline, op)) {
+    if (op->call != NONE && !timeline_is_in_graph(timeline, op)) {
         follow_host(inference, op->call);
         Thread *thread = &inference->threads[timeline->calls.items[op->call].thread];
         add_expected_waits(inference, index, thread);
@@ -190,7 +186,7 @@ void timeline_find_gpu_waits(Timeline *timeline) {
         const GpuOp *op = &timeline->ops.items[i];
         if (!stated)
             infer_waits(&inference, i);
-        else if (op->call == NONE || is_in_graph(timeline, op))
+        else if (op->call == NONE || timeline_is_in_graph(timeline, op))
             add_releasing_wait(timeline, i, op->call == NONE);
     }
     timeline->waits_are_stated = stated;

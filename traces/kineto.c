@@ -244,6 +244,10 @@ static void remark_on(Reading *reading, const RankGraph *graph, const CutRemarks
             arena, reading->recording,
             "some kernels have no launch in the trace, so the idle time before them is "
             "kept as host time; record CPU and CUDA activity together, over several steps");
+    if (remarks->missed_s > notable_s)
+        recording_warn(arena, reading->recording,
+                       "the CUDA graphs have long gaps, which are taken for matrix products that "
+                       "the profiler missed; to see them, record once with graphs off");
     if (remarks->late_s > notable_s)
         recording_warn(arena, reading->recording,
                        "some kernels started late for no reason that the trace records, and the "

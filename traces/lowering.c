@@ -36,7 +36,8 @@ static double node_seconds(const WhatIf *what_if, const Node *node) {
         return seconds * what_if->batch_ratio;
     if (is_gpu_work(node) && node->cause != CAUSE_OPTIMIZER && seconds > kernel_floor_s)
         seconds = kernel_floor_s + (seconds - kernel_floor_s) * what_if->batch_ratio;
-    return node->label->kind == NODE_KERNEL ? seconds * what_if->compute_time_factor : seconds;
+    bool computes = node->label->kind == NODE_KERNEL || node->label->kind == NODE_MISSED_KERNELS;
+    return computes ? seconds * what_if->compute_time_factor : seconds;
 }
 
 static double dispatch_seconds(const Lowering *lowering, const Node *node) {

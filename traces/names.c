@@ -11,6 +11,11 @@ const Label host_label = {.name = "host", .kind = NODE_HOST};
 const Label data_loader_label = {.name = "data loader", .kind = NODE_HOST};
 const Label unrecorded_label = {.name = "unrecorded launch", .kind = NODE_HOST};
 
+const Label missed_kernels_label = {.name = "(unrecorded work in a CUDA graph)",
+                                    .kind = NODE_MISSED_KERNELS,
+                                    .kernel_class = KERNEL_GEMM,
+                                    .precision = PRECISION_FP16};
+
 bool mentions(const char *text, const char *const *parts) {
     for (; *parts; parts++)
         if (strcasestr(text, *parts))

@@ -9,7 +9,7 @@ typedef struct {
     Map by_name;
 } Labels;
 
-extern const Label host_label, data_loader_label, unrecorded_label;
+extern const Label host_label, data_loader_label, unrecorded_label, missed_kernels_label;
 
 /* The label of a GPU operation. `kind` is NODE_KERNEL, NODE_DEVICE_COPY for any copy or memset, or
  * else taken as it is: the name then tells collectives from kernels and the kinds of copy apart. */

@@ -11,8 +11,9 @@ enum { MAX_TRACE_RANKS = 1 << 20, MAX_LANES = MAX_STREAMS - 2, NO_GROUP = -1, NO
 typedef enum {
     NODE_HOST,
     NODE_KERNEL,
-    NODE_DEVICE_COPY, /* within the GPU, or a memset */
-    NODE_PINNED_COPY, /* this and the next: between host and device */
+    NODE_MISSED_KERNELS, /* known only by the gap that they leave */
+    NODE_DEVICE_COPY,    /* within the GPU, or a memset */
+    NODE_PINNED_COPY,    /* this and the next: between host and device */
     NODE_PAGEABLE_COPY,
     NODE_COLLECTIVE, /* or a send, or a receive */
 } NodeKind;
@@ -70,7 +71,7 @@ typedef struct {
     LIST(int) waits; /* nodes; each node has a range of them */
     double start_s;  /* how long after the earliest rank this one began the step */
     double recorded_s;
-    double dispatch_s;
+    double dispatch_s; /* the GPU's usual gap between queued operations */
 } RankGraph;
 
 typedef struct {

@@ -126,7 +126,6 @@ typedef struct {
     int *by_end; /* the operations, by their end */
     LIST(int) * stream_ops;
     int main_stream;
-    int64_t dispatch_ns; /* the GPU's usual gap between queued operations */
     LIST(Edge) edges;
     LIST(HostPoint) points;
     int *issue_points; /* by call, for those that launch */
@@ -147,6 +146,7 @@ int timeline_last_before(const Timeline *timeline, int stream, const HostCall *c
 bool timeline_launched_after(const Timeline *timeline, int op, const HostCall *call);
 /* The operation that a call waits for, by its cuda_sync event; NONE for none. */
 int timeline_awaited(const Timeline *timeline, const SyncNote *note, const HostCall *call);
+bool timeline_is_in_graph(const Timeline *timeline, const GpuOp *op);
 /* When its launch, its stream and its waits so far would have let an operation start. */
 int64_t timeline_ready_ns(const Timeline *timeline, const GpuOp *op);
 
@@ -170,8 +170,9 @@ void timeline_survey(const Timeline *timeline, Window window, MeetingCut *cuts);
 /* What the cut could not explain. */
 typedef struct {
     double unlaunched_s; /* idle before operations whose launch is not in the file */
+    double missed_s;     /* gaps within CUDA graphs, taken for kernels that the profiler missed */
     double late_s;       /* that other operations started late, for no recorded reason */
-    double backlog_s;    /* how much further the GPU lags the host at the end than at the start */
+    double backlog_s;    /* how much more GPU work is queued at the end than at the start */
 } CutRemarks;
 
 /* The work that ran within a window, in `arena`. */

@@ -7,6 +7,9 @@
 /* Ranks whose steps hold this nearly the same share of a collective are taken to agree. */
 static const double even_share = 0.001;
 
+/* Fewer gaps than this say nothing about the GPU. */
+enum { MIN_GAP_SAMPLES = 8 };
+
 typedef struct {
     Arena *arena;
     const Timeline *timeline;
@@ -176,22 +179,37 @@ static void add_host(Cut *cut) {
     work_until(cut, cut->window.end_ns);
 }
 
-/* With no launch to go by, an operation is taken to have been launched as it started. */
-static void add_unrecorded_launch(Cut *cut, const GpuOp *op) {
+static bool touches_graph(const Timeline *timeline, const GpuOp *op) {
+    bool touches = timeline_is_in_graph(timeline, op) ||
+                   (op->previous != NONE &&
+                    timeline_is_in_graph(timeline, &timeline->ops.items[op->previous]));
+    for (int edge = op->first_wait; edge != NONE; edge = timeline->edges.items[edge].next)
+        touches |=
+            timeline_is_in_graph(timeline, &timeline->ops.items[timeline->edges.items[edge].op]);
+    return touches;
+}
+
+/* Two kinds of work show only as a gap before a ready operation: the launch of one that has none in
+ * the file, and the kernels of a CUDA graph that the profiler missed. Any other lateness is left
+ * out of the replay. True when a node was added. */
+static bool add_unrecorded_work(Cut *cut, const GpuOp *op) {
     const Timeline *timeline = cut->timeline;
-    int64_t late_ns = op->start_ns - later(timeline_ready_ns(timeline, op), cut->window.start_ns);
-    if (late_ns <= RELEASE_NS)
-        return;
-    if (op->call != NONE) {
-        cut->remarks->late_s += op->stream == timeline->main_stream ? seconds_of(late_ns) : 0;
-        return;
+    int64_t ready_ns = timeline_ready_ns(timeline, op);
+    if (ready_ns >= op->start_ns - RELEASE_NS)
+        return false;
+    double late_s = seconds_of(overlap_ns(ready_ns, op->start_ns, cut->window));
+    bool in_graph = touches_graph(timeline, op) && ready_ns != ABSENT;
+    if (late_s <= 0 || (op->call != NONE && !in_graph)) {
+        cut->remarks->late_s += op->stream == timeline->main_stream ? fmax(late_s, 0) : 0;
+        return false;
     }
-    cut->remarks->unlaunched_s += seconds_of(late_ns);
+    *(in_graph ? &cut->remarks->missed_s : &cut->remarks->unlaunched_s) += late_s;
     graph_add_node(cut->arena, &cut->graph,
-                   (Node){.label = &unrecorded_label,
-                          .seconds = seconds_of(late_ns),
+                   (Node){.label = in_graph ? &missed_kernels_label : &unrecorded_label,
+                          .seconds = late_s,
                           .lane = lane_of(timeline, op->stream),
-                          .cause = CAUSE_HOST});
+                          .cause = in_graph ? CAUSE_COMPUTE : CAUSE_HOST});
+    return true;
 }
 
 static void add_waits(Cut *cut, const GpuOp *op) {
@@ -227,16 +245,16 @@ static Node node_of(const Cut *cut, const GpuOp *op) {
 static void add_op(Cut *cut, int index) {
     const GpuOp *op = &cut->timeline->ops.items[index];
     cut->op_nodes[index] = NONE;
+    bool delayed =
+        (op->call != NONE || runs_within(op, cut->window)) && add_unrecorded_work(cut, op);
+    if (delayed)
+        add_waits(cut, op);
     if (runs_within(op, cut->window)) {
-        size_t count = cut->graph.nodes.count;
-        add_unrecorded_launch(cut, op);
-        bool delayed = cut->graph.nodes.count > count;
-        if (delayed)
-            add_waits(cut, op);
-        int node = graph_add_node(cut->arena, &cut->graph, node_of(cut, op));
+        Node node = node_of(cut, op);
+        node.dispatched &= !delayed;
+        cut->op_nodes[index] = graph_add_node(cut->arena, &cut->graph, node);
         if (!delayed)
             add_waits(cut, op);
-        cut->op_nodes[index] = node;
     } else if (op->collective != NONE && node_of(cut, op).uneven) {
         Node node = node_of(cut, op);
         node.lane = (short)(host_lane(cut->timeline) + 1);
@@ -246,13 +264,34 @@ static void add_op(Cut *cut, int index) {
     }
 }
 
-/* How long the GPU goes on with what was launched by then. */
-static int64_t lag_ns(const Timeline *timeline, int64_t time_ns) {
-    int64_t end_ns = time_ns;
-    for (size_t i = 0; i < timeline->ops.count && timeline->ops.items[i].order_ns < time_ns; i++)
-        if (timeline->ops.items[i].call != NONE || timeline->ops.items[i].order_ns == ABSENT)
-            end_ns = later(end_ns, timeline->ops.items[i].end_ns);
-    return end_ns - time_ns;
+/* The GPU's gap between queued operations: one figure for the whole step, so that no single start
+ * time shapes the replay. */
+static double mean_dispatch_s(const Timeline *timeline, Window window) {
+    int64_t sum_ns = 0, count = 0;
+    for (size_t i = 0; i < timeline->ops.count; i++) {
+        const GpuOp *op = &timeline->ops.items[i];
+        if (op->previous == NONE || !runs_within(op, window))
+            continue;
+        int64_t free_ns = timeline->ops.items[op->previous].end_ns;
+        int64_t gap_ns = op->start_ns - free_ns;
+        bool queued = op->call == NONE || timeline->calls.items[op->call].end_ns <= free_ns;
+        if (queued && gap_ns <= RELEASE_NS && gap_ns >= -RELEASE_NS) {
+            sum_ns += gap_ns;
+            count++;
+        }
+    }
+    return count >= MIN_GAP_SAMPLES && sum_ns > 0 ? seconds_of(sum_ns) / (double)count : 0;
+}
+
+/* The GPU work that has been launched by then, and is still to run. */
+static int64_t backlog_ns(const Timeline *timeline, int64_t time_ns) {
+    int64_t work_ns = 0;
+    for (size_t i = 0; i < timeline->ops.count && timeline->ops.items[i].order_ns < time_ns; i++) {
+        const GpuOp *op = &timeline->ops.items[i];
+        if ((op->call != NONE || op->order_ns == ABSENT) && work_ns < INT64_MAX / 2)
+            work_ns += later(op->end_ns - later(op->start_ns, time_ns), 0);
+    }
+    return work_ns;
 }
 
 RankGraph timeline_cut(Arena *arena, const Timeline *timeline, Window window,
@@ -264,7 +303,7 @@ RankGraph timeline_cut(Arena *arena, const Timeline *timeline, Window window,
                .cuts = cuts,
                .remarks = remarks,
                .graph = {.recorded_s = seconds_of(window.end_ns - window.start_ns),
-                         .dispatch_s = seconds_of(timeline->dispatch_ns)},
+                         .dispatch_s = mean_dispatch_s(timeline, window)},
                .op_nodes = ARENA_ARRAY(scratch, int, timeline->ops.count),
                .point_nodes = ARENA_ARRAY(scratch, int, timeline->points.count),
                .host_ns = window.start_ns,
@@ -279,7 +318,7 @@ RankGraph timeline_cut(Arena *arena, const Timeline *timeline, Window window,
         cut.graph.waits.items[i] = cut.op_nodes[-1 - cut.graph.waits.items[i]];
     if (window.is_marked && timeline->points.count > 0)
         remarks->backlog_s =
-            seconds_of(lag_ns(timeline, window.end_ns) - lag_ns(timeline, window.start_ns));
+            seconds_of(backlog_ns(timeline, window.end_ns) - backlog_ns(timeline, window.start_ns));
     arena_free(scratch);
     return cut.graph;
 }

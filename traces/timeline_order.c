@@ -8,8 +8,6 @@
 
 /* Scopes of one kind overlap only across threads, so a short look back finds the open one. */
 enum { SCOPE_LOOKBACK = 16 };
-/* Fewer gaps than this say nothing about the GPU. */
-enum { MIN_GAP_SAMPLES = 8 };
 
 static int compare_calls(const void *left, const void *right) {
     const HostCall *a = left, *b = right;
@@ -71,20 +69,36 @@ static void join_launches(Timeline *timeline) {
     arena_free(scratch);
 }
 
+static int64_t *stream_times(Timeline *timeline, int64_t time_ns) {
+    int64_t *times_ns = ARENA_ARRAY(timeline->arena, int64_t, (size_t)timeline->stream_count);
+    for (int i = 0; i < timeline->stream_count; i++)
+        times_ns[i] = time_ns;
+    return times_ns;
+}
+
 /* Launch order, made to agree with each stream's own. An operation whose launch is not in the file
- * goes after all that started before it. Dependencies follow this order, so they form no cycle. */
+ * goes after all that started before it, but not after its stream's next launch. Dependencies
+ * follow this order, so they form no cycle. */
 static void order_ops(Timeline *timeline) {
     sort(timeline->ops.items, timeline->ops.count, sizeof(GpuOp), compare_starts);
-    int64_t *stream_ns = ARENA_ARRAY(timeline->arena, int64_t, (size_t)timeline->stream_count);
-    for (int i = 0; i < timeline->stream_count; i++)
-        stream_ns[i] = ABSENT;
+    int64_t *next_ns = stream_times(timeline, INT64_MAX), *last_ns = stream_times(timeline, ABSENT);
+    for (size_t i = timeline->ops.count; i-- > 0;) {
+        GpuOp *op = &timeline->ops.items[i];
+        if (op->call != NONE)
+            next_ns[op->stream] = timeline->calls.items[op->call].start_ns;
+        op->order_ns = next_ns[op->stream];
+    }
     int64_t latest_ns = ABSENT;
     for (size_t i = 0; i < timeline->ops.count; i++) {
         GpuOp *op = &timeline->ops.items[i];
-        op->order_ns = op->call == NONE ? latest_ns : timeline->calls.items[op->call].start_ns;
-        if (op->order_ns < stream_ns[op->stream])
-            op->order_ns = stream_ns[op->stream];
-        stream_ns[op->stream] = op->order_ns;
+        /* Ahead of its stream's first launch, it is left from before the recording. */
+        if (op->call == NONE && last_ns[op->stream] == ABSENT && op->order_ns < INT64_MAX)
+            op->order_ns = ABSENT;
+        if (op->call == NONE && latest_ns < op->order_ns)
+            op->order_ns = latest_ns;
+        if (op->order_ns < last_ns[op->stream])
+            op->order_ns = last_ns[op->stream];
+        last_ns[op->stream] = op->order_ns;
         if (op->order_ns > latest_ns)
             latest_ns = op->order_ns;
     }
@@ -113,24 +127,6 @@ static void index_ops(Timeline *timeline) {
         op->in_optimizer = call && timeline_scope(timeline, SCOPE_OPTIMIZER, call);
     }
     qsort_r(timeline->by_end, timeline->ops.count, sizeof(int), compare_ends, timeline->ops.items);
-}
-
-/* One figure for the whole rank, so that no single start time shapes the replay. */
-static int64_t mean_dispatch_ns(const Timeline *timeline) {
-    int64_t sum_ns = 0, count = 0;
-    for (size_t i = 0; i < timeline->ops.count; i++) {
-        const GpuOp *op = &timeline->ops.items[i];
-        if (op->previous == NONE)
-            continue;
-        int64_t free_ns = timeline->ops.items[op->previous].end_ns;
-        int64_t gap_ns = op->start_ns - free_ns;
-        bool queued = op->call == NONE || timeline->calls.items[op->call].end_ns <= free_ns;
-        if (queued && gap_ns <= RELEASE_NS && gap_ns >= -RELEASE_NS) {
-            sum_ns += gap_ns;
-            count++;
-        }
-    }
-    return count >= MIN_GAP_SAMPLES && sum_ns > 0 ? sum_ns / count : 0;
 }
 
 static void fill_facts(CollectiveFacts *facts, const CollectiveFacts *more) {
@@ -198,7 +194,7 @@ void timeline_order(Timeline *timeline) {
     join_launches(timeline);
     order_ops(timeline);
     index_ops(timeline);
-    timeline->dispatch_ns = mean_dispatch_ns(timeline);
+
     gather_facts(timeline);
     const Scopes *steps = &timeline->scopes[SCOPE_STEP];
     for (int stream = 0; steps->count > 0 && stream < timeline->stream_count; stream++)
@@ -272,6 +268,10 @@ int timeline_awaited(const Timeline *timeline, const SyncNote *note, const HostC
          looked++)
         op = looked < MAX_LOOKBACK ? timeline->ops.items[op].previous : NONE;
     return op;
+}
+
+bool timeline_is_in_graph(const Timeline *timeline, const GpuOp *op) {
+    return op->call != NONE && timeline->calls.items[op->call].kind == CALL_GRAPH_LAUNCH;
 }
 
 int64_t timeline_ready_ns(const Timeline *timeline, const GpuOp *op) {

@@ -86,7 +86,7 @@ static bool replay_step(const Trial *trial, const Step *step, cJSON *result, dou
     trial_describe_step(&slowest, result);
     describe_trace(trial, step, result);
     replay_describe_ranks(&replayed, &accounts, result);
-    replay_describe_critical_path(trial->arena, &replayed, result);
+    replay_describe_critical_path(trial->arena, &replayed, accounts.slowest, result);
     trial_describe_cluster(trial, plan.lowered.job, &outcome, result);
     replay_add_notes(trial, &plan, result);
     return true;

@@ -55,19 +55,35 @@ static const char *network_beside(Arena *arena, const Recording *recording, int 
     return fits && path_exists(path) ? path : NULL;
 }
 
-/* Sets *platform when the trace cannot be replayed without one. */
-static bool assume_platform(Arena *arena, const Case *c, const char **platform, Error *err) {
+typedef struct {
+    const char *platform; /* when the trace cannot be replayed without one */
+    const char *device;   /* for an imported network, which names none */
+} Assumed;
+
+static bool lacks_device(const Case *c) {
+    return json_at(c->platform.json, "import") && !json_at(c->platform.json, "device") &&
+           strcasestr(json_text(c->platform.json, "import"), ".y");
+}
+
+/* Reads the trace only where the answer may depend on it. */
+static bool complete_platform(Arena *arena, Case *c, Assumed *assumed, Error *err) {
     TraceKeys keys = {0};
-    if (c->platform.json || !fields_parse(arena, &trace_schema, c->workload, &keys, err))
-        return c->platform.json != NULL;
-    if (c->gpus == 0 && !recording_is_chakra(keys.path))
+    if (!fields_parse(arena, &trace_schema, c->workload, &keys, err))
+        return false;
+    if (c->platform.json ? !lacks_device(c) : c->gpus == 0 && !recording_is_chakra(keys.path))
         return true;
     Arena *scratch = arena_new();
     TraceWorkload workload;
     bool ok = trace_workload_read(scratch, c->workload, &workload, err);
-    *platform = ok ? trace_needed_platform(&workload, c->gpus) : NULL;
-    if (*platform && network_beside(arena, &workload.recording, c->gpus))
-        *platform = arena_printf(arena, "%s", network_beside(arena, &workload.recording, c->gpus));
+    if (ok && !c->platform.json && trace_needs_platform(&workload, c->gpus)) {
+        const char *network = network_beside(arena, &workload.recording, c->gpus);
+        assumed->platform = network ? network : trace_likely_device(&workload);
+        ok = platform_source(arena, assumed->platform, &c->platform, err);
+    }
+    if (ok && lacks_device(c)) {
+        assumed->device = trace_likely_device(&workload);
+        ok = case_set(arena, c, "platform.device", assumed->device, err);
+    }
     arena_free(scratch);
     return ok;
 }
@@ -75,18 +91,22 @@ static bool assume_platform(Arena *arena, const Case *c, const char **platform, 
 static bool answer(const Invocation *invocation, cJSON **result, Error *err) {
     Arena *arena = invocation->arena;
     Case c;
-    const char *assumed = NULL;
+    Assumed assumed = {0};
     if (!invocation_case_from(invocation, workload_of(arena, invocation->arguments.items[0]),
                               flag_value(invocation, "--platform"), &c, err) ||
-        !apply_flags(invocation, &c, err) || !assume_platform(arena, &c, &assumed, err) ||
-        (assumed && !platform_source(arena, assumed, &c.platform, err)) ||
+        !apply_flags(invocation, &c, err) || !complete_platform(arena, &c, &assumed, err) ||
         !runner_run_one(&invocation->runner, arena, &c, result, err))
         return false;
-    if (assumed)
+    if (assumed.platform)
         result_warn(*result,
-                    "the trace has no times for this communication, so it ran on the "
-                    "platform %s; choose yours with --platform",
-                    assumed);
+                    "the trace has no times for this communication, so the platform %s "
+                    "was assumed; choose yours with --platform",
+                    assumed.platform);
+    if (assumed.device)
+        json_append_text(json_member(*result, "assumptions"),
+                         "The network file names no GPU, so %s stands in; change it with --set "
+                         "platform.device=NAME.",
+                         assumed.device);
     return true;
 }
 

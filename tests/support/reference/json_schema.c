@@ -102,5 +102,8 @@ const char *reference_json_schema(Arena *arena, Input input) {
     json_add_text(root, "title", "prerun %s", input.name);
     add_types(root, "object", NULL);
     describe_object(arena, input.schema, input.takes_base, root);
+    cJSON *kind = json_member(json_member(root, "properties"), "kind");
+    if (kind)
+        add_names(kind, "enum", (const char *[]){input.name, NULL});
     return arena_printf(arena, "%s\n", json_print(arena, root, true));
 }

@@ -13,6 +13,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "base/text.h"
 #include "base/units.h"
 
 /* Always has room for a NUL after its length. */
@@ -72,16 +73,10 @@ static bool starts_with(Bytes bytes, const char *mark, size_t length) {
 }
 
 static bool is_utf8(Bytes bytes) {
-    const unsigned char *c = (const unsigned char *)bytes.chars;
-    for (const unsigned char *end = c + bytes.length; c < end;) {
-        unsigned char lead = *c++;
-        if (lead < 0x80)
-            continue;
-        if (lead < 0xc2 || lead > 0xf4)
+    for (size_t at = 0, length; at < bytes.length; at += length) {
+        length = bytes.chars[at] & 0x80 ? character_bytes(bytes.chars + at) : 1;
+        if (length == 0)
             return false;
-        for (int more = lead < 0xe0 ? 1 : lead < 0xf0 ? 2 : 3; more > 0; more--)
-            if (c == end || (*c++ & 0xc0) != 0x80)
-                return false;
     }
     return true;
 }

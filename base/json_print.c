@@ -77,5 +77,5 @@ static void add_value(Text *text, const cJSON *json, int depth) {
 const char *json_print(Arena *arena, const cJSON *json, bool indented) {
     Text text = {.arena = arena};
     add_value(&text, json, indented ? 0 : -1);
-    return text_chars(&text);
+    return text_as_utf8(arena, text_chars(&text));
 }

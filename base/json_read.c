@@ -44,6 +44,10 @@ static const char *syntax_remedy(const char *text, const char *stop) {
         before--;
     if (fault && strchr("}]", fault) && before > text && before[-1] == ',')
         return "remove the comma before the closing bracket";
+    if (*near == '`' || fault == '`')
+        return "remove the ``` lines around the JSON";
+    if (strncasecmp(stop, "nan", 3) == 0 || strncasecmp(stop + (*stop == '-'), "inf", 3) == 0)
+        return "JSON has no NaN or Infinity; write a finite number";
     if (fault == '/' || fault == '#')
         return "JSON has no comments; put notes under a \"description\" key";
     if (fault == '\'' || memmem(near, strnlen(near, 6), "\xe2\x80", 2))

@@ -76,6 +76,27 @@ const char *text_chars(const Text *text) {
     return text->chars ? text->chars : "";
 }
 
+size_t character_bytes(const char *chars) {
+    const unsigned char *bytes = (const unsigned char *)chars;
+    if (bytes[0] < 0x80)
+        return 1;
+    if (bytes[0] < 0xc2 || bytes[0] > 0xf4)
+        return 0;
+    size_t length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
+    for (size_t i = 1; i < length; i++)
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+    return length;
+}
+
+const char *text_as_utf8(Arena *arena, const char *chars) {
+    char *copy = arena_text(arena, chars, strlen(chars));
+    for (char *c = copy; *c; c += character_bytes(c))
+        if (character_bytes(c) == 0)
+            *c = '?';
+    return copy;
+}
+
 static const char no_break_space[] = "\xc2\xa0";
 
 static const char *skip_spaces(const char *chars) {

@@ -117,5 +117,5 @@ const char *document_html(const Document *document, const char *command_line) {
                     ", a simulator. This command gives the same result again:</p>\n");
     add_element(&page, "pre", "", command_line);
     text_add(&page, "</footer>\n</main>\n</body>\n</html>\n");
-    return text_chars(&page);
+    return text_as_utf8(document->arena, text_chars(&page));
 }

@@ -67,6 +67,8 @@ static void mistakes_name_the_place_and_the_remedy(void **state) {
         {"{\"format\": 2}", "reads format 1"},
         {"{\n\"shared\": true,\n}", "remove the comma"},
         {"{\n// note\n\"shared\": true}", "line 2: not valid JSON near `// note`: JSON has no comments"},
+        {"```json\n{}\n```", "remove the ``` lines"},
+        {"{\"shared\": NaN}", "write a finite number"},
         {"{'shared': true}", "double quotes"},
         {"{\"shared\": true", "ends too early"},
         {" \n", "is empty"},
@@ -98,6 +100,7 @@ static void printing_keeps_every_bit_and_hides_no_nan(void **state) {
     assert_ok(json_parse(*state, json_print(*state, json, true), "printed", &json, &err), &err);
     assert_close(json_number(json, "sum"), 0.1 + 0.2, 0);
     assert_string_equal(json_text(json, "text"), "\"\\\n\xc3\xa9");
+    assert_string_equal(json_print(*state, json_adopt(*state, cJSON_CreateString("cut \xc3")), false), "\"cut ?\"");
     assert_string_equal(json_find_non_finite(*state, json), "list.0.bad");
 }
 

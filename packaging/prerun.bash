@@ -3,11 +3,13 @@
 
 _prerun() {
     local current=$2 previous=$3 options='' words=''
-    local commands='--help --version run scale collective merge list show'
+    local commands='--help --version run scale replay export collective merge list show'
     local kinds='workloads models platforms devices software'
     case ${COMP_WORDS[1]} in
     run) options='--platform --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --timeline --json --html --csv' ;;
     scale) options='--weak --measured --tolerance --quick --platform --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --shard --resume --json --html --csv' ;;
+    replay) options='--step --compute-time-factor --cuda-graphs --recorded-batch --platform --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --timeline --json --html --csv' ;;
+    export) options='--out --calibration --ignore-memory --platform --gpus --set --json --html --csv' ;;
     collective) options='--bytes --algorithm --measured --gpus-per-node --groups --platform --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --json --html --csv' ;;
     merge) options='--jobs --json --html --csv' ;;
     list) options='--json --html --csv' ;;

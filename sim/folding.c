@@ -18,15 +18,19 @@ static bool alike(const Session *session, const int *ranks, int count) {
     return true;
 }
 
+/* Whether the fabric treats all groups of one shape alike. */
+static bool is_undisturbed(const Session *session) {
+    const Setup *setup = session->engine->setup;
+    return !setup->fabric || setup->without_contention ||
+           (traffic_is_even(session->engine->traffic) &&
+            setup->scenario->placement == PLACEMENT_PACKED && !setup->scenario->nodes &&
+            setup->neighbour_count == 0);
+}
+
 /* Whether no group can get ahead of another in the same slot. */
 static bool groups_keep_pace(const Session *session) {
     const Job *job = session->job;
-    const Engine *engine = session->engine;
-    const Setup *setup = engine->setup;
-    bool undisturbed = setup->without_contention ||
-                       (setup->scenario->placement == PLACEMENT_PACKED && !setup->scenario->nodes &&
-                        setup->neighbour_count == 0);
-    if (!engine->traffic || (traffic_is_even(engine->traffic) && undisturbed))
+    if (is_undisturbed(session))
         return true;
     for (size_t i = 0; i < job->groups.count; i++)
         if (job->groups.items[i].count > 1 && job->groups.items[i].count < job->rank_count)
@@ -65,13 +69,23 @@ static void form_units(Session *session) {
         add_unit(session, ranks, job->rank_count);
         return;
     }
+    /* Uneven work is drawn for each lockstep group, so it tells those of a wide one apart. */
+    bool even_work = session->speeds.job_jitter == 0 && session->speeds.sequence_spread == 0;
+    int slots[] = {even_work && is_undisturbed(session) ? job->wide_lockstep_slot : -1,
+                   job->lockstep_slot};
+    bool *placed = ARENA_ARRAY(arena, bool, job->rank_count);
     for (int rank = 0; rank < job->rank_count; rank++) {
-        int id = may_fold && job->lockstep_slot >= 0 ? job_group_of(job, rank, job->lockstep_slot) : -1;
-        const Group *group = id >= 0 ? &job->groups.items[id] : NULL;
-        if (!group || !alike(session, group->ranks, group->count))
-            add_unit(session, &ranks[rank], 1);
-        else if (rank == group->ranks[0])
-            add_unit(session, group->ranks, group->count);
+        if (placed[rank])
+            continue;
+        Group unit = {&ranks[rank], 1};
+        for (size_t i = 0; may_fold && i < COUNT_OF(slots) && unit.count == 1; i++) {
+            int id = slots[i] >= 0 ? job_group_of(job, rank, slots[i]) : -1;
+            if (id >= 0 && alike(session, job->groups.items[id].ranks, job->groups.items[id].count))
+                unit = job->groups.items[id];
+        }
+        add_unit(session, unit.ranks, unit.count);
+        for (int i = 0; i < unit.count; i++)
+            placed[unit.ranks[i]] = true;
     }
 }
 
@@ -117,7 +131,8 @@ static Bond *new_bond(Session *session, int first_group, Groups groups, int *las
     Bond *bond = ARENA_NEW(engine->arena, Bond);
     *bond = (Bond){.session = session, .first_group = first_group};
     if (engine->traffic)
-        bond->channel = channel_new(engine->traffic, session->placed, groups.items, (int)groups.count, false);
+        bond->channel =
+            channel_new(engine->traffic, session->placed, groups.items, (int)groups.count, false);
     for (const Group *group = groups.items; group < groups.items + groups.count; group++)
         for (int i = 0; i < group->count; i++) {
             int *last = &last_bond_of_unit[session->unit_of_rank[group->ranks[i]]];

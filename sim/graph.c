@@ -24,7 +24,8 @@ Job *job_new(Arena *arena, const char *name, int rank_count, int slot_count) {
                  .programs = ARENA_ARRAY(arena, const Program *, rank_count),
                  .stages = ARENA_ARRAY(arena, int, rank_count),
                  .bound_groups = ARENA_ARRAY(arena, int, bindings),
-                 .lockstep_slot = -1};
+                 .lockstep_slot = -1,
+                 .wide_lockstep_slot = -1};
     for (size_t i = 0; i < bindings; i++)
         job->bound_groups[i] = -1;
     return job;

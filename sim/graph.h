@@ -124,6 +124,9 @@ struct Job {
     /* Ranks of a group in this slot share a program and meet in every layer, so the simulator may
      * run them as one. -1 for none. */
     int lockstep_slot;
+    /* The same for a wider group, of whole lockstep groups that work on different tokens but still
+     * meet in every layer, as under context or expert parallelism. No operation need use it. */
+    int wide_lockstep_slot;
     /* All ranks share one program with no COLLECTIVE_SEND, and work alike, so the simulator may
      * run them all as one while nothing tells them apart. */
     bool symmetric;

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "platforms/platform.h"
+#include "workloads/serving/workload.h"
 #include "workloads/training/layout.h"
 
 /* Sensors read a little over the limit at times. */
@@ -34,6 +35,21 @@ static Device best_device(const Platform *platform) {
     return best;
 }
 
+static bool check_arithmetic(const Claim *claim, const char *lead, double tokens_per_s,
+                             double flops_per_token, double peak, Error *err) {
+    int gpus = claim->c->gpus;
+    double needed = tokens_per_s * flops_per_token / gpus;
+    if (needed <= peak || peak <= 0)
+        return true;
+    return BAD_INPUT(
+        err, claim->origin.file, claim->origin.where,
+        "impossible: %s%.0f tokens/s, which at %.4g GFLOP a token on %d GPU%s needs %s "
+        "each, %.1f times the peak of %s (%s); %s",
+        lead, tokens_per_s, flops_per_token / 1e9, gpus, gpus == 1 ? "" : "s",
+        quantity_text(claim->arena, QUANTITY_FLOPS, needed), needed / peak, claim->device.name,
+        quantity_text(claim->arena, QUANTITY_FLOPS, peak), remedy);
+}
+
 /* A figure of a training step, and the part of the step's arithmetic that it covers. */
 static const struct {
     const char *path;
@@ -55,25 +71,50 @@ static bool check_training(const Claim *claim, size_t figure, double value, Erro
     if (!training_parse(claim->arena, claim->c->workload, &training, &ignored) ||
         !training_layout(&training, claim->c->gpus, &layout, &ignored))
         return true;
-    const char *what = training_figures[figure].what;
-    double share = training_figures[figure].share;
     double tokens = (double)layout.global_batch * training.seq_len;
     double time_s =
         text_ends_with(training_figures[figure].path, "_per_s") ? tokens / value : value;
-    double tokens_per_s = tokens / time_s;
-    double flops_per_token = share * training_flops_per_token(&training);
-    double needed = tokens_per_s * flops_per_token / claim->c->gpus;
-    double peak = claim->device.peak_flops[training.precision];
-    if (needed <= peak || peak <= 0)
+    const char *lead = arena_printf(claim->arena, "%s of %s is ", training_figures[figure].what,
+                                    quantity_text(claim->arena, QUANTITY_DURATION, time_s));
+    return check_arithmetic(claim, lead, tokens / time_s,
+                            training_figures[figure].share * training_flops_per_token(&training),
+                            claim->device.peak_flops[training.precision], err);
+}
+
+/* Every token waits for one read of the weights that it meets, spread over a stage's GPUs. */
+static bool check_latency(const Claim *claim, const ServingWorkload *serving, double time_s,
+                          Error *err) {
+    double parameters =
+        model_active_parameters(&serving->model) - model_embedding_parameters(&serving->model, 1);
+    double bytes = parameters * precision_bytes(serving->precision);
+    int gpus = layout_stage_gpus(serving->parallel);
+    double needed = bytes / gpus / time_s / (1 + serving->speculative.draft_tokens);
+    double peak = claim->device.memory_bytes_per_s;
+    if (needed <= peak)
         return true;
-    return BAD_INPUT(err, claim->origin.file, claim->origin.where,
-                     "impossible: %s of %s is %.0f tokens/s; x %.3g GFLOP a token / %d GPU%s = %s "
-                     "each, %.1f times the %s peak of %s (%s); %s",
-                     what, quantity_text(claim->arena, QUANTITY_DURATION, time_s), tokens_per_s,
-                     flops_per_token / 1e9, claim->c->gpus, claim->c->gpus == 1 ? "" : "s",
-                     quantity_text(claim->arena, QUANTITY_FLOPS, needed), needed / peak,
-                     precision_names[training.precision], claim->device.name,
-                     quantity_text(claim->arena, QUANTITY_FLOPS, peak), remedy);
+    return BAD_INPUT(
+        err, claim->origin.file, claim->origin.where,
+        "impossible: a token in %s reads %s of weights on %d GPU%s at %s each, %.1f times "
+        "the memory bandwidth of %s (%s); check the unit, the precision and tp",
+        quantity_text(claim->arena, QUANTITY_DURATION, time_s),
+        quantity_text(claim->arena, QUANTITY_BYTES, bytes), gpus, gpus == 1 ? "" : "s",
+        quantity_text(claim->arena, QUANTITY_RATE, needed), needed / peak, claim->device.name,
+        quantity_text(claim->arena, QUANTITY_RATE, peak));
+}
+
+static bool check_serving(const Claim *claim, const char *path, double value, Error *err) {
+    ServingWorkload serving;
+    Error ignored; /* the runner reports a workload that does not read */
+    if (!serving_parse(claim->arena, claim->c->workload, &serving, &ignored))
+        return true;
+    if (text_ends_with(path, "_s.mean"))
+        return check_latency(claim, &serving, value, err);
+    double peak =
+        fmax(claim->device.peak_flops[serving.precision], claim->device.peak_flops[PRECISION_FP16]);
+    double flops_per_token = 2 * (model_active_parameters(&serving.model) -
+                                  model_embedding_parameters(&serving.model, 1));
+    return strcmp(path, "output_tokens_per_s") != 0 ||
+           check_arithmetic(claim, "", value, flops_per_token, peak, err);
 }
 
 static bool check_power(const Claim *claim, double watts, Error *err) {
@@ -96,6 +137,8 @@ bool measurement_is_possible(Arena *arena, const Case *c, const char *path, doub
     Claim claim = {arena, c, best_device(&platform), origin};
     if (text_ends_with(path, "power_w"))
         return check_power(&claim, value, err);
+    if (strcmp(case_kind_name(c), "serving") == 0)
+        return check_serving(&claim, path, value, err);
     if (strcmp(case_kind_name(c), "training") != 0)
         return true;
     for (size_t i = 0; i < COUNT_OF(training_figures); i++)

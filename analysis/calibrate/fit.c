@@ -1,0 +1,251 @@
+#include "analysis/calibrate/fit.h"
+
+#include <cminpack.h>
+#include <math.h>
+#include <string.h>
+
+enum { N = TUNING_COUNT, MAX_EVALUATIONS = 14 };
+/* Beyond this many standard deviations, a residual or a departure from the prior costs in
+ * proportion, not squared: one bad row cannot steer the fit, nor the prior overrule the data. */
+static const double robust_beyond = 2;
+/* Large, so that a slope is that of the trend and not of one scheduling decision. */
+static const double log_step = 0.05;
+static const double least_tuning = 0.002, most_tuning = 500;
+
+/* The unknowns are independent standard normal scores, which `factor` turns into logarithms. */
+typedef struct {
+    Evidence *evidence;
+    const Calibration *prior;
+    double factor[N][N];
+    double simulated_at[N]; /* the scores of fit->after */
+    Fit *fit;
+    Error *err;
+} Problem;
+
+static void tuning_at(const Problem *problem, const double *scores, double values[N]) {
+    for (int key = 0; key < N; key++) {
+        double moved = 0;
+        for (int k = 0; k < N; k++)
+            moved += problem->factor[key][k] * scores[k];
+        double start = tuning_value(&problem->prior->tuning, key);
+        values[key] =
+            moved == 0 ? start : fmin(fmax(start * exp(moved), least_tuning), most_tuning);
+    }
+}
+
+static bool can_matter(const Experiment *experiment, int key) {
+    return experiment->kind != EXPERIMENT_COLLECTIVE ||
+           (key >= TUNING_SCALE_UP_BANDWIDTH && key <= TUNING_NETWORK_LATENCY);
+}
+
+static bool tuned_case(Arena *arena, const Experiment *experiment, const double values[N],
+                       int nudged_key, Case *out, Error *err) {
+    cJSON *tuning = json_new_object(arena);
+    for (int key = 0; key < N; key++)
+        cJSON_AddNumberToObject(tuning, tuning_keys[key],
+                                values[key] * (key == nudged_key ? exp(log_step) : 1));
+    *out = experiment->c;
+    return case_set_json(arena, out, "calibration.tuning", tuning, err);
+}
+
+static bool read_figure(const Measurement *measurement, const CaseResult *result, double *out,
+                        Error *err) {
+    Origin origin = measurement->origin;
+    if (!result->json) {
+        error_write(err, result->status, origin.file, origin.where, "%s", result->message);
+        return false;
+    }
+    *out = json_number(result->json, measurement->path);
+    if (!(*out > 0))
+        return BAD_INPUT(err, origin.file, origin.where,
+                         "a %s workload has no %s; check --workload, or leave that measurement out",
+                         json_text(result->json, "kind"), measurement->name);
+    return true;
+}
+
+/* A replay also tells what was recorded. */
+static bool read_recording(Evidence *evidence, Measurement *measurement, const cJSON *run,
+                           Error *err) {
+    measurement->value = json_number(run, "recorded_step_time_s");
+    evidence->experiments.items[measurement->experiment].c.gpus = (int)json_number(run, "gpus");
+    if (!(measurement->value > 0))
+        return BAD_INPUT(
+            err, measurement->origin.file, NULL,
+            "this trace has no recorded step time; give one from the PyTorch profiler");
+    return true;
+}
+
+static bool simulate(Problem *problem, const double *scores, double *figures) {
+    Evidence *evidence = problem->evidence;
+    Arena *arena = evidence->arena;
+    size_t count = evidence->experiments.count;
+    Case *cases = ARENA_ARRAY(arena, Case, count);
+    CaseResult *results = ARENA_ARRAY(arena, CaseResult, count);
+    double values[N];
+    tuning_at(problem, scores, values);
+    for (size_t i = 0; i < count; i++)
+        if (!tuned_case(arena, &evidence->experiments.items[i], values, -1, &cases[i],
+                        problem->err))
+            return false;
+    if (!runner_run(evidence->question->runner, arena, cases, count, results, problem->err))
+        return false;
+    for (size_t i = 0; i < evidence->measurements.count; i++) {
+        Measurement *measurement = &evidence->measurements.items[i];
+        const CaseResult *result = &results[measurement->experiment];
+        if (!read_figure(measurement, result, &figures[i], problem->err) ||
+            (measurement->value == 0 &&
+             !read_recording(evidence, measurement, result->json, problem->err)))
+            return false;
+    }
+    return true;
+}
+
+static bool same_scores(const double *a, const double *b) {
+    for (int k = 0; k < N; k++)
+        if (a[k] != b[k])
+            return false;
+    return true;
+}
+
+static bool move_to(Problem *problem, const double *scores) {
+    if (same_scores(scores, problem->simulated_at))
+        return true;
+    memcpy(problem->simulated_at, scores, sizeof problem->simulated_at);
+    return simulate(problem, scores, problem->fit->after);
+}
+
+/* At the scores last moved to; one batch. */
+static bool find_sensitivities(Problem *problem) {
+    Evidence *evidence = problem->evidence;
+    Arena *arena = evidence->arena;
+    LIST(Case) cases = {0};
+    size_t(*case_of)[N] = arena_alloc(arena, evidence->experiments.count, sizeof *case_of);
+    double values[N];
+    tuning_at(problem, problem->simulated_at, values);
+    for (size_t i = 0; i < evidence->experiments.count; i++)
+        for (int key = 0; key < N; key++) {
+            const Experiment *experiment = &evidence->experiments.items[i];
+            case_of[i][key] = cases.count;
+            if (can_matter(experiment, key) &&
+                !tuned_case(arena, experiment, values, key, LIST_PUSH(arena, &cases), problem->err))
+                return false;
+        }
+    CaseResult *results = ARENA_ARRAY(arena, CaseResult, cases.count);
+    if (!runner_run(evidence->question->runner, arena, cases.items, cases.count, results,
+                    problem->err))
+        return false;
+    for (size_t i = 0; i < evidence->measurements.count; i++)
+        for (int key = 0; key < N; key++) {
+            const Measurement *measurement = &evidence->measurements.items[i];
+            double nudged = problem->fit->after[i];
+            if (can_matter(&evidence->experiments.items[measurement->experiment], key) &&
+                !read_figure(measurement, &results[case_of[measurement->experiment][key]], &nudged,
+                             problem->err))
+                return false;
+            problem->fit->sensitivities[i][key] = log(nudged / problem->fit->after[i]) / log_step;
+        }
+    return true;
+}
+
+/* The signed root of the pseudo-Huber loss, and its slope. */
+static double softened(double residual, double *slope) {
+    double root = sqrt(1 + pow(residual / robust_beyond, 2));
+    double shrink = sqrt(2 / (1 + root));
+    *slope = 1 / (root * shrink);
+    return residual * shrink;
+}
+
+/* Rows are the measurements and then the priors; either output may be NULL. */
+static void fill_rows(const Problem *problem, const double *scores, double *residuals,
+                      double *jacobian, int stride) {
+    size_t count = problem->evidence->measurements.count;
+    for (size_t row = 0; row < count + N; row++) {
+        const Measurement *measurement =
+            row < count ? &problem->evidence->measurements.items[row] : NULL;
+        double slope = 0;
+        double residual = softened(
+            measurement ? log(problem->fit->after[row] / measurement->value) / measurement->noise
+                        : scores[row - count],
+            &slope);
+        if (residuals)
+            residuals[row] = residual;
+        for (int k = 0; jacobian && k < N; k++) {
+            double change = row == count + k;
+            for (int key = 0; measurement && key < N; key++)
+                change += problem->fit->sensitivities[row][key] * problem->factor[key][k] /
+                          measurement->noise;
+            jacobian[(size_t)k * stride + row] = slope * change;
+        }
+    }
+}
+
+static int evaluate(void *context, int rows, int columns, const double *scores, double *residuals,
+                    double *jacobian, int stride, int wanted) {
+    (void)rows;
+    (void)columns;
+    Problem *problem = context;
+    bool slopes = wanted == 2;
+    if (!move_to(problem, scores) || (slopes && !find_sensitivities(problem)))
+        return -1;
+    fill_rows(problem, scores, slopes ? NULL : residuals, slopes ? jacobian : NULL, stride);
+    return 0;
+}
+
+/* Levenberg and Marquardt's method, from MINPACK. */
+static bool minimise(Problem *problem, double scores[N]) {
+    Arena *arena = problem->evidence->arena;
+    int rows = (int)problem->evidence->measurements.count + N, evaluations = 0, jacobians = 0,
+        order[N];
+    double *residuals = ARENA_ARRAY(arena, double, rows), *work = ARENA_ARRAY(arena, double, rows);
+    double *jacobian = ARENA_ARRAY(arena, double, rows *N), scales[N], room[4][N];
+    for (int k = 0; k < N; k++)
+        scales[k] = 1;
+    const double loss_tolerance = 0.01, score_tolerance = 0.005, first_step = 5;
+    return lmder(evaluate, problem, rows, N, scores, residuals, jacobian, rows, loss_tolerance,
+                 score_tolerance, 0, MAX_EVALUATIONS, scales, 2, first_step, 0, &evaluations,
+                 &jacobians, order, room[0], room[1], room[2], room[3], work) > 0;
+}
+
+/* Kalman's update of the prior's covariance, a measurement at a time. One that still fits badly
+ * counts as that much noisier. */
+static void narrow_covariance(const Problem *problem, double covariance[N][N]) {
+    for (size_t i = 0; i < problem->evidence->measurements.count; i++) {
+        const Measurement *measurement = &problem->evidence->measurements.items[i];
+        double slopes[N], gain[N] = {0};
+        double variance =
+            pow(measurement->noise, 2) + pow(log(problem->fit->after[i] / measurement->value), 2);
+        for (int key = 0; key < N; key++)
+            slopes[key] = problem->fit->sensitivities[i][key] *
+                          tuning_prior_spread(&problem->prior->doubt, key);
+        for (int key = 0; key < N; key++) {
+            for (int k = 0; k < N; k++)
+                gain[key] += covariance[key][k] * slopes[k];
+            variance += slopes[key] * gain[key];
+        }
+        for (int key = 0; key < N; key++)
+            for (int k = 0; k < N; k++)
+                covariance[key][k] -= gain[key] * gain[k] / variance;
+    }
+}
+
+bool fit_tuning(Evidence *evidence, const Calibration *prior, Fit *out, Error *err) {
+    Arena *arena = evidence->arena;
+    size_t count = evidence->measurements.count;
+    *out = (Fit){*prior, ARENA_ARRAY(arena, double, count), ARENA_ARRAY(arena, double, count),
+                 arena_alloc(arena, count, sizeof *out->sensitivities)};
+    Problem problem = {.evidence = evidence, .prior = prior, .fit = out, .err = err};
+    calibration_factor(prior, problem.factor);
+    for (int key = 0; key < N; key++)
+        for (int k = 0; k < N; k++)
+            problem.factor[key][k] *= tuning_prior_spread(&prior->doubt, key);
+    double scores[N] = {0}, values[N];
+    if (!simulate(&problem, scores, out->before))
+        return false;
+    memcpy(out->after, out->before, count * sizeof *out->after);
+    if (!minimise(&problem, scores) || !move_to(&problem, scores))
+        return false;
+    tuning_at(&problem, scores, values);
+    memcpy(&out->calibration.tuning, values, sizeof values);
+    narrow_covariance(&problem, out->calibration.covariance);
+    return true;
+}

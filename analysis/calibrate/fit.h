@@ -1,0 +1,15 @@
+/* The likeliest tuning given the evidence and the prior ranges, and the doubt that is left. */
+#pragma once
+
+#include "analysis/calibrate/evidence.h"
+#include "analysis/calibration.h"
+
+typedef struct {
+    Calibration calibration; /* its tuning and covariance are fitted, the rest is the prior's */
+    double *before, *after;  /* each measurement as simulated */
+    /* d log(figure) / d log(parameter) at the fit, for each measurement. */
+    double (*sensitivities)[TUNING_COUNT];
+} Fit;
+
+/* Fills in the values and the GPU counts of the evidence's traces too. */
+bool fit_tuning(Evidence *evidence, const Calibration *prior, Fit *out, Error *err);

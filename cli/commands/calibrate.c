@@ -1,0 +1,64 @@
+#include "analysis/calibrate.h"
+
+#include <string.h>
+
+#include "base/file.h"
+#include "cli/command.h"
+#include "reports/calibrate.h"
+
+static const Flag flags[] = {
+    {"--workload", "W", false, "the job that was measured; nccl-tests logs and traces need none"},
+    {"--out", "FILE", false, "where to write the calibration, for --calibration"},
+    {"--gpus", "N", false, "the GPUs of measurements that do not say"},
+    {"--weak", NULL, false,
+     "the batch grew with the GPUs, from global_batch at a file's smallest count"},
+    {0},
+};
+
+static bool check_out(const Invocation *invocation, const char *out, Error *err) {
+    if (!out)
+        return BAD_INPUT(err, NULL, "--out", "name the file to write, as in --out cluster.json");
+    const char *absolute = path_absolute(invocation->arena, out);
+    for (size_t i = 0; i < invocation->arguments.count; i++)
+        if (strcmp(absolute, path_absolute(invocation->arena, invocation->arguments.items[i])) == 0)
+            return BAD_INPUT(err, NULL, "--out", "%s holds measurements; name another file", out);
+    return true;
+}
+
+static bool answer(const Invocation *invocation, cJSON **result, Error *err) {
+    const char *workload = flag_value(invocation, "--workload"),
+               *out = flag_value(invocation, "--out");
+    const char *platform = flag_value(invocation, "--platform");
+    if (!platform)
+        return BAD_INPUT(err, NULL, "--platform",
+                         "name the cluster that was measured, such as dgx-h100");
+    CalibrateQuestion question = {.runner = &invocation->runner,
+                                  .paths = invocation->arguments,
+                                  .weak = flag_value(invocation, "--weak") != NULL};
+    if (!check_out(invocation, out, err) ||
+        !(workload ? invocation_case(invocation, workload, platform, &question.c, err)
+                   : invocation_case_from(invocation, (Source){0}, platform, &question.c, err)) ||
+        !flag_integer(invocation, "--gpus", 1, 1 << 20, &question.c.gpus, err) ||
+        !calibrate_answer(invocation->arena, &question, result, err))
+        return false;
+    cJSON_AddStringToObject(*result, "out", out);
+    const char *text =
+        arena_printf(invocation->arena, "%s\n",
+                     json_print(invocation->arena, json_at(*result, "calibration"), true));
+    return file_write(out, text, strlen(text), err);
+}
+
+const Command calibrate_command = {
+    .name = "calibrate",
+    .position = 110,
+    .usage = "FILE... --platform P [--workload W] --out FILE",
+    .summary = "A calibration fitted to your step times, logs, traces and serving figures",
+    .example =
+        "prerun calibrate examples/all-reduce-16-gpus.log --platform dgx-h100 --out cluster.json",
+    .min_arguments = 1,
+    .max_arguments = -1,
+    .shared_flags = FLAGS_PLATFORM | FLAGS_SIMULATION,
+    .flags = flags,
+    .answer = answer,
+    .report = report_calibrate,
+};

@@ -1,0 +1,18 @@
+/* The fastest layouts that fit: the result of `plan`. */
+#pragma once
+
+#include "analysis/runner.h"
+
+typedef struct {
+    int top;         /* layouts to list */
+    int simulations; /* the most to spend on a training search; 0 suits the job's size */
+} PlanOptions;
+
+/* Adds to `result`. Cannot run when nothing fits, or no serving layout meets the workload's
+ * targets. */
+bool plan_layouts(const Runner *runner, Arena *arena, const Case *c, const PlanOptions *options,
+                  cJSON *result, Error *err);
+
+/* A short search at c->gpus: *best is *c with *set applied, and never slower than *c. */
+bool plan_best_case(const Runner *runner, Arena *arena, const Case *c, Case *best, cJSON **set,
+                    Error *err);

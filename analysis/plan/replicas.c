@@ -1,0 +1,84 @@
+#include "analysis/plan/replicas.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "analysis/changes.h"
+#include "base/text.h"
+
+static double requests_held(const ServingWorkload *workload, ServingLayout layout,
+                            double device_bytes) {
+    ServingMemory memory = serving_memory(workload, layout, device_bytes);
+    double tokens = workload->requests.input.mean + workload->requests.output.mean;
+    if (workload->settings.kv_cache == CACHE_CONTIGUOUS)
+        tokens = fmax(tokens, workload->max_seq_len);
+    double each = floor(memory.cache_bytes / fmax(serving_sequence_bytes(&memory, tokens), 1));
+    return each * layout_attention_groups(layout);
+}
+
+static int by_size(const void *left, const void *right) {
+    const Replica *a = left, *b = right;
+    if (a->gpus != b->gpus)
+        return a->gpus - b->gpus;
+    if (a->layout.pp != b->layout.pp)
+        return a->layout.pp - b->layout.pp;
+    return a->layout.tp != b->layout.tp ? b->layout.tp - a->layout.tp : a->layout.ep - b->layout.ep;
+}
+
+static bool splits_evenly(const Model *model, ServingLayout layout) {
+    return model->heads % layout.tp == 0 &&
+           (model->kv_heads % layout.tp == 0 || layout.tp % model->kv_heads == 0) &&
+           model->experts % layout.ep == 0 && (layout.ep == 1 || layout.ep % layout.tp == 0);
+}
+
+Replicas replicas_that_fit(Arena *arena, const ServingWorkload *workload, const Platform *platform,
+                           int max_gpus) {
+    const Model *model = &workload->model;
+    double device_bytes = INFINITY;
+    for (int i = 0; i < platform->device_count; i++)
+        device_bytes = fmin(device_bytes, platform->devices[i].memory_bytes);
+    Replicas found = {0};
+    for (int tp = 1; tp <= fmax(platform->domain_gpus, 8); tp *= 2)
+        for (int ep = 1; ep <= fmax(model->experts, 1); ep *= 2)
+            for (int pp = 1; pp <= fmin(model->layers, 64); pp++) {
+                ServingLayout layout = {tp, pp, ep};
+                if (!splits_evenly(model, layout) || layout_replica_gpus(layout) > max_gpus)
+                    break;
+                double requests = requests_held(workload, layout, device_bytes);
+                if (requests >= 1)
+                    *LIST_PUSH(arena, &found) =
+                        (Replica){layout, layout_replica_gpus(layout), requests};
+            }
+    if (found.count > 0)
+        qsort(found.items, found.count, sizeof(Replica), by_size);
+    return found;
+}
+
+void replica_set(cJSON *set, const char *prefix, ServingLayout layout) {
+    const struct {
+        const char *key;
+        int size;
+    } sizes[] = {{"tp", layout.tp}, {"pp", layout.pp}, {"ep", layout.ep}};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        char key[64];
+        snprintf(key, sizeof key, "%s.%s", prefix, sizes[i].key);
+        set_number(set, key, sizes[i].size);
+    }
+}
+
+const char *replica_name(Arena *arena, ServingLayout layout) {
+    Text text = {.arena = arena};
+    text_printf(&text, "tp %d", layout.tp);
+    if (layout.pp > 1)
+        text_printf(&text, ", pp %d", layout.pp);
+    if (layout.ep > 1)
+        text_printf(&text, ", ep %d", layout.ep);
+    return text_chars(&text);
+}
+
+bool serving_result_is_good(const cJSON *run) {
+    return run && !cJSON_IsTrue(json_at(run, "overloaded")) &&
+           !cJSON_IsFalse(json_at(run, "meets_targets")) &&
+           !(json_number(run, "requests.rejected") > 0);
+}

@@ -1,0 +1,25 @@
+/* The ways to lay a served model over the GPUs of one replica. */
+#pragma once
+
+#include "analysis/case.h"
+#include "platforms/platform.h"
+#include "workloads/serving/memory.h"
+
+typedef struct {
+    ServingLayout layout;
+    int gpus;
+    double requests; /* of the mean length, that its cache holds at once; 1 or more */
+} Replica;
+
+typedef LIST(Replica) Replicas;
+
+/* Those of up to max_gpus that fit, the smallest first. Tensor parallelism stays inside a node or
+ * an NVLink domain, unless that has fewer than 8 GPUs. */
+Replicas replicas_that_fit(Arena *arena, const ServingWorkload *workload, const Platform *platform,
+                           int max_gpus);
+
+void replica_set(cJSON *set, const char *prefix, ServingLayout layout);
+const char *replica_name(Arena *arena, ServingLayout layout);
+
+/* Whether a serving result kept up with its load, served every request and met its targets. */
+bool serving_result_is_good(const cJSON *run);

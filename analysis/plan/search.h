@@ -1,0 +1,38 @@
+/* Finds the fastest of a list of layouts while simulating few of them. */
+#pragma once
+
+#include "analysis/plan/space.h"
+#include "analysis/runner.h"
+
+typedef struct {
+    const Candidate *candidate;
+    cJSON *set;
+    Case c;
+    CaseResult result;
+    double step_s; /* INFINITY when it could not run */
+} Tried;
+
+typedef struct {
+    size_t leaders;     /* how many of the fastest must be right */
+    size_t simulations; /* the most to spend */
+    size_t wave;        /* simulated at once; results must not depend on the number of cores */
+} Effort;
+
+typedef struct {
+    LIST(Tried) tried; /* the fastest first */
+    size_t ran;        /* those of them that have a result */
+    size_t open;       /* not simulated, though their bound is below the fastest step */
+} Search;
+
+bool search_layouts(const Runner *runner, Arena *arena, const Problem *problem,
+                    const Candidates *candidates, Effort effort, Search *out, Error *err);
+
+typedef LIST(const Candidate *) Shortlist;
+/* The first wave of such a search: promising layouts that differ from each other. */
+Shortlist search_shortlist(Arena *arena, const Candidates *candidates, size_t count);
+
+/* The candidate as a case that is yet to run. */
+bool tried_prepare(Arena *arena, const Problem *problem, const Candidate *candidate, Tried *out,
+                   Error *err);
+/* Simulates them as one batch. */
+bool tried_run(const Runner *runner, Arena *arena, Tried *tried, size_t count, Error *err);

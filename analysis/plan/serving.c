@@ -1,0 +1,237 @@
+/* Serving is searched one choice at a time: the replica's layout first, then the batch limits and
+ * the pools of the best few. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "analysis/changes.h"
+#include "analysis/plan/leaders.h"
+#include "analysis/plan/replicas.h"
+
+enum { REFINED_LAYOUTS = 3, MAX_PIPELINE_DEPTHS = 2 };
+
+typedef struct {
+    Leader leader;
+    ServingLayout layout;
+    size_t number;
+} Option;
+
+typedef struct {
+    const Runner *runner;
+    Arena *arena;
+    Case base;
+    ServingWorkload workload;
+    LIST(Option) options;
+    size_t simulated;
+    Error *err;
+} Planner;
+
+/* The option's set, for the caller to add to. */
+static cJSON *add_option(Planner *planner, const char *name, const cJSON *from,
+                         ServingLayout layout) {
+    cJSON *set = json_new_object(planner->arena);
+    size_t number = planner->options.count;
+    set_merge(set, from);
+    *LIST_PUSH(planner->arena, &planner->options) =
+        (Option){{.name = name, .set = set}, layout, number};
+    return set;
+}
+
+/* An open loop delivers its offered load with any layout that keeps up; what differs is how much
+ * more it could take. */
+static double merit(const cJSON *run) {
+    double capacity = json_number(run, "capacity_requests_per_s");
+    return isnan(capacity) ? json_number(run, "output_tokens_per_s") : capacity;
+}
+
+static int by_merit(const void *left, const void *right) {
+    const Option *first = left, *second = right;
+    const cJSON *a = first->leader.result.json, *b = second->leader.result.json;
+    if (!a != !b)
+        return a ? -1 : 1;
+    bool good = serving_result_is_good(a);
+    if (good != serving_result_is_good(b))
+        return good ? -1 : 1;
+    double lead = good ? 0 : json_number(a, "within_targets") - json_number(b, "within_targets");
+    if (isnan(lead) || lead == 0)
+        lead = merit(a) - merit(b);
+    if (isnan(lead) || lead == 0)
+        return first->number < second->number ? -1 : 1;
+    return lead > 0 ? -1 : 1;
+}
+
+static bool simulate_new_options(Planner *planner) {
+    Option *fresh = planner->options.items + planner->simulated;
+    size_t count = planner->options.count - planner->simulated;
+    Case *cases = ARENA_ARRAY(planner->arena, Case, count);
+    CaseResult *results = ARENA_ARRAY(planner->arena, CaseResult, count);
+    for (size_t i = 0; i < count; i++)
+        if (!case_with(planner->arena, &planner->base, fresh[i].leader.set, &cases[i],
+                       planner->err))
+            return false;
+    if (!runner_run(planner->runner, planner->arena, cases, count, results, planner->err))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        fresh[i].leader.c = cases[i];
+        fresh[i].leader.result = results[i];
+    }
+    planner->simulated = planner->options.count;
+    qsort(planner->options.items, planner->options.count, sizeof(Option), by_merit);
+    return true;
+}
+
+/* A pipeline deeper than memory needs only adds latency, so each tp and ep keeps its shallowest. */
+static void add_layouts(Planner *planner, Replicas replicas) {
+    Arena *arena = planner->arena;
+    int gpus = planner->base.gpus;
+    for (size_t i = 0; i < replicas.count; i++) {
+        ServingLayout layout = replicas.items[i].layout;
+        int shallower = 0;
+        for (size_t k = 0; k < planner->options.count; k++) {
+            ServingLayout other = planner->options.items[k].layout;
+            shallower += other.tp == layout.tp && other.ep == layout.ep;
+        }
+        if (gpus % replicas.items[i].gpus != 0 || shallower >= MAX_PIPELINE_DEPTHS)
+            continue;
+        const char *name = arena_printf(arena, "%d x (%s)", gpus / replicas.items[i].gpus,
+                                        replica_name(arena, layout));
+        cJSON *set = add_option(planner, name, NULL, layout);
+        replica_set(set, "workload.parallel", layout);
+        if (planner->workload.disaggregated)
+            set_absent(set, "workload.prefill_pool");
+    }
+}
+
+static void add_limit(Planner *planner, Option from, const char *key, int value) {
+    Arena *arena = planner->arena;
+    const char *name = arena_printf(arena, "%s, %s %d", from.leader.name, key, value);
+    set_number(add_option(planner, name, from.leader.set, from.layout),
+               arena_printf(arena, "workload.%s", key), value);
+}
+
+static void add_token_limits(Planner *planner, Option from) {
+    if (planner->workload.settings.batching == BATCHING_STATIC)
+        return;
+    for (int tokens = 128; tokens <= 8192; tokens *= 4)
+        if (tokens != planner->workload.settings.max_batch_tokens)
+            add_limit(planner, from, "max_batch_tokens", tokens);
+}
+
+/* A lower limit shortens each token's wait; a higher one helps only if the limit is being met. */
+static void add_batch_limits(Planner *planner, Option from) {
+    double batch = json_number(from.leader.result.json, "mean_batch");
+    int limit = planner->workload.settings.max_batch;
+    for (int larger = 2 * limit; batch > limit / 2.0 && larger <= fmin(16 * limit, 65536);
+         larger *= 2)
+        add_limit(planner, from, "max_batch", larger);
+    if (serving_result_is_good(from.leader.result.json) || !(batch >= 2))
+        return;
+    int most = 1 << (int)log2(batch);
+    for (int smaller = most; smaller >= 1 && smaller * 8 >= most; smaller /= 2)
+        if (smaller < limit)
+            add_limit(planner, from, "max_batch", smaller);
+}
+
+static void add_pools(Planner *planner, Option from) {
+    static const double shares[] = {0.125, 0.25, 0.375, 0.5, 0.625, 0.75};
+    int replicas = planner->base.gpus / layout_replica_gpus(from.layout), last = 0;
+    for (size_t i = 0; i < COUNT_OF(shares) && !planner->workload.model.encoder_only; i++) {
+        int prefill = (int)lround(shares[i] * replicas);
+        if (prefill == last || prefill >= replicas)
+            continue;
+        const char *name =
+            arena_printf(planner->arena, "%s, %d of them for prefill", from.leader.name, prefill);
+        cJSON *set = add_option(planner, name, from.leader.set, from.layout);
+        set_number(set, "workload.prefill_pool.replicas", prefill);
+        last = prefill;
+    }
+}
+
+static bool refine(Planner *planner, size_t count, void (*first)(Planner *, Option),
+                   void (*second)(Planner *, Option)) {
+    for (size_t i = 0; i < count && i < planner->simulated; i++) {
+        Option from = planner->options.items[i];
+        if (!from.leader.result.json)
+            break;
+        first(planner, from);
+        if (second)
+            second(planner, from);
+    }
+    return simulate_new_options(planner);
+}
+
+static bool refuse(const Planner *planner) {
+    const Leader *nearest = &planner->options.items[0].leader;
+    const cJSON *run = nearest->result.json;
+    if (!run) {
+        error_write(planner->err, nearest->result.status, NULL, NULL, "%s",
+                    nearest->result.message);
+        return false;
+    }
+    const char *fault = cJSON_IsTrue(json_at(run, "overloaded")) ? "cannot keep up with the load"
+                        : json_number(run, "requests.rejected") > 0
+                            ? "has no room for the longest requests"
+                            : arena_printf(planner->arena, "has %.0f%% of requests within them",
+                                           100 * json_number(run, "within_targets"));
+    return CANNOT_RUN(planner->err,
+                      "no layout on %d GPUs carries the load within its targets: the nearest, %s, "
+                      "%s. Use more GPUs (`prerun size --inference` counts them), a lower "
+                      "precision, a lighter load or looser targets",
+                      planner->base.gpus, nearest->name, fault);
+}
+
+/* A limit that is never reached gives the same run again, which is listed once. */
+static bool describe(Planner *planner, size_t top, cJSON *result) {
+    Leader *leaders = ARENA_ARRAY(planner->arena, Leader, top);
+    size_t count = 0, good = 0;
+    for (size_t i = 0; i < planner->options.count; i++) {
+        const Leader *leader = &planner->options.items[i].leader;
+        if (!serving_result_is_good(leader->result.json))
+            break;
+        good++;
+        if (count < top &&
+            (count == 0 || merit(leader->result.json) != merit(leaders[count - 1].result.json)))
+            leaders[count++] = *leader;
+    }
+    cJSON_AddStringToObject(result, "model", planner->workload.model.name);
+    cJSON *counts = cJSON_AddObjectToObject(result, "search");
+    cJSON_AddNumberToObject(counts, "simulated", planner->options.count);
+    cJSON_AddNumberToObject(counts, "within_targets", good);
+    if (!leaders_describe(planner->runner, planner->arena, leaders, count, &output_rate_metric,
+                          result, planner->err))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        cJSON *row = cJSON_GetArrayItem(json_member(result, "layouts"), (int)i);
+        double token_s = json_number(row, "itl_s.mean");
+        json_put(row, "step_time_s",
+                 isnan(token_s) ? cJSON_CreateNull() : cJSON_CreateNumber(token_s));
+    }
+    return true;
+}
+
+bool plan_serving(const Runner *runner, Arena *arena, const Case *c, const PlanOptions *options,
+                  Leader *best, cJSON *result, Error *err) {
+    Planner planner = {.runner = runner, .arena = arena, .base = *c, .err = err};
+    Platform platform;
+    planner.base.ignore_memory = false;
+    if (!serving_parse(arena, c->workload, &planner.workload, err) ||
+        !platform_parse(arena, c->platform, &platform, err))
+        return false;
+    add_layouts(&planner, replicas_that_fit(arena, &planner.workload, &platform, c->gpus));
+    if (planner.options.count == 0)
+        return CANNOT_RUN(
+            err,
+            "out of memory: no layout that uses all %d GPUs holds %s and one request. "
+            "Use more GPUs or a lower precision: `prerun size --inference` counts them",
+            c->gpus, planner.workload.model.name);
+    if (planner.workload.disaggregated)
+        add_option(&planner, "the workload's own pools", NULL, planner.workload.parallel);
+    size_t refined = options ? REFINED_LAYOUTS : 1;
+    if (!simulate_new_options(&planner) ||
+        !refine(&planner, refined, add_token_limits, add_pools) ||
+        !refine(&planner, refined, add_batch_limits, NULL))
+        return false;
+    *best = planner.options.items[0].leader;
+    if (options ? !serving_result_is_good(best->result.json) : !best->result.json)
+        return refuse(&planner);
+    return !options || describe(&planner, options->top, result);
+}

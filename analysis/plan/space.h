@@ -1,0 +1,68 @@
+/* The layouts of a training workload that divide and fit on a number of GPUs. */
+#pragma once
+
+#include "analysis/case.h"
+#include "platforms/platform.h"
+#include "sim/tuning.h"
+#include "workloads/training/memory.h"
+
+/* A training case, read. */
+typedef struct {
+    Case base;
+    Training training;
+    Platform platform;
+    Tuning tuning;
+    double capacity_bytes;     /* of the smallest GPU */
+    double host_bytes_per_gpu; /* for offloading; 0 for no limit */
+    bool fixes_batch;          /* layouts state the global batch, which the case does not */
+} Problem;
+
+/* Warnings of an imported workload go into `result`. */
+bool problem_read(Arena *arena, const Case *c, cJSON *result, Problem *out, Error *err);
+
+/* Inclusive limits; a 0 for tp, pp, vpp, cp or ep means 1. */
+typedef struct {
+    int max_tp, max_pp, max_vpp, max_cp, max_ep;
+    int min_tp, min_pp;
+    int min_zero, max_zero;
+    Recompute min_recompute, max_recompute;
+    Offload min_offload, max_offload;
+    bool fp8;
+    double batch_slack; /* the share by which the global batch may grow, to divide */
+} Space;
+
+/* Every layout, with the workload's own precision and offloading. */
+Space space_whole(const Problem *problem);
+
+typedef struct {
+    Parallel parallel;
+    int micro_batch, global_batch;
+    Recompute recompute;
+    Offload offload;
+    Precision precision;
+    Layout layout;
+    double peak_bytes;
+    double bound_s;  /* no simulation of it is faster */
+    bool is_current; /* the workload's own layout, which a search always simulates */
+} Candidate;
+
+typedef struct {
+    LIST(Candidate) fitting;
+    int too_large;      /* layouts that divide, but do not fit */
+    double least_bytes; /* the smallest peak among those; 0 for none */
+    bool host_limited;  /* one was refused for its host memory alone */
+} Candidates;
+
+/* Of the ways to recompute and offload, a layout takes the lightest that fits. */
+Candidates space_candidates(Arena *arena, const Problem *problem, const Space *space, int gpus);
+/* The same, but it stops at the first that fits and gives it no bound. */
+Candidates space_any(Arena *arena, const Problem *problem, const Space *space, int gpus);
+
+/* Marks the workload's own layout, adding it if the space left it out. False when it does not
+ * divide or fit. */
+bool space_mark_current(Arena *arena, const Problem *problem, int gpus, Candidates *candidates);
+
+/* What turns the problem's case into the candidate. */
+cJSON *candidate_set(Arena *arena, const Problem *problem, const Candidate *candidate);
+/* "tp 8, pp 4, dp 16, ZeRO-1, micro-batch 2". */
+const char *candidate_name(Arena *arena, const Candidate *candidate);

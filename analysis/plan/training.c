@@ -1,0 +1,113 @@
+#include <math.h>
+
+#include "analysis/plan/leaders.h"
+#include "analysis/plan/search.h"
+#include "base/units.h"
+
+static const Effort short_effort = {.leaders = 1, .simulations = 24, .wave = 6};
+
+/* Small jobs simulate in milliseconds, so their search can afford to finish. */
+static Effort effort_of(const PlanOptions *options, int gpus) {
+    if (!options)
+        return short_effort;
+    size_t usual = gpus <= 32 ? 600 : gpus <= 512 ? 200 : 120;
+    return (Effort){options->top, options->simulations ? (size_t)options->simulations : usual, 12};
+}
+
+/* A search compares layouts at one batch, so the default, which follows the layout, is pinned. */
+static bool pin_batch(Problem *problem, int gpus, cJSON *result, Error *err) {
+    if (problem->training.global_batch > 0)
+        return true;
+    Layout layout;
+    if (!training_layout(&problem->training, gpus, &layout, err))
+        return false;
+    problem->training.global_batch = layout.global_batch;
+    problem->fixes_batch = true;
+    result_warn(result, "The workload has no global_batch, so layouts are compared at %d.",
+                layout.global_batch);
+    return true;
+}
+
+static bool refuse(Arena *arena, const Problem *problem, const Candidates *candidates, int gpus,
+                   Error *err) {
+    const Training *training = &problem->training;
+    if (candidates->too_large == 0)
+        return CANNOT_RUN(err,
+                          "no layout divides a global batch of %d, %d heads and %d layers over %d "
+                          "GPUs; change --gpus or workload.global_batch",
+                          training->global_batch, training->model.heads, training->model.layers,
+                          gpus);
+    return CANNOT_RUN(err,
+                      "out of memory: no layout of %s fits on %d GPUs. The smallest needs %s on "
+                      "each, which has %s. Use more GPUs (`prerun size` counts them), a shorter "
+                      "seq_len%s",
+                      training->model.name, gpus,
+                      quantity_text(arena, QUANTITY_BYTES, candidates->least_bytes),
+                      quantity_text(arena, QUANTITY_BYTES, problem->capacity_bytes),
+                      training->offload ? "" : ", or --set workload.offload=optimizer");
+}
+
+static Leader leader_of(Arena *arena, const Tried *tried) {
+    return (Leader){candidate_name(arena, tried->candidate), tried->set, tried->c, tried->result};
+}
+
+static void describe_search(Arena *arena, const Candidates *candidates, const Search *search,
+                            cJSON *result) {
+    cJSON *counts = cJSON_AddObjectToObject(result, "search");
+    cJSON_AddNumberToObject(counts, "too_large", candidates->too_large);
+    cJSON_AddNumberToObject(counts, "fitting", candidates->fitting.count);
+    cJSON_AddNumberToObject(counts, "simulated", search->tried.count);
+    cJSON_AddNumberToObject(counts, "ruled_out",
+                            candidates->fitting.count - search->tried.count - search->open);
+    cJSON_AddNumberToObject(counts, "open", search->open);
+    cJSON *skipped = cJSON_AddArrayToObject(result, "skipped");
+    for (size_t i = 0; i < search->tried.count; i++) {
+        const Tried *tried = &search->tried.items[i];
+        if (tried->result.json && !tried->candidate->is_current)
+            continue;
+        cJSON *row = tried->result.json ? cJSON_AddObjectToObject(result, "current")
+                                        : json_append_object(skipped);
+        cJSON_AddStringToObject(row, "name", candidate_name(arena, tried->candidate));
+        if (tried->result.json)
+            cJSON_AddNumberToObject(row, "step_time_s", tried->step_s);
+        else
+            cJSON_AddStringToObject(row, "reason", tried->result.message);
+    }
+}
+
+bool plan_training(const Runner *runner, Arena *arena, const Case *c, const PlanOptions *options,
+                   Leader *best, cJSON *result, Error *err) {
+    Problem problem;
+    if (!problem_read(arena, c, result, &problem, err) ||
+        !pin_batch(&problem, c->gpus, result, err))
+        return false;
+    Space space = space_whole(&problem);
+    Candidates candidates = space_candidates(arena, &problem, &space, c->gpus);
+    if (!space_mark_current(arena, &problem, c->gpus, &candidates))
+        result_warn(result, "The workload's own layout does not divide or fit on %d GPUs.",
+                    c->gpus);
+    if (candidates.fitting.count == 0)
+        return refuse(arena, &problem, &candidates, c->gpus, err);
+
+    Search search;
+    if (!search_layouts(runner, arena, &problem, &candidates, effort_of(options, c->gpus), &search,
+                        err))
+        return false;
+    if (search.ran == 0) {
+        CaseResult failure = search.tried.items[0].result;
+        error_write(err, failure.status, NULL, NULL, "%s", failure.message);
+        return false;
+    }
+    *best = leader_of(arena, &search.tried.items[0]);
+    if (!options)
+        return true;
+
+    size_t count = (size_t)fmin(search.ran, options->top);
+    Leader *leaders = ARENA_ARRAY(arena, Leader, count);
+    for (size_t i = 0; i < count; i++)
+        leaders[i] = leader_of(arena, &search.tried.items[i]);
+    cJSON_AddStringToObject(result, "model", problem.training.model.name);
+    cJSON_AddNumberToObject(result, "global_batch", problem.training.global_batch);
+    describe_search(arena, &candidates, &search, result);
+    return leaders_describe(runner, arena, leaders, count, &step_time_metric, result, err);
+}

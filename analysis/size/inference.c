@@ -1,0 +1,274 @@
+/* For each precision and each of a few replica layouts, a probe looks for the fewest replicas that
+ * carry the load: from what memory demands, it doubles and then halves. Probes advance together,
+ * one simulation each in a round. */
+#include <math.h>
+
+#include "analysis/changes.h"
+#include "analysis/plan/replicas.h"
+#include "analysis/size.h"
+#include "analysis/size/question.h"
+
+enum { MAX_GPUS = 1 << 14, MAX_REPLICA_GPUS = 512, PRECISIONS = 5 };
+
+typedef struct {
+    Precision precision;
+    ServingWorkload workload;
+    cJSON *row;
+    int best_gpus; /* 0 until a fleet has passed */
+    const char *reason;
+} Format;
+
+typedef struct {
+    Format *format;
+    Replica replica;
+    cJSON *set;
+    bool checks_idle; /* whether a lone request meets the targets is still to be seen */
+    bool abandoned;
+    int least;  /* no fewer replicas can do */
+    int failed; /* the most that were simulated and failed */
+    int passed; /* 0 for none yet */
+    const cJSON *run;
+} Probe;
+
+typedef struct {
+    const Runner *runner;
+    Arena *arena;
+    Case base;
+    Platform platform;
+    LIST(Probe) probes;
+    Error *err;
+} Sizing;
+
+static int most_gpus(const Sizing *sizing) {
+    const Platform *platform = &sizing->platform;
+    return platform->nodes > 0 ? (int)fmin(platform->nodes * platform->gpus_per_node, MAX_GPUS)
+                               : MAX_GPUS;
+}
+
+/* The requests that must be in the cache at once, where the load says. */
+static double resident_requests(const RequestPlan *load) {
+    return load->rate_per_s > 0 ? 1 : fmax(load->concurrency, 1);
+}
+
+/* For each tp, the shallowest pipeline; one only where no narrower layout or whole node does. */
+static void add_probes(Sizing *sizing, Format *format) {
+    const ServingWorkload *workload = &format->workload;
+    const LatencyTargets *targets = &workload->targets;
+    Replicas replicas = replicas_that_fit(sizing->arena, workload, &sizing->platform,
+                                          (int)fmin(most_gpus(sizing), MAX_REPLICA_GPUS));
+    int widest = 0, last_tp = 0;
+    for (size_t i = 0; i < replicas.count; i++)
+        widest = (int)fmax(widest, replicas.items[i].layout.tp);
+    for (size_t i = 0; i < replicas.count; i++) {
+        Replica replica = replicas.items[i];
+        ServingLayout layout = replica.layout;
+        if (layout.ep > 1 || layout.tp <= last_tp || (layout.pp > 1 && layout.tp < fmin(widest, 8)))
+            continue;
+        last_tp = layout.tp;
+        cJSON *set = json_new_object(sizing->arena);
+        set_text(set, "workload.precision", precision_names[format->precision]);
+        replica_set(set, "workload.parallel", layout);
+        double held = fmin(replica.requests, (double)workload->settings.max_batch * layout.pp);
+        *LIST_PUSH(sizing->arena, &sizing->probes) =
+            (Probe){format, replica, set,
+                    .checks_idle = targets->ttft_s > 0 || targets->itl_s > 0 || targets->e2e_s > 0,
+                    .least = (int)ceil(resident_requests(&workload->requests) / held)};
+    }
+    format->reason = last_tp == 0 ? "the weights and one request fit in no layout"
+                                  : "no fleet carries the load within the targets";
+}
+
+/* The replicas to simulate next; 0 when the probe has ended. */
+static int next_count(const Sizing *sizing, const Probe *probe) {
+    int best = probe->format->best_gpus;
+    int most = (best > 0 ? best - 1 : most_gpus(sizing)) / probe->replica.gpus;
+    int low = (int)fmax(probe->least, probe->failed + 1);
+    if (probe->abandoned || low > most)
+        return 0;
+    if (probe->passed > 0)
+        return (int)fmin((low + probe->passed - 1) / 2, most);
+    /* With a replica for every request, more of them are not the cure. */
+    int concurrency = probe->format->workload.requests.concurrency;
+    if (concurrency > 0 && probe->failed >= concurrency)
+        return 0;
+    return (int)fmin(fmax(low, 2 * probe->failed), most);
+}
+
+static bool probe_case(Sizing *sizing, const Probe *probe, int replicas, Case *out) {
+    cJSON *set = json_clone(sizing->arena, probe->set);
+    if (probe->checks_idle) {
+        set_absent(set, "workload.requests.rate_per_s");
+        set_absent(set, "workload.requests.duration");
+        set_number(set, "workload.requests.concurrency", 1);
+        set_number(set, "workload.requests.count", 4);
+    }
+    if (!case_with(sizing->arena, &sizing->base, set, out, sizing->err))
+        return false;
+    out->gpus = probe->replica.gpus * (probe->checks_idle ? 1 : replicas);
+    return true;
+}
+
+static void note_outcome(Probe *probe, int replicas, CaseResult result) {
+    bool good = serving_result_is_good(result.json);
+    Format *format = probe->format;
+    if (!result.json)
+        format->reason = result.message;
+    if (!result.json || probe->checks_idle) {
+        probe->abandoned = !good;
+        probe->checks_idle = false;
+    } else if (!good) {
+        probe->failed = replicas;
+    } else {
+        probe->passed = replicas;
+        probe->run = result.json;
+        if (format->best_gpus == 0 || replicas * probe->replica.gpus < format->best_gpus)
+            format->best_gpus = replicas * probe->replica.gpus;
+    }
+}
+
+static bool run_round(Sizing *sizing, size_t *simulated) {
+    size_t total = sizing->probes.count, count = 0;
+    Case *cases = ARENA_ARRAY(sizing->arena, Case, total);
+    CaseResult *results = ARENA_ARRAY(sizing->arena, CaseResult, total);
+    int *replicas = ARENA_ARRAY(sizing->arena, int, total);
+    for (size_t i = 0; i < total; i++) {
+        replicas[i] = next_count(sizing, &sizing->probes.items[i]);
+        if (replicas[i] > 0 &&
+            !probe_case(sizing, &sizing->probes.items[i], replicas[i], &cases[count++]))
+            return false;
+    }
+    *simulated = count;
+    if (!runner_run(sizing->runner, sizing->arena, cases, count, results, sizing->err))
+        return false;
+    for (size_t i = 0, k = 0; i < total; i++)
+        if (replicas[i] > 0)
+            note_outcome(&sizing->probes.items[i], replicas[i], results[k++]);
+    return true;
+}
+
+static void describe_memory(const Format *format) {
+    const ServingWorkload *workload = &format->workload;
+    ServingMemory whole = serving_memory(workload, (ServingLayout){1, 1, 1}, 1);
+    double request_bytes = serving_sequence_bytes(&whole, workload->requests.input.mean +
+                                                              workload->requests.output.mean);
+    cJSON_AddStringToObject(format->row, "name", precision_names[format->precision]);
+    cJSON_AddNumberToObject(format->row, "weights_bytes", whole.weight_bytes);
+    cJSON_AddNumberToObject(format->row, "cache_bytes_per_token",
+                            serving_sequence_bytes(&whole, 1));
+    cJSON_AddNumberToObject(format->row, "cache_bytes_per_request", request_bytes);
+    if (workload->requests.concurrency > 0)
+        cJSON_AddNumberToObject(format->row, "cache_bytes",
+                                request_bytes * resident_requests(&workload->requests));
+    cJSON_AddNullToObject(format->row, "micro_batches");
+    cJSON_AddNullToObject(format->row, "time_to_train_s");
+}
+
+/* Of the fleets with the fewest GPUs, the one that answers soonest. */
+static const Probe *best_probe(const Sizing *sizing, const Format *format) {
+    const Probe *best = NULL;
+    for (size_t i = 0; i < sizing->probes.count; i++) {
+        const Probe *probe = &sizing->probes.items[i];
+        if (probe->format == format && probe->run &&
+            probe->passed * probe->replica.gpus == format->best_gpus &&
+            (!best || json_number(probe->run, "e2e_s.mean") < json_number(best->run, "e2e_s.mean")))
+            best = probe;
+    }
+    return best;
+}
+
+static void describe_fleet(const Sizing *sizing, const Format *format) {
+    static const char *const figures[] = {"output_tokens_per_s", "ttft_s", "itl_s",
+                                          "energy_j_per_token"};
+    const Probe *probe = best_probe(sizing, format);
+    cJSON *row = format->row;
+    if (!probe) {
+        cJSON_AddNullToObject(row, "gpus");
+        cJSON_AddNullToObject(row, "servers");
+        cJSON_AddNullToObject(row, "peak_bytes");
+        cJSON_AddStringToObject(row, "reason", format->reason);
+        return;
+    }
+    cJSON_AddNumberToObject(row, "gpus", format->best_gpus);
+    cJSON_AddNumberToObject(row, "servers",
+                            ceil((double)format->best_gpus / sizing->platform.gpus_per_node));
+    json_add_copy(row, "peak_bytes", json_at(probe->run, "memory.peak_bytes"));
+    cJSON_AddNumberToObject(row, "replicas", probe->passed);
+    json_add_text(row, "layout", "%d x (%s)", probe->passed,
+                  replica_name(sizing->arena, probe->replica.layout));
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        if (json_at(probe->run, figures[i]))
+            json_add_copy(row, figures[i], json_at(probe->run, figures[i]));
+    cJSON_AddNumberToObject(row, "usd_per_hour",
+                            format->best_gpus * sizing->platform.devices->usd_per_hour);
+    json_add_copy(row, "set", probe->set);
+}
+
+static bool fill_defaults(Sizing *sizing, const Case *c, cJSON *assumptions) {
+    Arena *arena = sizing->arena;
+    const cJSON *load = json_member(c->workload.json, "requests");
+    Model model;
+    if (!model_parse(arena, source_member(arena, c->workload, "model"), &model, sizing->err))
+        return false;
+    bool traced = json_member(load, "trace") != NULL;
+    const struct {
+        const char *key, *flag;
+        double value;
+        bool unwanted;
+    } defaults[] = {
+        {"input_tokens", "--input-tokens",
+         fmin(1024, model.max_context ? model.max_context / 2 : 1024), traced},
+        {"output_tokens", "--output-tokens", 256, traced || model.encoder_only},
+        {"concurrency", "--concurrency", 1, traced || json_member(load, "rate_per_s")},
+    };
+    cJSON *set = json_new_object(arena);
+    for (size_t i = 0; i < COUNT_OF(defaults); i++) {
+        if (defaults[i].unwanted || json_member(load, defaults[i].key))
+            continue;
+        set_number(set, arena_printf(arena, "workload.requests.%s", defaults[i].key),
+                   defaults[i].value);
+        json_append_text(assumptions, "%s is %.0f by default.", defaults[i].flag,
+                         defaults[i].value);
+    }
+    return case_with(arena, c, set, &sizing->base, sizing->err);
+}
+
+static bool read_format(Sizing *sizing, Precision precision, cJSON *rows, Format *out) {
+    Case c = sizing->base;
+    *out = (Format){.precision = precision, .row = json_append_object(rows)};
+    if (!case_set(sizing->arena, &c, "workload.precision", precision_names[precision],
+                  sizing->err) ||
+        !serving_parse(sizing->arena, c.workload, &out->workload, sizing->err))
+        return false;
+    describe_memory(out);
+    add_probes(sizing, out);
+    return true;
+}
+
+bool size_inference(const Runner *runner, Arena *arena, const Case *c, cJSON *result, Error *err) {
+    Sizing sizing = {.runner = runner, .arena = arena, .err = err};
+    cJSON *assumptions = cJSON_AddArrayToObject(result, "assumptions");
+    if (!platform_parse(arena, c->platform, &sizing.platform, err) ||
+        !fill_defaults(&sizing, c, assumptions))
+        return false;
+    sizing.base.ignore_memory = false;
+    const Precision precisions[PRECISIONS] = {size_native_precision(&sizing.platform),
+                                              PRECISION_FP8, PRECISION_INT8, PRECISION_INT4,
+                                              PRECISION_FP4};
+    Format *formats = ARENA_ARRAY(arena, Format, PRECISIONS);
+    cJSON *rows = cJSON_AddArrayToObject(result, "techniques");
+    for (int i = 0; i < PRECISIONS; i++)
+        if (!read_format(&sizing, precisions[i], rows, &formats[i]))
+            return false;
+    for (size_t simulated = 1; simulated > 0;)
+        if (!run_round(&sizing, &simulated))
+            return false;
+    for (int i = 0; i < PRECISIONS; i++)
+        describe_fleet(&sizing, &formats[i]);
+    const ServingWorkload *workload = &formats[0].workload;
+    json_append_text(assumptions,
+                     "Served by %s with a %s cache (workload.kv_precision). Narrower weights cost "
+                     "accuracy, which is not modelled.",
+                     workload->software.name, precision_names[workload->kv_precision]);
+    size_describe_question(arena, &sizing.base, &workload->model, &sizing.platform, result);
+    return true;
+}

@@ -1,0 +1,428 @@
+/* Each technique is a corner of the layout space. Memory finds the fewest servers on which it
+ * fits; the simulator then times its most promising layouts there. */
+#include <math.h>
+
+#include "analysis/changes.h"
+#include "analysis/plan/search.h"
+#include "analysis/size.h"
+#include "analysis/size/question.h"
+#include "base/units.h"
+
+enum { MAX_GPUS = 1 << 17, DEFAULT_BATCH = 1024, MAX_TECHNIQUES = 16 };
+static const double default_tokens = 300e9;
+static const double default_host_bytes_per_gpu = 0x1p38; /* a DGX H100 has 2 TiB for 8 GPUs */
+static const double loose_batch_slack = 0.1;
+
+typedef struct {
+    const char *name;
+    const char *meaning;
+    Space space;
+    size_t simulations;
+} Technique;
+
+typedef struct {
+    const Runner *runner;
+    Arena *arena;
+    Problem problem;
+    double tokens;
+    bool batch_is_given;
+    Error *err;
+} Sizing;
+
+#define ZERO(stage) .min_zero = (stage), .max_zero = (stage)
+#define FULL_RECOMPUTE .min_recompute = RECOMPUTE_FULL, .max_recompute = RECOMPUTE_FULL
+#define ANY_RECOMPUTE .max_recompute = RECOMPUTE_FULL
+
+static Space mix_of(const Problem *problem, Offload most) {
+    Space space = space_whole(problem);
+    space.max_tp = (int)fmax(problem->platform.domain_gpus, 8);
+    space.max_vpp = 4;
+    space.min_offload = OFFLOAD_NONE;
+    space.max_offload = most;
+    return space;
+}
+
+/* The last two are the mixes. */
+static size_t list_techniques(const Problem *problem, Technique *out) {
+    int tp = (int)fmax(problem->platform.domain_gpus, 8), pp = problem->training.model.layers;
+    const Technique techniques[] = {
+        {"data parallel", "every GPU holds everything", {ZERO(0)}, 1},
+        {"ZeRO-1", "shards the optimizer state", {ZERO(1)}, 1},
+        {"ZeRO-2", "shards the gradients too", {ZERO(2)}, 1},
+        {"ZeRO-3", "shards the weights too (FSDP)", {ZERO(3)}, 1},
+        {"recompute", "data parallel, repeating each layer's forward pass", {FULL_RECOMPUTE}, 1},
+        {"ZeRO-3 + recompute", "both of them", {ZERO(3), FULL_RECOMPUTE}, 1},
+        {"tensor parallel", "splits each layer", {.min_tp = 2, .max_tp = tp}, 1},
+        {"pipeline parallel", "splits the stack of layers", {.min_pp = 2, .max_pp = pp}, 1},
+        {"tensor + pipeline parallel",
+         "both of them",
+         {.min_tp = 2, .max_tp = tp, .min_pp = 2, .max_pp = pp},
+         1},
+        {"offload",
+         "ZeRO-3 with the optimizer in host memory, recomputing if it must",
+         {ZERO(3), ANY_RECOMPUTE, .min_offload = OFFLOAD_OPTIMIZER, .max_offload = OFFLOAD_ALL},
+         1},
+        {"fp8",
+         "ZeRO-3 with 8-bit products, recomputing if it must",
+         {ZERO(3), ANY_RECOMPUTE, .fp8 = true},
+         1},
+        {"best mix", "the fewest servers by any mix of these but fp8, and the fastest mix there",
+         mix_of(problem, OFFLOAD_ALL), 4},
+        {"best mix, no offload", "the same, with everything on the GPUs",
+         mix_of(problem, OFFLOAD_NONE), 4},
+    };
+    for (size_t i = 0; i < COUNT_OF(techniques); i++)
+        out[i] = techniques[i];
+    return COUNT_OF(techniques);
+}
+
+/* Every count up to 64 servers, then 32 for each doubling. */
+static int next_servers(int servers) {
+    int step = 1;
+    while (step * 64 <= servers)
+        step *= 2;
+    return (servers / step + 1) * step;
+}
+
+static int most_servers(const Sizing *sizing, const Space *space) {
+    const Platform *platform = &sizing->problem.platform;
+    double replica = fmax(space->max_tp, 1) * fmax(space->max_pp, 1) * fmax(space->max_cp, 1);
+    double gpus = fmin(replica * sizing->problem.training.global_batch, MAX_GPUS);
+    double servers = fmax(gpus / platform->gpus_per_node, 1);
+    return (int)(platform->nodes > 0 ? fmin(servers, platform->nodes) : servers);
+}
+
+typedef struct {
+    int gpus; /* 0 when it cannot fit */
+    double least_bytes;
+    bool host_limited;
+} Fit;
+
+static bool fits_on(Sizing *sizing, const Space *space, int gpus, Fit *fit) {
+    Candidates found = space_any(sizing->arena, &sizing->problem, space, gpus);
+    if (found.least_bytes > 0 && (fit->least_bytes == 0 || found.least_bytes < fit->least_bytes))
+        fit->least_bytes = found.least_bytes;
+    fit->host_limited |= found.host_limited;
+    fit->gpus = found.fitting.count > 0 ? gpus : 0;
+    return fit->gpus > 0;
+}
+
+/* Whole servers; part of one only when the batch or the model does not divide over all of it. */
+static Fit fewest_gpus(Sizing *sizing, const Space *space) {
+    int server_gpus = sizing->problem.platform.gpus_per_node;
+    Fit fit = {0};
+    for (int gpus = server_gpus; gpus >= 1; gpus--)
+        if (fits_on(sizing, space, gpus, &fit))
+            return fit;
+    for (int servers = 2; servers <= most_servers(sizing, space); servers = next_servers(servers))
+        if (fits_on(sizing, space, servers * server_gpus, &fit))
+            break;
+    return fit;
+}
+
+/* A batch that the user gave is kept exactly, unless nothing fits with it. */
+static Fit fit_technique(Sizing *sizing, Space *space, int *loose_gpus) {
+    space->batch_slack = loose_batch_slack;
+    Fit loose = fewest_gpus(sizing, space);
+    *loose_gpus = loose.gpus;
+    if (!sizing->batch_is_given || loose.gpus == 0)
+        return loose;
+    space->batch_slack = 0;
+    Fit exact = fewest_gpus(sizing, space);
+    if (exact.gpus > 0)
+        return exact;
+    space->batch_slack = loose_batch_slack;
+    return loose;
+}
+
+static int servers_for(const Sizing *sizing, int gpus) {
+    int server_gpus = sizing->problem.platform.gpus_per_node;
+    return (gpus + server_gpus - 1) / server_gpus;
+}
+
+static void describe_absent(const char *reason, cJSON *row) {
+    static const char *const keys[] = {"gpus",          "servers",         "peak_bytes",
+                                       "micro_batches", "time_to_train_s", "energy_j",
+                                       "cost_usd"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        cJSON_AddNullToObject(row, keys[i]);
+    cJSON_AddStringToObject(row, "reason", reason);
+}
+
+static void describe_misfit(const Sizing *sizing, const Fit *fit, cJSON *row) {
+    Arena *arena = sizing->arena;
+    const char *reason = "the model and the batch do not divide this way";
+    if (fit->host_limited)
+        reason = "the hosts have too little memory to offload to";
+    else if (fit->least_bytes > 0)
+        reason = arena_printf(arena, "needs at least %s on each GPU, which has %s",
+                              quantity_text(arena, QUANTITY_BYTES, fit->least_bytes),
+                              quantity_text(arena, QUANTITY_BYTES, sizing->problem.capacity_bytes));
+    describe_absent(reason, row);
+    if (fit->least_bytes > 0 && !fit->host_limited)
+        json_put(row, "peak_bytes", cJSON_CreateNumber(fit->least_bytes));
+}
+
+static void describe_run(const Sizing *sizing, const Tried *tried, cJSON *row) {
+    const Candidate *candidate = tried->candidate;
+    const cJSON *run = tried->result.json;
+    if (!run) {
+        describe_absent(tried->result.message, row);
+        return;
+    }
+    cJSON_AddNumberToObject(row, "gpus", candidate->layout.gpus);
+    cJSON_AddNumberToObject(row, "servers", servers_for(sizing, candidate->layout.gpus));
+    json_add_copy(row, "peak_bytes", json_at(run, "memory.peak_bytes"));
+    cJSON_AddNumberToObject(row, "micro_batches", candidate->layout.micro_batches);
+    cJSON_AddNumberToObject(row, "micro_batch", candidate->micro_batch);
+    cJSON_AddNumberToObject(row, "global_batch", candidate->global_batch);
+    json_add_copy(row, "time_to_train_s", json_at(run, "train.time_s"));
+    json_add_copy(row, "energy_j", json_at(run, "train.energy_j"));
+    json_add_copy(row, "cost_usd", json_at(run, "train.cost_usd"));
+    json_add_copy(row, "step_time_s", json_at(run, "step_time_s"));
+    json_add_copy(row, "mfu", json_at(run, "mfu"));
+    cJSON_AddStringToObject(row, "layout", candidate_name(sizing->arena, candidate));
+    json_add_copy(row, "set", tried->set);
+}
+
+typedef struct {
+    cJSON *row;
+    size_t first, count; /* in the batch */
+} Pending;
+
+typedef LIST(Tried) Batch;
+
+static bool queue_technique(Sizing *sizing, Technique *technique, Batch *batch, Pending *pending) {
+    cJSON *row = pending->row;
+    cJSON_AddStringToObject(row, "name", technique->name);
+    cJSON_AddStringToObject(row, "meaning", technique->meaning);
+    if (technique->space.fp8 && !platform_has_precision(&sizing->problem.platform, PRECISION_FP8)) {
+        describe_absent("the device has no fp8", row);
+        return true;
+    }
+    int loose_gpus;
+    Fit fit = fit_technique(sizing, &technique->space, &loose_gpus);
+    if (fit.gpus == 0) {
+        describe_misfit(sizing, &fit, row);
+        return true;
+    }
+    if (servers_for(sizing, loose_gpus) < servers_for(sizing, fit.gpus))
+        cJSON_AddNumberToObject(row, "servers_with_another_batch", servers_for(sizing, loose_gpus));
+    Candidates all = space_candidates(sizing->arena, &sizing->problem, &technique->space, fit.gpus);
+    Shortlist picks = search_shortlist(sizing->arena, &all, technique->simulations);
+    pending->first = batch->count;
+    pending->count = picks.count;
+    for (size_t i = 0; i < picks.count; i++)
+        if (!tried_prepare(sizing->arena, &sizing->problem, picks.items[i],
+                           LIST_PUSH(sizing->arena, batch), sizing->err))
+            return false;
+    return true;
+}
+
+static double train_s(const Tried *tried) {
+    return tried->result.json ? json_number(tried->result.json, "train.time_s") : INFINITY;
+}
+
+/* A mix may use whatever another technique found on the same GPUs. */
+static const Tried *fastest(const Batch *batch, Pending pending, const Space *space, bool is_mix) {
+    const Tried *best = &batch->items[pending.first];
+    for (size_t i = 0; i < batch->count; i++) {
+        const Tried *other = &batch->items[i];
+        bool own = i >= pending.first && i < pending.first + pending.count;
+        bool allowed = is_mix && other->c.gpus == best->c.gpus &&
+                       other->candidate->precision == best->candidate->precision &&
+                       other->candidate->offload <= space->max_offload;
+        if ((own || allowed) && train_s(other) < train_s(best))
+            best = other;
+    }
+    return best;
+}
+
+static bool size_techniques(Sizing *sizing, cJSON *result) {
+    Technique techniques[MAX_TECHNIQUES];
+    Pending pending[MAX_TECHNIQUES] = {0};
+    size_t count = list_techniques(&sizing->problem, techniques);
+    cJSON *rows = cJSON_AddArrayToObject(result, "techniques");
+    Batch batch = {0};
+    for (size_t i = 0; i < count; i++) {
+        pending[i].row = json_append_object(rows);
+        if (!queue_technique(sizing, &techniques[i], &batch, &pending[i]))
+            return false;
+    }
+    if (!tried_run(sizing->runner, sizing->arena, batch.items, batch.count, sizing->err))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        if (pending[i].count == 0)
+            continue;
+        const Tried *best = fastest(&batch, pending[i], &techniques[i].space, i >= count - 2);
+        if (best->result.status == STATUS_BAD_INPUT)
+            return BAD_INPUT(sizing->err, NULL, NULL, "%s", best->result.message);
+        describe_run(sizing, best, pending[i].row);
+        if (i == count - 1)
+            result_adopt_warnings(result, best->result.json);
+    }
+    return true;
+}
+
+static double least_train_s(const Sizing *sizing, const Candidates *candidates) {
+    double least = INFINITY;
+    for (size_t i = 0; i < candidates->fitting.count; i++) {
+        const Candidate *candidate = &candidates->fitting.items[i];
+        least = fmin(least, candidate->bound_s / candidate->global_batch);
+    }
+    return least * sizing->tokens / sizing->problem.training.seq_len;
+}
+
+/* Fewer servers than this would have to run above their peak rate. */
+static double servers_at_peak(const Sizing *sizing, double deadline_s) {
+    const Problem *problem = &sizing->problem;
+    double peak = 0;
+    for (int i = 0; i < problem->platform.device_count; i++)
+        peak = fmax(peak, problem->platform.devices[i].peak_flops[problem->training.precision]);
+    return training_flops_per_token(&problem->training) * sizing->tokens /
+           (deadline_s * peak * problem->platform.gpus_per_node);
+}
+
+/* The fastest found on one count; out->candidate stays NULL when the bounds rule it out. */
+static bool try_servers(Sizing *sizing, const Space *space, int servers, double deadline_s,
+                        Tried *out) {
+    static const Effort effort = {.leaders = 1, .simulations = 8, .wave = 4};
+    Candidates all = space_candidates(sizing->arena, &sizing->problem, space,
+                                      servers * sizing->problem.platform.gpus_per_node);
+    Search search;
+    *out = (Tried){0};
+    if (least_train_s(sizing, &all) > deadline_s)
+        return true;
+    if (!search_layouts(sizing->runner, sizing->arena, &sizing->problem, &all, effort, &search,
+                        sizing->err))
+        return false;
+    *out = search.tried.items[0];
+    return true;
+}
+
+/* Counts go upwards. One is passed over when it would have to be 5% more efficient than the best
+ * seen so far; that allowance runs out as misses add up, so that the search ends. */
+static bool size_for_deadline(Sizing *sizing, double deadline_s, cJSON *row) {
+    enum { MAX_MISSES = 12 };
+    Space space = mix_of(&sizing->problem, OFFLOAD_NONE);
+    space.batch_slack = sizing->batch_is_given ? 0 : loose_batch_slack;
+    double needed = servers_at_peak(sizing, deadline_s), server_s = INFINITY, fastest_s = INFINITY;
+    int misses = 0;
+    cJSON_AddNumberToObject(row, "deadline_s", deadline_s);
+    for (int servers = 1; servers <= most_servers(sizing, &space) && misses < MAX_MISSES;
+         servers = next_servers(servers)) {
+        Tried tried = {0};
+        if (servers >= needed && !try_servers(sizing, &space, servers, deadline_s, &tried))
+            return false;
+        if (!tried.candidate)
+            continue;
+        if (train_s(&tried) <= deadline_s) {
+            describe_run(sizing, &tried, row);
+            return true;
+        }
+        fastest_s = fmin(fastest_s, train_s(&tried));
+        server_s = fmin(server_s, train_s(&tried) * servers);
+        needed = 0.95 * server_s / deadline_s;
+        if (++misses > MAX_MISSES / 2)
+            needed = fmax(needed, servers * pow(1.1, misses - MAX_MISSES / 2.0));
+    }
+    const char *nearest =
+        isfinite(fastest_s)
+            ? arena_printf(sizing->arena, "; the nearest takes %s",
+                           quantity_text(sizing->arena, QUANTITY_DURATION, fastest_s))
+            : "";
+    describe_absent(arena_printf(sizing->arena,
+                                 "no count of up to %d servers was found to meet it at this global "
+                                 "batch%s. Raise the batch, or allow more time",
+                                 most_servers(sizing, &space), nearest),
+                    row);
+    return true;
+}
+
+/* One GPU with a whole copy, and one sequence at a time. */
+static void describe_plain_memory(const Problem *problem, cJSON *result) {
+    Training plain = problem->training;
+    plain.parallel = (Parallel){.tp = 1,
+                                .pp = 1,
+                                .vpp = 1,
+                                .cp = 1,
+                                .ep = 1,
+                                .schedule = SCHEDULE_1F1B,
+                                .first_stage_layers = -1,
+                                .last_stage_layers = -1};
+    plain.global_batch = plain.micro_batch = 1;
+    plain.recompute = RECOMPUTE_NONE;
+    plain.offload = OFFLOAD_NONE;
+    Layout layout;
+    Error unused;
+    if (!training_layout(&plain, 1, &layout, &unused))
+        return;
+    TrainingMemory memory = training_memory(&plain, &layout);
+    cJSON *parts = cJSON_AddObjectToObject(result, "unoptimised_memory");
+    cJSON_AddNumberToObject(parts, "weights_bytes", memory.weights);
+    cJSON_AddNumberToObject(parts, "gradients_bytes", memory.gradients);
+    cJSON_AddNumberToObject(parts, "optimizer_bytes", memory.optimizer);
+    cJSON_AddNumberToObject(parts, "activations_bytes", memory.activations);
+    cJSON_AddNumberToObject(parts, "buffers_bytes", memory.buffers);
+    cJSON_AddNumberToObject(parts, "total_bytes", memory.peak);
+}
+
+/* Puts what the user left out into the workload, so that the result's workload is complete. */
+static bool fill_defaults(Arena *arena, const Case *c, cJSON *assumptions, Case *out, Error *err) {
+    Model model;
+    Platform platform;
+    if (!model_parse(arena, source_member(arena, c->workload, "model"), &model, err) ||
+        !platform_parse(arena, c->platform, &platform, err))
+        return false;
+    const struct {
+        const char *key, *flag;
+        double value;
+    } defaults[] = {
+        {"train_tokens", "--tokens", default_tokens},
+        {"seq_len", "--seq-len", model.max_context ? fmin(model.max_context, 2048) : 2048},
+        {"global_batch", "--global-batch", DEFAULT_BATCH},
+    };
+    cJSON *set = json_new_object(arena);
+    for (size_t i = 0; i < COUNT_OF(defaults); i++) {
+        if (source_member(arena, c->workload, defaults[i].key).json)
+            continue;
+        set_number(set, arena_printf(arena, "workload.%s", defaults[i].key), defaults[i].value);
+        json_append_text(assumptions, "%s is %s by default.", defaults[i].flag,
+                         quantity_text(arena, QUANTITY_COUNT, defaults[i].value));
+    }
+    if (!source_member(arena, c->workload, "precision").json)
+        set_text(set, "workload.precision", precision_names[size_native_precision(&platform)]);
+    return case_with(arena, c, set, out, err);
+}
+
+bool size_training(const Runner *runner, Arena *arena, const Case *c,
+                   const TrainingSizeOptions *options, cJSON *result, Error *err) {
+    Sizing sizing = {.runner = runner, .arena = arena, .err = err};
+    Problem *problem = &sizing.problem;
+    cJSON *assumptions = cJSON_AddArrayToObject(result, "assumptions");
+    Case filled;
+    if (!fill_defaults(arena, c, assumptions, &filled, err) ||
+        !problem_read(arena, &filled, result, problem, err))
+        return false;
+    const Training *training = &problem->training;
+    if (training->train_tokens < 1)
+        return BAD_INPUT(err, NULL, "--tokens",
+                         "give a dataset of at least one token, such as 300B");
+    sizing.tokens = training->train_tokens;
+    sizing.batch_is_given = source_member(arena, c->workload, "global_batch").json != NULL;
+    problem->host_bytes_per_gpu = options->host_memory_bytes > 0
+                                      ? options->host_memory_bytes / problem->platform.gpus_per_node
+                                      : default_host_bytes_per_gpu;
+    json_append_text(assumptions,
+                     "Adam in %s under %s, running without a failure or a pause. A host "
+                     "has %s to offload to (--host-memory).",
+                     precision_names[training->precision], training->software.name,
+                     quantity_text(arena, QUANTITY_BYTES,
+                                   problem->host_bytes_per_gpu * problem->platform.gpus_per_node));
+    size_describe_question(arena, &filled, &training->model, &problem->platform, result);
+    describe_plain_memory(problem, result);
+    return size_techniques(&sizing, result) &&
+           (options->deadline_s == 0 ||
+            size_for_deadline(&sizing, options->deadline_s,
+                              cJSON_AddObjectToObject(result, "deadline")));
+}

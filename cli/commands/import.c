@@ -1,0 +1,40 @@
+#include "workloads/import/import.h"
+
+#include "base/file.h"
+#include "cli/command.h"
+
+static bool answer(const Invocation *invocation, cJSON **result, Error *err) {
+    Arena *arena = invocation->arena;
+    const char *path = invocation->arguments.items[0];
+    char *text;
+    Source workload;
+    Case c;
+    if (!file_read_text(arena, path, 1 << 20, &text, err) ||
+        !import_recognise(arena, path, &workload, err))
+        return false;
+    if (!workload.json)
+        return BAD_INPUT(err, path, NULL,
+                         "neither a DeepSpeed config (valid JSON with zero_optimization or "
+                         "train_batch_size) nor Megatron-LM arguments (--num-layers and the like)");
+    if (!invocation_case_from(invocation, workload, NULL, &c, err))
+        return false;
+    *result = json_clone(arena, c.workload.json);
+    return true;
+}
+
+static const Flag flags[] = {
+    {"--set", "KEY=VALUE", true, "supply or change a key, such as workload.model=llama3-8b"},
+    {0},
+};
+
+const Command import_command = {
+    .name = "import",
+    .position = 125,
+    .usage = "FILE [--set KEY=VALUE]...",
+    .summary = "A DeepSpeed config or Megatron-LM arguments as a workload, with what was ignored",
+    .example = "prerun import examples/megatron-args.sh",
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .flags = flags,
+    .answer = answer,
+};

@@ -1,0 +1,45 @@
+#include "analysis/plan.h"
+
+#include <string.h>
+
+#include "cli/shorthand.h"
+#include "reports/decisions.h"
+
+static const Flag flags[] = {
+    {"--top", "N", false, "layouts to list; 5 by default"},
+    {"--simulations", "N", false,
+     "training: the most layouts to simulate; by default 600 up to 32 GPUs, 200 up to 512, then "
+     "120"},
+    LATENCY_FLAGS,
+    {0},
+};
+
+static bool answer(const Invocation *invocation, cJSON **result, Error *err) {
+    PlanOptions options = {.top = 5};
+    Case c;
+    *result = result_new(invocation->arena);
+    if (!flag_integer(invocation, "--top", 1, 1000, &options.top, err) ||
+        !flag_integer(invocation, "--simulations", 1, 1000000, &options.simulations, err) ||
+        !invocation_single_case(invocation, &c, err))
+        return false;
+    if (strcmp(case_kind_name(&c), "serving") != 0 &&
+        (flag_value(invocation, "--ttft") || flag_value(invocation, "--itl")))
+        return BAD_INPUT(err, NULL, "--ttft, --itl", "are for a serving workload; leave them out");
+    return shorthands_apply(invocation, latency_shorthands, &c, err) &&
+           plan_layouts(&invocation->runner, invocation->arena, &c, &options, *result, err);
+}
+
+const Command plan_command = {
+    .name = "plan",
+    .position = 60,
+    .usage = "WORKLOAD --platform P --gpus N",
+    .summary = "The fastest layouts that fit",
+    .example =
+        "prerun plan qwen3-4b --platform dgx-h100 --gpus 8 --set workload.global_batch=16 --top 3",
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .shared_flags = FLAGS_PLATFORM | FLAGS_GPUS | FLAGS_SIMULATION,
+    .flags = flags,
+    .answer = answer,
+    .report = report_plan,
+};

@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "cli/command.h"
 #include "reports/replay.h"
+#include "reports/serving.h"
 #include "reports/step.h"
 #include "reports/training.h"
 
@@ -29,6 +30,8 @@ static void report(const cJSON *result, Document *document) {
     }
     if (strcmp(kind, "training") == 0)
         report_training(result, document);
+    else if (strcmp(kind, "serving") == 0)
+        report_serving(result, document);
     else
         report_plain_step(result, document);
     report_breakdown(result, document);

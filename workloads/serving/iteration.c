@@ -1,0 +1,372 @@
+#include "workloads/serving/iteration.h"
+
+#include <math.h>
+
+#include "workloads/serving/memory.h"
+
+/* How a batch meets one attention group's GPUs, and where its kernels go. */
+typedef struct {
+    const StagePlan *plan;
+    const Model *model;
+    StageProgram *out;
+    Block *block;
+    Batch share;    /* the busiest attention group's part of the batch */
+    double queries; /* of each decoder: above 1 when a draft is verified */
+    double tokens;
+    double all_tokens; /* of all the groups, which the experts see */
+    Task task;
+    bool graphed;
+} Pass;
+
+static LayerStack stack_of(const Model *model, ServingLayout layout, int first, int end) {
+    LayerStack stack = {.model = model};
+    for (int layer = first; layer < end; layer++) {
+        bool has_experts = model_layer_has_experts(model, layer);
+        int window = model_layer_window(model, layer);
+        LayerKind *kind = stack.kinds;
+        while (kind->count > 0 && (kind->has_experts != has_experts || kind->window != window))
+            kind++;
+        if (kind->count == 0) {
+            int expert_tp = layout_stage_gpus(layout) / layout.ep;
+            *kind = (LayerKind){model_layer_matrices(model, layer, layout.tp, expert_tp),
+                                has_experts, window, 0};
+            stack.kind_count++;
+        }
+        kind->count++;
+    }
+    return stack;
+}
+
+StagePlan stage_plan(const ServingWorkload *workload, ServingLayout layout, const Device *device,
+                     int stage) {
+    const Model *model = &workload->model;
+    Precision precision = workload->precision;
+    StagePlan plan = {.workload = workload,
+                      .layout = layout,
+                      .wide = precision < PRECISION_FP8 ? precision : PRECISION_FP16,
+                      .layers = stack_of(model, layout, layout_first_layer(layout, model, stage),
+                                         layout_first_layer(layout, model, stage + 1)),
+                      .first = stage == 0,
+                      .last = stage == layout.pp - 1};
+    /* Weights that the device cannot multiply as they are get widened inside the kernel. */
+    plan.arithmetic = device->peak_flops[precision] > 0 ? precision : plan.wide;
+    const Speculation *speculation = &workload->speculative;
+    if (plan.last && speculation->draft_tokens > 0)
+        plan.draft = stack_of(&speculation->draft, layout, 0, speculation->draft.layers);
+    return plan;
+}
+
+static const ServingSoftware *software_of(const Pass *pass) {
+    return &pass->plan->workload->software;
+}
+
+static void add_kernel(const Pass *pass, Kernel kernel) {
+    block_add_kernel(pass->out->job, pass->block, CAUSE_COMPUTE, kernel);
+}
+
+static void add_moving(const Pass *pass, KernelClass kind, double elements) {
+    add_kernel(pass, kernel_moving(kind, elements * precision_bytes(pass->plan->wide)));
+}
+
+static void add_collective(const Pass *pass, Cause cause, CollectiveKind kind, int slot,
+                           double bytes) {
+    block_add_collective(pass->out->job, pass->block, cause,
+                         (Collective){.kind = kind, .slot = slot, .bytes = bytes});
+}
+
+static double hidden_bytes(const Pass *pass, double tokens) {
+    return tokens * pass->model->hidden * precision_bytes(pass->plan->wide);
+}
+
+static void add_tensor_sum(const Pass *pass) {
+    if (pass->plan->layout.tp > 1)
+        add_collective(pass, CAUSE_TENSOR_PARALLEL, COLLECTIVE_ALL_REDUCE, SLOT_TENSOR,
+                       hidden_bytes(pass, pass->tokens));
+}
+
+/* `copies` matrices, each with `tokens` of its own. */
+static void add_matrix(const Pass *pass, const Matrix *matrix, double tokens, double copies) {
+    const StagePlan *plan = pass->plan;
+    int parts = software_of(pass)->fused ? 1 : matrix->fused;
+    bool quantised = matrix->part != PART_ROUTER;
+    Precision arithmetic = quantised ? plan->arithmetic : plan->wide;
+    double outputs = parts > 1 ? 8 * ceil(matrix->outputs / parts / 8) : matrix->outputs;
+    Kernel kernel = kernel_gemm(arithmetic, tokens, outputs, matrix->inputs, copies);
+    kernel.efficiency = software_of(pass)->gemm_efficiency;
+    if (quantised)
+        kernel.bytes +=
+            copies * matrix->inputs * outputs *
+            (serving_weight_bytes(plan->workload->precision) - precision_bytes(arithmetic));
+    for (int part = 0; part < parts; part++)
+        add_kernel(pass, kernel);
+}
+
+static void add_activation(const Pass *pass, const Matrix *down, double tokens) {
+    double elements = tokens * down->inputs;
+    if (!software_of(pass)->fused && pass->model->gated_mlp)
+        add_moving(pass, KERNEL_ELEMENTWISE, 2 * elements);
+    add_moving(pass, KERNEL_ELEMENTWISE, (pass->model->gated_mlp ? 3 : 2) * elements);
+}
+
+/* With the residual sum before it. Unfused, a norm is also several passes in fp32. */
+static void add_norm(const Pass *pass) {
+    double elements = pass->tokens * pass->model->hidden;
+    bool fused = software_of(pass)->fused;
+    if (!fused)
+        add_moving(pass, KERNEL_ELEMENTWISE, 3 * elements);
+    add_moving(pass, KERNEL_NORM, (fused ? 4 : pass->model->norm == NORM_RMS ? 12 : 2) * elements);
+}
+
+static AttentionShape attention_shape(const Pass *pass, double sequences, double queries,
+                                      double keys) {
+    const Model *model = pass->model;
+    return (AttentionShape){.sequences = sequences,
+                            .queries = queries,
+                            .keys = keys,
+                            .heads = model_heads_per_rank(model, pass->plan->layout.tp),
+                            .kv_heads = model_kv_heads_per_rank(model, pass->plan->layout.tp),
+                            .head_dim = model->head_dim,
+                            .value_dim = model->value_dim,
+                            .causal = !model->encoder_only};
+}
+
+static void add_eager_attention(const Pass *pass, const AttentionShape *shape) {
+    double batch = shape->sequences * shape->heads;
+    double keys = 8 * ceil(shape->keys / 8);
+    Precision wide = pass->plan->wide;
+    add_kernel(pass, kernel_gemm(wide, shape->queries, keys, shape->head_dim, batch));
+    add_moving(pass, KERNEL_ELEMENTWISE, 2 * batch * shape->queries * keys);
+    add_moving(pass, KERNEL_NORM, 2 * batch * shape->queries * keys);
+    add_kernel(pass, kernel_gemm(wide, shape->queries, shape->value_dim, keys, batch));
+}
+
+/* Prompts of many lengths become equal ones with as many tokens and scores. */
+static void add_prefill_attention(const Pass *pass, const LayerKind *kind) {
+    const Batch *share = &pass->share;
+    const EngineSettings *settings = &pass->plan->workload->settings;
+    bool encoder = pass->model->encoder_only;
+    double queries = share->prompt_tokens / share->prompts;
+    double keys = share->prompt_scores / share->prompt_tokens + (encoder ? 0 : queries / 2);
+    AttentionShape shape = attention_shape(pass, share->prompts, queries, keys);
+    shape.window = kind->window;
+    if (settings->attention == ATTENTION_EAGER) {
+        add_eager_attention(pass, &shape);
+        return;
+    }
+    Kernel kernel = kernel_attention(pass->plan->wide, settings->attention, &shape, false);
+    kernel.paged = settings->kv_cache == CACHE_PAGED && !encoder;
+    add_kernel(pass, kernel);
+}
+
+static void add_decode_attention(const Pass *pass, const LayerKind *kind) {
+    const ServingWorkload *workload = pass->plan->workload;
+    const Model *model = pass->model;
+    const Batch *share = &pass->share;
+    double keys = kind->window > 0 ? share->window_tokens : share->context_tokens;
+    AttentionShape shape =
+        attention_shape(pass, share->decoders, pass->queries, keys / share->decoders);
+    double cached = keys * model_kv_elements(model, pass->plan->layout.tp);
+    if (!software_of(pass)->fused) /* appending a token copies the whole cache */
+        add_moving(pass, KERNEL_ELEMENTWISE, 2 * cached);
+    if (workload->settings.attention == ATTENTION_EAGER) {
+        add_eager_attention(pass, &shape);
+        return;
+    }
+    if (model->kv_lora_rank > 0) { /* every head attends to the one latent vector */
+        shape.head_dim = model->kv_lora_rank + model->rope_head_dim;
+        shape.value_dim = model->kv_lora_rank;
+    }
+    Kernel kernel = kernel_attention_decode(pass->plan->wide, &shape);
+    kernel.attention = workload->settings.attention;
+    kernel.bytes = cached * precision_bytes(workload->kv_precision) +
+                   precision_bytes(pass->plan->wide) * 2 * kernel.batch * kernel.m * kernel.k;
+    add_kernel(pass, kernel);
+}
+
+static void add_attention(const Pass *pass, const LayerKind *kind, const Matrix *output) {
+    if (!pass->model->encoder_only) /* rotary positions and the write to the cache */
+        add_moving(pass, KERNEL_ELEMENTWISE, 2 * pass->tokens * output->inputs);
+    if (pass->share.prompts > 0)
+        add_prefill_attention(pass, kind);
+    if (pass->share.decoders > 0)
+        add_decode_attention(pass, kind);
+}
+
+/* The expected largest of `ways` counts with this mean and variance. */
+static double busiest(double mean, double variance, int ways) {
+    return ways > 1 ? mean + sqrt(2 * variance * log(ways)) * (1 - 0.5 / sqrt(log(ways) + 1))
+                    : mean;
+}
+
+/* Tokens choose experts evenly at random; only experts that some token chose are read. */
+static void add_experts(const Pass *pass, const Matrix *up, const Matrix *down) {
+    const Model *model = pass->model;
+    ServingLayout layout = pass->plan->layout;
+    double held = ceil((double)model->experts / layout.ep);
+    double chance =
+        1 - pow(1 - (double)model->experts_per_token / model->experts, pass->all_tokens);
+    double routed = pass->all_tokens * model->experts_per_token * held / model->experts;
+    double tokens = busiest(routed, routed, layout.ep);
+    double active = fmin(busiest(held * chance, held * chance * (1 - chance), layout.ep), held);
+    bool dispatched = layout_attention_groups(layout) > 1;
+    double bytes = hidden_bytes(pass, pass->tokens * model->experts_per_token / layout.tp);
+    add_moving(pass, KERNEL_NORM, 2 * pass->tokens * model->experts); /* the top-k choice */
+    if (dispatched)
+        add_collective(pass, CAUSE_EXPERT_PARALLEL, COLLECTIVE_ALL_TO_ALL, SLOT_EXPERT, bytes);
+    add_moving(pass, KERNEL_ELEMENTWISE, 2 * tokens * model->hidden); /* sorting by expert */
+    add_matrix(pass, up, tokens / active, active);
+    add_activation(pass, down, tokens);
+    add_matrix(pass, down, tokens / active, active);
+    add_moving(pass, KERNEL_ELEMENTWISE, (tokens + pass->tokens) * model->hidden);
+    if (dispatched)
+        add_collective(pass, CAUSE_EXPERT_PARALLEL, COLLECTIVE_ALL_TO_ALL, SLOT_EXPERT, bytes);
+    if (!software_of(pass)->fused) /* a loop over the experts, of about eight kernels each */
+        pass->block->launches += 8 * active;
+}
+
+static void add_layer(const Pass *pass, const LayerKind *kind) {
+    const Matrix *end = kind->matrices.items + kind->matrices.count;
+    add_norm(pass);
+    for (const Matrix *matrix = kind->matrices.items; matrix < end; matrix++) {
+        if (matrix->part == PART_EXPERT) {
+            add_experts(pass, matrix, matrix + 1);
+            break;
+        }
+        bool ends_attention = matrix->split == SPLIT_ROW && matrix->part == PART_ATTENTION;
+        if (ends_attention)
+            add_attention(pass, kind, matrix);
+        else if (matrix->split == SPLIT_ROW)
+            add_activation(pass, matrix, pass->tokens);
+        add_matrix(pass, matrix, pass->tokens, 1);
+        if (ends_attention && !pass->model->parallel_block) {
+            add_tensor_sum(pass);
+            add_norm(pass);
+        }
+    }
+    add_tensor_sum(pass);
+    pass->block->launches += software_of(pass)->extra_launches;
+}
+
+/* The logits of `rows` tokens, gathered and sampled. */
+static void add_head(const Pass *pass, double rows) {
+    int tp = pass->plan->layout.tp;
+    Matrix head = model_output_matrix(pass->model, tp);
+    double logits = rows * pass->model->vocab;
+    add_moving(pass, KERNEL_NORM, 2 * rows * head.inputs);
+    add_kernel(pass,
+               kernel_gemm(pass->plan->wide, rows, 8 * ceil(head.outputs / 8), head.inputs, 1));
+    if (tp > 1)
+        add_collective(pass, CAUSE_TENSOR_PARALLEL, COLLECTIVE_ALL_GATHER, SLOT_TENSOR, 2 * logits);
+    add_moving(pass, KERNEL_NORM, 4 * logits);
+}
+
+static void open_block(Pass *pass) {
+    StageProgram *out = pass->out;
+    if (out->blocks_used == out->blocks.count)
+        *LIST_PUSH(out->job->arena, &out->blocks) = block_new(out->job, "iteration");
+    pass->block = out->blocks.items[out->blocks_used++];
+    block_clear(pass->block);
+}
+
+static void close_block(Pass *pass, int times) {
+    if (pass->graphed)
+        pass->block->launches = 0;
+    Task task = pass->task;
+    task.block = pass->block;
+    task.repeat *= times;
+    task.after_sync = pass->out->blocks_used <= 2; /* the scheduler's block, and the next */
+    program_add(pass->out->program, task);
+}
+
+static void add_stack(Pass *pass, const LayerStack *stack, double logit_rows, int times) {
+    pass->model = stack->model;
+    for (const LayerKind *kind = stack->kinds; kind < stack->kinds + stack->kind_count; kind++) {
+        open_block(pass);
+        add_layer(pass, kind);
+        close_block(pass, times * kind->count);
+        pass->out->launches += pass->block->launches * times * kind->count * pass->task.repeat;
+    }
+    if (pass->plan->last && logit_rows > 0 && !pass->model->encoder_only) {
+        open_block(pass);
+        add_head(pass, logit_rows);
+        close_block(pass, times);
+    }
+}
+
+/* A request belongs to one attention group, so the busiest has a whole number of them. */
+static Batch group_share(const Batch *batch, int groups) {
+    if (groups == 1)
+        return *batch;
+    double prompts = batch->prompts > 0 ? ceil(batch->prompts / groups) / batch->prompts : 0;
+    double decoders = batch->decoders > 0 ? ceil(batch->decoders / groups) / batch->decoders : 0;
+    return (Batch){.prompts = batch->prompts * prompts,
+                   .prompt_tokens = batch->prompt_tokens * prompts,
+                   .prompt_scores = batch->prompt_scores * prompts,
+                   .first_tokens = batch->first_tokens * prompts,
+                   .decoders = batch->decoders * decoders,
+                   .context_tokens = batch->context_tokens * decoders,
+                   .window_tokens = batch->window_tokens * decoders};
+}
+
+static void count_tokens(Pass *pass, const Batch *batch, int queries) {
+    pass->queries = queries;
+    pass->tokens = pass->share.prompt_tokens + pass->share.decoders * queries;
+    pass->all_tokens = batch->prompt_tokens + batch->decoders * queries;
+}
+
+/* The draft reads each prompt once, beside its first token, and then runs on alone. */
+static void add_drafting(Pass *pass, const Batch *batch) {
+    int steps = pass->plan->workload->speculative.draft_tokens;
+    count_tokens(pass, batch, 1);
+    if (batch->prompts > 0) {
+        add_stack(pass, &pass->plan->draft, pass->share.decoders, 1);
+        steps--;
+    }
+    pass->share.prompts = pass->share.prompt_tokens = 0;
+    count_tokens(pass, &(Batch){.decoders = batch->decoders}, 1);
+    if (batch->decoders > 0 && steps > 0)
+        add_stack(pass, &pass->plan->draft, pass->share.decoders, steps);
+}
+
+static void add_scheduler(Pass *pass) {
+    const ServingSoftware *software = software_of(pass);
+    double seconds = pass->graphed ? software->launch_s : 0;
+    if (pass->plan->first)
+        seconds += software->iteration_s +
+                   software->sequence_s * (pass->share.prompts + pass->share.decoders);
+    open_block(pass);
+    block_add_delay(pass->out->job, pass->block, CAUSE_HOST, seconds);
+    close_block(pass, 1);
+}
+
+Phase batch_phase(const Batch *batch) {
+    return batch->prompts > 0 ? PHASE_PREFILL : PHASE_DECODE;
+}
+
+const Program *stage_lower(const StagePlan *plan, const Batch *batch, StageProgram *out) {
+    const ServingWorkload *workload = plan->workload;
+    Pass pass = {
+        .plan = plan,
+        .out = out,
+        .share = group_share(batch, layout_attention_groups(plan->layout)),
+        .task = {.repeat = batch->iterations, .phase = batch_phase(batch), .pass = ++out->passes},
+        .graphed = workload->settings.cuda_graphs &&
+                   (batch->prompts == 0 || workload->model.encoder_only)};
+    program_clear(out->program);
+    out->blocks_used = 0;
+    out->launches = 0;
+    add_scheduler(&pass);
+    count_tokens(&pass, batch, 1 + workload->speculative.draft_tokens);
+    add_stack(&pass, &plan->layers, pass.share.first_tokens + pass.share.decoders * pass.queries,
+              1);
+    if (plan->draft.kind_count > 0)
+        add_drafting(&pass, batch);
+    return out->program;
+}
+
+double stage_output_bytes(const StagePlan *plan, const Batch *batch) {
+    double tokens =
+        batch->prompt_tokens + batch->decoders * (1 + plan->workload->speculative.draft_tokens);
+    return tokens * plan->workload->model.hidden * precision_bytes(plan->wide) /
+           layout_stage_gpus(plan->layout);
+}

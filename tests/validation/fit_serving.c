@@ -1,0 +1,46 @@
+/* Refits the serving engines' profiles to published latencies and throughputs, and the
+ * architectures' power to published draws. Each run is one Gauss-Newton step from the presets. */
+#include <stdio.h>
+
+#include "tests/support/paths.h"
+#include "tests/support/preset_file.h"
+#include "tests/support/serving_rows.h"
+
+static bool refit(Arena *arena, const ServingTable *table, const char *folder,
+                  const char *const *presets, Error *err) {
+    ServingSlopes slopes;
+    if (!serving_slopes(arena, table, &slopes, err))
+        return false;
+    double *values = ARENA_ARRAY(arena, double, table->knob_count);
+    for (; *presets; presets++) {
+        serving_fit(arena, &slopes, *presets, NULL, values);
+        const char *file = arena_printf(arena, "%s/%s.json", folder, *presets);
+        for (int k = 0; k < table->knob_count; k++)
+            if (!preset_file_set(arena, file, table->knobs[k].key, table->knobs[k].kind, values[k],
+                                 err))
+                return false;
+    }
+    return true;
+}
+
+int main(void) {
+    static const char *const engines[] = {"vllm", "tensorrt-llm", "sglang", NULL};
+    static const char *const architectures[] = {"ampere", "hopper", "blackwell", NULL};
+    Arena *arena = arena_new();
+    const char *times_path = shared_path(arena, "measured/blocks/inference.csv");
+    const char *energy_path = shared_path(arena, "measured/blocks/energy.csv");
+    ServingTable times, power;
+    Error err;
+    bool ok = true;
+    if (!times_path || !energy_path)
+        puts("Skipped: measured/blocks/inference.csv or energy.csv is absent.");
+    else
+        ok = serving_times_read(arena, times_path, &times, &err) &&
+             serving_energy_read(arena, energy_path, false, &power, &err) &&
+             refit(arena, &times, "workloads/presets/software", engines, &err) &&
+             refit(arena, &power, "platforms/presets/architectures", architectures, &err);
+    if (!ok)
+        fprintf(stderr, "%s\n", err.message);
+    arena_free(arena);
+    return !ok;
+}

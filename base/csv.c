@@ -167,6 +167,14 @@ static bool repeats_header(const Csv *csv, const TextList *cells) {
     return same;
 }
 
+/* A comment or a Markdown fence; not a spreadsheet's error, such as #N/A or #DIV/0!, whose row must
+ * be refused and not dropped. */
+static bool is_remark(const char *cell) {
+    if (cell[0] != '#')
+        return strncmp(cell, "```", 3) == 0;
+    return !isupper((unsigned char)cell[1]) || strchr(cell, ' ') || !strpbrk(cell, "/!?");
+}
+
 static bool read_rows(Csv *csv, Cutter *cutter, Error *err) {
     TextList cells = {0};
     while (*cutter->rest) {
@@ -175,7 +183,7 @@ static bool read_rows(Csv *csv, Cutter *cutter, Error *err) {
         if (cutter->open_quote)
             return BAD_INPUT(err, csv->path, NULL, "line %d: a quote is never closed; close it",
                              line);
-        if (cells.count == 0 || cells.items[0][0] == '#' || repeats_header(csv, &cells))
+        if (cells.count == 0 || is_remark(cells.items[0]) || repeats_header(csv, &cells))
             continue;
         if (cells.count > csv->header.count)
             return BAD_INPUT(err, csv->path, NULL,

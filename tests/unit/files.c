@@ -19,9 +19,13 @@ static const char *saved(Arena *arena, const char *bytes, size_t length) {
 
 static void every_encoding_gives_the_same_text(void **state) {
     const char *wanted = "a\xc3\xa9\nb";
-    assert_string_equal(read_or_fail(*state, SAVED(*state, "\xef\xbb\xbf" "a\xc3\xa9\r\nb")), wanted);
+    assert_string_equal(read_or_fail(*state, SAVED(*state, "\xef\xbb\xbf"
+                                                           "a\xc3\xa9\r\nb")),
+                        wanted);
     assert_string_equal(read_or_fail(*state, SAVED(*state, "a\xe9\rb")), wanted);
-    assert_string_equal(read_or_fail(*state, SAVED(*state, "\xff\xfe" "a\0\xe9\0\r\0\n\0b\0")), wanted);
+    assert_string_equal(read_or_fail(*state, SAVED(*state, "\xff\xfe"
+                                                           "a\0\xe9\0\r\0\n\0b\0")),
+                        wanted);
     assert_string_equal(read_or_fail(*state, SAVED(*state, "\xfe\xff\0a\0\xe9\0\n\0b")), wanted);
     assert_string_equal(read_or_fail(*state, SAVED(*state, "a\0\xe9\0\n\0b\0")), wanted);
 }
@@ -71,12 +75,14 @@ static bool read_point(Arena *arena, const char *text, double point[2], Error *e
     if (!csv_read(arena, scratch_file(arena, "points.csv", text), columns, &csv, err))
         return false;
     assert_int_equal(csv_row_count(csv), 1);
-    return csv_number(csv, 0, columns[0], &point[0], err) && csv_number(csv, 0, columns[1], &point[1], err);
+    return csv_number(csv, 0, columns[0], &point[0], err) &&
+           csv_number(csv, 0, columns[1], &point[1], err);
 }
 
 static void untidy_tables_give_the_clean_numbers(void **state) {
     static const char *const tables[] = {
         "gpus,step_time_s\n1024,12.5",
+        "```csv\ngpus,step_time_s\n1024,12.5\n```\n",
         "sep=;\ngpus;step_time_s\n1024;12,5\n",
         "GPUs;Step Time S\n1.024;12,5\n;\n",
         "gpus;step_time_s\n1 024;12,500\n",
@@ -96,7 +102,9 @@ static void untidy_tables_give_the_clean_numbers(void **state) {
 static void doubtful_tables_are_refused_with_the_line(void **state) {
     static const char *const cases[][2] = {
         {"gpus,step_time_s\n1024,12,5\n", "line 2: 3 cells"},
-        {"gpus,step_time_s\n\n8,\"12,500\"\n", "line 3: step_time_s: \"12,500\" could be thousands"},
+        {"gpus,step_time_s\n\n8,\"12,500\"\n",
+         "line 3: step_time_s: \"12,500\" could be thousands"},
+        {"gpus,step_time_s\n#N/A,1\n", "line 2: gpus: \"#N/A\" is not a number"},
         {"gpus,step_time_s\n8,nan\n", "not a number"},
         {"gpus,step_time_s\n8,1e999\n", "not a number"},
         {"gpus,step_time_s\n8,12 ms\n", "not a number"},

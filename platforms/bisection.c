@@ -29,18 +29,34 @@ static double total_bytes_per_s(const Router *router, const LinkLoads *loads, in
     return isfinite(total) ? total : 0;
 }
 
+/* Each GPU of the first half sends to the one `turn` places after its like in the second. */
+static bool add_flows(Router *router, int flows, int turn, double streams, LinkLoads *loads) {
+    int second = router_fabric(router)->gpu_count - flows;
+    for (int gpu = 0; gpu < flows; gpu++)
+        if (!router_route(router,
+                          &(Connection){gpu, second + (gpu + turn) % flows, -1, -1, 0, streams},
+                          loads))
+            return false;
+    return true;
+}
+
 double fabric_bisection_bytes_per_s(const Fabric *fabric) {
     Platform platform = at_wire_rate(*fabric->platform);
     Fabric wires = *fabric;
     wires.platform = &platform;
     int unit = fabric->node_count > 1 ? platform.gpus_per_node : 1;
-    int flows = fabric->gpu_count / unit / 2 * unit, apart = fabric->gpu_count - flows;
+    int flows = fabric->gpu_count / unit / 2 * unit;
     Arena *arena = arena_new();
     Router *router = router_new(arena, &wires, &(RouterOptions){0});
     LinkLoads loads = {.arena = arena};
     bool joined = true;
-    for (int gpu = 0; gpu < flows && joined; gpu++)
-        joined = router_route(router, &(Connection){gpu, gpu + apart, -1, -1, 0, 1}, &loads);
+    int turns = fabric->node_count > 1 ? 1 : flows; /* a mesh has a link for every pair */
+    for (int turn = 0; turn < turns; turn++)
+        joined &= add_flows(router, flows, turn, 1.0 / turns, &loads);
+    if (!joined && fabric->foreign) { /* such a file may route only some pairs */
+        link_loads_clear(&loads);
+        joined = add_flows(router, flows, unit, 1, &loads);
+    }
     double total = joined ? total_bytes_per_s(router, &loads, flows) : 0;
     arena_free(arena);
     return total;

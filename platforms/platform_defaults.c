@@ -56,7 +56,7 @@ static bool complete_nics(Arena *arena, Platform *platform, Error *err) {
     bool rated = platform_has(platform, "nic_bandwidth");
     if (!counted)
         platform->nics_per_node = platform->gpus_per_node;
-    double pcie = platform_pcie_bytes_per_s(platform, 0);
+    double pcie = platform->devices[0].pcie_bytes_per_s;
     if (!rated)
         platform->nic_bytes_per_s = (pcie >= 400 * GBPS   ? 400
                                      : pcie >= 200 * GBPS ? 200

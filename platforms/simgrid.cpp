@@ -87,6 +87,7 @@ Bridge &bridge() {
 
 void start_engine() {
     xbt_log_control_set("root.thresh:critical");
+    xbt_log_no_loc = 1; // an abort then prints its reason alone, with no backtrace
     bridge().engine = new s4u::Engine("prerun");
     // The defaults model TCP on a wide-area network; these give plain max-min sharing.
     for (const char *setting : {"network/model:CM02", "network/crosstraffic:0",
@@ -159,6 +160,7 @@ bool simgrid_load(const char *xml, size_t length, const char **why) {
         b.engine->load_platform("/proc/self/fd/" + std::to_string(file));
         if (!b.engine->get_netzone_root())
             throw std::runtime_error("the platform has no zone or cluster");
+        b.engine->get_netzone_root()->seal(); // completes the routing tables
         adopt_platform();
     } catch (const std::exception &failure) {
         b.failure = failure.what();

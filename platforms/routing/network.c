@@ -32,7 +32,10 @@ static bool route_between_leaves(Router *router, NicConnection connection, int f
     if (!direct && switch_graph_hops(router->live, switch_graph_destination(router->live, to),
                                      from) == UNREACHABLE)
         return false;
-    if (router->options.non_blocking)
+    /* A router that serves one NIC is part of its node, so its links stay. */
+    const Fabric *fabric = router->fabric;
+    if (router->options.non_blocking &&
+        !(direct && fabric->ports[fabric->first_port[from] + 1].peer >= fabric->first_switch))
         return true;
     if (direct)
         link_loads_add(loads, router_hop_link(router, hop), connection.streams);

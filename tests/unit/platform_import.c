@@ -1,0 +1,140 @@
+/* Each importer on a small file whose answers can be counted by hand, and on faulty ones. */
+#include "platforms/bisection.h"
+#include "tests/support/check.h"
+#include "tests/support/fabrics.h"
+#include "tests/support/paths.h"
+#include "tests/support/program.h"
+
+static const Fabric *imported(Arena *arena, const char *name, const char *keys) {
+    const char *path = source_path(arena, arena_printf(arena, "tests/fixtures/platforms/%s", name));
+    return must_build(
+        arena, arena_printf(arena, "{'import': '%s', 'links': {'ideal': true}, %s}", path, keys),
+        1);
+}
+
+static double pair_bytes_per_s(Arena *arena, const Fabric *fabric, int from, int to) {
+    Router *router = router_new(arena, fabric, &(RouterOptions){0});
+    LinkLoads loads = {.arena = arena};
+    assert_true(add_stream(router, from, to, &loads));
+    return stream_bytes_per_s(router, &loads);
+}
+
+static double latency_s(Arena *arena, const Fabric *fabric, int from, int to) {
+    return router_latency_s(router_new(arena, fabric, &(RouterOptions){0}), from, to);
+}
+
+static void slurm_trees_take_their_rates_from_the_platform(void **state) {
+    const Fabric *fabric = imported(*state, "tree.conf",
+                                    "'device': 'h200', 'nic_bandwidth': '200Gbps', "
+                                    "'oversubscription': 3, 'pod_oversubscription': 2");
+    assert_int_equal(fabric->node_count, 16);
+    assert_string_equal(fabric->node_names[8], "gpu09");
+    assert_int_equal(count_vertices(fabric, VERTEX_LEAF), 4);
+    assert_int_equal(count_vertices(fabric, VERTEX_SPINE), 2);
+    assert_int_equal(count_vertices(fabric, VERTEX_CORE), 1);
+    assert_close(fabric_bisection_bytes_per_s(fabric), 64 * 25e9 / 6, 1e-9);
+}
+
+static void slurm_blocks_are_nvlink_domains(void **state) {
+    const Fabric *fabric = imported(*state, "blocks.conf", "'base': 'gb200-nvl72'");
+    assert_close(pair_bytes_per_s(*state, fabric, 0, 35), 900e9, 1e-9);
+    assert_close(pair_bytes_per_s(*state, fabric, 35, 36), 50e9, 1e-9);
+    assert_contains(fabric->warnings.items[1], "platform.topology");
+}
+
+static void both_layouts_of_ibnetdiscover_give_the_same_fabric(void **state) {
+    static const char *const files[] = {"ibnetdiscover.txt", "ibnetdiscover-ports.txt"};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        const Fabric *fabric = imported(*state, files[i], "'device': 'h200', 'gpus_per_node': 3");
+        assert_int_equal(fabric->node_count, 4);
+        assert_string_equal(fabric->node_names[2], "n10");
+        assert_string_equal(fabric->vertices.items[fabric_node_leaf(fabric, 2)].name, "leaf-b");
+        assert_int_equal(count_vertices(fabric, VERTEX_SPINE), 1);
+        assert_null(fabric_nic_port(fabric, fabric_nic_vertex(fabric, 3, 0)));
+        assert_close(pair_bytes_per_s(*state, fabric, 0, 9), 25e9, 1e-9);
+        assert_close(fabric_bisection_bytes_per_s(fabric), 2 * 25e9, 1e-9);
+    }
+}
+
+static void simai_gives_rates_latencies_and_the_device(void **state) {
+    const Fabric *fabric = imported(*state, "simai.txt", "'routing': 'ecmp'");
+    assert_string_equal(fabric->platform->devices[0].name, "a100-80gb");
+    assert_close(pair_bytes_per_s(*state, fabric, 0, 1), 300e9, 1e-9);
+    assert_close(pair_bytes_per_s(*state, fabric, 0, 3), 12.5e9, 1e-9);
+    assert_close(latency_s(*state, fabric, 0, 3), 6e-6, 1e-9);
+}
+
+static void another_nic_rate_scales_the_imported_network(void **state) {
+    const Fabric *fabric = imported(*state, "simai.txt", "'nic_bandwidth': '400Gbps'");
+    assert_close(pair_bytes_per_s(*state, fabric, 0, 3), 25e9, 1e-9);
+    assert_contains(fabric->warnings.items[0], "multiplied by 2");
+}
+
+static void astra_dimensions_are_nodes_and_rings(void **state) {
+    const Fabric *fabric = imported(*state, "astra.yml", "'device': 'h200'");
+    assert_int_equal(fabric->gpu_count, 24);
+    assert_close(pair_bytes_per_s(*state, fabric, 0, 3), 300e9, 1e-9);
+    assert_close(latency_s(*state, fabric, 0, 3), 200e-9, 1e-9);
+    assert_close(pair_bytes_per_s(*state, fabric, 0, 4), 25e9, 1e-9);
+    assert_close(pair_bytes_per_s(*state, fabric, 0, 12), 50e9, 1e-9); /* both ways round */
+    assert_close(latency_s(*state, fabric, 0, 12), 3e-6, 1e-9);
+    assert_close(fabric_bisection_bytes_per_s(fabric), 4 * 2 * 25e9, 1e-9);
+}
+
+static void nvidia_smi_tells_which_gpus_are_bridged(void **state) {
+    const Fabric *fabric = imported(*state, "bridged-topo.txt", "'device': 'rtx-a6000'");
+    assert_int_equal(fabric->gpu_count, 4);
+    assert_close(pair_bytes_per_s(*state, fabric, 0, 2), 56.25e9, 1e-9);
+    assert_close(pair_bytes_per_s(*state, fabric, 0, 1), 32e9, 1e-9);
+}
+
+static void faulty_files_are_refused_with_the_place(void **state) {
+    static const char *const rows[][2] = {
+        {"hello\n", "is not a platform"},
+        {"SwitchName=a Nodes=n[1-2]\n", "platform.nic_bandwidth"},
+        {"SwitchName=a Switches=b\nSwitchName=c Nodes=n1\n", "line 1: switch b is never defined"},
+        {"SwitchName=a Switches=b\nSwitchName=b Switches=a\nSwitchName=c Nodes=n1\n", "loop"},
+        {"SwitchName=a Nodes=n[1-99999999]\n", "more than"},
+        {"topology: [Ring]\nnpus_count: [4]\nbandwidth: [tbd]\nlatency: [1]\n",
+         "line 3: bandwidth"},
+        {"topology: [Ring, Ring]\nnpus_count: [4]\nbandwidth: [1]\nlatency: [1]\n", "npus_count"},
+        {"topology: [Ring]\nnpus_count: [999999]\nbandwidth: [1]\nlatency: [1]\n", "limits"},
+        {"3 2 1 0 2 A100\n2\n0 2 1Gbps 1us 0\n", "fewer than the 2 links"},
+        {"3 2 1 0 1 A100\n2\n0 7 1Gbps 1us 0\n", "line 3"},
+        {"GPU0 GPU1\nGPU0 X NV2\n", "a row for each GPU"},
+        {"Switch 2 \"S-a\"\n[1] what\n", "line 2"},
+        {"<platform><zone>", "well-formed"},
+        {"<!DOCTYPE platform [<!ENTITY e 'x'>]><platform/>", "entities"},
+        {"<platform><include file='other.xml'/></platform>", "not followed"},
+        {"<platform><cluster radical='0-999999999' bw='1GBps'/></platform>",
+         "more than 65536 hosts"},
+        {"<platform><cluster radical='0-3' bw='fast'/></platform>", "not a bandwidth"},
+        {"<platform><cluster radical='0-3' bw='1GBps' topology='TORUS' "
+         "topo_parameters='9,9'/></platform>",
+         "topo_parameters"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        const char *path = scratch_file(*state, "faulty", rows[i][0]);
+        Fabric fabric;
+        Error err;
+        assert_false(try_fabric(*state,
+                                arena_printf(*state, "{'import': '%s', 'device': 'h200'}", path), 1,
+                                &fabric, &err));
+        assert_int_equal(err.status, STATUS_BAD_INPUT);
+        assert_contains(err.message, rows[i][1]);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        ARENA_TEST(slurm_trees_take_their_rates_from_the_platform),
+        ARENA_TEST(slurm_blocks_are_nvlink_domains),
+        ARENA_TEST(both_layouts_of_ibnetdiscover_give_the_same_fabric),
+        ARENA_TEST(simai_gives_rates_latencies_and_the_device),
+        ARENA_TEST(another_nic_rate_scales_the_imported_network),
+        ARENA_TEST(astra_dimensions_are_nodes_and_rings),
+        ARENA_TEST(nvidia_smi_tells_which_gpus_are_bridged),
+        ARENA_TEST(faulty_files_are_refused_with_the_place),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -73,7 +73,7 @@ bool bands_simulate(const Runner *runner, Arena *arena, const Case *cases,
     Luck *luck = luck_new(arena, count > 0 ? cases[0].seed : 0, CASE_DRAWS);
     bool drawn = true;
     for (size_t i = 0; i < count && drawn; i++) {
-        if (!results[i].json)
+        if (!results[i].json || responses[i].lacks[0])
             continue;
         Arena *scratch = arena_new();
         (*out)->log_costs[i] = ARENA_ARRAY(arena, double, CASE_DRAWS);
@@ -116,6 +116,10 @@ double bands_chance_better(const Bands *bands, size_t a, size_t b) {
 }
 
 void band_add(cJSON *object, const char *key, Band band) {
+    if (isnan(band.mid)) {
+        cJSON_AddNullToObject(object, key);
+        return;
+    }
     cJSON *member = cJSON_AddObjectToObject(object, key);
     cJSON_AddNumberToObject(member, "low", band.low);
     cJSON_AddNumberToObject(member, "mid", band.mid);

@@ -34,5 +34,5 @@ Band bands_of_case(const Bands *bands, size_t index);
 Band bands_of_ratio(const Bands *bands, size_t a, size_t b);
 double bands_chance_better(const Bands *bands, size_t a, size_t b);
 
-/* Adds `key`: {"low", "mid", "high"}. */
+/* Adds `key`: {"low", "mid", "high"}, or null for a band of NAN. */
 void band_add(cJSON *object, const char *key, Band band);

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "reports/decisions.h"
 
 enum { MAX_COLUMNS = 24, TERMINAL_DRIVERS = 3 };
 /* Chances below this are left to the page and the JSON. */
@@ -47,7 +48,7 @@ static void add_item(Text *text, const char *separator, const char *item) {
 static const char *joined(Arena *arena, const cJSON *list, const char *separator) {
     Text text = {.arena = arena};
     const cJSON *item = NULL;
-    cJSON_ArrayForEach(item, list) {
+    cJSON_ArrayForEach (item, list) {
         add_item(&text, separator,
                  cJSON_IsString(item) ? item->valuestring
                                       : arena_printf(arena, "%d", item->valueint));
@@ -59,7 +60,7 @@ static const char *joined(Arena *arena, const cJSON *list, const char *separator
 static JsonList whole_curve(Arena *arena, const cJSON *result) {
     JsonList curve = {0};
     const cJSON *between = cJSON_GetArrayItem(json_at(result, "doublings"), 0), *point = NULL;
-    cJSON_ArrayForEach(point, json_at(result, "points")) {
+    cJSON_ArrayForEach (point, json_at(result, "points")) {
         for (; between && json_number(between, "gpus") < json_number(point, "gpus");
              between = between->next)
             *LIST_PUSH(arena, &curve) = between;
@@ -100,7 +101,7 @@ static Table *curve_table(const cJSON *result, bool wide, Document *document) {
     const char *headers[MAX_COLUMNS] = {"GPUs", "Efficiency", "90% band"};
     size_t count = 3;
     const cJSON *metric = NULL;
-    cJSON_ArrayForEach(metric, json_at(result, "metrics")) {
+    cJSON_ArrayForEach (metric, json_at(result, "metrics")) {
         headers[count++] = metric_label(metric->valuestring);
         if (!wide)
             headers[count++] = arena_printf(document_arena(document), "%s band", headers[3]);
@@ -124,10 +125,13 @@ static void add_curve_row(const cJSON *result, const cJSON *point, bool wide, Ar
         table_text(table, "%.0f%% to %.0f%%", percent(point, "efficiency.low"),
                    percent(point, "efficiency.high"));
     const cJSON *metric = NULL;
-    cJSON_ArrayForEach(metric, json_at(result, "metrics")) {
+    cJSON_ArrayForEach (metric, json_at(result, "metrics")) {
         const cJSON *band = json_at(point, metric->valuestring);
         double mid = json_number(band, "mid");
-        table_number(table, mid, "%s", value_text(arena, metric->valuestring, mid));
+        if (isnan(mid))
+            table_text(table, "%s", cJSON_IsTrue(json_at(point, "overloaded")) ? "overload" : "-");
+        else
+            table_number(table, mid, "%s", value_text(arena, metric->valuestring, mid));
         if (!wide)
             table_text(table, "%s", range_text(arena, metric->valuestring, band));
     }
@@ -152,7 +156,7 @@ static void add_bands_table(const JsonList *curve, Document *document) {
     const char *const ends[] = {"low", "mid", "high"};
     for (size_t i = 0; i < curve->count; i++) {
         const cJSON *band = NULL;
-        cJSON_ArrayForEach(band, curve->items[i]) {
+        cJSON_ArrayForEach (band, curve->items[i]) {
             if (!cJSON_IsObject(band) || !json_at(band, "mid"))
                 continue;
             double gpus = json_number(curve->items[i], "gpus");
@@ -168,7 +172,7 @@ static void add_bands_table(const JsonList *curve, Document *document) {
 static void add_marks(Chart *chart, const char *name, const cJSON *list, const char *path) {
     bool started = false;
     const cJSON *item = NULL;
-    cJSON_ArrayForEach(item, list) {
+    cJSON_ArrayForEach (item, list) {
         double efficiency = json_number(item, path);
         if (!isfinite(efficiency))
             continue;
@@ -202,7 +206,7 @@ static void add_cause_bars(const JsonList *curve, Document *document) {
         const cJSON *point = curve->items[i], *cause = NULL;
         const char *bar =
             arena_printf(document_arena(document), "%.0f", json_number(point, "gpus"));
-        cJSON_ArrayForEach(cause, json_at(point, "breakdown_s")) {
+        cJSON_ArrayForEach (cause, json_at(point, "breakdown_s")) {
             double share = cause->valuedouble / json_number(point, "step_time_s.mid");
             if (!(share >= 0.001))
                 continue;
@@ -235,7 +239,7 @@ static void add_bottleneck(const cJSON *last, Document *document) {
     if (!json_at(chances, name))
         return;
     Text others = {.arena = arena};
-    cJSON_ArrayForEach(chance, chances) {
+    cJSON_ArrayForEach (chance, chances) {
         if (strcmp(chance->string, name) != 0 && chance->valuedouble >= least_chance)
             add_item(&others, ", ",
                      arena_printf(arena, "%s (%.0f%%)", chance->string, 100 * chance->valuedouble));
@@ -250,7 +254,7 @@ static void add_bottleneck(const cJSON *last, Document *document) {
 static void add_measured(const cJSON *result, Document *document) {
     Arena *arena = document_arena(document);
     const cJSON *item = NULL;
-    cJSON_ArrayForEach(item, json_at(result, "measured")) {
+    cJSON_ArrayForEach (item, json_at(result, "measured")) {
         const char *metric = json_text(item, "metric");
         const char *causes = joined(arena, json_at(item, "likely_causes"), "; or ");
         document_fact(document, *causes ? "Surprise" : "Measured",
@@ -259,10 +263,32 @@ static void add_measured(const cJSON *result, Document *document) {
                       range_text(arena, metric, json_at(item, "expected")),
                       *causes ? ". Look for " : "", causes);
     }
-    cJSON_ArrayForEach(item, json_at(result, "skipped")) {
+    cJSON_ArrayForEach (item, json_at(result, "skipped")) {
         document_fact(document, "Cannot run", "%.0f GPUs (the nearest that works is %.0f): %s",
                       json_number(item, "gpus"), json_number(item, "nearest_gpus"),
                       json_text(item, "reason"));
+    }
+}
+
+static void add_layouts(const cJSON *result, const JsonList *curve, Document *document) {
+    Arena *arena = document_arena(document);
+    const cJSON *fixed = json_at(result, "fixed_layout");
+    if (!json_at(result, "points.0.set"))
+        return;
+    document_heading(document, "The fastest layout at each count");
+    if (fixed)
+        document_paragraph(document,
+                           "With the workload's own layout %s, and efficiency ends at %.0f%%.",
+                           knee_text(arena, json_at(fixed, "knee")),
+                           percent(last_of(json_at(fixed, "points")), "efficiency.mid"));
+    for (size_t i = 0; i < curve->count; i++) {
+        const cJSON *point = curve->items[i];
+        const char *flags = set_flags_text(arena, json_at(point, "set"));
+        const char *gain = json_at(point, "speedup") ? arena_printf(arena, ", %.2fx as fast",
+                                                                    json_number(point, "speedup"))
+                                                     : "";
+        document_bullet(document, "%.0f GPUs%s: %s", json_number(point, "gpus"), gain,
+                        *flags ? flags : "the workload's own");
     }
 }
 
@@ -281,7 +307,7 @@ static void add_benchmarks(const cJSON *result, Document *document) {
                      "Benchmarks that narrow the band on %.0f GPUs from ±%.0f%% to ±%.1f%%%s%s%s",
                      target, percent(result, "tolerance.now"), percent(result, "tolerance.after"),
                      *skippable ? " (skip " : "", skippable, *skippable ? ")" : "");
-    cJSON_ArrayForEach(item, list) {
+    cJSON_ArrayForEach (item, list) {
         double hours = json_number(item, "gpu_hours");
         document_bullet(document, "%.0f GPUs, %.*f GPU-hours: %s. Expect %s%s; %s.",
                         json_number(item, "gpus"), hours < 10, hours, json_text(item, "why"),
@@ -295,14 +321,14 @@ static void add_basis(const cJSON *result, Document *document) {
     document_heading(document, "What the band rests on");
     const cJSON *item = NULL;
     int shown = 0;
-    cJSON_ArrayForEach(item, json_at(result, "width_drivers")) {
+    cJSON_ArrayForEach (item, json_at(result, "width_drivers")) {
         if (shown < TERMINAL_DRIVERS && json_number(item, "share") >= least_chance)
             document_fact(document, shown++ == 0 ? "Its width" : "", "%.0f%% %s: pin it with %s",
                           percent(item, "share"), json_text(item, "name"),
                           json_text(item, "measurement"));
     }
     Text assumed = {.arena = arena};
-    cJSON_ArrayForEach(item, json_at(result, "assumed")) {
+    cJSON_ArrayForEach (item, json_at(result, "assumed")) {
         add_item(&assumed, "; ",
                  arena_printf(arena, "%s %s", json_text(item, "name"), json_text(item, "range")));
     }
@@ -323,6 +349,7 @@ void report_scale(const cJSON *result, Document *document) {
         add_bottleneck(last_of(json_at(result, "points")), document);
     }
     add_measured(result, document);
+    add_layouts(result, &curve, document);
     add_benchmarks(result, document);
     add_basis(result, document);
     document_set_page_only(document, true);

@@ -33,6 +33,8 @@ static double *values_of(const Ensemble *ensemble, size_t point, size_t metric) 
 }
 
 Band ensemble_band(const Ensemble *ensemble, size_t point, size_t metric) {
+    if (ensemble->curve->points[point].lacks[metric])
+        return (Band){NAN, NAN, NAN};
     Band cost = band_of_logs(values_of(ensemble, point, metric), ensemble->draw_count);
     if (ensemble->curve->metrics[metric].is_rate)
         return (Band){1 / cost.high, 1 / cost.mid, 1 / cost.low};

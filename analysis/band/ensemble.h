@@ -53,4 +53,5 @@ static inline double ensemble_log_cost(const Ensemble *ensemble, size_t draw, si
 
 const double *ensemble_excesses(const Ensemble *ensemble, size_t draw, size_t point);
 
+/* NAN where the run lacks the figure. */
 Band ensemble_band(const Ensemble *ensemble, size_t point, size_t metric);

@@ -11,6 +11,9 @@ enum { PROBE_OWN = INPUT_COUNT, PROBE_BASE, PROBE_CORNER };
 /* The corner slows both of the network's inputs, each to this level. */
 enum { CORNER_LEVEL = 1 };
 
+/* An overloaded server has no latency; a draw that overloads it stands for a tenfold one. */
+static const double overload_change = 9;
+
 typedef struct {
     size_t point;
     int input;
@@ -71,9 +74,11 @@ static Response response_before_running(Arena *arena, const Case *c) {
 static void read_own(const Design *design, const cJSON *run, Response *out) {
     if (json_at(run, "network"))
         out->reach = reach_of_run(run);
-    for (size_t m = 0; m < design->metric_count; m++)
-        out->log_cost[m] =
-            metric_log_cost(&design->metrics[m], json_number(run, design->metrics[m].path));
+    for (size_t m = 0; m < design->metric_count; m++) {
+        double value = json_number(run, design->metrics[m].path);
+        out->lacks[m] = !(value > 0);
+        out->log_cost[m] = metric_log_cost(&design->metrics[m], value);
+    }
     double total = read_breakdown(run, out->breakdown_s);
     double work = out->breakdown_s[CAUSE_COMPUTE] + out->breakdown_s[CAUSE_OPTIMIZER];
     out->overhead = total > 0 ? log(total / fmax(work, 0.1 * total)) : 0;
@@ -122,7 +127,10 @@ static double cost_change(const Design *design, const Response *response, size_t
                           const cJSON *run) {
     const Metric *figure = &design->metrics[metric];
     double value = json_number(run, figure->path);
-    return value > 0 ? expm1(metric_log_cost(figure, value) - response->log_cost[metric]) : 0;
+    if (response->lacks[metric])
+        return 0;
+    return value > 0 ? expm1(metric_log_cost(figure, value) - response->log_cost[metric])
+                     : overload_change;
 }
 
 static void read_causes(int input, const cJSON *base, const cJSON *run, double *shares) {

@@ -22,6 +22,7 @@ typedef struct {
     int gpus;
     int gpus_per_node;
     Reach reach;
+    bool lacks[MAX_METRICS];         /* the run has no such figure, as latency under overload */
     double log_cost[MAX_METRICS];    /* as the case stands */
     double breakdown_s[CAUSE_COUNT]; /* all 0 for a run that has none */
     double overhead;                 /* log of the step time over its compute and optimizer */

@@ -177,7 +177,7 @@ static void gather_observations(Study *study, Arena *arena, const MeasuredList *
                 if (measured->items[i].gpus == study->points[p].gpus &&
                     measured->items[i].metric == m)
                     repeats[count++] = measured->items[i].value;
-            if (count > 0)
+            if (count > 0 && !study->responses[p].lacks[m])
                 curve->observations[curve->observation_count++] =
                     (Observation){.point = p, .metric = m, .value = median_of(repeats, count)};
         }

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "analysis/scale/replan.h"
 #include "cli/command.h"
 #include "reports/scale.h"
 
@@ -12,6 +13,7 @@ static const Flag flags[] = {
     {"--measured", "CSV", false, "measured points to condition on, with columns gpus,step_time_s"},
     {"--tolerance", "SHARE", false,
      "half-width that benchmarks should leave at the last count (default 0.03)"},
+    {"--replan", NULL, false, "use the fastest layout that fits at each count"},
     {"--quick", NULL, false, "a third of the simulations, for a coarser band"},
     {0},
 };
@@ -43,8 +45,11 @@ static bool read_question(const Invocation *invocation, ScaleQuestion *question,
 
 static bool answer(const Invocation *invocation, cJSON **result, Error *err) {
     ScaleQuestion question;
-    return read_question(invocation, &question, err) &&
-           scale_answer(invocation->arena, &question, result, err);
+    if (!read_question(invocation, &question, err))
+        return false;
+    if (flag_value(invocation, "--replan"))
+        return scale_answer_replanned(invocation->arena, &question, result, err);
+    return scale_answer(invocation->arena, &question, result, err);
 }
 
 const Command scale_command = {

@@ -36,21 +36,11 @@ static int compare_runs(const void *a, const void *b) {
     return (*(const PublishedRun *const *)a)->c.gpus - (*(const PublishedRun *const *)b)->c.gpus;
 }
 
-static bool starts_series_of(const PublishedRuns *runs, size_t first, size_t run) {
-    const PublishedRun *member = &runs->items[run];
-    if (strcmp(member->scaling, "strong") != 0 && strcmp(member->scaling, "weak") != 0)
-        return false;
-    size_t earliest = 0;
-    while (strcmp(runs->items[earliest].series, member->series) != 0)
-        earliest++;
-    return earliest == first;
-}
-
 static void group(Arena *arena, const PublishedRuns *runs, PublishedSeries *out) {
     for (size_t first = 0; first < runs->count; first++) {
         Series series = {.name = runs->items[first].series};
         for (size_t i = 0; i < runs->count; i++)
-            if (starts_series_of(runs, first, i))
+            if (runs->items[i].series_first == first)
                 *LIST_PUSH(arena, &series.runs) = &runs->items[i];
         if (series.runs.count < 2)
             continue;
@@ -131,7 +121,8 @@ static bool simulate(Arena *arena, Series *series, Error *err) {
 bool published_series_simulate(Arena *arena, const char *path, PublishedSeries *out, Error *err) {
     PublishedRuns runs = {0};
     *out = (PublishedSeries){0};
-    if (!published_runs_read(arena, path, &runs, err))
+    if (!published_runs_read(arena, path, &runs, err) ||
+        !published_runs_leave_out(arena, &runs, err))
         return false;
     group(arena, &runs, out);
     for (size_t i = 0; i < out->series.count; i++)

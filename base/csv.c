@@ -40,18 +40,10 @@ typedef struct {
 } Cutter;
 
 static char *trim(char *start, char *end) {
-    for (;;) {
-        if (end > start && isspace((unsigned char)end[-1]))
-            end--;
-        else if (end - start >= 2 && memcmp(end - 2, "\xc2\xa0", 2) == 0)
-            end -= 2;
-        else
-            break;
-    }
+    while (end > start && isspace((unsigned char)end[-1]))
+        end--;
     *end = '\0';
-    while (isspace((unsigned char)*start) || strncmp(start, "\xc2\xa0", 2) == 0)
-        start += *start == '\xc2' ? 2 : 1;
-    return start;
+    return start + strspn(start, " \t\n");
 }
 
 /* Sets *last when the cell ends its row. */
@@ -89,12 +81,26 @@ static void cut_row(Cutter *cutter, TextList *cells) {
     cells->count = filled;
 }
 
-static size_t count_known(TextList *cells, const char *const *known_columns) {
+/* "# gpus" is the column gpus, and "Step time (s)" the column step_time_s. */
+static const char *plain_column_name(Arena *arena, const char *cell) {
+    cell += strspn(cell, "# ");
+    const char *unit = strpbrk(cell, "([");
+    if (!unit || unit == cell || !strchr(")]", cell[strlen(cell) - 1]))
+        return cell;
+    return arena_printf(arena, "%.*s %.*s", (int)(unit - cell) - (unit[-1] == ' '), cell,
+                        (int)strlen(unit) - 2, unit + 1);
+}
+
+/* Returns how many of the header's columns are known. */
+static size_t cut_header(Cutter *cutter, TextList *cells, const char *const *known_columns) {
+    cut_row(cutter, cells);
     size_t known = 0;
-    if (cells->count > 0 && cells->items[0][0] == '#') /* a header written as a comment */
-        cells->items[0] += strspn(cells->items[0], "# ");
-    for (size_t i = 0; i < cells->count; i++)
+    for (size_t i = 0; i < cells->count; i++) {
+        const char *plain = plain_column_name(cutter->arena, cells->items[i]);
+        if (name_index(plain, known_columns) >= 0)
+            cells->items[i] = plain;
         known += name_index(cells->items[i], known_columns) >= 0;
+    }
     return known;
 }
 
@@ -116,8 +122,7 @@ static HeaderPlace find_header(Arena *arena, const char *text, const char *const
         for (const char *separator = ",;\t|"; *separator && length < HEADER_SEARCH_BYTES;
              separator++) {
             Cutter cutter = {arena, arena_text(arena, text + offset, length), *separator, 0, false};
-            cut_row(&cutter, &cells);
-            size_t known = count_known(&cells, known_columns);
+            size_t known = cut_header(&cutter, &cells, known_columns);
             if (known > best.known)
                 best = (HeaderPlace){offset, line, *separator, known};
         }
@@ -213,8 +218,7 @@ bool csv_read(Arena *arena, const char *path, const char *const *known_columns, 
     Csv *csv = ARENA_NEW(arena, Csv);
     *csv = (Csv){.path = path, .separator = place.separator};
     Cutter cutter = {arena, text + place.offset, place.separator, place.line, false};
-    cut_row(&cutter, &csv->header);
-    count_known(&csv->header, known_columns);
+    cut_header(&cutter, &csv->header, known_columns);
     *out = csv;
     return check_header(csv, place.line, err) && read_rows(csv, &cutter, err);
 }
@@ -270,7 +274,7 @@ static char group_mark(const Csv *csv, const char *cell) {
 
 /* The length of a space or apostrophe between thousands at this place, or 0. */
 static size_t gap_length(const char *place) {
-    static const char *const gaps[] = {" ", "'", "\xc2\xa0", "\xe2\x80\xaf", "\xe2\x80\x99"};
+    static const char *const gaps[] = {" ", "'", "\xe2\x80\xaf", "\xe2\x80\x99"};
     for (size_t i = 0; i < COUNT_OF(gaps) && !isdigit((unsigned char)*place); i++) {
         size_t length = strlen(gaps[i]);
         if (strncmp(place, gaps[i], length) == 0 && strspn(place + length, "0123456789") == 3)
@@ -298,6 +302,9 @@ bool csv_number(const Csv *csv, size_t row, const char *column, double *out, Err
     const char *cell = csv_text(csv, row, column);
     char group = group_mark(csv, cell);
     if (group != '?' && read_number(cell, group, out))
+        return true;
+    if (text_ends_with(column, "_s") &&
+        quantity_parse(QUANTITY_DURATION, cell, NULL, NULL, out, err))
         return true;
     if (!csv_has_column(csv, column))
         return BAD_INPUT(err, csv->path, NULL, "has no column \"%s\"; add it", column);

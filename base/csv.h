@@ -19,5 +19,6 @@ int csv_line(const Csv *csv, size_t row);
 
 /* The trimmed cell; "" when it is empty or the column is missing. */
 const char *csv_text(const Csv *csv, size_t row, const char *column);
-/* A finite number, or bad input naming the line and column. */
+/* A finite number, or bad input naming the line and column. A column whose name ends in _s also
+ * takes a time with its unit. */
 bool csv_number(const Csv *csv, size_t row, const char *column, double *out, Error *err);

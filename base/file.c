@@ -108,15 +108,20 @@ static bool convert(Arena *arena, const char *encoding, Bytes *bytes) {
     return ok;
 }
 
-static void unify_line_ends(char *text) {
-    char *to = strchr(text, '\r');
+/* Line ends become \n, and no-break spaces, as a web page leaves them, plain ones. */
+static void unify_spacing(char *text) {
+    char *to = strpbrk(text, "\r\xc2");
     if (!to)
         return;
     for (const char *from = to; *from; from++) {
-        if (*from != '\r')
+        if (from[0] == '\xc2' && from[1] == '\xa0') {
+            *to++ = ' ';
+            from++;
+        } else if (*from != '\r') {
             *to++ = *from;
-        else if (from[1] != '\n')
+        } else if (from[1] != '\n') {
             *to++ = '\n';
+        }
     }
     *to = '\0';
 }
@@ -138,7 +143,7 @@ bool file_read_text(Arena *arena, const char *path, size_t max_bytes, char **out
     bytes.chars[bytes.length] = '\0';
     while (strncmp(bytes.chars, "\xef\xbb\xbf", 3) == 0)
         bytes.chars += 3;
-    unify_line_ends(bytes.chars);
+    unify_spacing(bytes.chars);
     *out = bytes.chars;
     return true;
 }

@@ -83,6 +83,8 @@ static void untidy_tables_give_the_clean_numbers(void **state) {
     static const char *const tables[] = {
         "gpus,step_time_s\n1024,12.5",
         "```csv\ngpus,step_time_s\n1024,12.5\n```\n",
+        "GPUs,Step time (s)\n\xc2\xa0"
+        "1024,12500 ms\n",
         "sep=;\ngpus;step_time_s\n1024;12,5\n",
         "GPUs;Step Time S\n1.024;12,5\n;\n",
         "gpus;step_time_s\n1 024;12,500\n",
@@ -107,7 +109,7 @@ static void doubtful_tables_are_refused_with_the_line(void **state) {
         {"gpus,step_time_s\n#N/A,1\n", "line 2: gpus: \"#N/A\" is not a number"},
         {"gpus,step_time_s\n8,nan\n", "not a number"},
         {"gpus,step_time_s\n8,1e999\n", "not a number"},
-        {"gpus,step_time_s\n8,12 ms\n", "not a number"},
+        {"gpus,step_time_s\n8,12 GB\n", "not a number"},
         {"gpus,step_time_s\n8,\"12\n", "line 2: a quote"},
         {"gpus,GPUS\n8,8\n", "repeated"},
         {"gpus\n8\n", "no column \"step_time_s\""},

@@ -48,12 +48,20 @@ static bool check_platforms(const Study *study, Error *err) {
     return true;
 }
 
-static const Metric *choose_metric(const Case *c) {
-    if (strcmp(case_kind_name(c), "serving") != 0)
+static bool is_overloaded(const cJSON *run) {
+    return cJSON_IsTrue(json_at(run, "overloaded"));
+}
+
+/* An overloaded server has no steady latency; when all are, only throughput tells them apart. */
+static const Metric *choose_metric(const Study *study) {
+    if (strcmp(case_kind_name(&study->cases[0]), "serving") != 0)
         return &step_time_metric;
-    const cJSON *requests = json_member(c->workload.json, "requests");
+    const cJSON *requests = json_member(study->cases[0].workload.json, "requests");
     bool is_open_loop = json_member(requests, "rate_per_s") || json_member(requests, "trace");
-    return is_open_loop ? &latency_metric : &output_rate_metric;
+    for (size_t i = 0; i < study->count; i++)
+        if (is_open_loop && study->results[i].json && !is_overloaded(study->results[i].json))
+            return &latency_metric;
+    return &output_rate_metric;
 }
 
 static bool simulate(const Runner *runner, Study *study, Error *err) {
@@ -62,10 +70,10 @@ static bool simulate(const Runner *runner, Study *study, Error *err) {
     for (size_t i = 0; i < study->count; i++)
         if (!grid_case(study->arena, study->grid, i, &study->cases[i], err))
             return false;
-    study->metric = choose_metric(&study->cases[0]);
     if (!check_platforms(study, err) ||
         !runner_run(runner, study->arena, study->cases, study->count, study->results, err))
         return false;
+    study->metric = choose_metric(study);
     const CaseResult *worst = &study->results[0];
     for (size_t i = 0; i < study->count; i++) {
         if (study->results[i].status == STATUS_OK)
@@ -89,6 +97,8 @@ static double tokens_per_s(const cJSON *run) {
 
 /* Tokens rather than steps, since cases may differ in their batch. */
 static double speed_of(const Study *study, const cJSON *run) {
+    if (study->metric == &latency_metric && is_overloaded(run))
+        return 0;
     if (study->metric != &latency_metric && !isnan(tokens_per_s(run)))
         return tokens_per_s(run);
     return goodput_of(run) / json_number(run, study->metric->path);
@@ -153,7 +163,9 @@ static bool add_cases(Study *study, Error *err) {
 
 static bool list_has(const cJSON *list, const char *text) {
     const cJSON *item;
-    cJSON_ArrayForEach(item, list) if (strcmp(item->valuestring, text) == 0) return true;
+    cJSON_ArrayForEach (item, list)
+        if (strcmp(item->valuestring, text) == 0)
+            return true;
     return false;
 }
 
@@ -162,7 +174,7 @@ static void gather_notes(const Study *study, const char *key, bool common_only) 
     cJSON *notes = cJSON_GetObjectItem(study->result, key), *seen = cJSON_CreateArray();
     for (size_t i = 0; i < study->count; i++) {
         const cJSON *note;
-        cJSON_ArrayForEach(note, json_at(study->rows[i], key)) {
+        cJSON_ArrayForEach (note, json_at(study->rows[i], key)) {
             if (list_has(seen, note->valuestring))
                 continue;
             json_append_text(seen, "%s", note->valuestring);
@@ -218,7 +230,7 @@ static void explain_sameness(const Study *study, size_t index, size_t dimension,
     for (size_t v = 0; v < grid_value_index(study->grid, index, dimension); v++) {
         size_t other = grid_neighbour(study->grid, index, dimension, v);
         if (!study->rows[other] ||
-            fabs(study->speeds[index] / study->speeds[other] - 1) >= same_speed)
+            fabs(study->speeds[index] - study->speeds[other]) >= same_speed * study->speeds[other])
             continue;
         cJSON *note = json_append_object(notes);
         json_add_text(note, "key", "%s", key);
@@ -247,16 +259,33 @@ static Band slowdown_band(const Study *study, const Bands *bands, size_t index) 
 }
 
 static bool add_bands(const Runner *runner, const Study *study, Error *err) {
+    CaseResult *results = arena_copy(study->arena, study->results, study->count, sizeof *results);
+    for (size_t i = 0; i < study->count; i++)
+        if (study->speeds[i] == 0)
+            results[i] = (CaseResult){.status = STATUS_CANNOT_RUN};
     Bands *bands;
-    if (!bands_simulate(runner, study->arena, study->cases, study->results, study->count,
-                        study->metric, &bands, err))
+    if (!bands_simulate(runner, study->arena, study->cases, results, study->count, study->metric,
+                        &bands, err))
         return false;
     for (size_t i = 0; i < study->count; i++)
-        if (study->rows[i]) {
+        if (study->speeds[i] > 0 &&
+            isfinite(bands_of_case(bands, i).high + slowdown_band(study, bands, i).high)) {
             band_add(study->rows[i], "band", bands_of_case(bands, i));
             band_add(study->rows[i], "slowdown_band", slowdown_band(study, bands, i));
         }
     return true;
+}
+
+/* The dimensions that tell cases apart. */
+static void add_varied(const Grid *grid, cJSON *result) {
+    cJSON *varied = cJSON_AddArrayToObject(result, "varied");
+    for (size_t d = 0; d < grid->dimensions.count; d++) {
+        if (d == 0 && grid->dimensions.count > 1 && grid->dimensions.items[0].values.count == 1)
+            continue;
+        cJSON *dimension = json_append_object(varied);
+        json_add_text(dimension, "key", "%s", grid->dimensions.items[d].key);
+        json_add_text(dimension, "label", "%s", grid_short_key(grid, d));
+    }
 }
 
 bool compare_answer(const Runner *runner, Arena *arena, const Comparison *comparison,
@@ -269,11 +298,12 @@ bool compare_answer(const Runner *runner, Arena *arena, const Comparison *compar
     *result = study.result;
     if (!simulate(runner, &study, err))
         return false;
-    const char *workload = study.cases[0].workload.file;
-    json_add_text(*result, "workload", "%s", workload ? workload : "the workload");
+
+    json_add_text(*result, "workload", "%s", comparison->workload_name);
     json_add_text(*result, "metric", "%s", study.metric->path);
     cJSON_AddNumberToObject(*result, "tolerance", comparison->tolerance);
     cJSON_AddNumberToObject(*result, "network_years", comparison->network_years);
+    add_varied(study.grid, *result);
     if (!add_cases(&study, err))
         return false;
     cJSON_AddArrayToObject(*result, "assumptions");

@@ -5,6 +5,7 @@
 #include "analysis/runner.h"
 
 typedef struct {
+    const char *workload_name;
     Grid grid;
     double tolerance;     /* how much slower than the fastest the cheapest case may be */
     double network_years; /* over which the network's price is spread */

@@ -107,8 +107,7 @@ bool grid_case(Arena *arena, const Grid *grid, size_t index, Case *out, Error *e
     return true;
 }
 
-/* The last part of a key, unless another dimension's ends the same way. */
-static const char *short_key(const Grid *grid, size_t dimension) {
+const char *grid_short_key(const Grid *grid, size_t dimension) {
     const char *key = grid->dimensions.items[dimension].key, *dot = strrchr(key, '.');
     for (size_t d = 1; dot && d < grid->dimensions.count; d++)
         if (d != dimension && text_ends_with(grid->dimensions.items[d].key, dot))
@@ -122,7 +121,7 @@ const char *grid_case_name(Arena *arena, const Grid *grid, size_t index) {
     if (platforms->count > 1 || grid->dimensions.count == 1)
         text_add(&name, platforms->items[grid_value_index(grid, index, 0)]);
     for (size_t d = 1; d < grid->dimensions.count; d++)
-        text_printf(&name, "%s%s=%s", name.length ? ", " : "", short_key(grid, d),
+        text_printf(&name, "%s%s=%s", name.length ? ", " : "", grid_short_key(grid, d),
                     grid->dimensions.items[d].values.items[grid_value_index(grid, index, d)]);
     return text_chars(&name);
 }

@@ -29,5 +29,8 @@ bool grid_case(Arena *arena, const Grid *grid, size_t index, Case *out, Error *e
 size_t grid_value_index(const Grid *grid, size_t index, size_t dimension);
 size_t grid_neighbour(const Grid *grid, size_t index, size_t dimension, size_t value_index);
 
+/* The last part of a dimension's key, unless another's ends the same way. */
+const char *grid_short_key(const Grid *grid, size_t dimension);
+
 /* What tells the case from the others, as "dgx-h100, oversubscription=2". */
 const char *grid_case_name(Arena *arena, const Grid *grid, size_t index);

@@ -66,40 +66,58 @@ static bool any_case_has(const Report *report, const char *key) {
     return false;
 }
 
+static void describe_saving(const Report *report, const cJSON *cheapest, const cJSON *fastest,
+                            Text *text) {
+    const char *const keys[] = {"network_cost_usd", "usd_per_hour"};
+    const char *const phrases[] = {", with a network of", ", and an hour costs"};
+    text_printf(text, "%.1f%% slower", 100 * (json_number(cheapest, "slowdown") - 1));
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (fabs(json_number(cheapest, keys[i]) - json_number(fastest, keys[i])) > 0)
+            text_printf(text, "%s %s against %s", phrases[i],
+                        usd_text(report->arena, json_number(cheapest, keys[i])),
+                        usd_text(report->arena, json_number(fastest, keys[i])));
+    text_add(text, ".");
+}
+
+/* Among the cases that keep up with their load. */
+static void describe_thriftiest(const Report *report, const cJSON *cheapest, Text *text) {
+    const cJSON *thriftiest = cheapest;
+    FOR_EACH(c, report->cases)
+    if (unit_cost(report, c) < unit_cost(report, thriftiest) && !is_marked(c, "overloaded"))
+        thriftiest = c;
+    double saving = 1 - unit_cost(report, thriftiest) / unit_cost(report, cheapest);
+    if (saving > 0.01)
+        text_printf(text, " If time matters less, %s costs %.0f%% less a %s.",
+                    json_text(thriftiest, "name"), 100 * saving,
+                    report->has_tokens ? "token" : "step");
+}
+
 static void add_finding(const Report *report) {
     const cJSON *fastest = marked_case(report, "fastest"),
                 *cheapest = marked_case(report, "cheapest");
     double tolerance = json_number(report->result, "tolerance");
     Text text = {.arena = report->arena};
-    if (cheapest == fastest)
+    if (cheapest == fastest) {
         text_printf(&text, "%s is the fastest, and nothing within %g%% of it is cheaper.",
                     json_text(fastest, "name"), 100 * tolerance);
-    else
-        text_printf(&text,
-                    "%s is the cheapest within %g%% of the fastest (%s): %.1f%% slower, "
-                    "with a network of %s against %s.",
-                    json_text(cheapest, "name"), 100 * tolerance, json_text(fastest, "name"),
-                    100 * (json_number(cheapest, "slowdown") - 1),
-                    usd_text(report->arena, json_number(cheapest, "network_cost_usd")),
-                    usd_text(report->arena, json_number(fastest, "network_cost_usd")));
+    } else {
+        text_printf(&text, "%s is the cheapest within %g%% of the fastest (%s): ",
+                    json_text(cheapest, "name"), 100 * tolerance, json_text(fastest, "name"));
+        describe_saving(report, cheapest, fastest, &text);
+    }
     double worst = json_number(cheapest, "slowdown_band.high") - 1;
     if (worst > tolerance)
         text_printf(&text, " Its band allows up to %.1f%% slower.", 100 * worst);
-    const cJSON *thriftiest = cheapest;
-    FOR_EACH(c, report->cases)
-    if (unit_cost(report, c) < unit_cost(report, thriftiest))
-        thriftiest = c;
-    if (unit_cost(report, thriftiest) < 0.99 * unit_cost(report, cheapest))
-        text_printf(&text, " If time matters less, %s costs %.0f%% less a %s.",
-                    json_text(thriftiest, "name"),
-                    100 * (1 - unit_cost(report, thriftiest) / unit_cost(report, cheapest)),
-                    report->has_tokens ? "token" : "step");
+    describe_thriftiest(report, cheapest, &text);
     document_finding(report->document, "%s", text_chars(&text));
 }
 
+/* Starts with a column for each varied key, and leaves out NULL headers. */
 static Table *start_table(const Report *report, const char *name, const char *const *headers,
                           size_t count) {
     TextList kept = {0};
+    FOR_EACH(dimension, json_at(report->result, "varied"))
+    *LIST_PUSH(report->arena, &kept) = json_text(dimension, "label");
     for (size_t i = 0; i < count; i++)
         if (headers[i])
             *LIST_PUSH(report->arena, &kept) = headers[i];
@@ -107,12 +125,26 @@ static Table *start_table(const Report *report, const char *name, const char *co
     return document_table(report->document, name, kept.items);
 }
 
-static void add_name(Table *table, const cJSON *c) {
-    table_text(table, "%s", json_text(c, "name"));
+static void add_settings(const Report *report, Table *table, const cJSON *c) {
+    FOR_EACH(dimension, json_at(report->result, "varied"))
+    table_text(table, "%s",
+               cJSON_GetObjectItemCaseSensitive(json_at(c, "settings"), json_text(dimension, "key"))
+                   ->valuestring);
 }
 
 static void add_duration(const Report *report, Table *table, double seconds) {
-    table_number(table, seconds, "%s", quantity_text(report->arena, QUANTITY_DURATION, seconds));
+    if (isnan(seconds))
+        table_text(table, "overloaded");
+    else
+        table_number(table, seconds, "%s",
+                     quantity_text(report->arena, QUANTITY_DURATION, seconds));
+}
+
+static void add_share(Table *table, double share) {
+    if (isnan(share))
+        table_text(table, "%s", "");
+    else
+        table_number(table, share, "%.1f%%", 100 * share);
 }
 
 static void add_usd(const Report *report, Table *table, double usd) {
@@ -122,12 +154,17 @@ static void add_usd(const Report *report, Table *table, double usd) {
         table_number(table, usd, "%s", usd_text(report->arena, usd));
 }
 
+static const char *mark_text(const cJSON *c) {
+    if (is_marked(c, "cheapest"))
+        return is_marked(c, "fastest") ? "best" : "cheapest";
+    return is_marked(c, "fastest") ? "fastest" : "";
+}
+
 static void add_speed_table(const Report *report) {
     bool band = any_case_has(report, "band.low"), goodput = any_case_has(report, "goodput");
-    bool serving = any_case_has(report, "ttft_s.mean"),
+    bool serving = any_case_has(report, "output_tokens_per_s"),
          mfu = !serving && any_case_has(report, "mfu");
-    const char *const headers[] = {"Case",
-                                   metric_label(report),
+    const char *const headers[] = {metric_label(report),
                                    band ? "90% band" : NULL,
                                    mfu ? "MFU" : NULL,
                                    serving ? "TTFT" : NULL,
@@ -138,37 +175,38 @@ static void add_speed_table(const Report *report) {
                                    "Mark"};
     Table *table = start_table(report, "speed", headers, COUNT_OF(headers));
     FOR_EACH(c, report->cases) {
-        double value = json_number(c, report->metric), loss = json_number(c, "slowdown") - 1;
-        add_name(table, c);
-        table_number(table, value, "%s", metric_text(report, value));
-        if (band)
+        double value = json_number(c, report->metric);
+        add_settings(report, table, c);
+        if (report->is_rate)
+            table_number(table, value, "%s", metric_text(report, value));
+        else
+            add_duration(report, table, value);
+        if (band && !json_at(c, "band"))
+            table_text(table, "%s", "");
+        else if (band)
             table_text(table, "%s to %s", metric_text(report, json_number(c, "band.low")),
                        metric_text(report, json_number(c, "band.high")));
         if (mfu)
-            table_number(table, json_number(c, "mfu"), "%.1f%%", 100 * json_number(c, "mfu"));
+            add_share(table, json_number(c, "mfu"));
         if (serving) {
             add_duration(report, table, json_number(c, "ttft_s.mean"));
             add_duration(report, table, json_number(c, "itl_s.mean"));
         }
-        double useful = fmin(1, json_number(c, "goodput"));
         if (goodput)
-            table_number(table, useful, "%.1f%%", 100 * useful);
-        table_number(table, loss, "%.1f%%", 100 * loss);
+            add_share(table, fmin(1, json_number(c, "goodput")));
+        add_share(table, json_number(c, "slowdown") - 1);
         table_text(table, "%s", json_text(c, "bottleneck"));
-        table_text(table, "%s",
-                   is_marked(c, "cheapest")  ? "cheapest"
-                   : is_marked(c, "fastest") ? "fastest"
-                                             : "");
+        table_text(table, "%s", mark_text(c));
     }
 }
 
 static void add_cost_table(const Report *report) {
-    const char *const headers[] = {"Case",    "Leaf/spine/core", "Cables",
-                                   "Network", "$ per hour",      unit_cost_label(report)};
+    const char *const headers[] = {"Leaf/spine/core", "Cables", "Network", "$ per hour",
+                                   unit_cost_label(report)};
     document_heading(report->document, "Cost");
     Table *table = start_table(report, "cost", headers, COUNT_OF(headers));
     FOR_EACH(c, report->cases) {
-        add_name(table, c);
+        add_settings(report, table, c);
         table_text(table, "%.0f/%.0f/%.0f", json_number(c, "switches.leaf"),
                    json_number(c, "switches.spine"), json_number(c, "switches.core"));
         table_number(table, json_number(c, "cables"), "%.0f", json_number(c, "cables"));
@@ -183,29 +221,32 @@ static void add_cost_table(const Report *report) {
         json_number(report->result, "network_years"));
 }
 
-/* The busiest link of each tier, for the two busiest tiers. */
+/* The busiest link beyond the nodes, or else within them; NULL when none was used. */
+static const cJSON *hottest_link(const cJSON *c) {
+    const cJSON *links = json_at(c, "network.links");
+    FOR_EACH(link, links)
+    if (!names_match(json_text(link, "tier"), "scale_up") &&
+        !names_match(json_text(link, "tier"), "pcie"))
+        return link;
+    return cJSON_GetArrayItem(links, 0);
+}
+
 static void add_link_table(const Report *report) {
-    static const char *const headers[] = {"Case", "Link", "Tier", "Carried", "Peak load", NULL};
+    static const char *const headers[] = {"Link", "Tier", "Mean load", "Peak load"};
     Table *table = NULL;
     FOR_EACH(c, report->cases) {
-        const char *first_tier = NULL;
-        FOR_EACH(link, json_at(c, "network.links")) {
-            if (first_tier && strcmp(first_tier, json_text(link, "tier")) == 0)
-                continue;
-            if (!table) {
-                document_heading(report->document, "Hottest links");
-                table = document_table(report->document, "links", headers);
-            }
-            double bytes = json_number(link, "bytes"), peak = json_number(link, "peak_share");
-            add_name(table, c);
-            table_text(table, "%s", json_text(link, "name"));
-            table_text(table, "%s", json_text(link, "tier"));
-            table_number(table, bytes, "%s", quantity_text(report->arena, QUANTITY_BYTES, bytes));
-            table_number(table, peak, "%.0f%%", 100 * peak);
-            if (first_tier)
-                break;
-            first_tier = json_text(link, "tier");
+        const cJSON *link = hottest_link(c);
+        if (!link)
+            continue;
+        if (!table) {
+            document_heading(report->document, "Hottest links");
+            table = start_table(report, "links", headers, COUNT_OF(headers));
         }
+        add_settings(report, table, c);
+        table_text(table, "%s", json_text(link, "name"));
+        table_text(table, "%s", json_text(link, "tier"));
+        add_share(table, json_number(link, "mean_share"));
+        add_share(table, json_number(link, "peak_share"));
     }
 }
 
@@ -245,7 +286,7 @@ static void add_charts(const Report *report) {
             (Axis){.label = unit_cost_label(report)});
         chart_series(chart, "Cases", SERIES_POINTS);
         FOR_EACH(c, report->cases)
-        if (!isnan(unit_cost(report, c)))
+        if (!isnan(unit_cost(report, c) + json_number(c, report->metric)))
             chart_point(chart, json_number(c, report->metric), unit_cost(report, c), 0, 0,
                         json_text(c, "name"));
     }

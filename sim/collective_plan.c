@@ -13,6 +13,8 @@ static const double payload_shares[] = {1, 120.0 / 128, 4.0 / 8};
 static const double steps_in_flight = 32;
 /* NCCL keeps to rings where in-switch reduction gains less, as on 4 H100s or 5 B200s. */
 static const double least_nvls_gain = 1.07;
+/* NCCL_NCHANNELS_PER_NET_PEER. */
+static const double channels_per_peer = 2;
 /* NCCL's own rating of PAT (src/graph/tuning.cc). */
 static const double pat_efficiency = 0.75;
 
@@ -138,17 +140,16 @@ static Demand all_to_all_demand(const Candidate *c) {
                         remote_peers * c->links->network.peer_s * shape->network_latency_scale};
 }
 
-/* A peer beyond the domain gets two channels, or twice that when there is no third domain to keep
- * channels for. */
+/* Among three or more domains a remote peer gets only a few channels; between two, enough. */
 static Demand send_demand(const Candidate *c) {
     const GroupShape *shape = c->shape;
-    double channels = shape->domains > 2 ? 2 : 4;
+
     return (Demand){.name = "direct",
                     .streams = shape->domains > 1 ? 1 : LOCAL_STREAMS,
                     .stream_load = 1,
                     .local_load = shape->local_bytes_per_s / shape->pair_bytes_per_s,
                     .port_load = 1,
-                    .channel_load = 1 / channels,
+                    .channel_load = shape->domains > 2 ? 1 / channels_per_peer : 0,
                     .serial_s = direct_hop_s(c)};
 }
 

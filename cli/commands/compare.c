@@ -1,0 +1,71 @@
+#include "analysis/compare.h"
+#include "cli/command.h"
+#include "reports/compare.h"
+
+static const Flag flags[] = {
+    {"--platform", "P", true, "a preset, a device or a file; give it once for each platform"},
+    {"--vary", "KEY=A,B", true,
+     "values to try for a key that --set takes, or for gpus; several make a grid"},
+    {"--tolerance", "SHARE", false,
+     "how much slower than the fastest the cheapest case may be (default 2%)"},
+    {"--network-years", "N", false, "years over which the network's price is spread (default 4)"},
+    {"--no-band", NULL, false, "leave out the bands, which take most of the simulations"},
+    {0},
+};
+
+static bool read_platforms(const Invocation *invocation, Grid *grid, Error *err) {
+    TextList platforms = flag_values(invocation, "--platform");
+    if (!platforms.count)
+        return BAD_INPUT(err, NULL, "--platform", "missing; give one, such as --platform dgx-h100");
+    if (platforms.count > MAX_GRID_CASES)
+        return BAD_INPUT(err, NULL, "--platform", "over %d given; give fewer", MAX_GRID_CASES);
+    Case *bases = ARENA_ARRAY(invocation->arena, Case, platforms.count);
+    for (size_t i = 0; i < platforms.count; i++)
+        if (!invocation_case(invocation, invocation->arguments.items[0], platforms.items[i],
+                             &bases[i], err))
+            return false;
+    *grid = grid_new(invocation->arena, bases, platforms);
+    return true;
+}
+
+/* Several counts in --gpus are one more dimension. */
+static bool read_grid(const Invocation *invocation, Grid *grid, Error *err) {
+    Arena *arena = invocation->arena;
+    if (!read_platforms(invocation, grid, err))
+        return false;
+    const char *gpus = flag_value(invocation, "--gpus");
+    if (gpus && !grid->bases[0].gpus &&
+        !grid_vary(arena, grid, arena_printf(arena, "gpus=%s", gpus), err))
+        return false;
+    TextList varied = flag_values(invocation, "--vary");
+    for (size_t i = 0; i < varied.count; i++)
+        if (!grid_vary(arena, grid, varied.items[i], err))
+            return false;
+    return true;
+}
+
+static bool answer(const Invocation *invocation, cJSON **result, Error *err) {
+    Comparison comparison = {.workload_name = invocation->arguments.items[0],
+                             .tolerance = 0.02,
+                             .network_years = 4,
+                             .skip_band = flag_value(invocation, "--no-band")};
+    return flag_number(invocation, "--tolerance", 0, 1, &comparison.tolerance, err) &&
+           flag_number(invocation, "--network-years", 0.1, 100, &comparison.network_years, err) &&
+           read_grid(invocation, &comparison.grid, err) &&
+           compare_answer(&invocation->runner, invocation->arena, &comparison, result, err);
+}
+
+const Command compare_command = {
+    .name = "compare",
+    .position = 30,
+    .usage = "WORKLOAD --platform P [--platform Q]... --gpus N [--vary KEY=A,B]...",
+    .summary = "What-ifs side by side, with cost",
+    .example = "prerun compare llama3-8b --platform dgx-h100 --gpus 64 --vary "
+               "platform.topology=rail-optimized,rail-only",
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .shared_flags = FLAGS_PLATFORM | FLAGS_GPUS | FLAGS_SIMULATION | FLAGS_SWEEP,
+    .flags = flags,
+    .answer = answer,
+    .report = report_compare,
+};

@@ -1,0 +1,78 @@
+#include "analysis/serving/scale.h"
+
+#include <math.h>
+
+static bool set_whole(Arena *arena, Case *c, const char *key, double value, Error *err) {
+    return case_set_number(arena, c, key, fmin(fmax(round(value), 1), MAX_REQUESTS), err);
+}
+
+/* Each replica keeps its share of the requests, and each client its number of them. */
+static bool set_load(const ServingStudy *study, double load, double growth, Case *c, Error *err) {
+    Arena *arena = study->arena;
+    const RequestPlan *plan = &study->workload.requests;
+    double count = request_plan_count(plan, 0);
+    if (plan->rate_per_s > 0) {
+        bool counted = plan->count > 0 || (plan->trace_path && plan->duration_s == 0);
+        return case_set_number(arena, c, "workload.requests.rate_per_s",
+                               (load > 0 ? load : plan->rate_per_s) * growth, err) &&
+               (!counted || set_whole(arena, c, "workload.requests.count", count * growth, err));
+    }
+    double clients = load > 0 ? round(load) : plan->concurrency;
+    if (load > 0)
+        count = plan->concurrency > 0 ? fmax(count / plan->concurrency, 1) * clients : 10 * clients;
+    return set_whole(arena, c, "workload.requests.count", count * growth, err) &&
+           (clients == 0 || set_whole(arena, c, "workload.requests.concurrency", clients * growth, err));
+}
+
+bool serving_adapt(const ServingStudy *study, double load, Case *c, Error *err) {
+    double growth = (double)c->gpus / study->question->scale.counts[0];
+    int prefill_replicas = study->workload.prefill_pool.replicas;
+    return set_load(study, load, study->question->fixed_load ? 1 : growth, c, err) &&
+           (prefill_replicas == 0 || set_whole(study->arena, c, "workload.prefill_pool.replicas",
+                                               prefill_replicas * growth, err));
+}
+
+static bool adapt(Arena *arena, const ScaleQuestion *question, Case *c, double *work, Error *err) {
+    (void)arena, (void)work;
+    return serving_adapt(question->rule->context, 0, c, err);
+}
+
+void serving_describe_point(const cJSON *run, cJSON *point) {
+    static const char *const keys[] = {"bottleneck", "replicas", "overloaded", "mean_batch",
+                                       "within_targets", "meets_targets", "energy_j_per_token"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (json_at(run, keys[i]))
+            json_add_copy(point, keys[i], json_at(run, keys[i]));
+    if (cJSON_IsTrue(json_at(run, "overloaded")))
+        json_put(point, "ttft_s", cJSON_CreateNull());
+}
+
+static bool scale_gpus(const ServingStudy *study, cJSON **result, Error *err) {
+    /* Their errors are about as many times that of a training step: docs/accuracy/serving.md. */
+    const Metric metrics[] = {output_rate_metric,
+                              {"ttft_s", "ttft_s.mean", false, 4},
+                              {"itl_s", "itl_s.mean", false, 1.5}};
+    ScaleRule rule = {.name = study->question->fixed_load ? "fixed-load" : "weak",
+                      .metrics = metrics,
+                      .metric_count = COUNT_OF(metrics) - (study->workload.requests.output.max == 1),
+                      .adapt = adapt,
+                      .describe = serving_describe_point,
+                      .context = study};
+    ScaleQuestion question = study->question->scale;
+    question.rule = &rule;
+    return scale_answer(study->arena, &question, result, err);
+}
+
+bool serving_scale_answer(Arena *arena, const ServingQuestion *question, cJSON **result, Error *err) {
+    ServingStudy study = {arena, question, .workload = {.kind = NULL}};
+    if (!serving_parse(arena, question->scale.c.workload, &study.workload, err))
+        return false;
+    if (question->load_count > 0)
+        *result = result_new(arena);
+    if (!(question->load_count > 0 ? serving_sweep_load(&study, *result, err)
+                                   : scale_gpus(&study, result, err)))
+        return false;
+    const LatencyTargets *targets = &study.workload.targets;
+    return targets->ttft_s + targets->itl_s + targets->e2e_s == 0 ||
+           serving_add_max_rates(&study, *result, err);
+}

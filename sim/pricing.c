@@ -205,8 +205,16 @@ static KernelPrice recorded_price(const Device *device, const Tuning *tuning,
     const Device *origin = kernel->recorded_on;
     Kernel work = work_like(kernel, origin ? origin : device);
     KernelPrice price = modelled_price(device, tuning, &work);
-    double origin_s =
-        origin ? seconds_of(origin, demand_of(origin, &neutral_tuning, &work)) : price.seconds;
+    double origin_s = price.seconds;
+    if (origin) {
+        /* The floor is more the benchmark's than the device's, so the origin's is kept. */
+        Demand before = demand_of(origin, &neutral_tuning, &work);
+        Demand after = demand_of(device, tuning, &work);
+        after.floor_s = before.floor_s;
+        origin_s = seconds_of(origin, before);
+        price.energy_j *= price.seconds > 0 ? seconds_of(device, after) / price.seconds : 0;
+        price.seconds = seconds_of(device, after);
+    }
     if (origin_s <= 0)
         return (KernelPrice){.seconds = kernel->recorded_s};
     price.energy_j *= kernel->recorded_s / origin_s;

@@ -2,6 +2,13 @@
 
 #include <math.h>
 
+#include "analysis/scale/replan.h"
+
+/* Errors as multiples of a training step's: see docs/accuracy/serving.md. */
+const Metric ttft_metric = {"ttft_s", "ttft_s.mean", false, 5};
+const Metric itl_metric = {"itl_s", "itl_s.mean", false, 1.5};
+const Metric e2e_metric = {"e2e_s", "e2e_s.mean", false, 1.5};
+
 static bool set_whole(Arena *arena, Case *c, const char *key, double value, Error *err) {
     return case_set_number(arena, c, key, fmin(fmax(round(value), 1), MAX_REQUESTS), err);
 }
@@ -21,7 +28,8 @@ static bool set_load(const ServingStudy *study, double load, double growth, Case
     if (load > 0)
         count = plan->concurrency > 0 ? fmax(count / plan->concurrency, 1) * clients : 10 * clients;
     return set_whole(arena, c, "workload.requests.count", count * growth, err) &&
-           (clients == 0 || set_whole(arena, c, "workload.requests.concurrency", clients * growth, err));
+           (clients == 0 ||
+            set_whole(arena, c, "workload.requests.concurrency", clients * growth, err));
 }
 
 bool serving_adapt(const ServingStudy *study, double load, Case *c, Error *err) {
@@ -38,32 +46,30 @@ static bool adapt(Arena *arena, const ScaleQuestion *question, Case *c, double *
 }
 
 void serving_describe_point(const cJSON *run, cJSON *point) {
-    static const char *const keys[] = {"bottleneck", "replicas", "overloaded", "mean_batch",
-                                       "within_targets", "meets_targets", "energy_j_per_token"};
+    static const char *const keys[] = {"bottleneck",        "replicas",       "overloaded",
+                                       "mean_batch",        "within_targets", "meets_targets",
+                                       "energy_j_per_token"};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (json_at(run, keys[i]))
             json_add_copy(point, keys[i], json_at(run, keys[i]));
-    if (cJSON_IsTrue(json_at(run, "overloaded")))
-        json_put(point, "ttft_s", cJSON_CreateNull());
 }
 
 static bool scale_gpus(const ServingStudy *study, cJSON **result, Error *err) {
-    /* Their errors are about as many times that of a training step: docs/accuracy/serving.md. */
-    const Metric metrics[] = {output_rate_metric,
-                              {"ttft_s", "ttft_s.mean", false, 4},
-                              {"itl_s", "itl_s.mean", false, 1.5}};
+    const Metric metrics[] = {output_rate_metric, ttft_metric, itl_metric};
     ScaleRule rule = {.name = study->question->fixed_load ? "fixed-load" : "weak",
                       .metrics = metrics,
-                      .metric_count = COUNT_OF(metrics) - (study->workload.requests.output.max == 1),
+                      .metric_count = COUNT_OF(metrics),
                       .adapt = adapt,
                       .describe = serving_describe_point,
                       .context = study};
     ScaleQuestion question = study->question->scale;
     question.rule = &rule;
-    return scale_answer(study->arena, &question, result, err);
+    return (study->question->replan ? scale_answer_replanned
+                                    : scale_answer)(study->arena, &question, result, err);
 }
 
-bool serving_scale_answer(Arena *arena, const ServingQuestion *question, cJSON **result, Error *err) {
+bool serving_scale_answer(Arena *arena, const ServingQuestion *question, cJSON **result,
+                          Error *err) {
     ServingStudy study = {arena, question, .workload = {.kind = NULL}};
     if (!serving_parse(arena, question->scale.c.workload, &study.workload, err))
         return false;

@@ -7,11 +7,15 @@
 typedef struct {
     ScaleQuestion scale; /* its rule is not used */
     bool fixed_load;
+    bool replan;
     const double *loads; /* rising: requests a second for an open loop, else clients */
     size_t load_count;
 } ServingQuestion;
 
-bool serving_scale_answer(Arena *arena, const ServingQuestion *question, cJSON **result, Error *err);
+bool serving_scale_answer(Arena *arena, const ServingQuestion *question, cJSON **result,
+                          Error *err);
+
+extern const Metric ttft_metric, itl_metric, e2e_metric;
 
 /* The question with its workload read, for the parts of the answer. */
 typedef struct {

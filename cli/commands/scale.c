@@ -1,10 +1,13 @@
 #include "analysis/scale.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "analysis/scale/replan.h"
+#include "analysis/serving/scale.h"
+#include "base/units.h"
 #include "cli/command.h"
-#include "reports/scale.h"
+#include "reports/serving.h"
 
 static const double default_tolerance = 0.03;
 
@@ -15,6 +18,11 @@ static const Flag flags[] = {
      "half-width that benchmarks should leave at the last count (default 0.03)"},
     {"--replan", NULL, false, "use the fastest layout that fits at each count"},
     {"--quick", NULL, false, "a third of the simulations, for a coarser band"},
+    {"--fixed-load", NULL, false, "serving: keep the load as it is while the replicas grow"},
+    {"--load", "A,B,...", false,
+     "serving: sweep requests a second, or clients if the workload has no rate"},
+    {"--ttft", "TIME", false, "serving: find the highest rate with this time to the first token"},
+    {"--itl", "TIME", false, "serving: the same for the time between tokens"},
     {0},
 };
 
@@ -43,10 +51,64 @@ static bool read_question(const Invocation *invocation, ScaleQuestion *question,
     return true;
 }
 
+static int compare_loads(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static bool read_loads(const Invocation *invocation, ServingQuestion *question, Error *err) {
+    const char *given = flag_value(invocation, "--load");
+    char *rest = given ? arena_printf(invocation->arena, "%s", given) : NULL;
+    LIST(double) loads = {0};
+    for (const char *word; (word = strsep(&rest, ","));) {
+        double *load = LIST_PUSH(invocation->arena, &loads);
+        if (!quantity_parse(QUANTITY_NUMBER, word, NULL, "--load", load, err))
+            return false;
+        if (*load < 1e-4 || *load > MAX_REQUESTS)
+            return BAD_INPUT(err, NULL, "--load", "%s is out of range; give loads such as 4,8,16",
+                             word);
+    }
+    if (loads.count > 0)
+        qsort(loads.items, loads.count, sizeof *loads.items, compare_loads);
+    question->loads = loads.items;
+    question->load_count = loads.count;
+    return true;
+}
+
+static bool read_target(const Invocation *invocation, const char *flag, const char *key, Case *c,
+                        Error *err) {
+    const char *given = flag_value(invocation, flag);
+    double seconds;
+    return !given || (quantity_parse(QUANTITY_DURATION, given, NULL, flag, &seconds, err) &&
+                      case_set(invocation->arena, c, key, given, err));
+}
+
+static bool answer_serving(const Invocation *invocation, const ScaleQuestion *scale, cJSON **result,
+                           Error *err) {
+    ServingQuestion question = {.scale = *scale,
+                                .fixed_load = flag_value(invocation, "--fixed-load") != NULL,
+                                .replan = flag_value(invocation, "--replan") != NULL};
+    if (question.fixed_load && flag_value(invocation, "--weak"))
+        return BAD_INPUT(err, NULL, "--weak", "it grows the load; drop it or --fixed-load");
+    if (question.replan && flag_value(invocation, "--load"))
+        return BAD_INPUT(err, NULL, "--replan",
+                         "a sweep of load keeps one layout; drop it or --load");
+    return read_loads(invocation, &question, err) &&
+           read_target(invocation, "--ttft", "workload.targets.ttft", &question.scale.c, err) &&
+           read_target(invocation, "--itl", "workload.targets.itl", &question.scale.c, err) &&
+           serving_scale_answer(invocation->arena, &question, result, err);
+}
+
 static bool answer(const Invocation *invocation, cJSON **result, Error *err) {
     ScaleQuestion question;
     if (!read_question(invocation, &question, err))
         return false;
+    if (strcmp(case_kind_name(&question.c), "serving") == 0)
+        return answer_serving(invocation, &question, result, err);
+    const char *const serving_flags[] = {"--fixed-load", "--load", "--ttft", "--itl"};
+    for (size_t i = 0; i < COUNT_OF(serving_flags); i++)
+        if (flag_value(invocation, serving_flags[i]))
+            return BAD_INPUT(err, NULL, serving_flags[i],
+                             "only a serving workload takes it; drop it");
     if (flag_value(invocation, "--replan"))
         return scale_answer_replanned(invocation->arena, &question, result, err);
     return scale_answer(invocation->arena, &question, result, err);
@@ -63,5 +125,5 @@ const Command scale_command = {
     .shared_flags = FLAGS_PLATFORM | FLAGS_GPUS | FLAGS_SIMULATION | FLAGS_SWEEP,
     .flags = flags,
     .answer = answer,
-    .report = report_scale,
+    .report = report_any_scale,
 };

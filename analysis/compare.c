@@ -237,7 +237,8 @@ static void explain_sameness(const Study *study, size_t index, size_t dimension,
         json_add_copy(note, "case", json_at(study->rows[index], "name"));
         json_add_copy(note, "same_as", json_at(study->rows[other], "name"));
         json_add_text(note, "why", "%s",
-                      why_no_difference(study->arena, key, study->rows[other], study->rows[index]));
+                      why_no_difference(study->arena, key, study->cases[index].scenario.json,
+                                        study->rows[other], study->rows[index]));
         return;
     }
 }

@@ -29,7 +29,7 @@ static const struct {
     {"platform.planes", TIER_SPINE},
     {"scenario.background_load", TIER_SPINE},
     {"scenario.placement", TIER_SPINE},
-    {"scenario.links", TIER_SPINE},
+
     {"platform.nic", TIER_NIC},
     {"platform.transport", TIER_NIC},
     {"platform.links.network", TIER_NIC},
@@ -37,14 +37,46 @@ static const struct {
     {"platform.links", TIER_SCALE_UP},
 };
 
-static bool find_reach(const char *key, Tier *tier) {
-    *tier = TIER_SPINE;
+static double nic_bytes_per_s(const cJSON *run) {
+    const cJSON *link;
+    cJSON_ArrayForEach (link, json_at(run, "network.links"))
+        if (name_index(json_text(link, "tier"), tier_names) == TIER_NIC)
+            return json_number(link, "bytes_per_s");
+    return 0;
+}
+
+/* Two whole platforms may differ anywhere: the results tell how low. */
+static bool find_platforms_reach(const cJSON *a, const cJSON *b, Tier *tier) {
+    double compute_ratio =
+        json_number(a, "breakdown_s.compute") / json_number(b, "breakdown_s.compute");
+    *tier = nic_bytes_per_s(a) == nic_bytes_per_s(b) ? TIER_SPINE : TIER_NIC;
+    return !(fabs(compute_ratio - 1) > 1e-3);
+}
+
+static Tier lowest_faulty_tier(const cJSON *scenario) {
+    int lowest = TIER_SPINE;
+    const cJSON *fault;
+    cJSON_ArrayForEach (fault, json_member(scenario, "links")) {
+        int tier = name_index(json_text(fault, "tier"), tier_names);
+        lowest = tier < lowest ? tier : lowest;
+    }
+    return lowest < TIER_NIC ? TIER_SCALE_UP : (Tier)lowest;
+}
+
+static bool starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static bool find_reach(const char *key, const cJSON *scenario, const cJSON *const runs[2],
+                       Tier *tier) {
     for (size_t i = 0; i < COUNT_OF(reaches); i++)
-        if (strncmp(key, reaches[i].prefix, strlen(reaches[i].prefix)) == 0) {
+        if (starts_with(key, reaches[i].prefix)) {
             *tier = reaches[i].tier;
             return true;
         }
-    return strcmp(key, "platform") == 0;
+    *tier = lowest_faulty_tier(scenario);
+    return starts_with(key, "scenario.links") ||
+           (strcmp(key, "platform") == 0 && find_platforms_reach(runs[0], runs[1], tier));
 }
 
 /* The greatest value of a member of "network.tiers", in either run, from a tier upwards. */
@@ -52,10 +84,9 @@ static double most_from_tier(const cJSON *const runs[2], Tier lowest, const char
     double most = 0;
     for (int i = 0; i < 2; i++) {
         const cJSON *tier;
-        cJSON_ArrayForEach(
-            tier, json_at(runs[i], "network.tiers")) if (name_index(json_text(tier, "tier"),
-                                                                    tier_names) >= (int)lowest)
-            most = fmax(most, json_number(tier, member));
+        cJSON_ArrayForEach (tier, json_at(runs[i], "network.tiers"))
+            if (name_index(json_text(tier, "tier"), tier_names) >= (int)lowest)
+                most = fmax(most, json_number(tier, member));
     }
     return most;
 }
@@ -112,11 +143,12 @@ static const char *why_step_hides_it(Arena *arena, const cJSON *const runs[2], T
     return NULL;
 }
 
-const char *why_no_difference(Arena *arena, const char *key, const cJSON *a, const cJSON *b) {
+const char *why_no_difference(Arena *arena, const char *key, const cJSON *scenario, const cJSON *a,
+                              const cJSON *b) {
     const cJSON *const runs[2] = {a, b};
     Tier tier;
     const char *why = NULL;
-    if (json_at(a, "network") && find_reach(key, &tier)) {
+    if (json_at(a, "network") && find_reach(key, scenario, runs, &tier)) {
         why = why_fabric_is_idle(arena, runs, tier);
         why = why ? why : why_step_hides_it(arena, runs, tier);
     }

@@ -26,8 +26,9 @@ static const char *limit_text(Arena *arena, const cJSON *row) {
 static void add_finding(const cJSON *rows, Document *document) {
     Arena *arena = document_arena(document);
     const cJSON *largest = rows->child, *row;
-    cJSON_ArrayForEach(row, rows) if (json_number(row, "bytes") > json_number(largest, "bytes"))
-        largest = row;
+    cJSON_ArrayForEach (row, rows)
+        if (json_number(row, "bytes") > json_number(largest, "bytes"))
+            largest = row;
     document_finding(document, "%s takes %s (%s), a bus bandwidth of %s, limited by %s.",
                      size_text(arena, json_number(largest, "bytes")),
                      quantity_text(arena, QUANTITY_DURATION, json_number(largest, "time_s")),
@@ -52,7 +53,7 @@ static void add_table(const cJSON *rows, bool measured, Document *document) {
     Arena *arena = document_arena(document);
     Table *table = document_table(document, "results", measured ? beside : plain);
     const cJSON *row;
-    cJSON_ArrayForEach(row, rows) {
+    cJSON_ArrayForEach (row, rows) {
         double bytes = json_number(row, "bytes"), error = json_number(row, "error");
         table_number(table, bytes, "%s", size_text(arena, bytes));
         add_scaled(table, json_number(row, "time_s"), 1e-6, 1);
@@ -77,8 +78,10 @@ static void add_series(Chart *chart, const cJSON *rows, const char *key, const c
                        SeriesStyle style) {
     chart_series(chart, name, style);
     const cJSON *row;
-    cJSON_ArrayForEach(row, rows) if (!isnan(json_number(row, key)))
-        chart_point(chart, json_number(row, "bytes"), json_number(row, key) / 1e9, 0, 0, NULL);
+    cJSON_ArrayForEach (row, rows)
+        if (!isnan(json_number(row, key)))
+            chart_point(chart, json_number(row, "bytes") / (1 << 20), json_number(row, key) / 1e9,
+                        0, 0, NULL);
 }
 
 static void add_errors(const cJSON *measured, Document *document) {
@@ -110,7 +113,7 @@ void report_collective(const cJSON *result, Document *document) {
     add_table(rows, measured, document);
     if (cJSON_GetArraySize(rows) > 1) {
         Chart *chart = document_chart(document, "Bus bandwidth by size",
-                                      (Axis){.label = "Size (bytes)", .logarithmic = true},
+                                      (Axis){.label = "Size (MiB)", .logarithmic = true},
                                       (Axis){.label = "GB/s"});
         add_series(chart, rows, "busbw_bytes_per_s", "Simulated", SERIES_LINE);
         if (measured)

@@ -24,11 +24,6 @@ static const char *metric_label(const Report *report) {
                                                         : "Request time";
 }
 
-static const char *metric_text(const Report *report, double value) {
-    return quantity_text(report->arena, report->is_rate ? QUANTITY_COUNT : QUANTITY_DURATION,
-                         value);
-}
-
 static const char *usd_text(Arena *arena, double usd) {
     if (isnan(usd))
         return "unknown";
@@ -134,10 +129,17 @@ static void add_settings(const Report *report, Table *table, const cJSON *c) {
 
 static void add_duration(const Report *report, Table *table, double seconds) {
     if (isnan(seconds))
-        table_text(table, "overloaded");
+        table_text(table, "%s", "");
     else
         table_number(table, seconds, "%s",
                      quantity_text(report->arena, QUANTITY_DURATION, seconds));
+}
+
+static void add_metric(const Report *report, Table *table, double value) {
+    if (report->is_rate && !isnan(value))
+        table_number(table, value, "%s", quantity_text(report->arena, QUANTITY_COUNT, value));
+    else
+        add_duration(report, table, value);
 }
 
 static void add_share(Table *table, double share) {
@@ -155,6 +157,8 @@ static void add_usd(const Report *report, Table *table, double usd) {
 }
 
 static const char *mark_text(const cJSON *c) {
+    if (is_marked(c, "overloaded"))
+        return "overloaded";
     if (is_marked(c, "cheapest"))
         return is_marked(c, "fastest") ? "best" : "cheapest";
     return is_marked(c, "fastest") ? "fastest" : "";
@@ -165,7 +169,8 @@ static void add_speed_table(const Report *report) {
     bool serving = any_case_has(report, "output_tokens_per_s"),
          mfu = !serving && any_case_has(report, "mfu");
     const char *const headers[] = {metric_label(report),
-                                   band ? "90% band" : NULL,
+                                   band ? "Low" : NULL,
+                                   band ? "High" : NULL,
                                    mfu ? "MFU" : NULL,
                                    serving ? "TTFT" : NULL,
                                    serving ? "ITL" : NULL,
@@ -175,17 +180,12 @@ static void add_speed_table(const Report *report) {
                                    "Mark"};
     Table *table = start_table(report, "speed", headers, COUNT_OF(headers));
     FOR_EACH(c, report->cases) {
-        double value = json_number(c, report->metric);
         add_settings(report, table, c);
-        if (report->is_rate)
-            table_number(table, value, "%s", metric_text(report, value));
-        else
-            add_duration(report, table, value);
-        if (band && !json_at(c, "band"))
-            table_text(table, "%s", "");
-        else if (band)
-            table_text(table, "%s to %s", metric_text(report, json_number(c, "band.low")),
-                       metric_text(report, json_number(c, "band.high")));
+        add_metric(report, table, json_number(c, report->metric));
+        if (band) {
+            add_metric(report, table, json_number(c, "band.low"));
+            add_metric(report, table, json_number(c, "band.high"));
+        }
         if (mfu)
             add_share(table, json_number(c, "mfu"));
         if (serving) {
@@ -198,6 +198,10 @@ static void add_speed_table(const Report *report) {
         table_text(table, "%s", json_text(c, "bottleneck"));
         table_text(table, "%s", mark_text(c));
     }
+    if (band)
+        document_paragraph(report->document,
+                           "Low and High bound a 90%% band. Cases share most of that doubt, so "
+                           "they differ more surely than the bands suggest.");
 }
 
 static void add_cost_table(const Report *report) {

@@ -15,6 +15,8 @@ static const double steps_in_flight = 32;
 static const double least_nvls_gain = 1.07;
 /* NCCL_NCHANNELS_PER_NET_PEER. */
 static const double channels_per_peer = 2;
+/* Of one all-to-all: those of 32768 GPUs, 8 a node. */
+static const double most_connections = 0x1p27;
 /* NCCL's own rating of PAT (src/graph/tuning.cc). */
 static const double pat_efficiency = 0.75;
 
@@ -305,6 +307,17 @@ static bool refuse_algorithm(const Candidate *c, Algorithm algorithm, Error *err
                            "ranks on each; use ring or tree, or leave the choice open");
 }
 
+static bool check_exchange_size(const GroupShape *shape, Error *err) {
+    double connections =
+        (double)shape->domains * shape->ranks * (shape->on_pcie ? shape->widest : 1);
+    return connections <= most_connections ||
+           CANNOT_RUN(
+               err,
+               "an all-to-all over %d GPUs has %.0f connections, and at most %.0f are simulated; "
+               "use a smaller group",
+               shape->ranks, connections, most_connections);
+}
+
 bool collective_plan(const Communicator *communicator, CollectiveKind kind, double bytes,
                      Algorithm algorithm, CollectivePlan *out, Error *err) {
     Candidate candidate = {.communicator = communicator,
@@ -312,6 +325,8 @@ bool collective_plan(const Communicator *communicator, CollectiveKind kind, doub
                            .links = &communicator->platform->links,
                            .local = communicator_local_model(communicator),
                            .kind = kind};
+    if (kind == COLLECTIVE_ALL_TO_ALL && !check_exchange_size(candidate.shape, err))
+        return false;
     Estimate best = {0};
     for (Pattern pattern = 0; pattern < PATTERN_COUNT; pattern++) {
         if (!pattern_is_allowed(&candidate, pattern, algorithm))

@@ -166,27 +166,32 @@ static void wire_pat(Wiring *wiring) {
     }
 }
 
-/* The member of the sender's domain on the receiver's rail (PXN), or else the sender. */
-static int relay_for(const Communicator *communicator, int from_gpu, int to_gpu) {
-    const Platform *platform = communicator->platform;
-    int size = platform->domain_gpus;
-    int relay = from_gpu - from_gpu % size + to_gpu % size;
-    if (communicator->shape.on_pcie || communicator->shape.widest == 1)
-        return from_gpu;
-    for (int rank = 0; rank < communicator->shape.ranks; rank++)
-        if (communicator->members[rank] == relay)
-            return relay;
-    return from_gpu;
+/* By GPU, whether it can relay for the others of its domain; NULL when none can. */
+static const bool *find_relays(Wiring *wiring) {
+    const Communicator *communicator = wiring->communicator;
+    const GroupShape *shape = &communicator->shape;
+    if (shape->on_pcie || shape->widest == 1 || shape->domains == 1)
+        return NULL;
+    size_t gpus = router_fabric(wiring->router)->gpu_count + communicator->platform->domain_gpus;
+    bool *relays = ARENA_ARRAY(wiring->scratch, bool, gpus);
+    for (int rank = 0; rank < shape->ranks; rank++)
+        relays[communicator->gpus[rank]] = true;
+    return relays;
 }
 
+/* A send leaves by the member of its domain that is on the receiver's rail (PXN), if there is one.
+ */
 static void wire_sends(Wiring *wiring, int senders) {
     const Communicator *communicator = wiring->communicator;
+    const bool *relays = find_relays(wiring);
     int size = communicator->platform->domain_gpus;
     double streams = communicator->shape.domains > 1 ? 1 : LOCAL_STREAMS;
     for (int rank = 0; rank < senders; rank++) {
         int from = communicator->gpus[rank];
         int to = communicator->gpus[(rank + 1) % communicator->shape.ranks];
-        int relay = from / size == to / size ? to : relay_for(communicator, from, to);
+        int relay = from - from % size + to % size;
+        if (relay != to && !(relays && relays[relay]))
+            relay = from;
         wiring_connect(wiring, from, relay, streams);
         connect_channel(wiring, relay, to, streams);
     }

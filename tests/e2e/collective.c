@@ -203,6 +203,7 @@ static void mistakes_are_explained(void **state) {
         {"all-reduce --gpus 8 --bytes 1GiB, " H100, 2, "--bytes"},
         {"all-reduce --gpus 8 --groups 3 " H100, 2, "groups"},
         {"all-reduce --gpus 8 --algorithm pat " H100, 2, "ring"},
+        {"all-to-all --gpus 32776 " H100, 3, "smaller group"},
         {"all-gather" LOG, 2, "all-reduce"},
         {"all-gather --gpus 8 --algorithm tree " H100, 3, "all-reduce only"},
         {"all-reduce --gpus 8 --algorithm nvls --platform a100-80gb", 3, "NVSwitch"},

@@ -45,6 +45,14 @@ static void says_why_a_change_did_nothing(void **state) {
     assert_string_equal(json_text(result, "no_difference.1.case"), "gpus=64, oversubscription=3");
 }
 
+static void blames_no_tier_that_the_change_left_alone(void **state) {
+    const cJSON *result =
+        run_prerun_json(*state, "compare gpt3-175b --platform dgx-h100 --gpus 128 --no-band --set "
+                                "scenario.links='[{\"tier\": \"nic\", \"fraction\": 1}]' "
+                                "--vary scenario.links.0.capacity=0.99,0.95");
+    assert_contains(json_text(result, "no_difference.0.why"), "traffic crossed the network, but");
+}
+
 static void a_case_is_the_run_with_its_band_and_cost(void **state) {
 #define PRICED "--gpus 16 --set platform.device.usd_per_hour=3"
     const cJSON *run = run_prerun_json(*state, "run qwen3-4b --platform dgx-h100 " PRICED);
@@ -134,6 +142,7 @@ int main(void) {
         ARENA_TEST(rail_only_matches_rail_optimized_for_less),
         ARENA_TEST(a_collective_gains_more_than_the_step),
         ARENA_TEST(says_why_a_change_did_nothing),
+        ARENA_TEST(blames_no_tier_that_the_change_left_alone),
         ARENA_TEST(a_case_is_the_run_with_its_band_and_cost),
         ARENA_TEST(the_tolerance_decides_the_cheapest),
         ARENA_TEST(failures_count_against_a_case),

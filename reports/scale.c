@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "reports/decisions.h"
 
 enum { MAX_COLUMNS = 24, TERMINAL_DRIVERS = 3 };
 /* Chances below this are left to the page and the JSON. */
@@ -270,6 +269,21 @@ static void add_measured(const cJSON *result, Document *document) {
     }
 }
 
+/* "tp=8 pp=4 recompute=none": each key by its last part. */
+static const char *layout_text(Arena *arena, const cJSON *set) {
+    Text text = {.arena = arena};
+    const cJSON *member = NULL;
+    cJSON_ArrayForEach (member, set) {
+        const char *dot = strrchr(member->string, '.');
+        if (!cJSON_IsNull(member))
+            add_item(&text, " ",
+                     arena_printf(arena, "%s=%s", dot ? dot + 1 : member->string,
+                                  cJSON_IsString(member) ? member->valuestring
+                                                         : json_print(arena, member, false)));
+    }
+    return text_chars(&text);
+}
+
 static void add_layouts(const cJSON *result, const JsonList *curve, Document *document) {
     Arena *arena = document_arena(document);
     const cJSON *fixed = json_at(result, "fixed_layout");
@@ -283,7 +297,7 @@ static void add_layouts(const cJSON *result, const JsonList *curve, Document *do
                            percent(last_of(json_at(fixed, "points")), "efficiency.mid"));
     for (size_t i = 0; i < curve->count; i++) {
         const cJSON *point = curve->items[i];
-        const char *flags = set_flags_text(arena, json_at(point, "set"));
+        const char *flags = layout_text(arena, json_at(point, "set"));
         const char *gain = json_at(point, "speedup") ? arena_printf(arena, ", %.2fx as fast",
                                                                     json_number(point, "speedup"))
                                                      : "";

@@ -1,0 +1,151 @@
+/* `calibrate` as a user runs it, on clusters whose parameters are hidden from it. */
+#include <math.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "tests/support/check.h"
+#include "tests/support/program.h"
+
+#define JOB "examples/small-fsdp.json --platform dgx-h100 "
+
+static const cJSON *calibrate(Arena *arena, const char *files, const char *rest) {
+    return run_prerun_json(arena, "calibrate %s %s --out %s", files, rest,
+                           scratch_file(arena, "out.json", NULL));
+}
+
+static const cJSON *parameter(const cJSON *result, const char *name) {
+    const cJSON *entry = NULL;
+    cJSON_ArrayForEach (entry, json_at(result, "parameters")) {
+        if (strcmp(json_text(entry, "name"), name) == 0)
+            return entry;
+    }
+    fail_at(__FILE__, __LINE__, "no parameter %s", name);
+}
+
+static void assert_recovered(const cJSON *result, const char *name, double truth,
+                             double tolerance) {
+    assert_true(cJSON_IsTrue(json_at(parameter(result, name), "determined")));
+    assert_close(json_number(parameter(result, name), "after"), truth, tolerance);
+}
+
+static void step_times_recover_a_slow_network(void **state) {
+    Arena *arena = *state;
+    const char *hidden =
+        "--set platform.nics_per_node=2 --set calibration.tuning.network_bandwidth=0.5";
+    Text rows = {.arena = arena};
+    text_add(&rows, "gpus,step_time_ms\n");
+    for (int gpus = 8; gpus <= 32; gpus *= 2) {
+        const cJSON *run = run_prerun_json(
+            arena, "run " JOB "--gpus %d --set workload.global_batch=%d %s", gpus, gpus, hidden);
+        text_printf(&rows, "%d,%f\n", gpus, 1000 * json_number(run, "step_time_s"));
+    }
+    const cJSON *result = calibrate(arena, scratch_file(arena, "steps.csv", text_chars(&rows)),
+                                    "--weak --workload " JOB "--set platform.nics_per_node=2");
+    assert_recovered(result, "network_bandwidth", 0.5, 0.05);
+    assert_true(cJSON_IsFalse(json_at(parameter(result, "power"), "determined")));
+    assert_true(json_number(parameter(result, "power"), "after") == 1);
+    assert_between(json_number(result, "median_error.after"), 0, 0.01);
+}
+
+static void phases_recover_the_device_and_narrow_the_band(void **state) {
+    Arena *arena = *state;
+    const cJSON *run = run_prerun_json(
+        arena,
+        "run " JOB
+        "--gpus 8 --set calibration.tuning.gemm_speed=0.85 --set calibration.tuning.power=0.8");
+    const char *figures = arena_printf(
+        arena,
+        "{\"gpus\": 8, \"step_time_s\": %f, \"power_w\": %f, \"forward_s\": %f, \"phases\": "
+        "{\"optimizer\": {\"time_s\": %f}}}",
+        json_number(run, "step_time_s"), json_number(run, "mean_power_w"),
+        json_number(run, "phases.forward.time_s"), json_number(run, "phases.optimizer.time_s"));
+    const cJSON *result =
+        calibrate(arena, scratch_file(arena, "phases.json", figures), "--workload " JOB);
+    assert_recovered(result, "power", 0.8, 0.05);
+    assert_close(json_number(parameter(result, "gemm_speed"), "after"), 0.85, 0.07);
+    const char *file = scratch_file(arena, "out.json", NULL);
+    const cJSON *again = run_prerun_json(arena, "run " JOB "--gpus 8 --calibration %s", file);
+    assert_close(json_number(again, "step_time_s"), json_number(run, "step_time_s"), 0.015);
+    const cJSON *band =
+        json_at(run_prerun_json(arena, "scale " JOB "--gpus 8 --calibration %s", file),
+                "points.0.step_time_s");
+    assert_between(json_number(run, "step_time_s"), json_number(band, "low"),
+                   json_number(band, "high"));
+    assert_between(json_number(band, "high") / json_number(band, "low"), 1, 1.12);
+}
+
+static void serving_figures_recover_the_memory_bandwidth(void **state) {
+    Arena *arena = *state;
+    const char *job =
+        "llama3-70b-serving --platform dgx-h100 --gpus 4 --set workload.requests.count=4";
+    const cJSON *run = run_prerun_json(
+        arena,
+        "run %s --set workload.requests.concurrency=1 --set calibration.tuning.memory_speed=0.75",
+        job);
+    const char *rows =
+        arena_printf(arena, "concurrency,ttft_s,itl_ms\n1,%f,%f\n", json_number(run, "ttft_s.mean"),
+                     1000 * json_number(run, "itl_s.mean"));
+    assert_recovered(calibrate(arena, scratch_file(arena, "serving.csv", rows),
+                               arena_printf(arena, "--workload %s", job)),
+                     "memory_speed", 0.75, 0.08);
+}
+
+static void a_megatron_log_gives_its_median_after_warm_up(void **state) {
+    const cJSON *result = calibrate(*state, "examples/megatron-train.log", "--workload " JOB);
+    assert_true(json_number(result, "residuals.0.gpus") == 16);
+    assert_close(json_number(result, "residuals.0.measured"), 0.581, 1e-9);
+}
+
+static void logs_and_traces_mix_and_need_no_workload(void **state) {
+    const cJSON *result = calibrate(*state, "examples/ddp-trace examples/all-reduce-16-gpus.log",
+                                    "--platform dgx-h100");
+    assert_string_equal(json_text(result, "residuals.0.name"), "recorded step");
+    assert_contains(json_text(result, "residuals.1.name"), "all-reduce");
+}
+
+static void a_published_log_fits_better_afterwards(void **state) {
+    const char *log =
+        shared_or_skip(*state, "measured/blocks/nccl-tests/a100-8nodes-all-gather-slingshot.txt");
+    const cJSON *result = calibrate(*state, log, "--platform dgx-a100");
+    assert_true(json_number(result, "median_error.after") <
+                json_number(result, "median_error.before") / 2);
+}
+
+static void impossible_measurements_are_refused_with_the_arithmetic(void **state) {
+    Arena *arena = *state;
+    const char *out = scratch_file(arena, "out.json", NULL);
+    const char *const cases[][3] = {
+        {"gpus,tokens_per_s\n1,51012\n", "qwen3-4b", "4.1 times the peak"},
+        {"gpus,power_w\n1,3200\n", "qwen3-4b", "8.0 times the 400 W"},
+        {"gpus,itl_ms\n4,1\n", "llama3-70b-serving", "times the memory bandwidth"},
+        {"gpus,itl_ms\n1,20\n", "qwen3-4b", "has no itl_s"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        ProgramRun run =
+            run_prerun(arena, "calibrate %s --platform dgx-a100 --workload %s --out %s",
+                       scratch_file(arena, "claim.csv", cases[i][0]), cases[i][1], out);
+        assert_int_equal(run.status, 2);
+        assert_contains(run.err, cases[i][2]);
+    }
+    ProgramRun run = run_prerun(arena,
+                                "calibrate examples/all-reduce-16-gpus.log --platform dgx-h100 "
+                                "--set platform.nic_bandwidth=10Gbps --out %s",
+                                out);
+    assert_int_equal(run.status, 2);
+    assert_contains(run.err, "into each node");
+    assert_false(path_exists(out));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        ARENA_TEST(step_times_recover_a_slow_network),
+        ARENA_TEST(phases_recover_the_device_and_narrow_the_band),
+        ARENA_TEST(serving_figures_recover_the_memory_bandwidth),
+        ARENA_TEST(a_megatron_log_gives_its_median_after_warm_up),
+        ARENA_TEST(logs_and_traces_mix_and_need_no_workload),
+        ARENA_TEST(a_published_log_fits_better_afterwards),
+        ARENA_TEST(impossible_measurements_are_refused_with_the_arithmetic),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

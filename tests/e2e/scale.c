@@ -1,0 +1,165 @@
+/* `scale` as a user runs it. */
+#include <math.h>
+#include <string.h>
+
+#include "tests/support/check.h"
+#include "tests/support/program.h"
+
+#define FSDP "scale examples/small-fsdp.json --platform dgx-h100 "
+#define WEAK FSDP "--weak --quick --gpus 8,16,64 "
+/* 16 stages and 32 micro-batches on 16 GPUs: with r replicas, a step has 32 / r + 15 slots. */
+#define PIPELINE                                                                                   \
+    "scale examples/small-fsdp.json --platform dgx-h100 --quick --set workload.parallel.zero=0 "   \
+    "--set workload.parallel.pp=16 --set workload.global_batch=32 --set workload.seq_len=8192 "    \
+    "--set workload.model.vocab=256 --set workload.software=megatron-core "
+
+static double relative_width(const cJSON *result, const char *path) {
+    const cJSON *band = json_at(result, path);
+    return (json_number(band, "high") - json_number(band, "low")) / json_number(band, "mid");
+}
+
+static double sum_of(const cJSON *numbers, const char *path) {
+    double sum = 0;
+    const cJSON *item = NULL;
+    cJSON_ArrayForEach (item, numbers) {
+        sum += path ? json_number(item, path) : item->valuedouble;
+    }
+    return sum;
+}
+
+static void the_result_is_consistent(void **state) {
+    const cJSON *result = run_prerun_json(*state, FSDP "--weak --gpus 8,16,64"), *point = NULL;
+    assert_int_equal(cJSON_GetArraySize(json_at(result, "points")), 3);
+    assert_true(json_number(result, "doublings.0.gpus") == 32);
+    assert_true(relative_width(result, "points.0.efficiency") == 0);
+    assert_true(relative_width(result, "points.2.efficiency") >
+                relative_width(result, "points.1.efficiency"));
+    cJSON_ArrayForEach (point, json_at(result, "points")) {
+        double step_s = json_number(point, "step_time_s.mid");
+        assert_between(step_s, json_number(point, "step_time_s.low"),
+                       json_number(point, "step_time_s.high"));
+        assert_close(sum_of(json_at(point, "breakdown_s"), NULL), step_s, 1e-9);
+        assert_close(sum_of(json_at(point, "bottleneck_probabilities"), NULL), 1, 1e-9);
+        assert_close(json_number(point, "efficiency.mid"),
+                     json_number(result, "points.0.step_time_s.mid") / step_s, 0.02);
+    }
+    assert_close(1 + sum_of(json_at(result, "knee.probabilities"), "probability"),
+                 1 + json_number(result, "knee.probability_in_range"), 1e-9);
+    assert_non_null(json_at(result, "simulated.0"));
+    assert_non_null(json_at(result, "assumed.0.range"));
+    assert_non_null(json_at(result, "unmodeled.0"));
+    assert_non_null(json_at(result, "width_drivers.0.measurement"));
+    const cJSON *run =
+        run_prerun_json(*state, "run examples/small-fsdp.json --platform dgx-h100 --gpus 8");
+    assert_close(json_number(result, "points.0.step_time_s.mid"), json_number(run, "step_time_s"),
+                 0.02);
+}
+
+static void a_bubble_makes_a_knee_at_a_count_that_was_not_listed(void **state) {
+    const cJSON *result = run_prerun_json(*state, PIPELINE "--gpus 16,64");
+    assert_close(json_number(result, "points.1.efficiency.mid"), (32.0 + 15) / (4 * (8 + 15)), 0.1);
+    assert_true(json_number(result, "knee.gpus") == 32);
+    assert_true(json_number(result, "knee.last_good_gpus") == 16);
+    assert_between(json_number(result, "knee.probability"), 0.9, 1);
+    assert_string_equal(json_text(result, "knee.cause"), "pipeline_bubble");
+    assert_string_equal(json_text(result, "points.1.bottleneck"), "pipeline_bubble");
+}
+
+static void counts_that_cannot_run_are_skipped(void **state) {
+    const cJSON *result = run_prerun_json(*state, FSDP "--quick --gpus 1,4,7,8");
+    assert_true(json_number(result, "points.0.gpus") == 4 &&
+                json_number(result, "points.1.gpus") == 8);
+    assert_true(json_number(result, "skipped.0.gpus") == 1);
+    assert_true(json_number(result, "skipped.0.nearest_gpus") == 4);
+    assert_true(json_number(result, "skipped.1.nearest_gpus") == 8);
+    assert_int_equal(run_prerun(*state, FSDP "--quick --gpus 1").status, 3);
+    assert_int_equal(
+        run_prerun(*state, FSDP "--quick --gpus 4,8 --set workload.seq_length=1").status, 2);
+}
+
+static void a_tighter_tolerance_costs_more_benchmarks(void **state) {
+    double gpu_hours = -1;
+    const double tolerances[] = {0.9, 0.1, 0.01};
+    for (size_t i = 0; i < COUNT_OF(tolerances); i++) {
+        const cJSON *result = run_prerun_json(*state, WEAK "--tolerance %g", tolerances[i]);
+        double cost = sum_of(json_at(result, "validate"), "gpu_hours");
+        assert_true(cost > gpu_hours);
+        assert_between(json_number(result, "tolerance.after"), 0, tolerances[i]);
+        gpu_hours = cost;
+    }
+}
+
+static const cJSON *given(Arena *arena, double on_8_s, double on_16_s) {
+    const char *rows = arena_printf(arena, "gpus,step_time_s\n8,%f\n16,%f\n", on_8_s, on_16_s);
+    return run_prerun_json(arena, WEAK "--measured %s", scratch_file(arena, "steps.csv", rows));
+}
+
+static void measurements_narrow_the_band_unless_they_surprise(void **state) {
+    const cJSON *before = run_prerun_json(*state, WEAK);
+    double on_8_s = 1.05 * json_number(before, "points.0.step_time_s.mid");
+    double on_16_s = 1.05 * json_number(before, "points.1.step_time_s.mid");
+    const cJSON *after = given(*state, on_8_s, on_16_s), *odd = given(*state, on_8_s, 2 * on_16_s);
+    assert_close(json_number(after, "points.1.step_time_s.mid"), on_16_s, 0.005);
+    assert_true(relative_width(after, "points.2.step_time_s") <
+                0.7 * relative_width(before, "points.2.step_time_s"));
+    assert_false(json_number(after, "validate.0.gpus") <= 16);
+    assert_true(cJSON_IsFalse(json_at(after, "measured.1.surprise")));
+    assert_true(cJSON_IsTrue(json_at(odd, "measured.1.surprise")));
+    assert_contains(json_text(odd, "measured.1.likely_causes.0"), "network");
+    assert_true(json_number(odd, "knee.gpus") == 16);
+    assert_true(relative_width(odd, "points.2.step_time_s") >
+                relative_width(before, "points.2.step_time_s"));
+}
+
+static void bad_measurements_are_refused(void **state) {
+    const char *const cases[][2] = {{"gpus,step_time_s\n8,0.01\n", "times the peak"},
+                                    {"gpus,step_time_s\n8,-1\n", "line 2"},
+                                    {"gpus,step_time_s\n8.5,1\n", "whole number"},
+                                    {"gpus,seconds\n8,1\n", "step_time_s"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        ProgramRun run =
+            run_prerun(*state, WEAK "--measured %s", scratch_file(*state, "bad.csv", cases[i][0]));
+        assert_int_equal(run.status, 2);
+        assert_contains(run.err, cases[i][1]);
+    }
+}
+
+static void the_output_does_not_depend_on_the_jobs(void **state) {
+    const char *command = FSDP "--weak --gpus 8,32 --set platform.routing=ecmp --json";
+    ProgramRun one = run_prerun(*state, "%s --jobs 1", command);
+    assert_int_equal(one.status, 0);
+    assert_string_equal(one.out, run_prerun(*state, "%s --jobs 3", command).out);
+}
+
+static void a_better_layout_moves_the_knee(void **state) {
+    const cJSON *result = run_prerun_json(*state, PIPELINE "--gpus 16,32 --replan");
+    assert_true(json_number(result, "fixed_layout.knee.gpus") == 32);
+    assert_true(json_number(result, "points.1.speedup") > 1.3);
+    assert_true(json_number(result, "points.1.efficiency.mid") >
+                json_number(result, "fixed_layout.points.1.efficiency.mid"));
+}
+
+static void traces_and_task_lists_scale_weakly(void **state) {
+    const char *const workloads[] = {"examples/ddp-trace", "examples/resnet50.json"};
+    for (size_t i = 0; i < COUNT_OF(workloads); i++) {
+        const cJSON *result = run_prerun_json(
+            *state, "scale %s --platform dgx-a100 --gpus 2,8 --quick", workloads[i]);
+        assert_string_equal(json_text(result, "scaling"), "weak");
+        assert_between(json_number(result, "points.1.efficiency.mid"), 0.7, 1.1);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        ARENA_TEST(the_result_is_consistent),
+        ARENA_TEST(a_bubble_makes_a_knee_at_a_count_that_was_not_listed),
+        ARENA_TEST(counts_that_cannot_run_are_skipped),
+        ARENA_TEST(a_tighter_tolerance_costs_more_benchmarks),
+        ARENA_TEST(measurements_narrow_the_band_unless_they_surprise),
+        ARENA_TEST(bad_measurements_are_refused),
+        ARENA_TEST(the_output_does_not_depend_on_the_jobs),
+        ARENA_TEST(a_better_layout_moves_the_knee),
+        ARENA_TEST(traces_and_task_lists_scale_weakly),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

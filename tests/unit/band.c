@@ -1,0 +1,148 @@
+/* The band's statistics on hand-made responses, where the right answers are known. */
+#include <math.h>
+
+#include "analysis/band/ensemble.h"
+#include "analysis/band/quantiles.h"
+#include "tests/support/check.h"
+
+enum { POINTS = 5 };
+static const double normal_95th = 1.6449;
+
+/* A 1 s step on 8 to 128 GPUs that no input moves. */
+typedef struct {
+    Response points[POINTS];
+    Calibration calibration;
+    Observation observations[POINTS];
+    Curve curve;
+} Flat;
+
+static Flat *flat_curve(Arena *arena) {
+    Flat *flat = ARENA_NEW(arena, Flat);
+    Error err;
+    assert_ok(calibration_parse(arena, (Source){0}, &flat->calibration, &err), &err);
+    for (int p = 0; p < POINTS; p++)
+        flat->points[p] = (Response){.gpus = 8 << p, .gpus_per_node = 8};
+    flat->curve = (Curve){.points = flat->points,
+                          .point_count = POINTS,
+                          .metrics = &step_time_metric,
+                          .metric_count = 1,
+                          .calibration = &flat->calibration,
+                          .level_error = 0.1,
+                          .observations = flat->observations};
+    return flat;
+}
+
+static void observe(Flat *flat, size_t point, double step_time_s) {
+    flat->observations[flat->curve.observation_count++] =
+        (Observation){.point = point, .value = step_time_s};
+}
+
+static Band band_at(Arena *arena, Flat *flat, size_t point) {
+    Ensemble ensemble = ensemble_draw(arena, luck_new(arena, 1, BAND_DRAWS), &flat->curve);
+    return ensemble_band(&ensemble, point, 0);
+}
+
+static double width_at(Arena *arena, Flat *flat, size_t point) {
+    Band band = band_at(arena, flat, point);
+    return log(band.high / band.low);
+}
+
+static void quantiles_are_order_statistics(void **state) {
+    (void)state;
+    double values[101];
+    for (int i = 0; i <= 100; i++)
+        values[i] = i * 37 % 101;
+    Band band = band_of(values, COUNT_OF(values));
+    assert_true(band.low == 5 && band.mid == 50 && band.high == 95);
+    assert_true(median_of((double[]){4, 1, 9, 2}, 4) == 3);
+}
+
+static void an_input_gives_its_own_percentiles(void **state) {
+    Flat *flat = flat_curve(*state);
+    flat->curve.level_error = 0;
+    flat->calibration.doubt.run_noise = 0;
+    flat->points[0].inputs[TUNING_GEMM_SPEED] = (InputResponse){1, {0.1}, {{0.1}}, {0}};
+    double spread = tuning_prior_spread(&flat->calibration.doubt, TUNING_GEMM_SPEED);
+    Band band = band_at(*state, flat, 0);
+    assert_close(band.mid, 1, 0.001);
+    assert_close(band.high, exp(normal_95th * spread), 0.002);
+    flat->calibration.covariance[TUNING_GEMM_SPEED][TUNING_GEMM_SPEED] = 0.25;
+    assert_close(band_at(*state, flat, 0).high, exp(normal_95th * spread / 2), 0.002);
+}
+
+static void a_walk_widens_as_the_root_of_the_distance(void **state) {
+    Flat *flat = flat_curve(*state);
+    Doubt *doubt = &flat->calibration.doubt;
+    doubt->run_noise = doubt->error_spread = 0;
+    doubt->doubling_error = 0.05;
+    observe(flat, 0, 1.1);
+    assert_close(band_at(*state, flat, 4).mid, 1.1, 0.01);
+    assert_close(width_at(*state, flat, 1), 2 * normal_95th * 0.05, 0.05);
+    assert_close(width_at(*state, flat, 4), 2 * normal_95th * 0.10, 0.05);
+    /* Between two measurements it is a Brownian bridge. */
+    observe(flat, 4, 1.1);
+    assert_close(width_at(*state, flat, 2), 2 * normal_95th * 0.05, 0.05);
+}
+
+static void an_unmeasured_tier_widens_the_band(void **state) {
+    Flat *flat = flat_curve(*state);
+    observe(flat, 2, 1);
+    double within = width_at(*state, flat, 3);
+    flat->points[3].reach = flat->points[4].reach = REACH_CORE;
+    assert_true(width_at(*state, flat, 3) > 1.1 * within);
+}
+
+static void a_surprise_is_followed_and_widens_what_lies_beyond(void **state) {
+    Flat *usual = flat_curve(*state), *odd = flat_curve(*state);
+    observe(usual, 0, 1);
+    observe(usual, 1, 1.005);
+    observe(odd, 0, 1);
+    observe(odd, 1, 1.5);
+    assert_true(width_at(*state, odd, 4) > 2 * width_at(*state, usual, 4));
+    assert_close(band_at(*state, odd, 0).mid, 1, 0.005);
+    assert_close(band_at(*state, odd, 1).mid, 1.5, 0.005);
+    assert_true(odd->observations[1].surprise);
+    assert_false(usual->observations[1].surprise || odd->observations[0].surprise);
+}
+
+static void the_lesser_network_delay_can_hide_behind_the_greater(void **state) {
+    (void)state;
+    Response response = {0};
+    response.inputs[TUNING_NETWORK_BANDWIDTH] = (InputResponse){2, {1, 3}, {{0, 0.8}}, {0}};
+    response.inputs[TUNING_NETWORK_LATENCY] = (InputResponse){1, {1}, {{0.1}}, {0}};
+    double excess[INPUT_COUNT] = {[TUNING_NETWORK_BANDWIDTH] = 2, [TUNING_NETWORK_LATENCY] = 1};
+    double terms[INPUT_COUNT];
+    assert_close(response_terms(&response, 0, excess, terms), log(1.5), 1e-9);
+    response.hidden[0] = 1;
+    assert_close(response_terms(&response, 0, excess, terms), log(1.4), 1e-9);
+}
+
+static void draws_compose_with_the_users_settings(void **state) {
+    Arena *arena = *state;
+    Case c = {.gpus = 8};
+    Error err;
+    assert_ok(case_set(arena, &c, "calibration.tuning.network_bandwidth", "0.5", &err), &err);
+    assert_ok(case_set(arena, &c, "scenario.placement", "random", &err), &err);
+    assert_ok(case_set(arena, &c, "scenario.stragglers", "[{\"rank\":4,\"slowdown\":2}]", &err),
+              &err);
+    const int changed[] = {TUNING_NETWORK_BANDWIDTH, INPUT_SLOW_GPU, INPUT_PLACEMENT};
+    for (size_t i = 0; i < COUNT_OF(changed); i++)
+        assert_ok(input_apply(arena, &c, changed[i], 1, &err), &err);
+    assert_close(json_number(c.calibration.json, "tuning.network_bandwidth"), 0.25, 1e-12);
+    assert_string_equal(json_text(c.scenario.json, "placement"), "random");
+    assert_true(json_number(c.scenario.json, "stragglers.0.rank") == 4);
+    assert_true(json_number(c.scenario.json, "stragglers.1.rank") == 3);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        ARENA_TEST(quantiles_are_order_statistics),
+        ARENA_TEST(an_input_gives_its_own_percentiles),
+        ARENA_TEST(a_walk_widens_as_the_root_of_the_distance),
+        ARENA_TEST(an_unmeasured_tier_widens_the_band),
+        ARENA_TEST(a_surprise_is_followed_and_widens_what_lies_beyond),
+        ARENA_TEST(the_lesser_network_delay_can_hide_behind_the_greater),
+        ARENA_TEST(draws_compose_with_the_users_settings),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -93,7 +93,7 @@ Path *lane_path(Channel *channel, Lane *lane, CollectiveKind kind, int pattern) 
     if (load_links(lane, &route, epoch->router, &epoch->loads)) {
         route.path = network_add_path(epoch->network, &epoch->loads);
         route.path->from_neighbour = channel->job != &traffic->setup->main;
-    } else if (!load_links(lane, &route, traffic->lasting_router, &epoch->loads) ||
+    } else if (!load_links(lane, &(Route){kind, pattern, NULL, {0}}, traffic->lasting_router, &epoch->loads) ||
                !traffic->fault_change.place) {
         report_cut(channel, &route);
     }

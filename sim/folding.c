@@ -1,6 +1,9 @@
 /* Decides which ranks run as one, and joins the groups that those units meet in. */
 #include "sim/engine.h"
 
+/* Counted once for each rank; they take about a tenth of a second. */
+enum { MOST_UNFOLDED_COLLECTIVES = 300000 };
+
 static int device_of(const Session *session, int rank) {
     const Setup *setup = session->engine->setup;
     if (!setup->fabric)
@@ -38,6 +41,45 @@ static bool groups_keep_pace(const Session *session) {
     return true;
 }
 
+static bool spans_domains(const Session *session, int rank, int slot) {
+    const Fabric *fabric = session->engine->setup->fabric;
+    int id = job_group_of(session->job, rank, slot);
+    if (!fabric || id < 0)
+        return false;
+    const Group *group = &session->job->groups.items[id];
+    int domain_gpus = fabric->platform->domain_gpus;
+    return session->gpus[group->ranks[0]] / domain_gpus !=
+           session->gpus[group->ranks[group->count - 1]] / domain_gpus;
+}
+
+/* Folding makes a group's ranks wait for each other at every task. That is close to the truth
+ * unless they also exchange data with others inside each layer, where a fast rank on a good path
+ * gets ahead and out of the slow one's way. Such a job is left unfolded while that is cheap. */
+static bool is_better_unfolded(const Session *session) {
+    const Job *job = session->job;
+    double operations = 0;
+    bool exchanges = false;
+    if (job->driver || (!session->speeds.vary && is_undisturbed(session)))
+        return false;
+    for (int rank = 0; rank < job->rank_count; rank++)
+        for (int i = 0; job->programs[rank] && i < program_task_count(job->programs[rank]); i++) {
+            const Task *task = program_task(job->programs[rank], i);
+            for (const Op *op = task->block->ops.items;
+                 op < task->block->ops.items + task->block->ops.count; op++) {
+                if (op->kind != OP_COLLECTIVE)
+                    continue;
+                operations += task->repeat;
+                exchanges |= op->cause == CAUSE_CONTEXT_PARALLEL ||
+                             op->cause == CAUSE_EXPERT_PARALLEL ||
+                             (op->cause == CAUSE_TENSOR_PARALLEL &&
+                              spans_domains(session, rank, op->collective.slot));
+            }
+            if (operations > MOST_UNFOLDED_COLLECTIVES)
+                return false;
+        }
+    return exchanges;
+}
+
 static void add_unit(Session *session, const int *ranks, int count) {
     Engine *engine = session->engine;
     Unit *unit = &session->units[session->unit_count];
@@ -58,7 +100,7 @@ static void add_unit(Session *session, const int *ranks, int count) {
 static void form_units(Session *session) {
     const Job *job = session->job;
     Arena *arena = session->engine->arena;
-    bool may_fold = !session->engine->setup->detail_rank;
+    bool may_fold = !session->engine->setup->detail_rank && !is_better_unfolded(session);
     int *ranks = ARENA_ARRAY(arena, int, job->rank_count);
     for (int rank = 0; rank < job->rank_count; rank++)
         ranks[rank] = rank;

@@ -14,50 +14,79 @@ static Platform at_wire_rate(Platform platform) {
     return platform;
 }
 
+typedef struct {
+    Router *router;
+    LinkLoads loads;
+    int half;       /* GPUs */
+    int directions; /* 2 when the second half sends too */
+} Exchange;
+
 /* NICs add up, so that one missing NIC costs only its own rate. Any other link limits all flows. */
-static double total_bytes_per_s(const Router *router, const LinkLoads *loads, int flows) {
+static double total_bytes_per_s(const Exchange *exchange) {
+    const LinkLoads *loads = &exchange->loads;
     double nics = 0, switches = INFINITY, inside = INFINITY;
     for (size_t i = 0; i < loads->links.count; i++) {
-        Link link = router_link(router, loads->links.items[i]);
+        Link link = router_link(exchange->router, loads->links.items[i]);
         double *limit = link.tier > TIER_NIC ? &switches : &inside;
         if (link.tier == TIER_NIC)
-            nics += link.bytes_per_s / 2;
+            nics += link.bytes_per_s / 2 / exchange->directions;
         else
-            *limit = fmin(*limit, flows * link.bytes_per_s / loads->streams[loads->links.items[i]]);
+            *limit = fmin(*limit, exchange->half * link.bytes_per_s /
+                                      loads->streams[loads->links.items[i]]);
     }
     double total = fmin(switches, nics > 0 ? nics : inside);
     return isfinite(total) ? total : 0;
 }
 
-/* Each GPU of the first half sends to the one `turn` places after its like in the second. */
-static bool add_flows(Router *router, int flows, int turn, double streams, LinkLoads *loads) {
-    int second = router_fabric(router)->gpu_count - flows;
-    for (int gpu = 0; gpu < flows; gpu++)
-        if (!router_route(router,
-                          &(Connection){gpu, second + (gpu + turn) % flows, -1, -1, 0, streams},
-                          loads))
-            return false;
+/* Pairs each GPU of the first half with the one `turn` places after its like in the second. */
+static bool add_flows(Exchange *exchange, int turn, double streams) {
+    int second = router_fabric(exchange->router)->gpu_count - exchange->half;
+    for (int gpu = 0; gpu < exchange->half; gpu++) {
+        const int ends[] = {gpu, second + (gpu + turn) % exchange->half};
+        for (int way = 0; way < exchange->directions; way++)
+            if (!router_route(exchange->router,
+                              &(Connection){ends[way], ends[1 - way], -1, -1, 0, streams},
+                              &exchange->loads))
+                return false;
+    }
     return true;
+}
+
+static bool exchange_in_node(Exchange *exchange) {
+    bool joined = true;
+    for (int turn = 0; turn < exchange->half; turn++) /* a mesh has a link for every pair */
+        joined &= add_flows(exchange, turn, 1.0 / exchange->half);
+    return joined;
+}
+
+static bool exchange_between_nodes(Exchange *exchange, const Platform *platform) {
+    /* Where spines join the rails, the harder pairing crosses them; both halves may then hang from
+     * one leaf, and share its uplinks. */
+    if (platform->rails > 1 && platform->planes == 1) {
+        exchange->directions = 2;
+        return add_flows(exchange,
+                         (platform->gpus_per_node + platform->rails - 1) / platform->rails, 1);
+    }
+    if (add_flows(exchange, 0, 1))
+        return true;
+    link_loads_clear(&exchange->loads); /* a SimGrid file may route only some pairs */
+    return router_fabric(exchange->router)->foreign &&
+           add_flows(exchange, platform->gpus_per_node, 1);
 }
 
 double fabric_bisection_bytes_per_s(const Fabric *fabric) {
     Platform platform = at_wire_rate(*fabric->platform);
     Fabric wires = *fabric;
     wires.platform = &platform;
-    int unit = fabric->node_count > 1 ? platform.gpus_per_node : 1;
-    int flows = fabric->gpu_count / unit / 2 * unit;
     Arena *arena = arena_new();
-    Router *router = router_new(arena, &wires, &(RouterOptions){0});
-    LinkLoads loads = {.arena = arena};
-    bool joined = true;
-    int turns = fabric->node_count > 1 ? 1 : flows; /* a mesh has a link for every pair */
-    for (int turn = 0; turn < turns; turn++)
-        joined &= add_flows(router, flows, turn, 1.0 / turns, &loads);
-    if (!joined && fabric->foreign) { /* such a file may route only some pairs */
-        link_loads_clear(&loads);
-        joined = add_flows(router, flows, unit, 1, &loads);
-    }
-    double total = joined ? total_bytes_per_s(router, &loads, flows) : 0;
+    int unit = fabric->node_count > 1 ? platform.gpus_per_node : 1;
+    Exchange exchange = {.router = router_new(arena, &wires, &(RouterOptions){0}),
+                         .loads = {.arena = arena},
+                         .half = fabric->gpu_count / unit / 2 * unit,
+                         .directions = 1};
+    bool joined = fabric->node_count > 1 ? exchange_between_nodes(&exchange, &platform)
+                                         : exchange_in_node(&exchange);
+    double total = joined ? total_bytes_per_s(&exchange) : 0;
     arena_free(arena);
     return total;
 }

@@ -3,6 +3,6 @@
 
 #include "platforms/fabric.h"
 
-/* Each GPU of the first half of the nodes sends to its like in the second, over all shortest paths.
+/* Each GPU of the first half of the nodes sends to one in the second, over all shortest paths.
  * One node is halved by GPUs. 0 when the halves are not joined. */
 double fabric_bisection_bytes_per_s(const Fabric *fabric);

@@ -49,19 +49,29 @@ static void name_nodes(Wiring *wiring) {
     wiring->fabric->node_names = names;
 }
 
-/* With no switch_ports given, switches grow until the cluster can be wired. */
+/* Doubles the switches until the cluster can be wired; *err tells why the first size failed. */
+static bool wire_with_enough_ports(Wiring *wiring, Error *err) {
+    size_t inside_cables = wiring->fabric->cables.count;
+    Error later;
+    for (Error *why = err;; why = &later, wiring->ports *= 2) {
+        Wiring attempt = *wiring;
+        if (wire_network(&attempt, why))
+            return true;
+        if (wiring->ports >= MAX_DEFAULT_PORTS)
+            return false;
+        wiring->fabric->vertices.count = wiring->fabric->first_switch;
+        wiring->fabric->cables.count = inside_cables;
+    }
+}
+
 static bool generate_network(Wiring *wiring, Error *err) {
     const Platform *platform = wiring->platform;
     Fabric *fabric = wiring->fabric;
-    size_t inside_cables = fabric->cables.count;
-    Wiring attempt = *wiring;
-    while (!wire_network(&attempt, err)) {
-        if (platform_has(platform, "switch_ports") || wiring->ports >= MAX_DEFAULT_PORTS)
-            return false;
-        fabric->vertices.count = fabric->first_switch;
-        fabric->cables.count = inside_cables;
-        wiring->ports *= 2;
-        attempt = *wiring;
+    if (!wire_with_enough_ports(wiring, err))
+        return false;
+    if (wiring->ports != platform->switch_ports && platform_has(platform, "switch_ports")) {
+        error_append(err, " (--set platform.switch_ports=%d works)", wiring->ports);
+        return false;
     }
     fabric->switch_ports = wiring->ports;
     if (wiring->ports != platform->switch_ports)

@@ -104,8 +104,7 @@ static void find_nic_links(Arena *arena, Fabric *fabric, const ForeignNetwork *n
                 note_route(network, route, from, (from + apart) % nodes, owners);
     for (size_t i = 0; i < fabric->cables.count; i++) {
         const int *ends = owners[i].ends;
-        if (owners[i].crossed && (ends[0] == NO_NODE) + (ends[1] == NO_NODE) <= 1 &&
-            (nodes == 2 || ends[0] == NO_NODE || ends[1] == NO_NODE)) {
+        if (owners[i].crossed && (nodes == 2 || (ends[0] == NO_NODE) != (ends[1] == NO_NODE))) {
             fabric->cables.items[i].tier = TIER_NIC;
             fabric->cables.items[i].lower = fabric_nic_vertex(fabric, ends[ends[0] == NO_NODE], 0);
         }

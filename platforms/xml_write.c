@@ -49,11 +49,9 @@ static void open_link(Writer *writer, const Cable *cable) {
     add_attribute(writer, "sharing_policy", "SPLITDUPLEX", "");
 }
 
-/* Between switches, adaptive routing lists bundles and the others single cables. */
-static bool routes_list(const Fabric *fabric, const Cable *cable) {
-    if (cable->tier == TIER_SPINE || cable->tier == TIER_CORE)
-        return fabric->platform->routing != ROUTING_ADAPTIVE && cable->count == 1;
-    return !cable->unlimited;
+/* Between switches, routes list bundles or single cables, which get their links as flows meet. */
+static bool routes_list(const Cable *cable) {
+    return cable->tier != TIER_SPINE && cable->tier != TIER_CORE && !cable->unlimited;
 }
 
 const char *fabric_links_xml(Arena *arena, const Fabric *fabric) {
@@ -61,7 +59,7 @@ const char *fabric_links_xml(Arena *arena, const Fabric *fabric) {
     text_add(&writer.text, header);
     text_add(&writer.text, "  <zone id=\"fabric\" routing=\"None\">\n");
     for (size_t i = 0; i < fabric->cables.count; i++) {
-        if (routes_list(fabric, &fabric->cables.items[i])) {
+        if (routes_list(&fabric->cables.items[i])) {
             open_link(&writer, &fabric->cables.items[i]);
             text_add(&writer.text, "/>\n");
         }

@@ -43,6 +43,7 @@ typedef struct {
     NameTable guids, names, cables;
     ListedNetwork *network;
     AdapterPorts adapters;
+    int unread;  /* lines of no known form */
     int current; /* the switch whose record this is; -1 in any other */
 } Subnet;
 
@@ -157,21 +158,30 @@ static bool read_line(Subnet *subnet) {
     } else if (strncasecmp(line, "Ca", 2) == 0 || strncasecmp(line, "Rt", 2) == 0 ||
                strncasecmp(line, "Hca", 3) == 0) {
         subnet->current = -1;
+    } else if (subnet->network->switches.count > 0 && *line && !strchr("#[", *line) &&
+               !strchr(line, '=') && strncasecmp(line, "SW ", 3) != 0) {
+        subnet->unread++;
     }
     return true;
 }
 
 static bool read_lines(Subnet *subnet, char *text, Error *err) {
-    int number = 1;
+    int number = 1, first_unread = 0;
     for (char *line; (line = next_line(&text)); number++) {
         subnet->line = line + strspn(line, " \t");
         if (!read_line(subnet))
             return BAD_LINE(err, subnet->arena, subnet->import, number,
                             "is not as ibnetdiscover prints it; save its output again, unedited");
+        if (subnet->unread > 0 && first_unread == 0)
+            first_unread = number;
         if (subnet->network->switches.count > MAX_LISTED_SWITCHES)
             return BAD_LINE(err, subnet->arena, subnet->import, number,
                             "is past the limit of %d switches", MAX_LISTED_SWITCHES);
     }
+    if (subnet->unread > 0)
+        import_warn(subnet->arena, subnet->import,
+                    "Lines that are not ibnetdiscover's are skipped: %d, from line %d on.",
+                    subnet->unread, first_unread);
     return true;
 }
 

@@ -33,6 +33,8 @@ static bool read_import(Arena *arena, const char *path, Import **out, Error *err
     char *text;
     if (!file_read_text(arena, path, MAX_IMPORT_BYTES, &text, err))
         return false;
+    if (!text[strspn(text, " \t\n")])
+        return BAD_INPUT(err, path, NULL, "is empty; save the platform in it");
     Import *import = *out = ARENA_NEW(arena, Import);
     *import = (Import){.path = path,
                        .scope = IMPORT_NETWORK,

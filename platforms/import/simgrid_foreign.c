@@ -225,6 +225,7 @@ bool simgrid_read_foreign(Arena *arena, xmlDoc *document, Import *import, Error 
         usual > 0 ? usual : usual_bytes_per_s(survey.rates.items, survey.rates.count, TIER_SPINE);
     import->node_names = survey.hosts.names;
     import->foreign = survey.file;
+    json_add_text(import->facts, "routing", "static");
     import->wire = wire_foreign;
     cJSON_AddNumberToObject(import->facts, "nodes", (double)survey.hosts.names.count);
     cJSON_AddNumberToObject(import->facts, "nics_per_node", survey.rates.count > 0);

@@ -129,8 +129,7 @@ static Block add_tier(Wiring *wiring, BlockList blocks, VertexKind kind, int cou
 
 static bool too_few_ports(const Wiring *wiring, const char *what, const char *remedy, Error *err) {
     return BAD_INPUT(err, wiring->platform->source.file, "switch_ports",
-                     "%d-port switches cannot %s; raise it, as in --set platform.switch_ports=%d%s",
-                     wiring->ports, what, 2 * wiring->ports, remedy);
+                     "%d-port switches cannot %s; raise it%s", wiring->ports, what, remedy);
 }
 
 static int default_pod_nodes(const Plane *plane) {

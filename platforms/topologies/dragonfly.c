@@ -12,11 +12,10 @@ typedef struct {
 } Group;
 
 static bool too_few_ports(const Wiring *wiring, Error *err) {
-    return BAD_INPUT(
-        err, wiring->platform->source.file, "switch_ports",
-        "%d-port switches cannot make this dragonfly of %d nodes; raise it, as in --set "
-        "platform.switch_ports=%d, or change pod_nodes or leaf_nodes",
-        wiring->ports, wiring->node_count, 2 * wiring->ports);
+    return BAD_INPUT(err, wiring->platform->source.file, "switch_ports",
+                     "%d-port switches cannot make this dragonfly of %d nodes; raise it, or change "
+                     "pod_nodes or leaf_nodes",
+                     wiring->ports, wiring->node_count);
 }
 
 static int nics_per_leaf(const Wiring *wiring) {

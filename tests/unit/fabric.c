@@ -59,13 +59,14 @@ static void prices_can_be_changed(void **state) {
     assert_close(json_number(summary, "network_cost_usd"), 24 * 64 * 10 + 1024 + 512 * 100, 1e-12);
 }
 
+/* On a fat-tree and on a rail-optimized fabric alike. */
 static void oversubscription_divides_the_bisection_exactly(void **state) {
     static const double ratios[] = {1.5, 2, 3, 4, 7, 8};
     static const int sizes[] = {128, 200, 1000, 4096};
     for (size_t r = 0; r < COUNT_OF(ratios); r++)
         for (size_t s = 0; s < COUNT_OF(sizes); s++) {
-            const char *keys =
-                arena_printf(*state, "'topology': 'fat-tree', 'oversubscription': %g", ratios[r]);
+            const char *keys = arena_printf(*state, "'topology': '%s', 'oversubscription': %g",
+                                            topology_names[sizes[s] % 16 ? 0 : r % 2], ratios[r]);
             int pairs = sizes[s] / 8 / 2;
             assert_close(json_number(summary_of(*state, keys, sizes[s]), "bisection_bytes_per_s"),
                          pairs * 400e9 / ratios[r], 1e-9);
@@ -122,7 +123,7 @@ static void mistakes_name_the_key_and_the_remedy(void **state) {
         {"'oversubscripton': 2", "oversubscription"},
         {"'nodes': 2", "raise platform.nodes"},
         {"'nics_per_node': 0", "add NICs"},
-        {"'switch_ports': 2", "switch_ports=4"},
+        {"'switch_ports': 2", "switch_ports=8 works"},
         {"'sites': 2", "site_bandwidth"},
         {"'site_latency': '1ms'", "sites"},
         {"'planes': 2", "multi-plane"},

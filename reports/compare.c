@@ -7,7 +7,7 @@
 #include "base/units.h"
 
 #define FOR_EACH(item, list)                                                                       \
-    for (const cJSON *item = (list) ? (list)->child : NULL; item; item = item->next)
+    for (const cJSON *(item) = (list) ? (list)->child : NULL; (item); (item) = (item)->next)
 
 typedef struct {
     Document *document;

@@ -29,6 +29,7 @@ extern const char *const scale_up_names[];
  * "kernels" key changes some; kernel_efficiency_schema explains each. */
 typedef struct {
     double clock;
+    double sustained;
     double floor_s;
     double exposed;
     double gemm, gemm_fp8, gemm_fp32;

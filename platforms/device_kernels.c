@@ -13,6 +13,7 @@
 
 static const Field efficiency_fields[] = {
     SHARE(clock, "clock held under load, as a share of what the architecture's flagship holds"),
+    SHARE(sustained, "the most of its peak that the power limit allows over a whole training step"),
     FLOOR("floor", floor_s, "time of an empty norm, elementwise kernel or copy"),
     AMOUNT(exposed, 1, "extra time when arithmetic and memory traffic take equally long"),
     SHARE(gemm, "share of peak in the inner loop of a 16-bit or tf32 matrix product"),

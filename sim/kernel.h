@@ -41,7 +41,8 @@ typedef struct {
     Attention attention;
     double efficiency; /* a software stack's multiplier on the arithmetic rate; 0 means 1 */
     bool backward;
-    bool paged; /* attention that reads its keys from a serving engine's paged cache */
+    bool sustained; /* one of a long run of heavy kernels, which the power limit slows */
+    bool paged;     /* attention that reads its keys from a serving engine's paged cache */
     /* Above 0 for a kernel whose time is known. It is rescaled by class from `recorded_on` to the
      * device that runs it, or kept as it is when either is NULL. */
     double recorded_s;

@@ -40,7 +40,8 @@ static double peak_flops(const Device *device, Precision precision) {
 /* No multiplier takes a kernel past the peak. */
 static double share_of_peak(const Device *device, const Kernel *kernel, double share) {
     double stack = kernel->efficiency > 0 ? kernel->efficiency : 1;
-    return smaller(share * stack * device->kernels.clock, 1);
+    double held = kernel->sustained ? smaller(share, device->kernels.sustained) : share;
+    return smaller(held * stack * device->kernels.clock, 1);
 }
 
 static double gemm_flops_per_s(const Device *device, const Tuning *tuning, const Kernel *kernel) {

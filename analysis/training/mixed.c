@@ -152,10 +152,11 @@ static bool simulate_without(const TrainingSetup *setup, const Device *device, c
     for (int i = 0; i < trial.gpus; i++)
         gpus[replica_rank(&fewer, i / size, i % size)] =
             setup->trial->rank_gpus[replica_rank(setup, kept.items[i / size], i % size)];
-    trial.rank_gpus = gpus;
+    trial.rank_gpus = fewer.setting.rank_gpus = gpus;
     int stage = 0;
     double capacity = training_tightest(&fewer, &stage)->memory_bytes;
-    if (training_stage_memory(&fewer.training, &fewer.layout, stage).peak > capacity) {
+    if (!trial.c->ignore_memory &&
+        training_stage_memory(&fewer.training, &fewer.layout, stage).peak > capacity) {
         cJSON_AddTrueToObject(mixed, "needed_for_memory");
         return true;
     }
@@ -216,9 +217,9 @@ static const Device *describe_devices(const TrainingSetup *setup, const int *sha
 static void scale_speeds_to_fastest(cJSON *mixed) {
     double fastest = 0;
     cJSON *entry = NULL;
-    cJSON_ArrayForEach(entry, json_member(mixed, "devices")) fastest =
-        fmax(fastest, json_number(entry, "relative_speed"));
-    cJSON_ArrayForEach(entry, json_member(mixed, "devices"))
+    cJSON_ArrayForEach (entry, json_member(mixed, "devices"))
+        fastest = fmax(fastest, json_number(entry, "relative_speed"));
+    cJSON_ArrayForEach (entry, json_member(mixed, "devices"))
         json_put(entry, "relative_speed",
                  cJSON_CreateNumber(json_number(entry, "relative_speed") / fastest));
 }

@@ -91,6 +91,7 @@ bool training_set_up(const Trial *trial, TrainingSetup *out, cJSON *result, Erro
         return BAD_INPUT(err, trial->c->workload.file, NULL, "training needs a --platform");
     *out = (TrainingSetup){.trial = trial,
                            .setting = {.domain_gpus = platform->domain_gpus,
+                                       .rank_gpus = trial->rank_gpus,
                                        .nic_bytes_per_s = queue_bytes_per_s(trial)}};
     if (!training_parse(trial->arena, trial->c->workload, &out->training, err) ||
         !training_layout(&out->training, trial->gpus, &out->layout, err) ||

@@ -48,14 +48,15 @@ static void the_bubble_is_what_dependencies_leave_idle(void **state) {
     }
 }
 
-/* With three equal parts of a pass, the idle time is (p-1)(F+B-W) for ZB-H1 and (p/2-1)(F+2B-W) for
- * DualPipe, against 1F1B's (p-1)(F+B+W). Attention has no W, which leaves a little more. */
+/* With three equal parts of a pass, the idle time is (p-1)(F+B+W) for 1F1B and (p-1)(F+B-W) for
+ * ZB-H1, or a little more, as attention has no W. DualPipe's is at most (p/2-1)(F+2B-W), and at
+ * least the (p/2-1)F that the middle waits at the start. */
 static void parted_backward_passes_shrink_the_bubble(void **state) {
     double plain = bubble_share(*state, 8, 1, 16, "1f1b");
     double zero_bubble = bubble_share(*state, 8, 1, 16, "zero-bubble");
     double dualpipe = bubble_share(*state, 8, 1, 16, "dualpipe");
     assert_between(zero_bubble / (1 - zero_bubble) / (plain / (1 - plain)), 1.0 / 3, 0.5);
-    assert_between(dualpipe / (1 - dualpipe) / (plain / (1 - plain)), 6.0 / 21, 0.45);
+    assert_between(dualpipe / (1 - dualpipe) / (plain / (1 - plain)), 3.0 / 21, 6.0 / 21);
 }
 
 static void each_change_moves_its_own_figure(void **state) {

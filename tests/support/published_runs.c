@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/csv.h"
+#include "platforms/device.h"
 #include "tests/support/paths.h"
 
 typedef struct {
@@ -74,11 +75,15 @@ static bool read_run(Row row, PublishedRun *run, Error *err) {
                           .global_batch = (int)batch,
                           .step_time_s = seconds,
                           .c = {.workload = {workload_of(row), id, NULL},
-                                .platform = {platform_of(row), id, NULL},
+                                .platform = {platform_of(row), "platform", NULL},
                                 .gpus = (int)gpus,
                                 .seed = 1,
                                 .ignore_memory = true,
                                 .skip_blame = true}};
+    Device device;
+    if (!device_parse(row.arena, source_member(row.arena, run->c.platform, "device"), &device, err))
+        return false;
+    run->architecture = device.architecture;
     return true;
 }
 
@@ -107,6 +112,11 @@ bool published_runs_read(Arena *arena, const char *path, PublishedRuns *out, Err
     return true;
 }
 
+PublishedRuns published_runs_copy(Arena *arena, const PublishedRuns *runs) {
+    return (PublishedRuns){arena_copy(arena, runs->items, runs->count, sizeof *runs->items),
+                           runs->count, runs->count};
+}
+
 size_t published_runs_graded(const PublishedRuns *runs, const char *source) {
     size_t count = 0;
     for (size_t i = 0; i < runs->count; i++)
@@ -120,8 +130,11 @@ bool published_runs_leave_out(Arena *arena, PublishedRuns *runs, Error *err) {
         return false;
     for (size_t i = 0; i < runs->count; i++) {
         PublishedRun *run = &runs->items[i];
-        const cJSON *profile = json_member(json_member(by_source, run->source), run->software);
-        if (profile && !case_set_json(arena, &run->c, "workload.software", profile, err))
+        const cJSON *fit = json_member(by_source, run->source);
+        const cJSON *profile = json_member(fit, run->software),
+                    *kernels = json_member(fit, run->architecture);
+        if ((profile && !case_set_json(arena, &run->c, "workload.software", profile, err)) ||
+            (kernels && !case_set_json(arena, &run->c, "platform.device.kernels", kernels, err)))
             return false;
     }
     return true;

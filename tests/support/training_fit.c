@@ -12,13 +12,15 @@ const FittedKey fitted_keys[FITTED_KEY_COUNT] = {
     {"fp8_efficiency", true, NULL, 0.95, 0.6, 1.2, 0.05, 0, NULL},
     {"attention_efficiency", true, NULL, 0.9, 0.4, 1.5, 0.03, 0.05, NULL},
     {"pointwise_traffic", false, NULL, 1.2, 0.7, 4, 0.02, 0.03, NULL},
-    {"overlap_slowdown", false, NULL, 0.15, 0.02, 0.6, 0.02, 0.03, NULL},
+    {"overlap_slowdown", false, NULL, 0.15, 0.02, 1, 0.02, 0.02, NULL},
     {"hop_queue", false, "B", 2e6, 1e5, 8.4e6, 0.01, 0.02, NULL},
     {"launch_time", false, "s", 15e-6, 5e-6, 60e-6, 0.02, 0.03, NULL},
     {"step_overhead", false, "s", 0.01, 0.001, 0.1, 0.02, 0.03, NULL},
-    {"expert_sync_time", false, "s", 1e-3, 1e-4, 5e-3, 0.02, 0, NULL},
+    {"expert_launch_time", false, "s", 30e-6, 5e-6, 200e-6, 0.02, 0, NULL},
     {"overlap_tp", false, NULL, 0.6, 0.1, 0.95, 0.02, 0, "megatron-core"},
     {"sharded_traffic", false, NULL, 1, 1, 16, 0.002, 0, "megatron-2021"},
+    {"sustained", true, NULL, 0.7, 0.5, 0.85, 0.05, 0, NULL, "hopper"},
+    {"sustained", true, NULL, 0.7, 0.5, 0.8, 0.05, 0, NULL, "blackwell"},
 };
 
 const char *const profile_names[PROFILE_COUNT] = {
@@ -42,12 +44,14 @@ static Quantity quantity_of(const FittedKey *key) {
 
 bool profile_values_of_presets(Arena *arena, ProfileValues *out, Error *err) {
     for (int profile = 0; profile < PROFILE_COUNT; profile++) {
-        const char *name = profile_names[profile];
-        cJSON *json = NULL;
-        if (!json_parse(arena, preset_text("software", name), name, &json, err))
-            return false;
         for (int k = 0; k < FITTED_KEY_COUNT; k++) {
             const FittedKey *key = &fitted_keys[k];
+            const char *name = key->architecture ? key->architecture : profile_names[profile];
+            cJSON *json = NULL;
+            if (!json_parse(arena,
+                            preset_text(key->architecture ? "architectures" : "software", name),
+                            name, &json, err))
+                return false;
             double *value = &out->values[profile][k];
             *value = json_number(json, key->name);
             if (key->unit && !quantity_parse(quantity_of(key), json_text(json, key->name), name,
@@ -60,7 +64,10 @@ bool profile_values_of_presets(Arena *arena, ProfileValues *out, Error *err) {
 
 static bool set_value(Arena *arena, PublishedRun *run, int k, double value, Error *err) {
     const FittedKey *key = &fitted_keys[k];
-    return case_set(arena, &run->c, arena_printf(arena, "workload.software.%s", key->name),
+    if (key->architecture && strcmp(key->architecture, run->architecture) != 0)
+        return true;
+    const char *owner = key->architecture ? "platform.device.kernels" : "workload.software";
+    return case_set(arena, &run->c, arena_printf(arena, "%s.%s", owner, key->name),
                     arena_printf(arena, key->unit && key->unit[0] == 'B' ? "%.0f%s" : "%.4g%s",
                                  value, key->unit ? key->unit : ""),
                     err);
@@ -106,37 +113,56 @@ static bool key_matters(int key, const PublishedRun *run) {
         return false;
     if (strcmp(name, "fp8_efficiency") == 0)
         return strcmp(json_text(workload, "precision"), "fp8") == 0;
-    if (strcmp(name, "expert_sync_time") == 0)
+    if (fitted_keys[key].architecture)
+        return strcmp(fitted_keys[key].architecture, run->architecture) == 0;
+    if (strcmp(name, "expert_launch_time") == 0)
         return json_number(workload, "model.experts") > 0;
     if (strcmp(name, "sharded_traffic") == 0)
         return json_number(workload, "parallel.zero") == 3;
     return true;
 }
 
-static bool measure_slopes(Arena *arena, Surrogate *surrogate, int key, Error *err) {
-    PublishedRuns moved = {0};
-    LIST(size_t) origins = {0};
-    double factor = fitted_keys[key].divides ? 0.95 : fitted_keys[key].high < 1 ? 0.8 : 1.25;
+/* Pipelines are slow to simulate, and along a series they differ little. */
+static bool borrows_slopes(const PublishedRuns *runs, size_t index) {
+    const PublishedRun *run = &runs->items[index];
+    return run->series_first != index && json_number(run->c.workload.json, "parallel.pp") > 1;
+}
+
+static void fill_other_slopes(Surrogate *surrogate, int key) {
     for (size_t i = 0; i < surrogate->runs->count; i++) {
-        PublishedRun run = surrogate->runs->items[i];
-        surrogate->slopes[i][key] = strcmp(fitted_keys[key].name, "step_overhead") == 0;
-        if (!key_matters(key, &run))
-            continue;
-        if (!set_value(arena, &run, key,
-                       factor * surrogate->centre.values[profile_index(run.software)][key], err))
-            return false;
-        *LIST_PUSH(arena, &moved) = run;
-        *LIST_PUSH(arena, &origins) = i;
+        size_t first = surrogate->runs->items[i].series_first;
+        if (strcmp(fitted_keys[key].name, "step_overhead") == 0)
+            surrogate->slopes[i][key] = 1;
+        if (borrows_slopes(surrogate->runs, i) && key_matters(key, &surrogate->runs->items[i]))
+            surrogate->slopes[i][key] = surrogate->slopes[first][key] *
+                                        surrogate->predictions[i].step_time_s /
+                                        surrogate->predictions[first].step_time_s;
     }
-    Prediction *predictions = NULL;
-    if (!published_runs_simulate(arena, &moved, &predictions, err))
-        return false;
-    for (size_t i = 0; i < origins.count; i++) {
-        size_t origin = origins.items[i];
-        double centre = surrogate->centre.values[profile_index(moved.items[i].software)][key];
-        surrogate->slopes[origin][key] =
-            (predictions[i].step_time_s - surrogate->predictions[origin].step_time_s) /
-            (cost_of(key, factor * centre) - cost_of(key, centre));
+}
+
+/* A run with one key moved. */
+typedef struct {
+    size_t run;
+    int key;
+    double cost_change;
+} Probe;
+
+typedef LIST(Probe) Probes;
+
+static bool add_probes(Arena *arena, const Surrogate *surrogate, size_t index, PublishedRuns *batch,
+                       Probes *probes, Error *err) {
+    for (int key = 0; key < FITTED_KEY_COUNT; key++) {
+        PublishedRun run = surrogate->runs->items[index];
+        if (!key_matters(key, &run) || borrows_slopes(surrogate->runs, index))
+            continue;
+        double centre = surrogate->centre.values[profile_index(run.software)][key];
+        double moved = centre * (fitted_keys[key].divides     ? 0.95
+                                 : fitted_keys[key].high <= 1 ? 0.8
+                                                              : 1.25);
+        if (!set_value(arena, &run, key, moved, err))
+            return false;
+        *LIST_PUSH(arena, batch) = run;
+        *LIST_PUSH(arena, probes) = (Probe){index, key, cost_of(key, moved) - cost_of(key, centre)};
     }
     return true;
 }
@@ -144,14 +170,23 @@ static bool measure_slopes(Arena *arena, Surrogate *surrogate, int key, Error *e
 bool surrogate_build(Arena *arena, const PublishedRuns *runs, Surrogate *out, Error *err) {
     *out =
         (Surrogate){.runs = runs, .slopes = arena_alloc(arena, runs->count, sizeof *out->slopes)};
+    PublishedRuns batch = published_runs_copy(arena, runs);
+    Probes probes = {0};
+    bool ok = profile_values_of_presets(arena, &out->centre, err);
+    for (size_t i = 0; ok && i < runs->count; i++)
+        ok = add_probes(arena, out, i, &batch, &probes, err);
     Prediction *predictions = NULL;
-    if (!profile_values_of_presets(arena, &out->centre, err) ||
-        !published_runs_simulate(arena, runs, &predictions, err))
+    if (!ok || !published_runs_simulate(arena, &batch, &predictions, err))
         return false;
     out->predictions = predictions;
+    for (size_t i = 0; i < probes.count; i++) {
+        Probe probe = probes.items[i];
+        out->slopes[probe.run][probe.key] =
+            (predictions[runs->count + i].step_time_s - predictions[probe.run].step_time_s) /
+            probe.cost_change;
+    }
     for (int key = 0; key < FITTED_KEY_COUNT; key++)
-        if (!measure_slopes(arena, out, key, err))
-            return false;
+        fill_other_slopes(out, key);
     return true;
 }
 

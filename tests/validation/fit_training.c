@@ -10,10 +10,16 @@
 
 static bool write_presets(Arena *arena, const ProfileValues *values, Error *err) {
     for (int profile = 0; profile < PROFILE_COUNT; profile++) {
-        const char *file =
-            arena_printf(arena, "workloads/presets/software/%s.json", profile_names[profile]);
+
         for (int k = 0; k < FITTED_KEY_COUNT; k++) {
             const FittedKey *key = &fitted_keys[k];
+            if (key->architecture && profile > 0)
+                continue;
+            const char *file = key->architecture
+                                   ? arena_printf(arena, "platforms/presets/architectures/%s.json",
+                                                  key->architecture)
+                                   : arena_printf(arena, "workloads/presets/software/%s.json",
+                                                  profile_names[profile]);
             FieldKind kind = !key->unit            ? FIELD_NUMBER
                              : key->unit[0] == 's' ? FIELD_DURATION
                                                    : FIELD_BYTES;
@@ -30,6 +36,11 @@ static bool write_left_out(Arena *arena, const PublishedRuns *runs, Error *err) 
         const PublishedRun *run = &runs->items[i];
         if (!json_set(by_source, arena_printf(arena, "%s.%s", run->source, run->software),
                       json_member(run->c.workload.json, "software"), err))
+            return false;
+        const cJSON *kernels = json_at(run->c.platform.json, "device.kernels");
+        if (kernels &&
+            !json_set(by_source, arena_printf(arena, "%s.%s", run->source, run->architecture),
+                      kernels, err))
             return false;
     }
     const char *text = arena_printf(arena, "%s\n", json_print(arena, by_source, true));

@@ -87,8 +87,7 @@ static bool predict(Arena *arena, const PublishedRuns *runs, bool stored, const 
                     PublishedRuns *left_out, Error *err) {
     Surrogate surrogate = {0};
     Prediction *plain = NULL;
-    *left_out = (PublishedRuns){arena_copy(arena, runs->items, runs->count, sizeof *runs->items),
-                                runs->count, runs->count};
+    *left_out = published_runs_copy(arena, runs);
     bool ok = stored ? published_runs_simulate(arena, runs, &plain, err) &&
                            published_runs_leave_out(arena, left_out, err)
                      : surrogate_build(arena, runs, &surrogate, err) &&

@@ -50,7 +50,7 @@ static void write_eager(Writer *writer, const AttentionShape *shape, bool backwa
     write_batched(writer, length, length, backward ? shape->value_dim : shape->head_dim, batch);
     write_pointwise(writer, POINTWISE_SOFTMAX, scores, backward);
     if (writer->software->dropout)
-        write_pointwise(writer, POINTWISE_DROPOUT, scores, backward);
+        write_pointwise(writer, POINTWISE_SCORE_DROPOUT, scores, backward);
     write_batched(writer, length, shape->value_dim, length, batch);
     for (int i = 0; backward && i < 2; i++)
         write_batched(writer, length, shape->head_dim, length, batch);

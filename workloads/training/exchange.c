@@ -25,6 +25,15 @@ typedef struct {
     int buckets;
 } Traffic;
 
+/* A large all-reduce takes a tree, up and down, each of whose levels waits for two children and
+ * crosses the upper switches. */
+static double queued_hops(CollectiveKind kind, int domains) {
+    enum { HOPS_PER_TREE_LEVEL = 4 };
+    double ring = domains - 1;
+    return kind == COLLECTIVE_ALL_REDUCE ? fmin(ring, 2 * log2(domains) * HOPS_PER_TREE_LEVEL)
+                                         : ring;
+}
+
 /* nccl-tests time a collective on a quiet fabric with every rank in step. In a job, each node that
  * it passes holds it up a little, behind other traffic or for a GPU that is busy computing. */
 static void add_traffic(Traffic *traffic, CollectiveKind kind, Slot slot, double bytes) {
@@ -32,7 +41,7 @@ static void add_traffic(Traffic *traffic, CollectiveKind kind, Slot slot, double
     const TrainingSoftware *software = &lowering->training->software;
     if (bytes == 0 || job_group_of(lowering->job, traffic->rank, (int)slot) < 0)
         return;
-    int hops = group_domains(lowering, traffic->rank, slot) - 1;
+    double hops = queued_hops(kind, group_domains(lowering, traffic->rank, slot));
     Collective collective = {.kind = kind, .slot = (int)slot, .bytes = bytes / traffic->buckets};
     if (kind == COLLECTIVE_ALL_REDUCE)
         collective.algorithm = software->all_reduce_algorithm;
@@ -53,7 +62,8 @@ static void add_host_copy(const Lowering *lowering, Block *block, double bytes) 
 
 static Traffic traffic_new(const Lowering *lowering, int rank, const char *name, Held held,
                            double bucket) {
-    double buckets = bucket > 0 ? floor((held.dense + held.expert) / bucket) : 1;
+    bool by_layer = lowering->training->parallel.zero >= 2;
+    double buckets = !by_layer ? floor((held.dense + held.expert) / bucket) : 1;
     return (Traffic){lowering, rank, block_new(lowering->job, name),
                      (int)fmax(1, fmin(buckets, MAX_BUCKETS_PER_LAYER))};
 }

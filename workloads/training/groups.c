@@ -1,4 +1,5 @@
 /* Which ranks talk to which. */
+#include "base/map.h"
 #include "workloads/training/lowering.h"
 
 typedef struct {
@@ -19,6 +20,13 @@ static void join_spaced(const Lowering *lowering, Slot slot, const int *stage_ra
     }
 }
 
+static int common_multiple(int a, int b) {
+    int multiple = a;
+    while (multiple % b != 0)
+        multiple += a;
+    return multiple;
+}
+
 static void join_stage(const Lowering *lowering, const int *ranks, int total) {
     const Parallel *p = &lowering->training->parallel;
     const Layout *layout = lowering->layout;
@@ -33,9 +41,11 @@ static void join_stage(const Lowering *lowering, const int *ranks, int total) {
         [SLOT_REPLICA] = {layout->dp * p->cp / shard, p->tp * shard},
         [SLOT_EXPERT_SHARD] = {expert_shard, expert_copy},
         [SLOT_EXPERT_REPLICA] = {layout->expert_dp / expert_shard, expert_copy * expert_shard},
+        [SLOT_LAYER] = {common_multiple(p->tp * p->cp, expert_copy), 1},
     };
     for (Slot slot = 0; slot < COUNT_OF(spacings); slot++) {
-        bool for_experts = slot == SLOT_EXPERT_TENSOR || slot >= SLOT_EXPERT_SHARD;
+        bool for_experts =
+            slot == SLOT_EXPERT_TENSOR || slot == SLOT_EXPERT_SHARD || slot == SLOT_EXPERT_REPLICA;
         if (spacings[slot].count > 1 && (!for_experts || lowering->training->model.experts > 0))
             join_spaced(lowering, slot, ranks, total, spacings[slot]);
     }
@@ -85,12 +95,12 @@ void bind_groups(const Lowering *lowering) {
 
 int group_domains(const Lowering *lowering, int rank, Slot slot) {
     Group group = lowering->job->groups.items[job_group_of(lowering->job, rank, (int)slot)];
-    int size = lowering->setting->domain_gpus, domains = 0;
-    bool *seen =
-        ARENA_ARRAY(lowering->job->arena, bool, (size_t)(lowering->layout->gpus / size + 1));
-    for (int i = 0; i < group.count; i++) {
-        domains += !seen[group.ranks[i] / size];
-        seen[group.ranks[i] / size] = true;
-    }
-    return domains;
+    const Setting *setting = lowering->setting;
+    Arena *scratch = arena_new();
+    Map seen = {0};
+    for (int i = 0; i < group.count; i++)
+        map_put(&seen, scratch,
+                (uint64_t)(setting->rank_gpus[group.ranks[i]] / setting->domain_gpus), &group);
+    arena_free(scratch);
+    return (int)seen.count;
 }

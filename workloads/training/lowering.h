@@ -14,6 +14,7 @@ typedef enum {
     SLOT_REPLICA, /* the ranks that hold the same shard */
     SLOT_EXPERT_SHARD,
     SLOT_EXPERT_REPLICA,
+    SLOT_LAYER,  /* carries no traffic: all the ranks that meet in every layer */
     SLOT_MIRROR, /* with the stage as far from the other end, which holds the same weights */
     SLOT_SEND,   /* one for each lane */
     SLOT_RECEIVE = SLOT_SEND + 4,

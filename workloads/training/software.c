@@ -70,6 +70,9 @@ static const Field software_fields[] = {
              "in a running job; NCCL's buffer for one channel is 4MiB"},
     {KEY("launch_time", FIELD_DURATION, launch_s), .fallback = "10us", .max = 1,
      .help = "host time for each kernel, with the framework's dispatch"},
+    {KEY("expert_launch_time", FIELD_DURATION, expert_launch_s), .fallback = "0", .max = 1,
+     .help =
+         "host time for each expert in each product of a layer, as they are launched one by one"},
     {KEY("expert_sync_time", FIELD_DURATION, expert_sync_s), .fallback = "0", .max = 1,
      .help =
          "GPU idle time in each pass of an expert layer, while the host reads the token counts"},

@@ -50,6 +50,7 @@ typedef struct {
     double overlap_slowdown;
     double hop_queue_bytes;
     double launch_s;
+    double expert_launch_s;
     double expert_sync_s;
     double step_overhead_s;
 } TrainingSoftware;

@@ -72,6 +72,8 @@ Job *training_step(Arena *arena, const Training *training, const Layout *layout,
     bind_groups(&lowering);
     size_t shares = assign_programs(&lowering);
     job->lockstep_slot = training->parallel.tp > 1 ? SLOT_TENSOR : -1;
+    if (training->parallel.cp * training->parallel.ep > 1)
+        job->wide_lockstep_slot = SLOT_LAYER;
     job->symmetric = training->parallel.pp == 1 && shares == 1;
     job->launch_s = training->software.launch_s;
     job->overlap_slowdown = training->software.overlap_slowdown;

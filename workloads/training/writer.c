@@ -22,6 +22,7 @@ const Block *writer_finish(Writer *writer) {
 }
 
 void write_kernel(Writer *writer, Cause cause, Kernel kernel) {
+    kernel.sustained = true;
     block_add_kernel(writer->lowering->job, writer->block, cause, kernel);
     if (writer->hiding_left > 0) {
         writer->block->ops.items[writer->hiding].collective.overlapped_kernels++;
@@ -51,7 +52,8 @@ static const PointwiseCost pointwise_costs[] = {
     [POINTWISE_ACTIVATION] = {KERNEL_ELEMENTWISE, {2, 2, 2}, {4, 4, 3}, {1, 1, 1}},
     [POINTWISE_GATED_ACTIVATION] = {KERNEL_ELEMENTWISE, {5, 3, 3}, {9, 6, 5}, {2, 1, 1}},
     [POINTWISE_RESIDUAL] = {KERNEL_ELEMENTWISE, {3, 3, 3}, {3, 3, 1}, {1, 1, 1}},
-    [POINTWISE_DROPOUT] = {KERNEL_ELEMENTWISE, {2.5, 2.5, 0.5}, {2.5, 2.5, 2.5}, {1, 1, 1}},
+    [POINTWISE_DROPOUT] = {KERNEL_ELEMENTWISE, {2.5, 0.5, 0.5}, {2.5, 2.5, 2.5}, {1, 1, 1}},
+    [POINTWISE_SCORE_DROPOUT] = {KERNEL_ELEMENTWISE, {2.5, 2.5, 2.5}, {2.5, 2.5, 2.5}, {1, 1, 1}},
     [POINTWISE_SOFTMAX] = {KERNEL_NORM, {10, 2, 2}, {14, 3, 3}, {4, 1, 1}},
     [POINTWISE_LOSS] = {KERNEL_NORM, {7, 12, 5}, {11, 7, 3}, {4, 10, 4}},
     [POINTWISE_PERMUTE] = {KERNEL_ELEMENTWISE, {6, 4, 4}, {6, 4, 4}, {6, 4, 2}},
@@ -80,7 +82,10 @@ static Kernel product_kernel(const Writer *writer, Product product, double m, do
 static void write_gemm(Writer *writer, Product product, Kernel kernel) {
     write_kernel(writer, CAUSE_COMPUTE, kernel);
     bool apart = writer->software->fusion == FUSION_NONE && product.matrix.fused > 1;
-    writer->block->launches += product.count * (apart ? product.matrix.fused : 1) - 1;
+    writer->block->launches += apart ? product.matrix.fused - 1 : 0;
+    if (product.matrix.part == PART_EXPERT && writer->software->launch_s > 0)
+        writer->block->launches +=
+            product.count * writer->software->expert_launch_s / writer->software->launch_s;
 }
 
 static double hidden_state_bytes(const Writer *writer) {

@@ -1,5 +1,9 @@
 #include "analysis/export.h"
 
+#include <string.h>
+
+#include "analysis/replay.h"
+#include "analysis/training/setup.h"
 #include "analysis/worker.h"
 #include "base/child.h"
 #include "base/random.h"
@@ -113,6 +117,16 @@ static void index_spans(Timing *timing) {
     }
 }
 
+static double hop_queue_bytes(const Trial *trial) {
+    if (strcmp(case_kind_name(trial->c), "trace") == 0)
+        return ((const TraceWorkload *)trial->shared)->keys.hop_queue_bytes;
+    Training training;
+    Error ignored;
+    bool is_training = strcmp(case_kind_name(trial->c), "training") == 0 &&
+                       training_parse(trial->arena, trial->c->workload, &training, &ignored);
+    return is_training ? training.software.hop_queue_bytes : 0;
+}
+
 /* Stands in for the kind's `run`. */
 static bool write_step(const Trial *outer, cJSON *result, Error *err) {
     const Request *request = outer->shared;
@@ -125,8 +139,8 @@ static bool write_step(const Trial *outer, cJSON *result, Error *err) {
         return false;
     Timing timing = {.trial = &trial, .job = job, .outcome = &outcome, .err = err};
     index_spans(&timing);
-    ExportTimes times = {kernel_seconds, collective_seconds, &timing,
-                         trial_device(&trial, 0)->name};
+    ExportTimes times = {kernel_seconds, collective_seconds, &timing, trial_device(&trial, 0)->name,
+                         hop_queue_bytes(&trial)};
     ExportTotals totals;
     if (!chakra_export(trial.arena, job, &times, request->folder, &totals, err) || timing.failed)
         return false;

@@ -36,6 +36,9 @@ static const Field trace_fields[] = {
     {KEY("recorded_bus_bandwidth", recorded_bus_bytes_per_s, FIELD_RATE), .min = 1,
      .help = "turns the time of a collective with no recorded size into one; by default 60% of the "
              "device's scale-up rate up to 8 GPUs, and 100Gbps beyond (assumptions)"},
+    {KEY("hop_queue", hop_queue_bytes, FIELD_BYTES), .max = 1e9,
+     .help = "as in a training software profile: what a data-parallel collective queues behind at "
+             "each node; by default that of an exported workload, else 0"},
     {KEY("tp", tp, FIELD_INTEGER), .min = 1, .max = MAX_TRACE_RANKS,
      .help = "groups of this many neighbouring ranks are tensor-parallel, and are not widened; "
              "needed only where the trace does not describe its groups"},
@@ -71,15 +74,18 @@ static bool find_device(Arena *arena, TraceWorkload *workload, Error *err) {
 }
 
 bool trace_workload_read(Arena *arena, Source source, TraceWorkload *out, Error *err) {
-    *out = (TraceWorkload){0};
+    *out = (TraceWorkload){.keys.hop_queue_bytes = NAN};
     if (!fields_parse(arena, &trace_schema, source, &out->keys, err) ||
         !parse_step(out->keys.step, &out->choice, err))
         return false;
     if (out->keys.global_batch > 0 && out->keys.recorded_batch == 0)
         return BAD_SOURCE(err, source_member(arena, source, "global_batch"),
                           "a trace does not record its batch; give it as recorded_batch too");
-    return recording_read(arena, out->keys.path, out->choice, &out->recording, err) &&
-           find_device(arena, out, err);
+    if (!recording_read(arena, out->keys.path, out->choice, &out->recording, err))
+        return false;
+    if (isnan(out->keys.hop_queue_bytes))
+        out->keys.hop_queue_bytes = out->recording.hop_queue_bytes;
+    return find_device(arena, out, err);
 }
 
 bool trace_needs_platform(const TraceWorkload *workload, int gpus) {
@@ -105,6 +111,24 @@ static double bus_bytes_per_s(const void *context, const TraceGroup *group) {
 static double kernel_seconds(const void *context, const Kernel *kernel) {
     const Trial *trial = context;
     return kernel_price(trial_device(trial, 0), &trial->tuning, kernel).seconds;
+}
+
+/* The rule of workloads/training/exchange.c. */
+static double queue_seconds(const void *context, const Group *group, double bytes) {
+    const Trial *trial = context;
+    const Platform *platform = trial->platform;
+    double queued = fmin(((const TraceWorkload *)trial->shared)->keys.hop_queue_bytes, bytes);
+    if (queued == 0 || platform->links.ideal || platform->nic_bytes_per_s == 0)
+        return 0;
+    Arena *scratch = arena_new();
+    Map domains = {0};
+    for (int i = 0; i < group->count; i++)
+        map_put(&domains, scratch,
+                (uint64_t)(trial->rank_gpus[group->ranks[i]] / platform->domain_gpus), scratch);
+    double hops = (double)domains.count - 1,
+           nics = fmax(1, (double)platform->nics_per_node / platform->gpus_per_node);
+    arena_free(scratch);
+    return hops * queued * trial->tuning.network_latency / (platform->nic_bytes_per_s * nics);
 }
 
 static double task_count(const Step *step, const Layout *layout) {
@@ -167,6 +191,7 @@ bool replay_plan(const Trial *trial, const Step *step, ReplayPlan *out, Error *e
         .fuse = !trial->c->detail_rank && task_count(step, &out->layout) > MAX_UNFUSED_TASKS,
         .bus_bytes_per_s = bus_bytes_per_s,
         .kernel_seconds = kernel_seconds,
+        .queue_seconds = queue_seconds,
         .context = trial};
     out->lowered = lower_step(trial->arena, recording, step, &out->layout, &out->what_if);
     return true;

@@ -13,6 +13,7 @@ typedef struct {
     double recorded_batch, global_batch;
     Source recorded_device;
     double recorded_bus_bytes_per_s;
+    double hop_queue_bytes;
     int tp;
 } TraceKeys;
 

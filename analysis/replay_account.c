@@ -57,7 +57,9 @@ static void add_span(Sweep *sweep, const Span *span, const TaskOrigin *task) {
                                                             : CAUSE_STRAGGLER);
         start_s += waited_s;
     }
-    Doing doing = task->cause == CAUSE_DATA_LOADER ? DOING_LOADING : doings[node->label->kind];
+    Doing doing = task->cause == CAUSE_DATA_LOADER
+                      ? DOING_LOADING
+                      : doings[task->has_kernels ? NODE_KERNEL : node->label->kind];
     add_interval(sweep, start_s, span->end_s, doing, task->cause);
 }
 

@@ -106,6 +106,13 @@ static void note_width(const Notes *notes) {
             notes->assumptions,
             "The trace shows no variation between copies, so they all run alike; add some "
             "with --set scenario.jitter=0.02.");
+    if (replicas->exchange && notes->workload->keys.hop_queue_bytes == 0 &&
+        gpus > notes->trial->platform->domain_gpus)
+        json_append_text(
+            notes->assumptions,
+            "Collectives run as fast as in nccl-tests. Training workloads add a fitted delay at "
+            "each node, as large published runs are slower; to add it here, --set "
+            "workload.hop_queue to the value in `prerun show pytorch-ddp`.");
     if (!replicas->exchange && gpus > replicas->size)
         result_warn(
             notes->result,

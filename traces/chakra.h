@@ -48,7 +48,7 @@ typedef struct {
     bool has_host_nodes;
     TextList group_lists; /* JSON, from metadata nodes */
     const char *device;
-    double overlap_slowdown;
+    double overlap_slowdown, hop_queue_bytes;
 
     /* Set by chakra_sort. */
     int *order;

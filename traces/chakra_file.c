@@ -264,6 +264,8 @@ static void keep_metadata(Reader *reader, const Chakra__Metadata *metadata) {
                 make_printable(arena_printf(reader->labels->arena, "%.80s", text_of(attribute)));
         else if (strcmp(attribute->name, "overlap_slowdown") == 0)
             reader->file->overlap_slowdown = fmin(fmax(number_of(attribute), 0), 10);
+        else if (strcmp(attribute->name, "hop_queue") == 0)
+            reader->file->hop_queue_bytes = fmin(fmax(number_of(attribute), 0), 1e9);
     }
 }
 

@@ -10,6 +10,8 @@ typedef struct {
     double (*collective_seconds)(void *context, int rank, int task, const Op *op);
     void *context;
     const char *device;
+    double
+        hop_queue_bytes; /* behind the job's data-parallel delays, so that a replay can redo them */
 } ExportTimes;
 
 typedef struct {

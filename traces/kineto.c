@@ -244,6 +244,11 @@ static void remark_on(Reading *reading, const RankGraph *graph, const CutRemarks
             arena, reading->recording,
             "some kernels have no launch in the trace, so the idle time before them is "
             "kept as host time; record CPU and CUDA activity together, over several steps");
+    if (graph->start_s > notable_s)
+        recording_assume(arena, reading->recording,
+                         "The ranks began this step at different times, and do so in the replay; "
+                         "the early ones' wait is part of their step. Starting the profiler can "
+                         "cause that, so prefer a later step.");
     if (remarks->missed_s > notable_s)
         recording_warn(arena, reading->recording,
                        "the CUDA graphs have long gaps, which are taken for matrix products that "

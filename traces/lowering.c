@@ -4,6 +4,8 @@
 
 #include "traces/fuse.h"
 
+enum { LONG_STEP_NODES = 300000, MOST_CLASSES = 64 };
+
 const double kernel_floor_s = 3e-6;
 /* A 2.9 us kernel takes 3.4 us in a graph (developer.nvidia.com/blog/cuda-graphs). */
 static const double graph_dispatch_s = 0.5e-6;
@@ -16,7 +18,7 @@ typedef struct {
     const WhatIf *what_if;
     Lowered *lowered;
     Job *job;
-    int source;
+    int source, rank; /* the recorded rank, and the first to run it */
     const RankGraph *graph;
     ProgramOrigin *origin;
     Program *program;
@@ -31,6 +33,9 @@ static bool is_gpu_work(const Node *node) {
 static double node_seconds(const WhatIf *what_if, const Node *node) {
     double seconds = node->seconds;
     if (node->label->kind == NODE_HOST && node->capturable && what_if->cuda_graphs)
+        return 0;
+    /* An export's queueing, which add_queueing redoes for this fabric. */
+    if (node->label->kind == NODE_HOST && node->cause == CAUSE_DATA_PARALLEL && what_if->on_fabric)
         return 0;
     if (node->cause == CAUSE_DATA_LOADER)
         return seconds * what_if->batch_ratio;
@@ -65,11 +70,12 @@ static Kernel kernel_of(const WhatIf *what_if, const Node *node, double seconds)
     return kernel;
 }
 
-/* Within a fused task, kernels of one class become one. */
-static void add_kernel(Job *job, Block *block, Cause cause, Kernel kernel) {
+/* To save memory in a very long step, a fused task's kernels of one class become one. */
+static void add_kernel(const Lowering *lowering, Block *block, Cause cause, Kernel kernel) {
+    bool merges = kernel.recorded_s > 0 && lowering->graph->nodes.count > LONG_STEP_NODES;
     if (kernel.recorded_s + kernel.flops + kernel.bytes == 0)
         return;
-    for (size_t i = 0; kernel.recorded_s > 0 && i < block->ops.count && i < 64; i++) {
+    for (size_t i = 0; merges && i < block->ops.count && i < MOST_CLASSES; i++) {
         Kernel *known = &block->ops.items[i].kernel;
         if (block->ops.items[i].kind == OP_KERNEL && known->recorded_s > 0 &&
             known->kind == kernel.kind && known->precision == kernel.precision &&
@@ -78,7 +84,7 @@ static void add_kernel(Job *job, Block *block, Cause cause, Kernel kernel) {
             return;
         }
     }
-    block_add_kernel(job, block, cause, kernel);
+    block_add_kernel(lowering->job, block, cause, kernel);
 }
 
 static void add_delay(Job *job, Block *block, Cause cause, double seconds) {
@@ -117,6 +123,15 @@ static Cause collective_cause(const Lowering *lowering, const Node *node, const 
     return is_gradient ? CAUSE_DATA_PARALLEL : CAUSE_COMMUNICATION;
 }
 
+static void add_queueing(Lowering *lowering, Block *block, const Collective *collective) {
+    const Group *group =
+        &lowering->job->groups.items[job_group_of(lowering->job, lowering->rank, collective->slot)];
+    double seconds =
+        lowering->what_if->queue_seconds(lowering->what_if->context, group, collective->bytes);
+    if (seconds > 0)
+        block_add_delay(lowering->job, block, CAUSE_DATA_PARALLEL, seconds);
+}
+
 static void add_collective(Lowering *lowering, const Node *node, Block *block, TaskOrigin *task) {
     const Meeting *meeting = node->meeting;
     bool on_fabric = lowering->what_if->on_fabric;
@@ -139,6 +154,8 @@ static void add_collective(Lowering *lowering, const Node *node, Block *block, T
         .recorded_s = on_fabric ? 0 : fmax(meeting->transfer_s * node->share, instant_s)};
     task->cause = collective_cause(lowering, node, slot);
     task->bytes = meeting->bytes < 0 && !on_fabric ? UNKNOWN_BYTES : collective.bytes;
+    if (on_fabric && task->cause == CAUSE_DATA_PARALLEL)
+        add_queueing(lowering, block, &collective);
     block_add_collective(lowering->job, block, task->cause, collective);
 }
 
@@ -170,6 +187,7 @@ static void add_node(Lowering *lowering, int index, bool joins) {
     lowering->origin->node_tasks[index] = lowering->open_tasks[node->lane];
     task->dispatch_s += dispatch_s;
     task->seconds += seconds;
+    task->has_kernels |= node->label->kind == NODE_KERNEL;
     lowering->lowered->has_timed_kernels |= is_gpu_work(node) && seconds > 0;
     if (node->label->kind == NODE_HOST)
         add_delay(lowering->job, block, node->cause, seconds);
@@ -178,7 +196,7 @@ static void add_node(Lowering *lowering, int index, bool joins) {
     if (node->meeting)
         add_collective(lowering, node, block, task);
     else if (is_gpu_work(node))
-        add_kernel(lowering->job, block, node->cause, kernel_of(lowering->what_if, node, seconds));
+        add_kernel(lowering, block, node->cause, kernel_of(lowering->what_if, node, seconds));
     if (!joins)
         program_add(
             lowering->program,
@@ -260,6 +278,7 @@ static void bind_groups(Job *job, const Layout *layout) {
 Lowered lower_step(Arena *arena, const Recording *recording, const Step *step, const Layout *layout,
                    const WhatIf *what_if) {
     Job *job = job_new(arena, recording->path, layout->rank_count, layout->slot_count);
+    bind_groups(job, layout);
     Lowered lowered = {.job = job,
                        .origins = ARENA_ARRAY(arena, ProgramOrigin, recording->ranks.count)};
     const Program **programs = ARENA_ARRAY(arena, const Program *, recording->ranks.count);
@@ -270,13 +289,13 @@ Lowered lower_step(Arena *arena, const Recording *recording, const Step *step, c
                          .job = job};
     for (int rank = 0; rank < job->rank_count; rank++) {
         int source = lowering.source = layout->sources[rank];
+        lowering.rank = rank;
         lowering.graph = &step->graphs[source];
         lowering.origin = &lowered.origins[source];
         if (!programs[source])
             programs[source] = lower_rank(&lowering);
         job->programs[rank] = programs[source];
     }
-    bind_groups(job, layout);
     job->symmetric = recording->ranks.count == 1;
     job->overlap_slowdown = recording->overlap_slowdown;
     return lowered;

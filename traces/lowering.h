@@ -14,6 +14,8 @@ typedef struct {
     double (*bus_bytes_per_s)(const void *context, const TraceGroup *group);
     /* A kernel's time on the device that will run it; only fusing needs it. */
     double (*kernel_seconds)(const void *context, const Kernel *kernel);
+    /* What a data-parallel collective on the fabric waits before it starts. */
+    double (*queue_seconds)(const void *context, const Group *group, double bytes);
     const void *context;
 } WhatIf;
 
@@ -21,6 +23,7 @@ typedef struct {
 typedef struct {
     const Node *node; /* its first; NULL for the time before the rank begins the step */
     Cause cause;
+    bool has_kernels;       /* a fused task may begin with a copy */
     double dispatch_s;      /* of its time, the GPU's gaps before its operations */
     double recorded_wait_s; /* of a collective that only takes its recorded time */
     double seconds;         /* of its nodes, on the recorded device */

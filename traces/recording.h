@@ -98,6 +98,7 @@ typedef struct {
     bool is_training;        /* it shows a backward pass or an optimizer */
     bool is_untimed;         /* some work has a size but no time, so it needs a platform */
     double overlap_slowdown; /* that its kernel times leave out; 0 for a real run */
+    double hop_queue_bytes;  /* of an exported workload's software profile */
     TextList warnings, assumptions;
 } Recording;
 

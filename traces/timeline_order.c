@@ -69,6 +69,39 @@ static void join_launches(Timeline *timeline) {
     arena_free(scratch);
 }
 
+/* On one rank NCCL launches nothing, but PyTorch still records each collective. It becomes an
+ * operation of no length, so that widening finds the gradients to exchange. */
+static void add_lone_collectives(Timeline *timeline) {
+    static const Label label = {.name = "collective of one rank", .kind = NODE_COLLECTIVE};
+    Arena *arena = timeline->arena;
+    const Scopes *scopes = &timeline->scopes[SCOPE_COMM_NAME];
+    size_t call_count = timeline->calls.count, call = 0;
+    int64_t *ends_ns = ARENA_ARRAY(arena, int64_t, call_count), busy_ns = ABSENT;
+    for (size_t i = 0; i < timeline->ops.count; i++)
+        if (timeline->ops.items[i].call != NONE)
+            ends_ns[timeline->ops.items[i].call] = timeline->ops.items[i].end_ns;
+    for (size_t i = 0; i < scopes->count; i++) {
+        const Scope *scope = &scopes->items[i];
+        for (; call < call_count && timeline->calls.items[call].start_ns < scope->start_ns; call++)
+            busy_ns = ends_ns[call] > busy_ns ? ends_ns[call] : busy_ns;
+        int64_t at_ns = busy_ns > scope->start_ns ? busy_ns : scope->start_ns,
+                correlation = ABSENT + 1 + (int64_t)i;
+        *LIST_PUSH(arena, &timeline->calls) = (HostCall){
+            scope->start_ns, scope->start_ns, correlation, NONE, scope->thread, CALL_LAUNCH};
+        *LIST_PUSH(arena, &timeline->ops) = (GpuOp){.start_ns = at_ns,
+                                                    .end_ns = at_ns,
+                                                    .correlation = correlation,
+                                                    .label = &label,
+                                                    .first_wait = NONE,
+                                                    .collective = (int)i,
+                                                    .stream = (short)timeline->stream_count};
+        LIST_PUSH(arena, &timeline->collectives)->facts = *scope->facts;
+    }
+    timeline->stream_count++;
+    sort(timeline->calls.items, timeline->calls.count, sizeof(HostCall), compare_calls);
+    join_launches(timeline);
+}
+
 static int64_t *stream_times(Timeline *timeline, int64_t time_ns) {
     int64_t *times_ns = ARENA_ARRAY(timeline->arena, int64_t, (size_t)timeline->stream_count);
     for (int i = 0; i < timeline->stream_count; i++)
@@ -192,6 +225,9 @@ void timeline_order(Timeline *timeline) {
         map_put(&timeline->notes_by_correlation, timeline->arena,
                 (uint64_t)timeline->notes.items[i].correlation, &timeline->notes.items[i]);
     join_launches(timeline);
+    if (timeline->header.world_size == 1 && timeline->collectives.count == 0 &&
+        timeline->scopes[SCOPE_STEP].count > 0 && timeline->scopes[SCOPE_COMM_NAME].count > 0)
+        add_lone_collectives(timeline);
     order_ops(timeline);
     index_ops(timeline);
 

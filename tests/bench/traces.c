@@ -1,0 +1,80 @@
+/* Reading a 1 GB trace, and widening an 8-rank sample to 4096 GPUs. */
+#include <stdio.h>
+
+#include "tests/support/kineto_writer.h"
+#include "tests/support/paths.h"
+#include "tests/support/program.h"
+
+enum { KERNELS_PER_STEP = 2000 };
+static const double trace_bytes = 1e9;
+
+/* For each kernel, its launch and three operators with shapes, as in the PyTorch samples. */
+static void write_step(KinetoWriter *writer, int number, bool marked) {
+    static const char *const shapes =
+        "\"External id\": 1234, \"Sequence number\": 5678, \"Input Dims\": "
+        "[[32, 512, 1024], [4096, 1024], [4096]], \"Input type\": "
+        "[\"c10::BFloat16\", \"c10::BFloat16\", \"c10::BFloat16\"]";
+    static const char *const geometry =
+        "\"registers per thread\": 168, \"shared memory\": 49152, \"blocks per SM\": 4.7, "
+        "\"grid\": [32, 16, 1], \"block\": [128, 1, 1]";
+    double start_us = 50.0 * KERNELS_PER_STEP * number;
+    if (marked)
+        write_event(writer, "user_annotation",
+                    arena_printf(writer->text.arena, "ProfilerStep#%d", number), start_us,
+                    50.0 * KERNELS_PER_STEP, "");
+    for (int i = 0; i < KERNELS_PER_STEP; i++, start_us += 50) {
+        for (int depth = 0; depth < 3; depth++)
+            write_event(writer, "cpu_op", "aten::linear", start_us + depth, 40 - 2 * depth, shapes);
+        write_launched(writer,
+                       (Launched){"ampere_bf16_s16816gemm_bf16_128x128_ldg8_f2f_stages_32x5_tn",
+                                  NULL, 7, start_us + 5, start_us + 5, 30, geometry});
+    }
+}
+
+static bool write_large_trace(const char *path, bool marked) {
+    FILE *file = fopen(path, "w");
+    if (!file)
+        return false;
+    for (int step = 0, correlation = 0; (double)ftell(file) < trace_bytes && !ferror(file);
+         step++) {
+        KinetoWriter writer = kineto_writer(arena_new(), 0, 1);
+        writer.correlation = correlation;
+        write_step(&writer, step, marked);
+        fprintf(file, "%s%s", step ? ",\n" : "{\"traceEvents\": [\n", text_chars(&writer.text));
+        correlation = writer.correlation;
+        arena_free(writer.text.arena);
+    }
+    fputs("]}\n", file);
+    return fclose(file) == 0;
+}
+
+static bool measure_reading(Arena *arena, bool marked) {
+    const char *path = scratch_file(arena, "large.json", NULL);
+    if (!write_large_trace(path, marked))
+        return false;
+    ProgramRun run = run_prerun(arena, "replay %s", path);
+    printf("a 1 GB Kineto trace, %s: %.0f MB per CPU-s, %.0f MB (target: 50 MB/s, 500 MB)\n%s",
+           marked ? "in steps" : "as one step", trace_bytes / 1e6 / run.cpu_s, run.peak_bytes / 1e6,
+           run.err);
+    return run.status == 0;
+}
+
+static bool measure_widening(Arena *arena) {
+    const char *sample = shared_path(arena, "samples/kineto/dlrm-8xv100");
+    if (!sample) {
+        printf("widening skipped: the Kineto samples are absent\n");
+        return true;
+    }
+    ProgramRun run = run_prerun(arena, "replay '%s' --platform dgx-a100 --gpus 4096", sample);
+    printf("dlrm-8xv100 widened to 4096 GPUs: %.2f CPU-s, %.0f MB (target: 5 s)\n%s", run.cpu_s,
+           run.peak_bytes / 1e6, run.err);
+    return run.status == 0;
+}
+
+int main(void) {
+    Arena *arena = arena_new();
+    bool ok =
+        measure_widening(arena) && measure_reading(arena, true) && measure_reading(arena, false);
+    arena_free(arena);
+    return !ok;
+}

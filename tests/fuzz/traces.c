@@ -1,0 +1,92 @@
+/* Kineto and Chakra files, from their bytes to a widened job. Kineto is read twice, as two ranks.
+ */
+#include <assert.h>
+#include <math.h>
+
+#include "tests/fuzz/support/harness.h"
+#include "traces/chakra.h"
+#include "traces/kineto.h"
+#include "traces/lowering.h"
+
+enum { MOST_RANKS_LOWERED = 64 };
+
+static double bus_bytes_per_s(const void *context, const TraceGroup *group) {
+    return 1e9;
+}
+
+static double kernel_seconds(const void *context, const Kernel *kernel) {
+    return kernel->recorded_s;
+}
+
+static double queue_seconds(const void *context, const Group *group, double bytes) {
+    return 0;
+}
+
+static void check_graph(const RankGraph *graph) {
+    assert(graph->start_s >= 0 && graph->dispatch_s >= 0);
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        const Node *node = &graph->nodes.items[i];
+        assert(node->seconds >= 0 && isfinite(node->seconds) && node->lane >= 0 &&
+               node->lane < MAX_LANES);
+        assert((node->label->kind == NODE_COLLECTIVE) == (node->meeting != NULL));
+    }
+    for (size_t i = 0; i < graph->waits.count; i++)
+        assert(graph->waits.items[i] >= 0 && (size_t)graph->waits.items[i] < graph->nodes.count);
+}
+
+/* A rank's own dependencies never form a cycle: sweeping its tasks ends them all. */
+static void check_no_cycle(Arena *arena, const Program *program) {
+    int count = program_task_count(program), ended_count = 0;
+    bool *ended = ARENA_ARRAY(arena, bool, (size_t)count);
+    for (int before = -1; before < ended_count && count < 2000;) {
+        bool blocked[MAX_STREAMS] = {0};
+        before = ended_count;
+        for (int task = 0; task < count; task++) {
+            bool *waits = &blocked[program_task(program, task)->stream];
+            for (int cursor = 0, earlier; !ended[task] && (earlier = program_next_dependency(
+                                                               program, task, &cursor)) != NO_TASK;)
+                *waits |= !ended[earlier];
+            ended_count += !ended[task] && !*waits;
+            ended[task] |= !*waits;
+        }
+        assert(ended_count == count || ended_count > before);
+    }
+}
+
+static void lower_all(Arena *arena, const Recording *recording) {
+    for (size_t i = 0; i < recording->steps.count && i < 4; i++) {
+        const Step *step = &recording->steps.items[i];
+        check_graph(&step->graphs[0]);
+        for (int on_fabric = 0; on_fabric < 2 && recording->world_size <= MOST_RANKS_LOWERED;
+             on_fabric++) {
+            Layout layout = layout_recorded(arena, recording, step, on_fabric);
+            Replicas replicas = layout_find_replicas(arena, &layout, 0);
+            if (on_fabric)
+                layout = layout_widen(arena, &layout, &replicas, 3 * replicas.size, 1);
+            WhatIf what_if = {.on_fabric = on_fabric,
+                              .compute_time_factor = 1,
+                              .batch_ratio = 1,
+                              .fuse = on_fabric,
+                              .bus_bytes_per_s = bus_bytes_per_s,
+                              .kernel_seconds = kernel_seconds,
+                              .queue_seconds = queue_seconds};
+            check_no_cycle(arena,
+                           lower_step(arena, recording, step, &layout, &what_if).job->programs[0]);
+        }
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    Arena *arena = arena_new();
+    const char *path = harness_file(arena, data, size);
+    const char *paths[] = {path, path};
+    StepChoice all = {.which = STEPS_ALL};
+    Recording kineto = {.path = path}, chakra = {.path = path};
+    Error err;
+    if (kineto_read(arena, (TextList){paths, 2, 2}, all, &kineto, &err))
+        lower_all(arena, &kineto);
+    if (chakra_read(arena, (TextList){paths, 1, 1}, (TextList){0}, all, &chakra, &err))
+        lower_all(arena, &chakra);
+    arena_free(arena);
+    return 0;
+}

@@ -3,6 +3,9 @@
 
 #include "analysis/runner.h"
 
+/* With less than this share of its memory free, a real run may fail through fragmentation. */
+#define LOW_HEADROOM 0.03
+
 typedef struct {
     int top;         /* layouts to list */
     int simulations; /* the most to spend on a training search; 0 suits the job's size */

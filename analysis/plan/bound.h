@@ -3,5 +3,14 @@
 #pragma once
 
 #include "analysis/plan/space.h"
+#include "base/map.h"
 
-double step_lower_bound_s(const Problem *problem, const Training *training, const Layout *layout);
+/* Remembers the costs of layers, which many layouts of one problem share. Start with an empty map.
+ */
+typedef struct {
+    Arena *arena;
+    const Problem *problem;
+    Map costs;
+} Bounds;
+
+double step_lower_bound_s(Bounds *bounds, const Training *training, const Layout *layout);

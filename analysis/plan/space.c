@@ -46,6 +46,7 @@ typedef struct {
     int gpus;
     bool first_only;
     Training training; /* changed as the walk goes */
+    Bounds bounds;
     Candidates found;
 } Walk;
 
@@ -81,7 +82,7 @@ static void add_candidate(Walk *walk, const Layout *layout, double peak_bytes) {
         .precision = training->precision,
         .layout = *layout,
         .peak_bytes = peak_bytes,
-        .bound_s = walk->first_only ? 0 : step_lower_bound_s(walk->problem, training, layout)};
+        .bound_s = walk->first_only ? 0 : step_lower_bound_s(&walk->bounds, training, layout)};
 }
 
 typedef enum { TRY_FITS, TRY_TOO_LARGE, TRY_INVALID } Try;
@@ -190,7 +191,13 @@ static void walk_stages(Walk *walk) {
 
 static Candidates walk_space(Arena *arena, const Problem *problem, const Space *space, int gpus,
                              bool first_only) {
-    Walk walk = {arena, problem, space, gpus, first_only, .training = problem->training};
+    Walk walk = {arena,
+                 problem,
+                 space,
+                 gpus,
+                 first_only,
+                 .training = problem->training,
+                 .bounds = {.arena = arena, .problem = problem}};
     Parallel *parallel = &walk.training.parallel;
     parallel->expert_tp = 0;
     if (space->fp8)
@@ -219,7 +226,10 @@ Candidates space_any(Arena *arena, const Problem *problem, const Space *space, i
 }
 
 bool space_mark_current(Arena *arena, const Problem *problem, int gpus, Candidates *candidates) {
-    Walk walk = {.arena = arena, .problem = problem, .training = problem->training};
+    Walk walk = {.arena = arena,
+                 .problem = problem,
+                 .training = problem->training,
+                 .bounds = {.arena = arena, .problem = problem}};
     Layout layout;
     Error unused;
     double peak_bytes;

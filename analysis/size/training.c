@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/changes.h"
+#include "analysis/plan.h"
 #include "analysis/plan/search.h"
 #include "analysis/size.h"
 #include "analysis/size/question.h"
@@ -18,6 +19,7 @@ typedef struct {
     const char *meaning;
     Space space;
     size_t simulations;
+    bool may_recompute; /* if it fits on no count without */
 } Technique;
 
 typedef struct {
@@ -46,30 +48,37 @@ static Space mix_of(const Problem *problem, Offload most) {
 static size_t list_techniques(const Problem *problem, Technique *out) {
     int tp = (int)fmax(problem->platform.domain_gpus, 8), pp = problem->training.model.layers;
     const Technique techniques[] = {
-        {"data parallel", "every GPU holds everything", {ZERO(0)}, 1},
-        {"ZeRO-1", "shards the optimizer state", {ZERO(1)}, 1},
-        {"ZeRO-2", "shards the gradients too", {ZERO(2)}, 1},
-        {"ZeRO-3", "shards the weights too (FSDP)", {ZERO(3)}, 1},
-        {"recompute", "data parallel, repeating each layer's forward pass", {FULL_RECOMPUTE}, 1},
-        {"ZeRO-3 + recompute", "both of them", {ZERO(3), FULL_RECOMPUTE}, 1},
-        {"tensor parallel", "splits each layer", {.min_tp = 2, .max_tp = tp}, 1},
-        {"pipeline parallel", "splits the stack of layers", {.min_pp = 2, .max_pp = pp}, 1},
-        {"tensor + pipeline parallel",
+        {"data parallel", "every GPU holds everything", {ZERO(0)}, 1, false},
+        {"ZeRO-1", "shards the optimizer state", {ZERO(1)}, 1, true},
+        {"ZeRO-2", "shards the gradients too", {ZERO(2)}, 1, true},
+        {"ZeRO-3", "shards the weights too (FSDP)", {ZERO(3)}, 1, true},
+        {"recompute",
+         "data parallel, repeating each layer's forward pass",
+         {FULL_RECOMPUTE},
+         1,
+         false},
+        {"ZeRO-3 + recompute", "both of them", {ZERO(3), FULL_RECOMPUTE}, 1, false},
+        {"tensor parallel", "splits each layer", {.min_tp = 2, .max_tp = tp}, 1, true},
+        {"pipeline parallel", "splits the stack of layers", {.min_pp = 2, .max_pp = pp}, 1, true},
+        {"tensor + pipeline",
          "both of them",
          {.min_tp = 2, .max_tp = tp, .min_pp = 2, .max_pp = pp},
-         1},
+         1,
+         true},
         {"offload",
          "ZeRO-3 with the optimizer in host memory, recomputing if it must",
          {ZERO(3), ANY_RECOMPUTE, .min_offload = OFFLOAD_OPTIMIZER, .max_offload = OFFLOAD_ALL},
-         1},
+         1,
+         false},
         {"fp8",
          "ZeRO-3 with 8-bit products, recomputing if it must",
          {ZERO(3), ANY_RECOMPUTE, .fp8 = true},
-         1},
+         1,
+         false},
         {"best mix", "the fewest servers by any mix of these but fp8, and the fastest mix there",
-         mix_of(problem, OFFLOAD_ALL), 4},
+         mix_of(problem, OFFLOAD_ALL), 3, false},
         {"best mix, no offload", "the same, with everything on the GPUs",
-         mix_of(problem, OFFLOAD_NONE), 4},
+         mix_of(problem, OFFLOAD_NONE), 3, false},
     };
     for (size_t i = 0; i < COUNT_OF(techniques); i++)
         out[i] = techniques[i];
@@ -87,7 +96,10 @@ static int next_servers(int servers) {
 static int most_servers(const Sizing *sizing, const Space *space) {
     const Platform *platform = &sizing->problem.platform;
     double replica = fmax(space->max_tp, 1) * fmax(space->max_pp, 1) * fmax(space->max_cp, 1);
-    double gpus = fmin(replica * sizing->problem.training.global_batch, MAX_GPUS);
+    /* Without ZeRO, replicas save no memory: they only fill up the servers. */
+    int replicas =
+        space->max_zero > 0 ? sizing->problem.training.global_batch : platform->gpus_per_node;
+    double gpus = fmin(replica * replicas, MAX_GPUS);
     double servers = fmax(gpus / platform->gpus_per_node, 1);
     return (int)(platform->nodes > 0 ? fmin(servers, platform->nodes) : servers);
 }
@@ -192,6 +204,15 @@ typedef struct {
 
 typedef LIST(Tried) Batch;
 
+/* A layout at the very edge of memory is chosen only when no other fits on those GPUs. */
+static Candidates roomy_candidates(const Sizing *sizing, const Space *space, int gpus) {
+    Problem careful = sizing->problem;
+    careful.capacity_bytes *= 1 - LOW_HEADROOM;
+    Candidates roomy = space_candidates(sizing->arena, &careful, space, gpus);
+    return roomy.fitting.count > 0 ? roomy
+                                   : space_candidates(sizing->arena, &sizing->problem, space, gpus);
+}
+
 static bool queue_technique(Sizing *sizing, Technique *technique, Batch *batch, Pending *pending) {
     cJSON *row = pending->row;
     cJSON_AddStringToObject(row, "name", technique->name);
@@ -202,13 +223,18 @@ static bool queue_technique(Sizing *sizing, Technique *technique, Batch *batch, 
     }
     int loose_gpus;
     Fit fit = fit_technique(sizing, &technique->space, &loose_gpus);
+    if (fit.gpus == 0 && technique->may_recompute) {
+        technique->space.max_recompute = RECOMPUTE_FULL;
+        fit = fit_technique(sizing, &technique->space, &loose_gpus);
+        cJSON_AddBoolToObject(row, "needs_recompute", fit.gpus > 0);
+    }
     if (fit.gpus == 0) {
         describe_misfit(sizing, &fit, row);
         return true;
     }
     if (servers_for(sizing, loose_gpus) < servers_for(sizing, fit.gpus))
         cJSON_AddNumberToObject(row, "servers_with_another_batch", servers_for(sizing, loose_gpus));
-    Candidates all = space_candidates(sizing->arena, &sizing->problem, &technique->space, fit.gpus);
+    Candidates all = roomy_candidates(sizing, &technique->space, fit.gpus);
     Shortlist picks = search_shortlist(sizing->arena, &all, technique->simulations);
     pending->first = batch->count;
     pending->count = picks.count;

@@ -47,9 +47,23 @@ typedef struct {
     double *overheads;
 } Simulated;
 
+/* The logarithm of the step over its kernels and the idle time that its schedule makes of them. */
+static double overhead_of(const Response *point) {
+    const double *seconds = point->breakdown_s;
+    double total = 0;
+    for (int cause = 0; cause < CAUSE_COUNT; cause++)
+        total += seconds[cause];
+    double kernels = seconds[CAUSE_COMPUTE] + seconds[CAUSE_OPTIMIZER] +
+                     seconds[CAUSE_PIPELINE_BUBBLE] + seconds[CAUSE_STAGE_IMBALANCE];
+    return total > 0 ? log(total / fmax(kernels, 0.1 * total)) : 0;
+}
+
 static void simulate_metric(const Ensemble *ensemble, size_t metric, const Simulated *out) {
     const Curve *curve = ensemble->curve;
     size_t count = curve->point_count;
+    double overheads[MAX_CURVE_POINTS];
+    for (size_t p = 0; p < count; p++)
+        overheads[p] = overhead_of(&curve->points[p]);
     for (size_t d = 0; d < ensemble->draw_count; d++)
         for (size_t p = 0; p < count; p++) {
             const Response *point = &curve->points[p];
@@ -59,7 +73,7 @@ static void simulate_metric(const Ensemble *ensemble, size_t metric, const Simul
                 point->log_cost[metric] +
                 response_terms(point, metric, ensemble->clusters[d * count + p], terms);
             out->overheads[at] =
-                point->overhead + terms[TUNING_NETWORK_BANDWIDTH] + terms[TUNING_NETWORK_LATENCY];
+                overheads[p] + terms[TUNING_NETWORK_BANDWIDTH] + terms[TUNING_NETWORK_LATENCY];
             if (p == curve->anchor)
                 ensemble->scratch[d] = terms[INPUT_JITTER] + terms[INPUT_SLOW_GPU];
         }

@@ -3,8 +3,9 @@
 #include <math.h>
 
 static const double level_error_spread = 0.35;
-/* The share of a surprise by which each later doubling may stray too. */
-static const double surprise_carry = 0.3;
+/* The share of a surprise by which each later doubling may stray too; less when it is the first
+ * measurement, which says more of the level than of the curve. */
+static const double surprise_carry = 0.25, first_surprise_carry = 0.12;
 static const double largest_carried_surprise = 0.7;
 
 typedef struct {
@@ -88,7 +89,8 @@ void misses_allow(Misses *misses, const Observation *observation, double beyond,
     /* The first measurement cannot tell a wrong level from a wrong curve; the level is likelier. */
     size_t step = metric->count > 0 ? observation->point : 0;
     metric->added_variance[step] += pow(beyond + surprise / 3, 2);
-    double carried = surprise_carry * fmin(surprise, largest_carried_surprise);
+    double carried = (metric->count > 0 ? surprise_carry : first_surprise_carry) *
+                     fmin(surprise, largest_carried_surprise);
     for (size_t p = observation->point + 1; p < misses->curve->point_count; p++)
         metric->added_variance[p] += carried * carried * misses->doublings[p];
 }

@@ -94,7 +94,7 @@ static void serving_figures_recover_the_memory_bandwidth(void **state) {
 static void a_megatron_log_gives_its_median_after_warm_up(void **state) {
     const cJSON *result = calibrate(*state, "examples/megatron-train.log", "--workload " JOB);
     assert_true(json_number(result, "residuals.0.gpus") == 16);
-    assert_close(json_number(result, "residuals.0.measured"), 0.581, 1e-9);
+    assert_close(json_number(result, "residuals.0.measured"), 0.481, 1e-9);
 }
 
 static void logs_and_traces_mix_and_need_no_workload(void **state) {

@@ -169,7 +169,8 @@ void report_serving(const cJSON *result, Document *document) {
                    json_text(result, "software"), gpus, gpus == 1 ? "" : "s",
                    json_text(result, "platform"));
     report_finding(result, document);
-    report_latency(result, document);
+    if (!cJSON_IsTrue(json_at(result, "overloaded")))
+        report_latency(result, document);
     report_load(result, document);
     report_resources(result, document);
     report_phases(result, document);

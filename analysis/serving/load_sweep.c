@@ -49,13 +49,23 @@ static void add_throughput(const LoadCurve *curve, size_t point, cJSON *json) {
     cJSON_AddNumberToObject(json, "overload_probability", overloads / (double)draws);
 }
 
+/* Near capacity, latency answers too steeply to speed for the draws' median to be trusted, so the
+ * simulation's own figure is the middle unless measurements have moved it. */
+static Band latency_band(const LoadCurve *curve, size_t point, size_t metric) {
+    Band band = ensemble_band(&curve->ensemble, point, metric);
+    if (curve->curve.observation_count > 0)
+        return band;
+    double own = json_number(curve->runs[point], curve->metrics[metric].path);
+    return (Band){fmin(band.low, own), own, fmax(band.high, own)};
+}
+
 static void add_point(const LoadCurve *curve, size_t point, double knee_chance, cJSON *json) {
     cJSON_AddNumberToObject(json, "gpus", curve->gpus);
     cJSON_AddNumberToObject(json, "load", curve->loads[point]);
     add_throughput(curve, point, json);
     for (size_t m = LOAD_TTFT; m < LOAD_METRIC_COUNT; m++)
         if (load_curve_has(curve, point, m))
-            band_add(json, curve->metrics[m].key, ensemble_band(&curve->ensemble, point, m));
+            band_add(json, curve->metrics[m].key, latency_band(curve, point, m));
         else
             cJSON_AddNullToObject(json, curve->metrics[m].key);
     cJSON_AddNumberToObject(json, "knee_probability", knee_chance);
@@ -75,8 +85,9 @@ static size_t add_knee(const LoadCurve *curve, const double *chances, cJSON *jso
     put_or_null(json, "load", found, found ? curve->loads[knee] : 0);
     put_or_null(json, "last_good_load", knee > 0, knee > 0 ? curve->loads[knee - 1] : 0);
     cJSON_AddNumberToObject(json, "probability", chances[knee]);
-    json_put(json, "cause", found ? cJSON_CreateString(json_text(curve->runs[knee], "bottleneck"))
-                                  : cJSON_CreateNull());
+    json_put(json, "cause",
+             found ? cJSON_CreateString(json_text(curve->runs[knee], "bottleneck"))
+                   : cJSON_CreateNull());
     return knee;
 }
 
@@ -104,9 +115,11 @@ static void add_measured(const LoadCurve *curve, cJSON *result) {
         cJSON_AddNumberToObject(entry, key, observation->value);
         band_add(entry, "expected", observation->expected);
         if (observation->surprise)
-            result_warn(result, "At load %g, %s was measured at %.3g, far outside the expected %.3g to %.3g.",
-                        curve->loads[observation->point], key, observation->value,
-                        observation->expected.low, observation->expected.high);
+            result_warn(
+                result,
+                "At load %g, %s was measured at %.3g, far outside the expected %.3g to %.3g.",
+                curve->loads[observation->point], key, observation->value,
+                observation->expected.low, observation->expected.high);
     }
 }
 
@@ -116,7 +129,7 @@ static void add_curve(const LoadCurve *curve, cJSON *result) {
     for (size_t point = 0; point < curve->count; point++) {
         add_point(curve, point, chances[point], json_append_object(json_member(result, "points")));
         const cJSON *warning;
-        cJSON_ArrayForEach(warning, json_at(curve->runs[point], "warnings")) {
+        cJSON_ArrayForEach (warning, json_at(curve->runs[point], "warnings")) {
             if (!cJSON_IsTrue(json_at(curve->runs[point], "overloaded")))
                 result_warn(result, "At load %g: %s", curve->loads[point], warning->valuestring);
         }
@@ -127,7 +140,8 @@ static void add_curve(const LoadCurve *curve, cJSON *result) {
     json_add_copy(result, "assumptions", json_at(curve->runs[0], "assumptions"));
     cJSON *benchmarks = json_member(result, "validate");
     if (knee > 0)
-        add_benchmark(curve, knee - 1, "the highest load before any knee: it pins the latencies", benchmarks);
+        add_benchmark(curve, knee - 1, "the highest load before any knee: it pins the latencies",
+                      benchmarks);
     if (knee < curve->count)
         add_benchmark(curve, knee, "the likeliest knee: it pins the fleet's capacity", benchmarks);
     if (curve->curve.observation_count > 0)
@@ -136,8 +150,10 @@ static void add_curve(const LoadCurve *curve, cJSON *result) {
 
 static void start_result(const ServingStudy *study, cJSON *result) {
     const Case *c = &study->question->scale.c;
-    cJSON_AddStringToObject(result, "workload", c->workload.file ? c->workload.file : "the workload");
-    cJSON_AddStringToObject(result, "platform", c->platform.file ? c->platform.file : "the platform");
+    cJSON_AddStringToObject(result, "workload",
+                            c->workload.file ? c->workload.file : "the workload");
+    cJSON_AddStringToObject(result, "platform",
+                            c->platform.file ? c->platform.file : "the platform");
     cJSON_AddStringToObject(result, "scaling", "load");
     cJSON_AddStringToObject(result, "load_unit",
                             study->workload.requests.rate_per_s > 0 ? "requests/s" : "clients");

@@ -31,7 +31,10 @@ static bool queue_keeps_growing(const Service *service) {
            (totals->late_waited_s - totals->early_waited_s) / third > 0.04 * span_s;
 }
 
+/* A handful of traced requests is a burst, whatever its rate. */
 static bool is_past_capacity(const Service *service) {
+    if (service->workload.requests.trace.timed && service->requested < 100)
+        return false;
     return service->capacity_per_s > 0 && offered_per_s(service) > service->capacity_per_s;
 }
 
@@ -236,7 +239,7 @@ void service_describe(const Service *service, cJSON *result) {
     bool overloaded = is_overloaded(service);
     add_setup(service, result);
     add_latency(result, "ttft_s", &totals->ttft, !overloaded);
-    add_latency(result, "itl_s", &totals->itl, true);
+    add_latency(result, "itl_s", &totals->itl, !overloaded);
     add_latency(result, "tpot_s", &totals->tpot, !overloaded);
     add_latency(result, "e2e_s", &totals->e2e, !overloaded);
     add_rates(service, overloaded, result);

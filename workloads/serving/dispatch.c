@@ -1,6 +1,7 @@
 /* A request's way through the fleet: to a replica, from the prefill pool to the decode pool, and
  * out. Requests are dealt ahead of their arrival, as far as the routing allows, so that a replica
  * knows for how long it can decode undisturbed. */
+#include <limits.h>
 #include <math.h>
 
 #include "base/random.h"
@@ -32,14 +33,31 @@ static int *load_of(const Replica *replica) {
     return &replica->pool->loads[replica - replica->pool->replicas];
 }
 
-/* Ties go to each in turn. */
-static int least_loaded(const Pool *pool) {
-    int best = pool->turn;
-    for (int i = pool->turn + 1; i < pool->count; i++)
-        best = pool->loads[i] < pool->loads[best] ? i : best;
-    for (int i = 0; i < pool->turn; i++)
-        best = pool->loads[i] < pool->loads[best] ? i : best;
+/* Among `width` replicas from `first` on, round the pool; ties go to each in turn. */
+static int least_loaded(const Pool *pool, int first, int width) {
+    int best = first, least = INT_MAX;
+    for (int tried = 0, offset = pool->turn % width; tried < width && least > 0; tried++) {
+        int index = first + offset < pool->count ? first + offset : first + offset - pool->count;
+        if (pool->loads[index] < least) {
+            best = index;
+            least = pool->loads[index];
+        }
+        offset = offset + 1 < width ? offset + 1 : 0;
+    }
     return best;
+}
+
+/* In a large fleet a prefill replica keeps connections to some of the decode pool only, in ranges
+ * that overlap. The least loaded of so many is next to the least loaded of all. */
+static int least_loaded_peer(const Fleet *fleet, const Replica *source) {
+    enum { FEWEST_PEERS = 32, SOURCES_OF_EACH = 8 };
+    long sources = fleet->prefill.count, targets = fleet->decode.count;
+    long width = (SOURCES_OF_EACH * targets + sources - 1) / sources;
+    width = width > FEWEST_PEERS ? width : FEWEST_PEERS;
+    if (width >= targets)
+        return least_loaded(&fleet->decode, 0, (int)targets);
+    long first = (source - fleet->prefill.replicas) * targets / sources;
+    return least_loaded(&fleet->decode, (int)first, (int)width);
 }
 
 static Replica *choose(const Fleet *fleet, Pool *pool, const Request *request, Balance balance) {
@@ -49,9 +67,10 @@ static Replica *choose(const Fleet *fleet, Pool *pool, const Request *request, B
     /* By the second block where there is one: the first is often a system prompt common to all. */
     if (balance == BALANCE_PREFIX && shape->block_count > 0 && pool->role != ROLE_DECODE)
         key = shape->block_count > 1 ? random_mix(0, shape->blocks[1]) : shape->blocks[0];
-    int index = balance == BALANCE_LEAST_LOADED  ? least_loaded(pool)
-                : balance == BALANCE_ROUND_ROBIN ? pool->turn
-                                                 : (int)(key % (uint64_t)pool->count);
+    int index = balance == BALANCE_ROUND_ROBIN ? pool->turn : (int)(key % (uint64_t)pool->count);
+    if (balance == BALANCE_LEAST_LOADED)
+        index = request->prefill_replica ? least_loaded_peer(fleet, request->prefill_replica)
+                                         : least_loaded(pool, 0, pool->count);
     pool->turn = (index + 1) % pool->count;
     return &pool->replicas[index];
 }

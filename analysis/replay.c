@@ -131,7 +131,7 @@ static double queue_seconds(const void *context, const Group *group, double byte
     return hops * queued * trial->tuning.network_latency / (platform->nic_bytes_per_s * nics);
 }
 
-static double task_count(const Step *step, const Layout *layout) {
+static double task_count(const Step *step, const RankLayout *layout) {
     double count = 0;
     for (int rank = 0; rank < layout->rank_count; rank++)
         count += (double)step->graphs[layout->sources[rank]].nodes.count;

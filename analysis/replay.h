@@ -35,7 +35,7 @@ bool trace_needs_platform(const TraceWorkload *workload, int gpus);
 const char *trace_likely_device(const TraceWorkload *workload);
 
 typedef struct {
-    Layout layout;
+    RankLayout layout;
     Replicas replicas;
     WhatIf what_if;
     Lowered lowered;

@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
     const Recording *recording;
     const Step *step;
-    const Layout *layout;
+    const RankLayout *layout;
     const Lowered *lowered;
     const Outcome *outcome;
 } Replayed;

@@ -15,7 +15,7 @@ bool node_meets(const Recording *recording, const Node *node, bool on_fabric) {
     return !meeting->group->is_pair || is_complete(recording);
 }
 
-int layout_slot(const Layout *layout, int source, const Node *node) {
+int layout_slot(const RankLayout *layout, int source, const Node *node) {
     const int *slot =
         map_get(&layout->tables[source].by_group, (uint64_t)node->meeting->group->index);
     return *slot;
@@ -45,17 +45,17 @@ int ranks_stride(const int *ranks, int count) {
     return stride > 0 ? stride : 0;
 }
 
-Layout layout_like(Arena *arena, const Layout *model, int rank_count) {
-    return (Layout){.rank_count = rank_count,
-                    .slot_count = model->slot_count,
-                    .sources = ARENA_ARRAY(arena, int, (size_t)rank_count),
-                    .tables = model->tables,
-                    .bound_groups =
-                        ARENA_ARRAY(arena, int, (size_t)rank_count *(size_t)model->slot_count),
-                    .has_unseen_pipeline = model->has_unseen_pipeline};
+RankLayout layout_like(Arena *arena, const RankLayout *model, int rank_count) {
+    return (RankLayout){.rank_count = rank_count,
+                        .slot_count = model->slot_count,
+                        .sources = ARENA_ARRAY(arena, int, (size_t)rank_count),
+                        .tables = model->tables,
+                        .bound_groups =
+                            ARENA_ARRAY(arena, int, (size_t)rank_count *(size_t)model->slot_count),
+                        .has_unseen_pipeline = model->has_unseen_pipeline};
 }
 
-void layout_bind(Arena *arena, Layout *layout, int rank, int slot, uint64_t key, bool leads) {
+void layout_bind(Arena *arena, RankLayout *layout, int rank, int slot, uint64_t key, bool leads) {
     LaidGroup *group = map_get(&layout->by_key, key);
     if (!group) {
         group = ARENA_NEW(arena, LaidGroup);
@@ -85,7 +85,7 @@ static uint64_t moved_group_key(const Slot *slot, int stride, int rank) {
                       random_mix((uint64_t)stride, slot->signature));
 }
 
-static void bind_stand_ins(Arena *arena, const Recording *recording, Layout *layout) {
+static void bind_stand_ins(Arena *arena, const Recording *recording, RankLayout *layout) {
     int *strides = ARENA_ARRAY(arena, int, recording->groups.count);
     for (size_t i = 0; i < recording->groups.count; i++)
         strides[i] =
@@ -104,7 +104,7 @@ static void bind_stand_ins(Arena *arena, const Recording *recording, Layout *lay
     }
 }
 
-static void bind_as_recorded(Arena *arena, Layout *layout) {
+static void bind_as_recorded(Arena *arena, RankLayout *layout) {
     for (int rank = 0; rank < layout->rank_count; rank++) {
         const SlotTable *table = &layout->tables[rank];
         for (size_t i = 0; i < table->slots.count; i++) {
@@ -115,8 +115,9 @@ static void bind_as_recorded(Arena *arena, Layout *layout) {
     }
 }
 
-Layout layout_recorded(Arena *arena, const Recording *recording, const Step *step, bool on_fabric) {
-    Layout model = {.tables = ARENA_ARRAY(arena, SlotTable, recording->ranks.count)};
+RankLayout layout_recorded(Arena *arena, const Recording *recording, const Step *step,
+                           bool on_fabric) {
+    RankLayout model = {.tables = ARENA_ARRAY(arena, SlotTable, recording->ranks.count)};
     for (size_t source = 0; source < recording->ranks.count; source++) {
         const RankGraph *graph = &step->graphs[source];
         for (size_t i = 0; i < graph->nodes.count; i++) {
@@ -129,7 +130,7 @@ Layout layout_recorded(Arena *arena, const Recording *recording, const Step *ste
         if ((int)model.tables[source].slots.count > model.slot_count)
             model.slot_count = (int)model.tables[source].slots.count;
     }
-    Layout layout = layout_like(arena, &model, recording->world_size);
+    RankLayout layout = layout_like(arena, &model, recording->world_size);
     for (int rank = 0; rank < layout.rank_count; rank++) {
         int source = recording_find_rank(recording, rank);
         layout.sources[rank] = source >= 0 ? source : rank % (int)recording->ranks.count;

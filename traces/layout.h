@@ -34,19 +34,20 @@ typedef struct {
     int *bound_groups; /* by rank and slot */
     Map by_key;
     bool has_unseen_pipeline; /* some sends have no peer in the replay */
-} Layout;
+} RankLayout;
 
 /* Whether a node meets its peers in the replay; if not, it takes its recorded time. */
 bool node_meets(const Recording *recording, const Node *node, bool on_fabric);
 /* The slot of a node that does. */
-int layout_slot(const Layout *layout, int source, const Node *node);
+int layout_slot(const RankLayout *layout, int source, const Node *node);
 
 /* The recorded job's ranks, all of them. */
-Layout layout_recorded(Arena *arena, const Recording *recording, const Step *step, bool on_fabric);
+RankLayout layout_recorded(Arena *arena, const Recording *recording, const Step *step,
+                           bool on_fabric);
 
 /* A layout with no groups yet, and the way to add them: ranks that bind the same key meet. */
-Layout layout_like(Arena *arena, const Layout *model, int rank_count);
-void layout_bind(Arena *arena, Layout *layout, int rank, int slot, uint64_t key, bool leads);
+RankLayout layout_like(Arena *arena, const RankLayout *model, int rank_count);
+void layout_bind(Arena *arena, RankLayout *layout, int rank, int slot, uint64_t key, bool leads);
 
 /* The copies of the model in a job: the ranks that its tensor, pipeline and other groups tie. */
 typedef struct {
@@ -59,12 +60,12 @@ typedef struct {
 
 /* Also marks each slot's cause and whether it widens. Unless `tp` is 0, groups of that many
  * neighbouring ranks are tensor-parallel. */
-Replicas layout_find_replicas(Arena *arena, Layout *layout, int tp);
+Replicas layout_find_replicas(Arena *arena, RankLayout *layout, int tp);
 
 /* Each new replica copies a recorded one, drawn at random, so the recorded differences between
  * ranks recur. `rank_count` is a multiple of replicas->size. */
-Layout layout_widen(Arena *arena, const Layout *layout, const Replicas *replicas, int rank_count,
-                    uint64_t seed);
+RankLayout layout_widen(Arena *arena, const RankLayout *layout, const Replicas *replicas,
+                        int rank_count, uint64_t seed);
 
 /* The distance between neighbours, if they are all equally far apart and rising; else 0. */
 int ranks_stride(const int *ranks, int count);

@@ -14,7 +14,7 @@ static const double instant_s = 1e-12;
 
 typedef struct {
     const Recording *recording;
-    const Layout *layout;
+    const RankLayout *layout;
     const WhatIf *what_if;
     Lowered *lowered;
     Job *job;
@@ -265,7 +265,7 @@ static const Program *lower_rank(Lowering *lowering) {
     return lowering->program;
 }
 
-static void bind_groups(Job *job, const Layout *layout) {
+static void bind_groups(Job *job, const RankLayout *layout) {
     for (size_t i = 0; i < layout->groups.count; i++)
         job_add_group(job, layout->groups.items[i]->ranks.items,
                       (int)layout->groups.items[i]->ranks.count);
@@ -275,8 +275,8 @@ static void bind_groups(Job *job, const Layout *layout) {
                      layout->bound_groups[(size_t)rank * (size_t)layout->slot_count + slot]);
 }
 
-Lowered lower_step(Arena *arena, const Recording *recording, const Step *step, const Layout *layout,
-                   const WhatIf *what_if) {
+Lowered lower_step(Arena *arena, const Recording *recording, const Step *step,
+                   const RankLayout *layout, const WhatIf *what_if) {
     Job *job = job_new(arena, recording->path, layout->rank_count, layout->slot_count);
     bind_groups(job, layout);
     Lowered lowered = {.job = job,

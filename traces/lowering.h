@@ -47,5 +47,5 @@ typedef struct {
 /* Kernels shrink with the batch only down to this: about the shortest in the sample traces. */
 extern const double kernel_floor_s;
 
-Lowered lower_step(Arena *arena, const Recording *recording, const Step *step, const Layout *layout,
-                   const WhatIf *what_if);
+Lowered lower_step(Arena *arena, const Recording *recording, const Step *step,
+                   const RankLayout *layout, const WhatIf *what_if);

@@ -66,7 +66,7 @@ static int compare_candidates(const void *left, const void *right) {
     return a->group->index - b->group->index;
 }
 
-static Candidate *sorted_candidates(Arena *arena, const Layout *layout, int tp) {
+static Candidate *sorted_candidates(Arena *arena, const RankLayout *layout, int tp) {
     Candidate *candidates = ARENA_ARRAY(arena, Candidate, layout->groups.count);
     for (size_t i = 0; i < layout->groups.count; i++) {
         LaidGroup *group = layout->groups.items[i];
@@ -84,7 +84,7 @@ static Candidate *sorted_candidates(Arena *arena, const Layout *layout, int tp) 
 }
 
 /* Where sends have no peers, the stages that they would tie lie beyond the outermost group. */
-static void tie_unseen_stages(Ties *ties, const Layout *layout, const Candidate *candidates) {
+static void tie_unseen_stages(Ties *ties, const RankLayout *layout, const Candidate *candidates) {
     for (size_t i = layout->groups.count; i-- > 0 && !ties_by_cause(candidates[i].cause);) {
         int64_t span = (int64_t)candidates[i].stride * (int64_t)candidates[i].group->ranks.count;
         if (span == 0 || span >= layout->rank_count)
@@ -95,7 +95,7 @@ static void tie_unseen_stages(Ties *ties, const Layout *layout, const Candidate 
     }
 }
 
-static void classify(Ties *ties, const Layout *layout, Candidate *candidates) {
+static void classify(Ties *ties, const RankLayout *layout, Candidate *candidates) {
     if (layout->has_unseen_pipeline)
         tie_unseen_stages(ties, layout, candidates);
     for (size_t i = 0; i < layout->groups.count; i++) {
@@ -133,7 +133,7 @@ static int rank_of(int run, int replica_count, int replica, int role) {
 
 /* Megatron-LM numbers ranks by tensor, then data, then pipeline position. A lone replica does not
  * show where the data dimension lies, so it is taken to lie there. */
-static int find_run(const Layout *layout, const Replicas *replicas) {
+static int find_run(const RankLayout *layout, const Replicas *replicas) {
     int run = replicas->count > 1 ? replicas->members[replicas->size] : replicas->size;
     for (size_t i = 0; replicas->count == 1 && i < layout->groups.count; i++) {
         const LaidGroup *group = layout->groups.items[i];
@@ -149,7 +149,7 @@ static int find_run(const Layout *layout, const Replicas *replicas) {
     return run;
 }
 
-static void mark_slots(Layout *layout, const Candidate *candidates, Replicas *replicas) {
+static void mark_slots(RankLayout *layout, const Candidate *candidates, Replicas *replicas) {
     for (size_t i = 0; i < layout->groups.count; i++) {
         const Candidate *candidate = &candidates[i];
         candidate->group->widens = candidate->widens;
@@ -169,7 +169,7 @@ static void mark_slots(Layout *layout, const Candidate *candidates, Replicas *re
     }
 }
 
-Replicas layout_find_replicas(Arena *arena, Layout *layout, int tp) {
+Replicas layout_find_replicas(Arena *arena, RankLayout *layout, int tp) {
     int rank_count = layout->rank_count;
     Ties ties = {.parents = ARENA_ARRAY(arena, int, (size_t)rank_count),
                  .count = rank_count,
@@ -189,9 +189,9 @@ Replicas layout_find_replicas(Arena *arena, Layout *layout, int tp) {
     return replicas;
 }
 
-Layout layout_widen(Arena *arena, const Layout *layout, const Replicas *replicas, int rank_count,
-                    uint64_t seed) {
-    Layout wide = layout_like(arena, layout, rank_count);
+RankLayout layout_widen(Arena *arena, const RankLayout *layout, const Replicas *replicas,
+                        int rank_count, uint64_t seed) {
+    RankLayout wide = layout_like(arena, layout, rank_count);
     int count = rank_count / replicas->size, run = replicas->run;
     for (int rank = 0; rank < rank_count; rank++) {
         int replica = rank / run % count, role = rank % run + rank / run / count * run;

@@ -59,7 +59,7 @@ static void lower_all(Arena *arena, const Recording *recording) {
         check_graph(&step->graphs[0]);
         for (int on_fabric = 0; on_fabric < 2 && recording->world_size <= MOST_RANKS_LOWERED;
              on_fabric++) {
-            Layout layout = layout_recorded(arena, recording, step, on_fabric);
+            RankLayout layout = layout_recorded(arena, recording, step, on_fabric);
             Replicas replicas = layout_find_replicas(arena, &layout, 0);
             if (on_fabric)
                 layout = layout_widen(arena, &layout, &replicas, 3 * replicas.size, 1);

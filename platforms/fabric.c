@@ -64,6 +64,25 @@ static bool wire_with_enough_ports(Wiring *wiring, Error *err) {
     }
 }
 
+static void warn_of_idle_ratios(Wiring *wiring) {
+    Fabric *fabric = wiring->fabric;
+    bool cabled[TIER_COUNT] = {0};
+    for (size_t i = 0; i < fabric->cables.count; i++)
+        cabled[fabric->cables.items[i].tier] = true;
+    if (wiring->platform->oversubscription > 1 && !cabled[TIER_SPINE] && !cabled[TIER_CORE])
+        *LIST_PUSH(wiring->arena, &fabric->warnings) =
+            arena_printf(wiring->arena,
+                         "%d nodes need no leaf uplinks, so platform.oversubscription has no "
+                         "effect; platform.leaf_nodes makes leaves smaller.",
+                         fabric->node_count);
+    if (wiring->platform->pod_oversubscription > 1 && !cabled[TIER_CORE])
+        *LIST_PUSH(wiring->arena, &fabric->warnings) =
+            arena_printf(wiring->arena,
+                         "%d nodes make one pod, so platform.pod_oversubscription has no effect; "
+                         "platform.pod_nodes makes pods smaller.",
+                         fabric->node_count);
+}
+
 static bool generate_network(Wiring *wiring, Error *err) {
     const Platform *platform = wiring->platform;
     Fabric *fabric = wiring->fabric;
@@ -74,6 +93,7 @@ static bool generate_network(Wiring *wiring, Error *err) {
         return false;
     }
     fabric->switch_ports = wiring->ports;
+    warn_of_idle_ratios(wiring);
     if (wiring->ports != platform->switch_ports)
         *LIST_PUSH(wiring->arena, &fabric->warnings) =
             arena_printf(wiring->arena,

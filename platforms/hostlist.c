@@ -62,7 +62,7 @@ static bool expand_one(Expansion *expansion, const char **at) {
     *LIST_PUSH(expansion->arena, &stems) = "";
     while (**at && **at != ',' && !isspace((unsigned char)**at)) {
         size_t length = strcspn(*at, "[], \t\r\n\v\f");
-        if (strlen(stems.items[0]) + length > MAX_NAME_LENGTH)
+        if (stems.count == 0 || strlen(stems.items[0]) + length > MAX_NAME_LENGTH)
             return refuse(expansion, "a name is longer than 255 characters");
         for (size_t i = 0; i < stems.count && length > 0; i++)
             stems.items[i] =

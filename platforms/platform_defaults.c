@@ -150,7 +150,7 @@ static void note_network(Arena *arena, Platform *platform) {
         return;
     if (!platform_has(platform, "topology") && !platform_has(platform, "oversubscription"))
         *LIST_PUSH(arena, &platform->assumptions) =
-            "The network is a full-bisection fat-tree (platform.topology, "
+            "The network is a fat-tree whose leaves are not oversubscribed (platform.topology, "
             "platform.oversubscription).";
     double share = platform->nic_bytes_per_s * platform->nics_per_node / platform->gpus_per_node;
     double pcie = platform_pcie_bytes_per_s(platform, 0);
@@ -165,6 +165,14 @@ static void note_network(Arena *arena, Platform *platform) {
                          quantity_text(arena, QUANTITY_RATE, pcie), platform->devices[0].name);
 }
 
+static void note_routing(Arena *arena, Platform *platform) {
+    if (platform->nics_per_node > 0 && !platform_has(platform, "routing"))
+        *LIST_PUSH(arena, &platform->assumptions) = "Routing is adaptive (platform.routing).";
+    if (platform->queue_pairs > 1 && platform->routing != ROUTING_ECMP)
+        *LIST_PUSH(arena, &platform->warnings) =
+            "platform.queue_pairs has an effect only when platform.routing is ecmp.";
+}
+
 bool platform_complete(Arena *arena, PlatformKeys *keys, Error *err) {
     Platform *platform = &keys->platform;
     if (!complete_scale_up(platform, err) || !complete_domain(platform, err) ||
@@ -177,7 +185,10 @@ bool platform_complete(Arena *arena, PlatformKeys *keys, Error *err) {
     complete_latencies(platform);
     complete_prices(platform);
     note_network(arena, platform);
-    if (platform->nics_per_node > 0 && !platform_has(platform, "routing"))
-        *LIST_PUSH(arena, &platform->assumptions) = "Routing is adaptive (platform.routing).";
+    note_routing(arena, platform);
+    if (platform->groups.count > 1)
+        *LIST_PUSH(arena, &platform->assumptions) =
+            "Each node has its own devices' links, but collectives are tuned as for the first "
+            "group's (platform.links).";
     return true;
 }

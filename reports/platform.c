@@ -11,6 +11,8 @@ static const char *rate_text(Document *document, double bytes_per_s) {
 
 static const char *price_text(Document *document, double usd) {
     Arena *arena = document_arena(document);
+    if (usd >= 1e5 && usd < 1e6)
+        return arena_printf(arena, "$%.0fk", usd / 1e3);
     return usd >= 1e6 ? arena_printf(arena, "$%.2fM", usd / 1e6)
                       : arena_printf(arena, "$%.0f", usd);
 }

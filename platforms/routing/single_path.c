@@ -52,7 +52,7 @@ static bool walk(Router *router, SwitchGraph *graph, Flow flow) {
     }
     int hop = fabric_hop(fabric, at, flow.to_leaf),
         live = live_cables(fabric, graph->cut_count, hop / 2);
-    int pick = live == 1     ? 0
+    int pick = live <= 1     ? 0
                : flow.hashed ? hashed_choice(flow.key, at, live)
                              : (int)(flow.key % live);
     *LIST_PUSH(router->arena, &router->walk) =

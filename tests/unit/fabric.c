@@ -107,6 +107,16 @@ static void switches_grow_only_when_their_size_is_left_out(void **state) {
     assert_contains(fabric->warnings.items[0], "128 ports");
 }
 
+static void a_key_that_can_change_nothing_is_pointed_out(void **state) {
+    static const char *const keys[] = {"oversubscription", "pod_oversubscription", "queue_pairs"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        const Fabric *fabric =
+            must_build(*state, arena_printf(*state, "{'device': 'h200', '%s': 4}", keys[i]), 16);
+        assert_int_equal(fabric->warnings.count, 1);
+        assert_contains(fabric->warnings.items[0], keys[i]);
+    }
+}
+
 static void groups_of_nodes_have_their_own_devices(void **state) {
     const Fabric *fabric = must_build(
         *state, "{'device': 'h100-80gb', 'node_groups': [{'device': 'l40s', 'nodes': 2}]}", 32);
@@ -169,6 +179,7 @@ int main(void) {
         ARENA_TEST(sites_are_joined_by_one_link),
         ARENA_TEST(every_preset_and_device_is_a_platform),
         ARENA_TEST(switches_grow_only_when_their_size_is_left_out),
+        ARENA_TEST(a_key_that_can_change_nothing_is_pointed_out),
         ARENA_TEST(groups_of_nodes_have_their_own_devices),
         ARENA_TEST(mistakes_name_the_key_and_the_remedy),
         ARENA_TEST(host_lists_expand_as_in_slurm),

@@ -88,6 +88,13 @@ static void nvidia_smi_tells_which_gpus_are_bridged(void **state) {
     assert_close(pair_bytes_per_s(*state, fabric, 0, 1), 32e9, 1e-9);
 }
 
+/* Two nodes of two GPUs, each under its own leaf, oversubscribed four times. */
+static void a_file_written_in_format_1_still_opens(void **state) {
+    const Fabric *fabric = imported(*state, "written-format-1.xml", "'routing': 'ecmp'");
+    assert_close(pair_bytes_per_s(*state, fabric, 0, 1), 450e9, 1e-9);
+    assert_close(pair_bytes_per_s(*state, fabric, 0, 2), 2 * 50e9 / 4, 1e-9);
+}
+
 static void faulty_files_are_refused_with_the_place(void **state) {
     static const char *const rows[][2] = {
         {"hello\n", "is not a platform"},
@@ -134,6 +141,7 @@ int main(void) {
         ARENA_TEST(another_nic_rate_scales_the_imported_network),
         ARENA_TEST(astra_dimensions_are_nodes_and_rings),
         ARENA_TEST(nvidia_smi_tells_which_gpus_are_bridged),
+        ARENA_TEST(a_file_written_in_format_1_still_opens),
         ARENA_TEST(faulty_files_are_refused_with_the_place),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,10 +2,11 @@
 #include <math.h>
 #include <string.h>
 
+#include "reports/render/columns.h"
 #include "reports/render/figures.h"
 #include "reports/render/svg.h"
 
-enum { ROW_HEIGHT = 32, BAR_HEIGHT = 22, WIDEST_NAME = 300 };
+enum { ROW_HEIGHT = 34, BAR_HEIGHT = 22, WIDEST_NAME = 300 };
 
 static const char *spaced(Arena *arena, const char *name) {
     char *copy = arena_printf(arena, "%s", name);
@@ -21,11 +22,21 @@ static double bar_total(const Chart *chart, size_t bar) {
     return total;
 }
 
+/* A long name takes two lines. */
+static void add_name(Svg *svg, const char *name, double right, double middle) {
+    Arena *arena = svg->body.arena;
+    const char *first =
+        wrap_lines(arena, name, (size_t)(WIDEST_NAME / svg_text_width("n"))).items[0];
+    const char *rest = text_trimmed(arena, name + strlen(first));
+    svg_text(svg, right, middle - (*rest ? 7 : 0), ANCHOR_END, SVG_INK, first);
+    if (*rest)
+        svg_text(svg, right, middle + 7, ANCHOR_END, SVG_INK, svg_fitted(arena, rest, WIDEST_NAME));
+}
+
 static void add_bar(Svg *svg, const Chart *chart, size_t bar, Box plot, const Ticks *ticks) {
     Arena *arena = svg->body.arena;
     double middle = plot.top + ((double)bar + 0.5) * ROW_HEIGHT;
-    svg_text(svg, plot.left - 8, middle, ANCHOR_END, SVG_INK,
-             svg_fitted(arena, chart->bar_names.items[bar], WIDEST_NAME));
+    add_name(svg, chart->bar_names.items[bar], plot.left - 8, middle);
     double total = 0;
     for (size_t name = 0; name < chart->part_names.count; name++)
         for (size_t i = 0; i < chart->parts.count; i++) {
@@ -41,7 +52,7 @@ static void add_bar(Svg *svg, const Chart *chart, size_t bar, Box plot, const Ti
         }
     if (!chart->y.percent || fabs(total - 1) > 0.02) /* shares of a whole need no total */
         svg_text(svg, svg_x_of(plot, ticks, total) + 6, middle, ANCHOR_START, SVG_SOFT,
-             axis_value_text(arena, chart->y, total));
+                 axis_value_text(arena, chart->y, total));
 }
 
 void figure_bars(Text *page, const Chart *chart) {

@@ -18,6 +18,9 @@ static const struct {
     {"#9a7400", "14 4", "m-2-6h4v4h4v4h-4v4h-4v-4h-4v-4h4z"},
 };
 
+/* How far a label stands from what it names. */
+enum { BESIDE_A_LINE = 7, AT_A_LEADERS_END = 24 };
+
 typedef struct {
     Svg svg;
     Box plot;
@@ -52,7 +55,9 @@ static Ticks x_ticks(Arena *arena, const Chart *chart) {
     }
     if (chart->x.logarithmic && whole && own.ticks.count <= MOST_OWN_TICKS)
         return own;
-    double margin = chart->x.logarithmic ? 0 : (high - low) / 25;
+    /* Nearly equal values must look nearly equal. */
+    double margin =
+        chart->x.logarithmic ? 0 : fmax((high - low) / 25, fabs(high) / 20 - (high - low) / 2);
     return ticks_covering(arena, chart->x, low >= 0 ? fmax(low - margin, 0) : low, high + margin,
                           7);
 }
@@ -151,10 +156,9 @@ static bool is_free(const Drawing *drawing, Box box) {
     return true;
 }
 
-/* Takes the nearest free place, with a leader when that is far; a label with none is left to the
- * marker's hint. */
-static void add_label(Drawing *drawing, double x, double y, const char *label) {
-    enum { LINE = 16, ATTEMPTS = 32 };
+/* Takes the nearest free place; a label with none is left to the marker's hint. */
+static void add_label(Drawing *drawing, double x, double y, const char *label, double distance) {
+    enum { LINE = 17, ATTEMPTS = 40 };
     Svg *svg = &drawing->svg;
     label = svg_fitted(svg->body.arena, label, 400);
     double width = svg_text_width(label);
@@ -162,14 +166,14 @@ static void add_label(Drawing *drawing, double x, double y, const char *label) {
         int lines_away = attempt / 4;
         double middle = y + (attempt & 2 ? 1 : -1) * (13 + lines_away * LINE);
         bool before = attempt & 1;
-        double edge = before ? x - 7 : x + 7;
+        double edge = before ? x - distance : x + distance;
         Box box = {before ? edge - width : edge, middle - 7.5, before ? edge : edge + width,
                    middle + 7.5};
         if (!is_free(drawing, box))
             continue;
-        if (lines_away > 0)
-            svg_line(svg, x, y, (x + edge) / 2, middle,
-                     "stroke=\"" SVG_SOFT "\" stroke-width=\".6\"");
+        if (distance > BESIDE_A_LINE)
+            svg_line(svg, x, y, edge + (before ? 3 : -3), middle,
+                     "stroke=\"" SVG_SOFT "\" stroke-width=\".7\"");
         svg_text(svg, edge, middle, before ? ANCHOR_END : ANCHOR_START, SVG_INK, label);
         *LIST_PUSH(svg->body.arena, &drawing->taken) = box;
         return;
@@ -181,14 +185,15 @@ static void add_labels(Drawing *drawing, const Chart *chart) {
         double x = svg_x_of(drawing->plot, &drawing->x, chart->marks.items[i].x);
         svg_line(&drawing->svg, x, drawing->plot.top - 20, x, drawing->plot.bottom,
                  "stroke=\"" SVG_INK "\" stroke-dasharray=\"5 4\"");
-        add_label(drawing, x, drawing->plot.top, chart->marks.items[i].label);
+        add_label(drawing, x, drawing->plot.top, chart->marks.items[i].label, BESIDE_A_LINE);
     }
     for (size_t s = 0; s < chart->series.count; s++)
         for (size_t i = 0; i < chart->series.items[s].points.count; i++) {
             ChartPoint point = chart->series.items[s].points.items[i];
             if (*point.label)
                 add_label(drawing, svg_x_of(drawing->plot, &drawing->x, point.x),
-                          svg_y_of(drawing->plot, &drawing->y, point.y), point.label);
+                          svg_y_of(drawing->plot, &drawing->y, point.y), point.label,
+                          AT_A_LEADERS_END);
         }
 }
 

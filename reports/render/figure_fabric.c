@@ -11,7 +11,9 @@ enum { MAX_ENDS_IN_ROW = 8, ROW_HEIGHT = 86, END_HEIGHT = 24 };
 static const struct {
     const char *word;
     int row;
-} rows_by_word[] = {{"core", 0}, {"other groups", 0}, {"spine", 1}, {"pod of", 1}, {"group", 1}, {"leaf", 2}, {"nvswitch", 6}, {"domain", 6}, {"nic", 4}, {"pcie", 6}, {"gpu", 5}, {"node", 5}, {"host", 5}};
+} rows_by_word[] = {{"core", 0}, {"other groups", 0}, {"spine", 1},  {"pod of", 1}, {"group", 1},
+                    {"leaf", 2}, {"nvswitch", 6},     {"domain", 6}, {"nic", 4},    {"pcie", 6},
+                    {"gpu", 5},  {"node", 5},         {"host", 5}};
 enum { OTHER_ROW = 3, ROW_COUNT = 7 };
 
 static const struct {
@@ -61,9 +63,11 @@ static void add_cable(Drawing *drawing, const cJSON *link) {
     const char *lane = strstr(name, " (cable ");
     name = lane ? arena_text(arena, name, (size_t)(lane - name)) : name;
     const char *arrow = strstr(name, " -> ");
-    Cable cable = {{find_end(drawing, arrow ? arena_text(arena, name, (size_t)(arrow - name)) : json_text(link, "tier")),
+    Cable cable = {{find_end(drawing, arrow ? arena_text(arena, name, (size_t)(arrow - name))
+                                            : json_text(link, "tier")),
                     find_end(drawing, arrow ? arrow + strlen(" -> ") : name)},
-                   json_number(link, "peak_share"), json_number(link, "mean_share")};
+                   json_number(link, "peak_share"),
+                   json_number(link, "mean_share")};
     for (End *end = cable.ends; end < cable.ends + 2; end++)
         if (end->place < 0 && drawing->ends_in_row[end->row] >= MAX_ENDS_IN_ROW)
             return;
@@ -101,9 +105,10 @@ static void draw_cable(Drawing *drawing, const Cable *cable) {
     Text *body = &drawing->svg.body;
     text_printf(body, "<path d=\"M%.1f %.1fq%.1f %.1f %.1f %.1f\" fill=\"none\" %s%s><title>", x, y,
                 across / 2, down / 2 + bow, across, down, loads[load].pen,
-                cable->peak_share >= 0.99 ? "" : " stroke-dasharray=\"6 4\"");
-    text_add_markup(body, arena_printf(body->arena, "%s to %s: mean %.1f%%, peak %.0f%%", cable->ends[0].name,
-                                       cable->ends[1].name, 100 * cable->mean_share, 100 * cable->peak_share));
+                cable->peak_share >= 0.9 ? "" : " stroke-dasharray=\"6 4\"");
+    text_add_markup(body, arena_printf(body->arena, "%s to %s: mean %.1f%%, peak %.0f%%",
+                                       cable->ends[0].name, cable->ends[1].name,
+                                       100 * cable->mean_share, 100 * cable->peak_share));
     text_add(body, "</title></path>\n");
 }
 
@@ -111,7 +116,7 @@ void figure_fabric(Text *page, const cJSON *network) {
     Drawing drawing = {.svg = svg_new(page)};
     Svg *svg = &drawing.svg;
     const cJSON *link;
-    cJSON_ArrayForEach(link, json_at(network, "links")) {
+    cJSON_ArrayForEach (link, json_at(network, "links")) {
         add_cable(&drawing, link);
     }
     for (size_t i = 0; i < drawing.cables.count; i++)
@@ -120,15 +125,16 @@ void figure_fabric(Text *page, const cJSON *network) {
         const char *name = drawing.ends.items[i].name;
         Box box = box_of(&drawing, drawing.ends.items[i]);
         svg_box(svg, box, "#f4f6f9", name);
-        svg_text(svg, (box.left + box.right) / 2, (box.top + box.bottom) / 2, ANCHOR_MIDDLE, SVG_INK,
-                 svg_fitted(page->arena, name, box.right - box.left));
+        svg_text(svg, (box.left + box.right) / 2, (box.top + box.bottom) / 2, ANCHOR_MIDDLE,
+                 SVG_INK, svg_fitted(page->arena, name, box.right - box.left));
     }
     svg->bottom += 24;
     for (size_t i = 0; i < COUNT_OF(loads); i++) {
         Box key = svg_legend_key(svg, loads[i].name);
         svg_line(svg, key.left, svg->bottom, key.right, svg->bottom, loads[i].pen);
     }
-    svg_add_figure(page, svg, "The busiest links of each tier",
-                   "Width and colour give a link's mean load over the step, as a share of its capacity. "
-                   "A solid link is full at some moment; a dashed one never is.");
+    svg_add_figure(
+        page, svg, "The busiest links of each tier",
+        "Width and colour give a link's mean load over the step, as a share of its capacity. "
+        "A solid link reaches 90% at some moment; a dashed one never does.");
 }

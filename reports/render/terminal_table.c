@@ -58,7 +58,9 @@ static void narrow_to_fit(Column *columns, size_t count) {
     }
 }
 
-static void add_row(Text *text, const Column *columns, size_t count, const char *const *cells) {
+/* A header's short cells sit at its foot, and a row's at its top. */
+static void add_row(Text *text, const Column *columns, size_t count, const char *const *cells,
+                    bool header) {
     Arena *arena = text->arena;
     TextList *wrapped = ARENA_ARRAY(arena, TextList, count);
     size_t height = 0;
@@ -67,10 +69,13 @@ static void add_row(Text *text, const Column *columns, size_t count, const char 
         height = larger(height, wrapped[i].count);
     }
     for (size_t line = 0; line < height; line++) {
-        for (size_t i = 0; i < count; i++)
+        for (size_t i = 0; i < count; i++) {
+            size_t first = header ? height - wrapped[i].count : 0;
+            bool filled = line >= first && line - first < wrapped[i].count;
             text_printf(text, "%*s%s", GAP, "",
-                        padded(arena, line < wrapped[i].count ? wrapped[i].items[line] : "",
+                        padded(arena, filled ? wrapped[i].items[line - first] : "",
                                columns[i].width, columns[i].numeric));
+        }
         while (text->length > 0 && text->chars[text->length - 1] == ' ')
             text->length--;
         text_add(text, "\n");
@@ -81,14 +86,14 @@ static void add_panel(Text *text, const Table *table, const Column *columns, siz
     const char **cells = ARENA_ARRAY(text->arena, const char *, count);
     for (size_t i = 0; i < count; i++)
         cells[i] = table->headers.items[columns[i].index];
-    add_row(text, columns, count, cells);
+    add_row(text, columns, count, cells, true);
     for (size_t i = 0; i < count; i++)
         cells[i] = memset(arena_alloc(text->arena, columns[i].width + 1, 1), '-', columns[i].width);
-    add_row(text, columns, count, cells);
+    add_row(text, columns, count, cells, false);
     for (size_t row = 0; row < table_row_count(table); row++) {
         for (size_t i = 0; i < count; i++)
             cells[i] = table_cell(table, row, columns[i].index).text;
-        add_row(text, columns, count, cells);
+        add_row(text, columns, count, cells, false);
     }
 }
 

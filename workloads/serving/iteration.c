@@ -46,7 +46,6 @@ StagePlan stage_plan(const ServingWorkload *workload, ServingLayout layout, cons
                       .wide = precision < PRECISION_FP8 ? precision : PRECISION_FP16,
                       .layers = stack_of(model, layout, layout_first_layer(layout, model, stage),
                                          layout_first_layer(layout, model, stage + 1)),
-                      .first = stage == 0,
                       .last = stage == layout.pp - 1};
     /* Weights that the device cannot multiply as they are get widened inside the kernel. */
     plan.arithmetic = device->peak_flops[precision] > 0 ? precision : plan.wide;
@@ -274,10 +273,11 @@ static void close_block(Pass *pass, int times) {
     Task task = pass->task;
     task.block = pass->block;
     task.repeat *= times;
-    task.after_sync = pass->out->blocks_used <= 2; /* the scheduler's block, and the next */
+    task.after_sync = pass->out->blocks_used == 1;
     program_add(pass->out->program, task);
 }
 
+/* Leaves the block of the head open. */
 static void add_stack(Pass *pass, const LayerStack *stack, double logit_rows, int times) {
     pass->model = stack->model;
     for (const LayerKind *kind = stack->kinds; kind < stack->kinds + stack->kind_count; kind++) {
@@ -286,11 +286,9 @@ static void add_stack(Pass *pass, const LayerStack *stack, double logit_rows, in
         close_block(pass, times * kind->count);
         pass->out->launches += pass->block->launches * times * kind->count * pass->task.repeat;
     }
-    if (pass->plan->last && logit_rows > 0 && !pass->model->encoder_only) {
-        open_block(pass);
+    open_block(pass);
+    if (pass->plan->last && logit_rows > 0 && !pass->model->encoder_only)
         add_head(pass, logit_rows);
-        close_block(pass, times);
-    }
 }
 
 /* A request belongs to one attention group, so the busiest has a whole number of them. */
@@ -320,23 +318,25 @@ static void add_drafting(Pass *pass, const Batch *batch) {
     count_tokens(pass, batch, 1);
     if (batch->prompts > 0) {
         add_stack(pass, &pass->plan->draft, pass->share.decoders, 1);
+        close_block(pass, 1);
         steps--;
     }
     pass->share.prompts = pass->share.prompt_tokens = 0;
     count_tokens(pass, &(Batch){.decoders = batch->decoders}, 1);
-    if (batch->decoders > 0 && steps > 0)
+    if (batch->decoders > 0 && steps > 0) {
         add_stack(pass, &pass->plan->draft, pass->share.decoders, steps);
+        close_block(pass, steps);
+    }
 }
 
-static void add_scheduler(Pass *pass) {
+/* The host reads the sampled tokens and prepares the next batch. */
+static void add_scheduler(const Pass *pass) {
     const ServingSoftware *software = software_of(pass);
     double seconds = pass->graphed ? software->launch_s : 0;
-    if (pass->plan->first)
+    if (pass->plan->last)
         seconds += software->iteration_s +
                    software->sequence_s * (pass->share.prompts + pass->share.decoders);
-    open_block(pass);
     block_add_delay(pass->out->job, pass->block, CAUSE_HOST, seconds);
-    close_block(pass, 1);
 }
 
 Phase batch_phase(const Batch *batch) {
@@ -355,10 +355,11 @@ const Program *stage_lower(const StagePlan *plan, const Batch *batch, StageProgr
     program_clear(out->program);
     out->blocks_used = 0;
     out->launches = 0;
-    add_scheduler(&pass);
     count_tokens(&pass, batch, 1 + workload->speculative.draft_tokens);
     add_stack(&pass, &plan->layers, pass.share.first_tokens + pass.share.decoders * pass.queries,
               1);
+    add_scheduler(&pass);
+    close_block(&pass, 1);
     if (plan->draft.kind_count > 0)
         add_drafting(&pass, batch);
     return out->program;

@@ -40,7 +40,7 @@ typedef struct {
     Precision wide;       /* of everything else */
     LayerStack layers;
     LayerStack draft; /* empty but on the last stage of a speculating replica */
-    bool first, last;
+    bool last;
 } StagePlan;
 
 StagePlan stage_plan(const ServingWorkload *workload, ServingLayout layout, const Device *device,

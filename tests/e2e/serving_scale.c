@@ -1,0 +1,69 @@
+#include "tests/support/check.h"
+#include "tests/support/serve.h"
+
+#define CLIENTS                                                                                    \
+    "'model': 'llama3-8b', 'requests': {'output_tokens': 32, 'concurrency': 8, 'count': 40}"
+#define ARRIVALS                                                                                   \
+    "'model': 'llama3-8b', 'max_batch': 8, 'requests': {'output_tokens': 16, 'rate_per_s': 4, "    \
+    "'count': 300}"
+
+static const cJSON *scale(Arena *arena, const char *keys, const char *options) {
+    return run_prerun_json(arena, "scale %s --platform dgx-h100 --quick %s",
+                           serving_file(arena, keys), options);
+}
+
+static void replicas_scale_unless_the_load_is_fixed(void **state) {
+    const cJSON *grown = scale(*state, CLIENTS, "--gpus 1,2");
+    assert_close(json_number(grown, "points.1.efficiency.mid"), 1, 0.03);
+    assert_true(json_number(grown, "points.1.ttft_s.high") >
+                json_number(grown, "points.1.ttft_s.low"));
+    const cJSON *fixed = scale(*state, CLIENTS, "--gpus 1,2 --fixed-load");
+    assert_between(json_number(fixed, "points.1.efficiency.mid"), 0.5, 0.8);
+    assert_int_equal(json_number(fixed, "knee.gpus"), 2);
+}
+
+static void a_sweep_of_load_ends_in_overload(void **state) {
+    const cJSON *result = scale(*state, ARRIVALS, "--gpus 1 --load 2,8,200");
+    assert_close(json_number(result, "points.1.output_tokens_per_s.mid"), 8 * 16, 1e-9);
+    assert_true(cJSON_IsNull(json_at(result, "points.2.ttft_s")));
+    assert_int_equal(json_number(result, "knee.load"), 200);
+    assert_string_equal(json_text(result, "knee.cause"), "queueing");
+    assert_int_equal(json_number(result, "validate.0.load"), 8);
+}
+
+static void a_measurement_narrows_the_band_of_other_loads(void **state) {
+    const cJSON *before = scale(*state, CLIENTS, "--gpus 1 --load 4,8");
+    double measured = 1.1 * json_number(before, "points.0.itl_s.mid");
+    const char *path =
+        scratch_file(*state, "m.csv", arena_printf(*state, "load,itl_s\n4,%g\n", measured));
+    const cJSON *after =
+        scale(*state, CLIENTS, arena_printf(*state, "--gpus 1 --load 4,8 --measured %s", path));
+    assert_close(json_number(after, "points.0.itl_s.mid"), measured, 0.01);
+    assert_true(
+        json_number(after, "points.1.itl_s.high") - json_number(after, "points.1.itl_s.low") <
+        json_number(before, "points.1.itl_s.high") - json_number(before, "points.1.itl_s.low"));
+}
+
+static void the_highest_rate_is_where_the_targets_start_to_fail(void **state) {
+    const char *keys = ARRIVALS ", 'targets': {'ttft': '100ms', 'itl': '20ms'}";
+    double highest = json_number(scale(*state, keys, "--gpus 1"), "max_rate_per_s");
+    for (int above = 0; above < 2; above++) {
+        const char *options =
+            arena_printf(*state,
+                         "--platform dgx-h100 --gpus 1 --set workload.requests.count=null "
+                         "--set workload.requests.rate_per_s=%.17g",
+                         highest * (above ? 1.1 : 1));
+        assert_int_equal(cJSON_IsTrue(json_at(serve(*state, keys, options), "meets_targets")),
+                         !above);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        ARENA_TEST(replicas_scale_unless_the_load_is_fixed),
+        ARENA_TEST(a_sweep_of_load_ends_in_overload),
+        ARENA_TEST(a_measurement_narrows_the_band_of_other_loads),
+        ARENA_TEST(the_highest_rate_is_where_the_targets_start_to_fail),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,101 @@
+#include <math.h>
+
+#include "tests/support/check.h"
+#include "tests/support/program.h"
+#include "workloads/serving/requests.h"
+
+static RequestTrace trace_of(Arena *arena, const char *text) {
+    RequestTrace trace;
+    Error err;
+    assert_ok(request_trace_read(arena, scratch_file(arena, "trace", text), &trace, &err), &err);
+    return trace;
+}
+
+static void every_form_gives_the_same_requests(void **state) {
+    const char *const forms[] = {
+        "TIMESTAMP,ContextTokens,GeneratedTokens\n2023-12-31 23:59:59.2500000,1100,10\n"
+        "2024-01-01 00:00:01.7500000,30,8\n",
+        "TIMESTAMP,ContextTokens,GeneratedTokens\n2024-05-10 02:00:02.5+02:00,30,8\n"
+        "2024-05-10T00:00:00Z,1100,10\n",
+        "Timestamp,Model,Request tokens,Response tokens,Total tokens,Log Type\n"
+        "5,ChatGPT,1100,10,1110,API log\n6,GPT-4,0,0,0,API log\n7.5,ChatGPT,30,8,38,API log\n",
+        "arrived_at;num_prefill_tokens;num_decode_tokens\r\n0,0;1100;10\r\n2,5;30;8\r\n",
+        "{\"timestamp\": 0, \"input_length\": 1100, \"output_length\": 10, \"hash_ids\": [0, 1, "
+        "2]}\n\n"
+        "{\"timestamp\": 2500, \"input_length\": 30, \"output_length\": 8, \"hash_ids\": [0]}\n",
+    };
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        RequestTrace trace = trace_of(*state, forms[i]);
+        assert_int_equal(trace.rows.count, 2);
+        assert_int_equal(trace.rows.items[0].input_tokens, 1100);
+        assert_int_equal(trace.rows.items[1].output_tokens, 8);
+        assert_close(trace.rows.items[1].arrival_s, 2.5, 1e-6);
+    }
+    assert_int_equal(trace_of(*state, forms[2]).skipped, 1);
+    assert_int_equal(trace_of(*state, forms[4]).rows.items[0].block_count, 2);
+}
+
+static void bad_traces_name_the_line(void **state) {
+    const char *const cases[][2] = {
+        {"input_tokens,output_tokens\n5,5\n-3,5\n", "line 3"},
+        {"timestamp,input_tokens,output_tokens\n12:00,5,5\n", "line 2"},
+        {"input_tokens,answer\n5,5\n", "output_tokens"},
+        {"{\"input_length\": 5, \"output_length\": 5}\n{\"input_length\": \"5\", "
+         "\"output_length\": 5}\n",
+         "line 2"},
+        {"input_tokens,output_tokens\n0,0\n", "no request"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        RequestTrace trace;
+        Error err;
+        assert_false(
+            request_trace_read(*state, scratch_file(*state, "bad", cases[i][0]), &trace, &err));
+        assert_contains(err.message, cases[i][1]);
+    }
+}
+
+static void the_published_samples_read(void **state) {
+    const char *const names[] = {"azure-llm-2023-code.csv", "mooncake-conversation.jsonl.gz",
+                                 "vidur-arxiv-lengths.csv", "vidur-splitwise-conv.csv"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        RequestTrace trace;
+        Error err;
+        const char *path =
+            shared_or_skip(*state, arena_printf(*state, "samples/requests/%s", names[i]));
+        assert_ok(request_trace_read(*state, path, &trace, &err), &err);
+        assert_int_equal(trace.rows.count + trace.skipped, 2000);
+    }
+}
+
+static void draws_have_the_stated_moments(void **state) {
+    enum { COUNT = 40000 };
+    RequestPlan plan = {.input = {SPREAD_LOGNORMAL, 1000, 500, 1, MAX_REQUEST_TOKENS},
+                        .output = {SPREAD_UNIFORM, 150, 1, 100, 200},
+                        .rate_per_s = 4,
+                        .arrivals = ARRIVALS_BURSTY,
+                        .burstiness = 3,
+                        .prefix_groups = 1};
+    const RequestShape *shapes = requests_draw(*state, &plan, COUNT, 1);
+    double input = 0, input_squares = 0, output = 0, gap_squares = 0;
+    for (int i = 1; i < COUNT; i++) {
+        input += shapes[i].input_tokens;
+        input_squares += pow(shapes[i].input_tokens - 1000, 2);
+        output += shapes[i].output_tokens;
+        gap_squares += pow(shapes[i].arrival_s - shapes[i - 1].arrival_s - 0.25, 2);
+    }
+    assert_close(input / COUNT, 1000, 0.01);
+    assert_close(sqrt(input_squares / COUNT), 500, 0.03);
+    assert_close(output / COUNT, 150, 0.01);
+    assert_close(shapes[COUNT - 1].arrival_s, COUNT / 4.0, 1e-3);
+    assert_close(sqrt(gap_squares / COUNT) / 0.25, 3, 0.05);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        ARENA_TEST(every_form_gives_the_same_requests),
+        ARENA_TEST(bad_traces_name_the_line),
+        ARENA_TEST(the_published_samples_read),
+        ARENA_TEST(draws_have_the_stated_moments),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -216,6 +217,21 @@ bool file_write(const char *path, const void *bytes, size_t length, Error *err) 
                          "cannot be written: %s; name a file in a folder that you can write to",
                          strerror(failure));
     return FAILED(err, "%s: cannot be written: %s", path, strerror(failure));
+}
+
+bool file_hold_pipe(Arena *arena, const char **path, Error *err) {
+    enum { MAX_PIPED_BYTES = 256000000 };
+    struct stat status;
+    char *text;
+    if (stat(*path, &status) != 0 || !S_ISFIFO(status.st_mode))
+        return true;
+    if (!file_read_text(arena, *path, MAX_PIPED_BYTES, &text, err))
+        return false;
+    int held = memfd_create("input", MFD_CLOEXEC);
+    if (held < 0 || write_and_close(dup(held), text, strlen(text)) != 0)
+        return FAILED(err, "%s: cannot be kept in memory: %s", *path, strerror(errno));
+    *path = arena_printf(arena, "/dev/fd/%d", held);
+    return true;
 }
 
 const char *path_beside(Arena *arena, const char *file, const char *path) {

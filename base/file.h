@@ -8,6 +8,10 @@
  * in Latin-1 or gzipped. Refuses folders, binary data and more than max_bytes. */
 bool file_read_text(Arena *arena, const char *path, size_t max_bytes, char **out, Error *err);
 
+/* A pipe can be read only once. When *path is one, reads its text and sets *path to a file in
+ * memory that holds it for as long as the process lives. */
+bool file_hold_pipe(Arena *arena, const char **path, Error *err);
+
 /* Cuts the next line off *rest, in place; NULL after the last one. */
 char *next_line(char **rest);
 

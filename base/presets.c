@@ -7,7 +7,7 @@
 #include "base/embedded.h"
 #include "base/file.h"
 
-enum { MAX_BASES = 16, LONGEST_NAME = 127 };
+enum { MAX_BASES = 16, MAX_KEYS = 1000, LONGEST_NAME = 127 };
 
 const char *const preset_kinds[] = {"workloads", "models",   "platforms",
                                     "devices",   "software", NULL};
@@ -102,6 +102,16 @@ static void anchor_paths(Arena *arena, cJSON *json, const char *file) {
     }
 }
 
+/* Merging is quadratic in an object's keys. */
+static bool has_too_many_keys(const cJSON *json) {
+    if (!cJSON_IsObject(json))
+        return false;
+    bool too_many = cJSON_GetArraySize(json) > MAX_KEYS;
+    for (const cJSON *member = json->child; member && !too_many; member = member->next)
+        too_many = has_too_many_keys(member);
+    return too_many;
+}
+
 static void lay_over(cJSON *under, const cJSON *over) {
     for (const cJSON *member = over->child; member; member = member->next) {
         cJSON *below = json_member(under, member->string);
@@ -133,6 +143,9 @@ static bool resolve(Arena *arena, const char *kind, Source reference, int depth,
                           MAX_BASES);
     if (!resolve(arena, kind, base, depth + 1, &base, err))
         return false;
+    if (has_too_many_keys(reference.json) || has_too_many_keys(base.json))
+        return BAD_SOURCE(err, reference,
+                          "an object has more than the limit of %d keys; remove some", MAX_KEYS);
     cJSON *merged = json_clone(arena, base.json);
     if (base.file && strchr(base.file, '/'))
         anchor_paths(arena, merged, base.file);

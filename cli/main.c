@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "cli/help.h"
 #include "cli/output.h"
 #include "cli/progress.h"
@@ -20,9 +21,23 @@ static const char *help_asked_for(Arena *arena, TextList words) {
     return help_overview(arena);
 }
 
+/* These inputs are read once to tell their format, and again to be parsed. */
+static bool hold_pipes(Invocation *invocation, Error *err) {
+    for (size_t i = 0; i < invocation->arguments.count; i++)
+        if (!file_hold_pipe(invocation->arena, &invocation->arguments.items[i], err))
+            return false;
+    for (size_t i = 0; i < invocation->flags.count; i++) {
+        GivenFlag *flag = &invocation->flags.items[i];
+        if (strcmp(flag->name, "--platform") == 0 &&
+            !file_hold_pipe(invocation->arena, &flag->value, err))
+            return false;
+    }
+    return true;
+}
+
 static bool run_command(const Invocation *asked, Error *err) {
     Invocation invocation = *asked;
-    if (!output_check(asked, err) ||
+    if (!output_check(asked, err) || !hold_pipes(&invocation, err) ||
         (asked->command->redirect && !asked->command->redirect(&invocation, err)))
         return false;
     bool simulates = invocation.command->shared_flags != 0;

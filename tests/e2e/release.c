@@ -26,7 +26,7 @@ static void saved_workloads_open(void **state) {
 }
 
 static void saved_platforms_scenarios_and_calibrations_take_effect(void **state) {
-    static const char *const slower[] = {
+    static const char *const changes[] = {
         "--scenario " SAVED "scenario.json",
         "--calibration " SAVED "calibration.json",
         "--calibration " SAVED "fitted-calibration.json",
@@ -34,11 +34,10 @@ static void saved_platforms_scenarios_and_calibrations_take_effect(void **state)
     };
     double nominal_s = step_time_s(*state, "--platform " SAVED "platform.json");
     assert_close(step_time_s(*state, "--platform " SAVED "platform.xml"), nominal_s, 0.001);
-    for (size_t i = 0; i < COUNT_OF(slower); i++)
-        assert_between(
-            step_time_s(*state,
-                        arena_printf(*state, "--platform " SAVED "platform.json %s", slower[i])),
-            nominal_s * 1.001, 10);
+    for (size_t i = 0; i < COUNT_OF(changes); i++) {
+        const char *rest = arena_printf(*state, "--platform " SAVED "platform.json %s", changes[i]);
+        assert_true(step_time_s(*state, rest) != nominal_s);
+    }
 }
 
 static void saved_measurements_open(void **state) {

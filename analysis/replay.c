@@ -113,11 +113,17 @@ static double kernel_seconds(const void *context, const Kernel *kernel) {
     return kernel_price(trial_device(trial, 0), &trial->tuning, kernel).seconds;
 }
 
-/* The rule of workloads/training/exchange.c. */
-static double queue_seconds(const void *context, const Group *group, double bytes) {
+/* A large all-reduce takes a tree, as in workloads/training/exchange.c. */
+static double queued_hops(CollectiveKind kind, int domains) {
+    return kind == COLLECTIVE_ALL_REDUCE ? fmin(domains - 1, 8 * log2(domains)) : domains - 1;
+}
+
+/* As training workloads queue. */
+static double queue_seconds(const void *context, const Group *group, const Collective *collective) {
     const Trial *trial = context;
     const Platform *platform = trial->platform;
-    double queued = fmin(((const TraceWorkload *)trial->shared)->keys.hop_queue_bytes, bytes);
+    double queued =
+        fmin(((const TraceWorkload *)trial->shared)->keys.hop_queue_bytes, collective->bytes);
     if (queued == 0 || platform->links.ideal || platform->nic_bytes_per_s == 0)
         return 0;
     Arena *scratch = arena_new();
@@ -125,8 +131,8 @@ static double queue_seconds(const void *context, const Group *group, double byte
     for (int i = 0; i < group->count; i++)
         map_put(&domains, scratch,
                 (uint64_t)(trial->rank_gpus[group->ranks[i]] / platform->domain_gpus), scratch);
-    double hops = (double)domains.count - 1,
-           nics = fmax(1, (double)platform->nics_per_node / platform->gpus_per_node);
+    double hops = queued_hops(collective->kind, (int)domains.count);
+    double nics = fmax(1, (double)platform->nics_per_node / platform->gpus_per_node);
     arena_free(scratch);
     return hops * queued * trial->tuning.network_latency / (platform->nic_bytes_per_s * nics);
 }

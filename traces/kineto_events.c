@@ -4,11 +4,11 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <yajl/yajl_parse.h>
 
+#include "traces/json_feed.h"
 #include "traces/recording.h"
 
-enum { CHUNK_BYTES = 1 << 18, MAX_DEPTH = 256, MAX_TOKEN_BYTES = 16 << 20 };
+enum { MAX_DEPTH = 256 };
 
 /* Where a value lies: what its container is, or what it fills. */
 typedef enum {
@@ -199,6 +199,7 @@ static int enter(Parser *parser, int place, int next) {
     if (parser->depth + 1 == MAX_DEPTH)
         return BAD_INPUT(parser->err, parser->path, NULL,
                          "nested more than %d deep; this is no PyTorch profiler trace", MAX_DEPTH);
+    parser->values++;
     parser->levels[++parser->depth] = (Level){place, next};
     return true;
 }
@@ -260,75 +261,6 @@ static int on_end(void *context) {
     return ok;
 }
 
-static size_t count_lines(const unsigned char *bytes, size_t length) {
-    size_t count = 0;
-    for (const unsigned char *end = bytes + length, *at = bytes;
-         (at = memchr(at, '\n', (size_t)(end - at))); at++)
-        count++;
-    return count;
-}
-
-/* Lines are counted only once there is an error to place, by reading the file again. */
-static size_t line_at(Input *input, size_t offset, unsigned char *chunk) {
-    size_t line = 1, count = 1;
-    Error ignored;
-    gzrewind(input->file);
-    for (; offset > 0 && count > 0; offset -= count) {
-        input_read(input, chunk, offset < CHUNK_BYTES ? offset : CHUNK_BYTES, &count, &ignored);
-        line += count_lines(chunk, count);
-    }
-    return line;
-}
-
-static bool syntax_error(Parser *parser, yajl_handle handle, Input *input, size_t offset,
-                         unsigned char *chunk) {
-    char *reason = (char *)yajl_get_error(handle, false, NULL, 0);
-    error_write(parser->err, STATUS_BAD_INPUT, parser->path, NULL,
-                "line %zu, byte %zu: not valid JSON (%.*s); copy or record the trace again",
-                line_at(input, offset, chunk), offset, (int)strcspn(reason, ".\n"), reason);
-    yajl_free_error(handle, (unsigned char *)reason);
-    return false;
-}
-
-static bool finish(Parser *parser, yajl_handle handle, Input *input, unsigned char *chunk) {
-    size_t size = input->offset;
-    if (yajl_complete_parse(handle) == yajl_status_ok)
-        return true;
-    if (parser->depth == 0 && parser->values == 0)
-        return BAD_INPUT(parser->err, parser->path, NULL,
-                         "the file is empty; record the trace again, and let the profiler finish");
-    return BAD_INPUT(parser->err, parser->path, NULL,
-                     "line %zu, byte %zu: the file is truncated, after %zu events; copy it again, "
-                     "or record again and let the profiler finish writing",
-                     line_at(input, size, chunk), size, parser->event.index);
-}
-
-static bool feed(Parser *parser, yajl_handle handle, Input *input, unsigned char *chunk) {
-    size_t count, token_bytes = 0;
-    do {
-        size_t offset = input->offset, values = parser->values;
-        if (!input_read(input, chunk, CHUNK_BYTES, &count, parser->err))
-            return false;
-        if (offset == 0 && count >= 2 && (chunk[0] >= 0xfe || (chunk[0] == 0) != (chunk[1] == 0)))
-            return BAD_INPUT(parser->err, parser->path, NULL,
-                             "UTF-16 or binary data; save the trace as UTF-8 JSON");
-        size_t mark = offset == 0 && count >= 3 && memcmp(chunk, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-        yajl_status status = yajl_parse(handle, chunk + mark, count - mark);
-        if (status == yajl_status_client_canceled)
-            return false;
-        if (status == yajl_status_error)
-            return syntax_error(parser, handle, input,
-                                offset + mark + yajl_get_bytes_consumed(handle), chunk);
-        token_bytes = parser->values == values ? token_bytes + count : 0;
-        if (token_bytes >= MAX_TOKEN_BYTES)
-            return BAD_INPUT(
-                parser->err, parser->path, NULL,
-                "byte %zu: no value ends within %d MiB; remove that one from the trace", offset,
-                MAX_TOKEN_BYTES >> 20);
-    } while (count == CHUNK_BYTES);
-    return finish(parser, handle, input, chunk);
-}
-
 bool kineto_stream(Arena *arena, Input *input, OnKinetoEvent on_event, void *context,
                    KinetoHeader *header, Error *err) {
     static const yajl_callbacks callbacks = {
@@ -351,10 +283,7 @@ bool kineto_stream(Arena *arena, Input *input, OnKinetoEvent on_event, void *con
                      .err = err};
     for (int i = 0; i < EVENT_TEXT_COUNT; i++)
         parser.texts[i].arena = scratch;
-    yajl_handle handle = yajl_alloc(&callbacks, NULL, &parser);
-    yajl_config(handle, yajl_dont_validate_strings, 1);
-    bool ok = feed(&parser, handle, input, arena_alloc(scratch, CHUNK_BYTES, 1));
-    yajl_free(handle);
+    bool ok = json_feed(input, &callbacks, &parser, &parser.values, err);
     arena_free(scratch);
     return ok;
 }

@@ -127,7 +127,7 @@ static void add_queueing(Lowering *lowering, Block *block, const Collective *col
     const Group *group =
         &lowering->job->groups.items[job_group_of(lowering->job, lowering->rank, collective->slot)];
     double seconds =
-        lowering->what_if->queue_seconds(lowering->what_if->context, group, collective->bytes);
+        lowering->what_if->queue_seconds(lowering->what_if->context, group, collective);
     if (seconds > 0)
         block_add_delay(lowering->job, block, CAUSE_DATA_PARALLEL, seconds);
 }

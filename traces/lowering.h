@@ -15,7 +15,7 @@ typedef struct {
     /* A kernel's time on the device that will run it; only fusing needs it. */
     double (*kernel_seconds)(const void *context, const Kernel *kernel);
     /* What a data-parallel collective on the fabric waits before it starts. */
-    double (*queue_seconds)(const void *context, const Group *group, double bytes);
+    double (*queue_seconds)(const void *context, const Group *group, const Collective *collective);
     const void *context;
 } WhatIf;
 

@@ -244,6 +244,17 @@ static void gzip_and_a_byte_order_mark_change_nothing(void **state) {
     refused(*state, cut, 2, "cut.json.gz: byte", "truncated");
 }
 
+/* Enough events that some of the values fall across the reader's chunks. */
+static void values_that_kineto_writes_against_json_are_passed_over(void **state) {
+    KinetoWriter writer = kineto_writer(*state, 0, 1);
+    for (int i = 0; i < 4000; i++)
+        write_launched(
+            &writer,
+            (Launched){"odd\tname", NULL, COMPUTE, 0, i, 1,
+                       "\"blocks per SM\": inf, \"a\": -nan, \"memory bandwidth (GB/s)\": N/A"});
+    assert_close(step_ms(*state, kineto_save(&writer), ""), 4, 1e-9);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(a_chain_across_streams_takes_its_sum),
@@ -259,6 +270,7 @@ int main(void) {
         ARENA_TEST(ranks_that_each_receive_first_deadlock),
         ARENA_TEST(unusable_files_are_refused_with_their_place),
         ARENA_TEST(gzip_and_a_byte_order_mark_change_nothing),
+        ARENA_TEST(values_that_kineto_writes_against_json_are_passed_over),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -18,7 +18,7 @@ static double kernel_seconds(const void *context, const Kernel *kernel) {
     return kernel->recorded_s;
 }
 
-static double queue_seconds(const void *context, const Group *group, double bytes) {
+static double queue_seconds(const void *context, const Group *group, const Collective *collective) {
     return 0;
 }
 

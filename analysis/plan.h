@@ -8,7 +8,7 @@
 
 typedef struct {
     int top;         /* layouts to list */
-    int simulations; /* the most to spend on a training search; 0 suits the job's size */
+    int simulations; /* the most to spend on a training search; 0 limits the work instead */
 } PlanOptions;
 
 /* Adds to `result`. Cannot run when nothing fits, or no serving layout meets the workload's

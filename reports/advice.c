@@ -11,15 +11,17 @@ static const char *gain_text(Arena *arena, const cJSON *row) {
     return isnan(latency) ? gain : arena_printf(arena, "%s, latency %.2fx", gain, 1 / latency);
 }
 
-static void report_group(const cJSON *result, Document *document, bool purchases) {
+static void report_group(const cJSON *result, Document *document, const char *list,
+                         bool purchases) {
     Arena *arena = document_arena(document);
     const cJSON *row;
     bool any = false;
-    cJSON_ArrayForEach (row, json_at(result, "remedies")) {
+    cJSON_ArrayForEach (row, json_at(result, list)) {
         if (cJSON_IsTrue(json_at(row, "needs_hardware")) != purchases)
             continue;
         if (!any)
-            document_heading(document, purchases ? "Purchases" : "Software and settings");
+            document_heading(document, "%s%s", purchases ? "Purchases" : "Software and settings",
+                             strcmp(list, "remedies") == 0 ? "" : ", for latency alone");
         any = true;
         bool caveat = !names_match(json_text(row, "caveat"), "None.");
         document_bullet(document, "%s: %s. %s", gain_text(arena, row), json_text(row, "name"),
@@ -27,7 +29,7 @@ static void report_group(const cJSON *result, Document *document, bool purchases
         document_code(document, "%s", set_flags_text(arena, json_at(row, "set")));
     }
     const cJSON *together = json_at(result, "together");
-    if (purchases || !together)
+    if (purchases || !any || !together)
         return;
     document_bullet(document, "%s: together, those that leave the results alone (%s).",
                     gain_text(arena, together), json_text(together, "name"));
@@ -72,6 +74,8 @@ static void report_finding(const cJSON *result, Document *document) {
     Arena *arena = document_arena(document);
     const char *cause = cause_label(arena, json_text(result, "bottleneck"));
     const cJSON *best = json_at(result, "remedies.0");
+    if (!best)
+        best = json_at(result, "latency_remedies.0");
     if (best)
         document_finding(document, "The bottleneck is %s. The largest gain comes from %s: %s.",
                          cause, json_text(best, "name"), gain_text(arena, best));
@@ -91,8 +95,10 @@ void report_advice(const cJSON *result, Document *document) {
                       json_number(baseline, "output_tokens_per_s"));
     if (json_at(result, "remedies.0"))
         report_overview(result, document);
-    report_group(result, document, false);
-    report_group(result, document, true);
+    report_group(result, document, "remedies", false);
+    report_group(result, document, "latency_remedies", false);
+    report_group(result, document, "remedies", true);
+    report_group(result, document, "latency_remedies", true);
     report_dead_ends(result, document);
     report_breakdown(baseline, document);
 }

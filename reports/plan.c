@@ -60,9 +60,13 @@ static void report_search(const cJSON *result, Document *document) {
                        "rules out %.0f.",
                        json_number(search, "fitting"), json_number(search, "simulated"),
                        json_number(search, "ruled_out"));
+    if (json_number(search, "screened") > 0)
+        document_paragraph(document,
+                           "They were chosen from %.0f that were screened with fewer replicas.",
+                           json_number(search, "screened"));
     if (json_number(search, "open") > 0)
         document_paragraph(document,
-                           "The other %.0f resemble slower layouts, but are not ruled out: "
+                           "Another %.0f resemble slower layouts, but are not ruled out: "
                            "raise --simulations to try more.",
                            json_number(search, "open"));
     cJSON_ArrayForEach (row, json_at(result, "skipped")) {

@@ -7,6 +7,8 @@
 #include "analysis/advise/proposals.h"
 
 static const double least_gain = 1.01;
+/* Random arrivals make a served load's figures noisier. */
+static const double least_capped_gain = 1.05;
 /* A cause with a smaller share of the step is not worth a remedy. */
 static const double least_share = 0.01;
 
@@ -111,9 +113,11 @@ static Verdicts rank(Arena *arena, Verdicts verdicts) {
     return kept;
 }
 
-static bool helps(const Verdict *verdict, const cJSON *baseline) {
-    return verdict->speedup >= least_gain || (is_capped_by_load(baseline) && verdict->speedup > 0 &&
-                                              verdict->latency_speedup >= 1.05);
+static int by_latency(const void *left, const void *right) {
+    const Verdict *a = left, *b = right;
+    if (a->latency_speedup != b->latency_speedup)
+        return a->latency_speedup > b->latency_speedup ? -1 : 1;
+    return by_gain(left, right);
 }
 
 static void describe_verdict(const Verdict *verdict, const cJSON *baseline, cJSON *row) {
@@ -137,6 +141,32 @@ static void describe_verdict(const Verdict *verdict, const cJSON *baseline, cJSO
     cJSON_AddBoolToObject(row, "changes_results", proposal->traits & REMEDY_ALTERS);
     cJSON_AddBoolToObject(row, "acts_on_bottleneck",
                           acts_on(proposal, json_text(baseline, "bottleneck")));
+}
+
+static void describe_verdicts(Arena *arena, Verdicts verdicts, const cJSON *baseline,
+                              cJSON *result) {
+    cJSON *remedies = cJSON_AddArrayToObject(result, "remedies");
+    cJSON *no_help = cJSON_AddArrayToObject(result, "would_not_help");
+    cJSON *skipped = cJSON_AddArrayToObject(result, "skipped");
+    bool capped = is_capped_by_load(baseline);
+    Verdicts quicker = {0};
+    for (size_t i = 0; i < verdicts.count; i++) {
+        const Verdict *verdict = &verdicts.items[i];
+        bool helps = verdict->speedup >= (capped ? least_capped_gain : least_gain);
+        if (!helps && capped && verdict->latency_speedup >= least_capped_gain)
+            *LIST_PUSH(arena, &quicker) = *verdict;
+        else
+            describe_verdict(verdict, baseline,
+                             json_append_object(helps                  ? remedies
+                                                : verdict->result.json ? no_help
+                                                                       : skipped));
+    }
+    if (quicker.count == 0)
+        return;
+    qsort(quicker.items, quicker.count, sizeof(Verdict), by_latency);
+    cJSON *rows = cJSON_AddArrayToObject(result, "latency_remedies");
+    for (size_t i = 0; i < quicker.count; i++)
+        describe_verdict(&quicker.items[i], baseline, json_append_object(rows));
 }
 
 static bool shares_a_key(const cJSON *set, const cJSON *other) {
@@ -210,7 +240,7 @@ static void describe_baseline(const Case *c, const cJSON *baseline, cJSON *resul
     result_adopt_warnings(result, baseline);
     if (is_capped_by_load(baseline))
         result_warn(result, "The fleet keeps up with its load, so no remedy can raise its "
-                            "throughput: look at their latency.");
+                            "throughput much: look at their latency.");
 }
 
 bool advise(const Runner *runner, Arena *arena, const Case *c, cJSON *result, Error *err) {
@@ -230,15 +260,7 @@ bool advise(const Runner *runner, Arena *arena, const Case *c, cJSON *result, Er
     verdicts = rank(arena, verdicts);
 
     describe_baseline(c, baseline, result);
-    cJSON *remedies = cJSON_AddArrayToObject(result, "remedies");
-    cJSON *no_help = cJSON_AddArrayToObject(result, "would_not_help");
-    cJSON *skipped = cJSON_AddArrayToObject(result, "skipped");
-    for (size_t i = 0; i < verdicts.count; i++) {
-        const Verdict *verdict = &verdicts.items[i];
-        cJSON *list = !verdict->result.json      ? skipped
-                      : helps(verdict, baseline) ? remedies
-                                                 : no_help;
-        describe_verdict(verdict, baseline, json_append_object(list));
-    }
-    return describe_together(runner, &proposals, verdicts, result, err);
+    describe_verdicts(arena, verdicts, baseline, result);
+    return is_capped_by_load(baseline) ||
+           describe_together(runner, &proposals, verdicts, result, err);
 }

@@ -179,6 +179,21 @@ static double pipeline_s(const Subject *subject, const Costs *costs) {
     return longest;
 }
 
+/* The first micro-batch goes forward through every chunk and the last comes back through them, and
+ * in between the last chunk works on the others. */
+static double round_trip_s(const Subject *subject, const Costs *costs) {
+    const Training *training = subject->training;
+    if (training->parallel.schedule == SCHEDULE_DUALPIPE ||
+        training->batch_split != BATCH_SPLIT_EVEN)
+        return 0;
+    Chunk whole = {.layer_count = training->model.layers, .embeds = true, .predicts = true};
+    Chunk end = layout_chunk(training, training->parallel.pp - 1, training->parallel.vpp - 1);
+    Passes all = chunk_passes(&training->model, costs, whole);
+    Passes last = chunk_passes(&training->model, costs, end);
+    return all.forward_s + all.backward_s +
+           (subject->layout->micro_batches - 1) * (last.forward_s + last.backward_s);
+}
+
 static double update_s(const Subject *subject, Held held) {
     double parameters = updated_parameters(subject->training, subject->layout, held);
     if (subject->training->offload != OFFLOAD_NONE)
@@ -202,7 +217,8 @@ double step_lower_bound_s(Bounds *bounds, const Training *training, const Layout
                       (training_reduces_every_pass(training) ? passes : 1);
     double gather_s = byte_s * precision_bytes(training_storage(training)) *
                       (training_gathers_every_pass(training) ? passes : 1);
-    double compute_s = pipeline_s(&subject, costs_of(bounds, &subject));
+    const Costs *costs = costs_of(bounds, &subject);
+    double compute_s = fmax(pipeline_s(&subject, costs), round_trip_s(&subject, costs));
     if (!training->software.overlap_grad_reduce && parallel->pp == 1)
         compute_s += reduce_s;
     if (parallel->schedule < SCHEDULE_ZERO_BUBBLE)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/changes.h"
+#include "base/units.h"
 
 /* A layout that has at least this chance of beating the first is tied with it. */
 static const double tie_chance = 0.1;
@@ -21,6 +22,20 @@ static void describe_leader(const Leader *leader, cJSON *row) {
     cJSON_AddNumberToObject(row, "peak_bytes", peak_bytes);
     cJSON_AddNumberToObject(row, "headroom_bytes",
                             json_number(run, "memory.capacity_bytes") - peak_bytes);
+}
+
+static void warn_of_headroom(Arena *arena, cJSON *result) {
+    double least_bytes = LOW_HEADROOM * json_number(result, "capacity_bytes");
+    double free_bytes = json_number(result, "layouts.0.headroom_bytes");
+    if (free_bytes >= least_bytes)
+        return;
+    const cJSON *roomy = json_at(result, "layouts")->child;
+    while (roomy && json_number(roomy, "headroom_bytes") < least_bytes)
+        roomy = roomy->next;
+    result_warn(result, "The first layout leaves only %s free, which fragmentation may take. %s%s.",
+                quantity_text(arena, QUANTITY_BYTES, free_bytes),
+                roomy ? "The first with room to spare is " : "Raise --top to see roomier ones",
+                roomy ? json_text(roomy, "name") : "");
 }
 
 bool leaders_describe(const Runner *runner, Arena *arena, const Leader *leaders, size_t count,
@@ -49,6 +64,7 @@ bool leaders_describe(const Runner *runner, Arena *arena, const Leader *leaders,
     cJSON_AddNumberToObject(result, "tied_leaders", tied);
     json_add_copy(result, "capacity_bytes", json_at(results[0].json, "memory.capacity_bytes"));
     result_adopt_warnings(result, results[0].json);
+    warn_of_headroom(arena, result);
     return true;
 }
 

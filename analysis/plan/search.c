@@ -13,7 +13,7 @@ static const double allowance_per_step = 0.025;
 typedef struct {
     bool taken;
     double distance; /* to the nearest layout that has run */
-    double stretch;  /* that one's step time over its bound */
+    double stretch;  /* that one's step time over its guess */
     double crowding; /* from similar layouts in the wave being chosen */
 } Prospect;
 
@@ -31,14 +31,29 @@ static double distance(const Candidate *a, const Candidate *b) {
            2 * (a->offload != b->offload);
 }
 
+/* Roughly the transfers that its simulation makes, which is what that costs. Without a pipeline,
+ * the simulator runs all ranks as one. */
+static double work_of(const Candidate *candidate) {
+    const Parallel *parallel = &candidate->parallel;
+    double units =
+        parallel->pp > 1 ? (double)candidate->layout.gpus / candidate->shrink / parallel->tp : 1;
+    return 2 * units * candidate->layout.micro_batches * candidate->layout.chunks *
+           (1 + (parallel->cp > 1) + (parallel->ep > 1));
+}
+
 bool tried_prepare(Arena *arena, const Problem *problem, const Candidate *candidate, Tried *out,
                    Error *err) {
     *out = (Tried){.candidate = candidate, .set = candidate_set(arena, problem, candidate)};
     if (!case_with(arena, &problem->base, out->set, &out->c, err))
         return false;
-    out->c.gpus = candidate->layout.gpus;
+    out->c.gpus = candidate->layout.gpus / candidate->shrink;
     out->c.skip_blame = true;
-    return true;
+    if (candidate->shrink == 1)
+        return true;
+    out->c.ignore_memory = true;   /* its shards are larger than they will be */
+    out->c.scenario = (Source){0}; /* which may name ranks that it lacks */
+    return case_set_number(arena, &out->c, "workload.global_batch",
+                           ceil((double)candidate->global_batch / candidate->shrink), err);
 }
 
 bool tried_run(const Runner *runner, Arena *arena, Tried *tried, size_t count, Error *err) {
@@ -72,6 +87,8 @@ typedef struct {
     const Candidate *candidates;
     Prospect *prospects;
     size_t count;
+    double thrift; /* how much slower a layout is deemed for each transfer that it would cost */
+    double work;   /* spent so far */
     double
         trust; /* below 1 once a simulation has beaten its bound, as under a slow custom device */
     Search *search;
@@ -93,8 +110,9 @@ static const Candidate *take_next(State *state, size_t leaders) {
     for (size_t i = 0; i < state->count; i++) {
         const Prospect *prospect = &state->prospects[i];
         double stretch = prospect->stretch * exp(-allowance_per_step * prospect->distance);
-        double guess = pace(&state->candidates[i], state->candidates[i].bound_s) *
-                       fmax(stretch, 1) * (1 + prospect->crowding);
+        double guess = pace(&state->candidates[i], state->candidates[i].guess_s) *
+                       fmax(stretch, 1) *
+                       (1 + prospect->crowding + state->thrift * work_of(&state->candidates[i]));
         if (state->candidates[i].is_current)
             guess = 0;
         if (guess < best_guess && could_beat(state, i, leaders - 1)) {
@@ -105,6 +123,7 @@ static const Candidate *take_next(State *state, size_t leaders) {
     if (!best)
         return NULL;
     state->prospects[best - state->candidates].taken = true;
+    state->work += work_of(best);
     for (size_t i = 0; i < state->count; i++)
         state->prospects[i].crowding +=
             allowance_per_step / fmax(distance(&state->candidates[i], best), 0.5);
@@ -112,9 +131,10 @@ static const Candidate *take_next(State *state, size_t leaders) {
 }
 
 static void learn(State *state, const Tried *tried) {
-    double stretch = tried->result.json ? tried->step_s / tried->candidate->bound_s : 10;
+    double stretch = tried->result.json ? tried->step_s / tried->candidate->guess_s : 10;
     state->search->ran += tried->result.json != NULL;
-    state->trust = fmin(state->trust, stretch);
+    if (tried->candidate->shrink == 1)
+        state->trust = fmin(state->trust, tried->step_s / tried->candidate->bound_s);
     for (size_t i = 0; i < state->count; i++) {
         Prospect *prospect = &state->prospects[i];
         double apart = distance(&state->candidates[i], tried->candidate);
@@ -127,44 +147,86 @@ static void learn(State *state, const Tried *tried) {
     }
 }
 
-static State start(Arena *arena, const Candidates *candidates, Search *search) {
+/* A layout that would take all the work allowed must promise a gain of 5%. */
+static State start(Arena *arena, const Candidates *candidates, double work, Search *search) {
     size_t count = candidates->fitting.count;
     *search = (Search){0};
-    return (State){candidates->fitting.items, ARENA_ARRAY(arena, Prospect, count), count, 1,
+    return (State){candidates->fitting.items,
+                   ARENA_ARRAY(arena, Prospect, count),
+                   count,
+                   work > 0 ? 0.05 / work : 0,
+                   0,
+                   1,
                    search};
 }
 
 Shortlist search_shortlist(Arena *arena, const Candidates *candidates, size_t count) {
+    static const double quick_work = 30000;
     Search search;
-    State state = start(arena, candidates, &search);
+    State state = start(arena, candidates, quick_work, &search);
     Shortlist picks = {0};
     for (const Candidate *next; picks.count < count && (next = take_next(&state, 1));)
         *LIST_PUSH(arena, &picks) = next;
     return picks;
 }
 
+static bool may_spend(const State *state, Effort effort, size_t simulations) {
+    return simulations < effort.simulations && (effort.work == 0 || state->work < effort.work);
+}
+
 bool search_layouts(const Runner *runner, Arena *arena, const Problem *problem,
                     const Candidates *candidates, Effort effort, Search *out, Error *err) {
-    State state = start(arena, candidates, out);
-    while (out->tried.count < effort.simulations) {
-        Tried *wave = ARENA_ARRAY(arena, Tried, effort.wave);
-        size_t size = 0;
-        for (const Candidate *next; size < effort.wave &&
-                                    out->tried.count + size < effort.simulations &&
+    State state = start(arena, candidates, effort.work, out);
+    /* The first wave is the largest: it surveys the space, and it is the one that shards share. */
+    for (size_t wave = effort.wave * effort.leaders;; wave = effort.wave) {
+        size_t first = out->tried.count;
+        for (const Candidate *next; out->tried.count < first + wave &&
+                                    may_spend(&state, effort, out->tried.count) &&
                                     (next = take_next(&state, effort.leaders));)
-            if (!tried_prepare(arena, problem, next, &wave[size++], err))
+            if (!tried_prepare(arena, problem, next, LIST_PUSH(arena, &out->tried), err))
                 return false;
-        if (size == 0)
+        if (out->tried.count == first)
             break;
-        if (!tried_run(runner, arena, wave, size, err))
+        if (!tried_run(runner, arena, out->tried.items + first, out->tried.count - first, err))
             return false;
-        for (size_t i = 0; i < size; i++) {
-            *LIST_PUSH(arena, &out->tried) = wave[i];
-            learn(&state, &wave[i]);
-        }
+        for (size_t i = first; i < out->tried.count; i++)
+            learn(&state, &out->tried.items[i]);
         qsort(out->tried.items, out->tried.count, sizeof(Tried), by_pace);
     }
     for (size_t i = 0; i < state.count; i++)
         out->open += could_beat(&state, i, 0);
+    return true;
+}
+
+/* Enough replicas stay for their traffic to be nearly all there, and to cross several nodes. */
+static int most_shrink(const Problem *problem, const Candidate *candidate) {
+    const Parallel *parallel = &candidate->parallel;
+    for (int replicas = 8; replicas < candidate->layout.dp; replicas++) {
+        int copies = replicas * parallel->cp, stage_ranks = copies * parallel->tp;
+        if (candidate->layout.dp % replicas == 0 &&
+            stage_ranks >= 4 * problem->platform.domain_gpus &&
+            stage_ranks % (parallel->ep * candidate->layout.expert_tp) == 0 &&
+            (parallel->shard_group == 0 || copies % parallel->shard_group == 0))
+            return candidate->layout.dp / replicas;
+    }
+    return 1;
+}
+
+bool search_screen(const Runner *runner, Arena *arena, const Problem *problem,
+                   Candidates *candidates, Effort effort, size_t *screened, Error *err) {
+    static const double unscreened_stretch = 10; /* puts them after all that were screened */
+    Candidate *all = candidates->fitting.items;
+    for (size_t i = 0; i < candidates->fitting.count; i++)
+        all[i].shrink = all[i].parallel.pp > 1 ? most_shrink(problem, &all[i]) : 1;
+    Search search;
+    if (!search_layouts(runner, arena, problem, candidates, effort, &search, err))
+        return false;
+    for (size_t i = 0; i < candidates->fitting.count; i++) {
+        all[i].shrink = 1;
+        all[i].guess_s *= unscreened_stretch;
+    }
+    for (size_t i = 0; i < search.ran; i++)
+        all[search.tried.items[i].candidate - all].guess_s = search.tried.items[i].step_s;
+    *screened = search.tried.count;
     return true;
 }

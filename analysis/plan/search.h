@@ -15,12 +15,14 @@ typedef struct {
 typedef struct {
     size_t leaders;     /* how many of the fastest must be right */
     size_t simulations; /* the most to spend */
+    double work;        /* the most to spend, in transfers to simulate; 0 for no limit */
     size_t wave;        /* simulated at once; results must not depend on the number of cores */
 } Effort;
 
 typedef struct {
     LIST(Tried) tried; /* the fastest first */
     size_t ran;        /* those of them that have a result */
+    size_t screened;   /* for the caller to fill in */
     size_t open;       /* not simulated, though their bound is below the fastest step */
 } Search;
 
@@ -30,6 +32,11 @@ bool search_layouts(const Runner *runner, Arena *arena, const Problem *problem,
 typedef LIST(const Candidate *) Shortlist;
 /* The first wave of such a search: promising layouts that differ from each other. */
 Shortlist search_shortlist(Arena *arena, const Candidates *candidates, size_t count);
+
+/* For large jobs: searches with only a few of each layout's replicas, which is many times cheaper,
+ * and leaves what it learns in the candidates' guesses. Sets how many it simulated. */
+bool search_screen(const Runner *runner, Arena *arena, const Problem *problem,
+                   Candidates *candidates, Effort effort, size_t *screened, Error *err);
 
 /* The candidate as a case that is yet to run. */
 bool tried_prepare(Arena *arena, const Problem *problem, const Candidate *candidate, Tried *out,

@@ -73,16 +73,19 @@ static bool fits(Walk *walk, const Layout *layout, double *peak_bytes) {
 
 static void add_candidate(Walk *walk, const Layout *layout, double peak_bytes) {
     const Training *training = &walk->training;
-    *LIST_PUSH(walk->arena, &walk->found.fitting) = (Candidate){
-        .parallel = training->parallel,
-        .micro_batch = training->micro_batch,
-        .global_batch = training->global_batch,
-        .recompute = training->recompute,
-        .offload = training->offload,
-        .precision = training->precision,
-        .layout = *layout,
-        .peak_bytes = peak_bytes,
-        .bound_s = walk->first_only ? 0 : step_lower_bound_s(&walk->bounds, training, layout)};
+    double bound_s = walk->first_only ? 0 : step_lower_bound_s(&walk->bounds, training, layout);
+    *LIST_PUSH(walk->arena, &walk->found.fitting) =
+        (Candidate){.parallel = training->parallel,
+                    .micro_batch = training->micro_batch,
+                    .global_batch = training->global_batch,
+                    .recompute = training->recompute,
+                    .offload = training->offload,
+                    .precision = training->precision,
+                    .layout = *layout,
+                    .peak_bytes = peak_bytes,
+                    .bound_s = bound_s,
+                    .guess_s = bound_s,
+                    .shrink = 1};
 }
 
 typedef enum { TRY_FITS, TRY_TOO_LARGE, TRY_INVALID } Try;
@@ -153,7 +156,7 @@ static void walk_chunks_and_experts(Walk *walk, int replicas) {
     for (int vpp = 1; vpp <= max_vpp && parallel->pp * vpp <= model->layers + 2; vpp++) {
         int chunks = parallel->pp * vpp;
         bool even = model->layers % chunks == 0 || (model->layers + 2) % chunks == 0;
-        if (!even && (vpp & (vpp - 1)) != 0)
+        if (!even && vpp != 1 && vpp != 2 && vpp != 4)
             continue;
         parallel->vpp = vpp;
         for (parallel->ep = 1; parallel->ep <= max_ep; parallel->ep++)

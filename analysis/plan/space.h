@@ -43,6 +43,8 @@ typedef struct {
     Layout layout;
     double peak_bytes;
     double bound_s;  /* no simulation of it is faster */
+    double guess_s;  /* orders a search: the bound, until something better is known */
+    int shrink;      /* above 1 while it is screened with this many times fewer replicas */
     bool is_current; /* the workload's own layout, which a search always simulates */
 } Candidate;
 

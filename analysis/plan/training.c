@@ -4,14 +4,17 @@
 #include "analysis/plan/search.h"
 #include "base/units.h"
 
-static const Effort short_effort = {.leaders = 1, .simulations = 24, .wave = 6};
+static const Effort short_effort = {.leaders = 1, .simulations = 16, .work = 3e5, .wave = 2};
 
-/* Small jobs simulate in milliseconds, so their search can afford to finish. */
-static Effort effort_of(const PlanOptions *options, int gpus) {
+enum { LARGE_JOB_GPUS = 512 }; /* past it, layouts are screened first */
+
+/* A small job's search finishes within the usual effort; a large one's is cut short. */
+static Effort effort_of(const PlanOptions *options) {
     if (!options)
         return short_effort;
-    size_t usual = gpus <= 32 ? 600 : gpus <= 512 ? 200 : 120;
-    return (Effort){options->top, options->simulations ? (size_t)options->simulations : usual, 12};
+    if (options->simulations > 0)
+        return (Effort){.leaders = options->top, .simulations = options->simulations, .wave = 8};
+    return (Effort){.leaders = options->top, .simulations = 600, .work = 1.2e6, .wave = 4};
 }
 
 /* A search compares layouts at one batch, so the default, which follows the layout, is pinned. */
@@ -47,6 +50,22 @@ static bool refuse(Arena *arena, const Problem *problem, const Candidates *candi
                       training->offload ? "" : ", or --set workload.offload=optimizer");
 }
 
+static bool search_in_stages(const Runner *runner, Arena *arena, const Problem *problem,
+                             Candidates *candidates, Effort effort, Search *out, Error *err) {
+    size_t screened = 0;
+    if (problem->base.gpus > LARGE_JOB_GPUS && effort.work > 0) {
+        Effort screening = {effort.leaders, 2 * effort.simulations, 2 * effort.work,
+                            2 * effort.wave};
+        if (!search_screen(runner, arena, problem, candidates, screening, &screened, err))
+            return false;
+        effort.simulations = 4 * effort.leaders;
+    }
+    if (!search_layouts(runner, arena, problem, candidates, effort, out, err))
+        return false;
+    out->screened = screened;
+    return true;
+}
+
 static Leader leader_of(Arena *arena, const Tried *tried) {
     return (Leader){candidate_name(arena, tried->candidate), tried->set, tried->c, tried->result};
 }
@@ -56,6 +75,7 @@ static void describe_search(Arena *arena, const Candidates *candidates, const Se
     cJSON *counts = cJSON_AddObjectToObject(result, "search");
     cJSON_AddNumberToObject(counts, "too_large", candidates->too_large);
     cJSON_AddNumberToObject(counts, "fitting", candidates->fitting.count);
+    cJSON_AddNumberToObject(counts, "screened", search->screened);
     cJSON_AddNumberToObject(counts, "simulated", search->tried.count);
     cJSON_AddNumberToObject(counts, "ruled_out",
                             candidates->fitting.count - search->tried.count - search->open);
@@ -90,8 +110,7 @@ bool plan_training(const Runner *runner, Arena *arena, const Case *c, const Plan
         return refuse(arena, &problem, &candidates, c->gpus, err);
 
     Search search;
-    if (!search_layouts(runner, arena, &problem, &candidates, effort_of(options, c->gpus), &search,
-                        err))
+    if (!search_in_stages(runner, arena, &problem, &candidates, effort_of(options), &search, err))
         return false;
     if (search.ran == 0) {
         CaseResult failure = search.tried.items[0].result;

@@ -312,7 +312,7 @@ static double servers_at_peak(const Sizing *sizing, double deadline_s) {
 /* The fastest found on one count; out->candidate stays NULL when the bounds rule it out. */
 static bool try_servers(Sizing *sizing, const Space *space, int servers, double deadline_s,
                         Tried *out) {
-    static const Effort effort = {.leaders = 1, .simulations = 8, .wave = 4};
+    static const Effort effort = {.leaders = 1, .simulations = 6, .work = 5e4, .wave = 2};
     Candidates all = space_candidates(sizing->arena, &sizing->problem, space,
                                       servers * sizing->problem.platform.gpus_per_node);
     Search search;

@@ -6,22 +6,24 @@
 #include "reports/decisions.h"
 
 static const Flag flags[] = {
-    {"--top", "N", false, "layouts to list; 5 by default"},
+    {"--top", "N", false,
+     "layouts to list; by default 5, or 3 past 1024 GPUs, as bands are costly"},
     {"--simulations", "N", false,
-     "training: the most layouts to simulate; by default 600 up to 32 GPUs, 200 up to 512, then "
-     "120"},
+     "training: the most layouts to simulate, in place of a limit on the work"},
     LATENCY_FLAGS,
     {0},
 };
 
 static bool answer(const Invocation *invocation, cJSON **result, Error *err) {
-    PlanOptions options = {.top = 5};
+    PlanOptions options = {0};
     Case c;
     *result = result_new(invocation->arena);
     if (!flag_integer(invocation, "--top", 1, 1000, &options.top, err) ||
         !flag_integer(invocation, "--simulations", 1, 1000000, &options.simulations, err) ||
         !invocation_single_case(invocation, &c, err))
         return false;
+    if (options.top == 0)
+        options.top = c.gpus > 1024 ? 3 : 5;
     if (strcmp(case_kind_name(&c), "serving") != 0 &&
         (flag_value(invocation, "--ttft") || flag_value(invocation, "--itl")))
         return BAD_INPUT(err, NULL, "--ttft, --itl", "are for a serving workload; leave them out");
@@ -38,7 +40,7 @@ const Command plan_command = {
         "prerun plan qwen3-4b --platform dgx-h100 --gpus 8 --set workload.global_batch=16 --top 3",
     .min_arguments = 1,
     .max_arguments = 1,
-    .shared_flags = FLAGS_PLATFORM | FLAGS_GPUS | FLAGS_SIMULATION,
+    .shared_flags = FLAGS_PLATFORM | FLAGS_GPUS | FLAGS_SIMULATION | FLAGS_SWEEP,
     .flags = flags,
     .answer = answer,
     .report = report_plan,

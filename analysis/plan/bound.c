@@ -109,7 +109,11 @@ static void price_pieces(const Subject *subject, Costs *costs) {
     const Model *model = &training->model;
     const Platform *platform = &subject->problem->platform;
     Arena *scratch = arena_new();
-    Setting setting = {.attention = training_attention(training, platform->devices),
+    int *packed = ARENA_ARRAY(scratch, int, subject->layout->gpus);
+    for (int rank = 0; rank < subject->layout->gpus; rank++)
+        packed[rank] = rank;
+    Setting setting = {.rank_gpus = packed,
+                       .attention = training_attention(training, platform->devices),
                        .domain_gpus = platform->domain_gpus};
     Lowering lowering = {job_new(scratch, model->name, subject->layout->gpus, SLOT_COUNT), training,
                          subject->layout, &setting};

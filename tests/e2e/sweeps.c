@@ -1,0 +1,92 @@
+/* A sweep gives the same bytes however it is split, resumed or spread over workers. */
+#include <string.h>
+
+#include "tests/support/check.h"
+#include "tests/support/program.h"
+
+#define JOB "qwen3-4b --set workload.global_batch=32 --platform dgx-h100 "
+#define COMPARE "compare " JOB "--gpus 16 --vary platform.nic_bandwidth=100Gbps,400Gbps"
+
+static const char *const sweeps[] = {COMPARE, "scale " JOB "--gpus 8,16", "stress " JOB "--gpus 8", "plan " JOB "--gpus 2"};
+
+static const char *output(ProgramRun run) {
+    if (run.status != 0)
+        fail_at(__FILE__, __LINE__, "exit %d: %s", run.status, run.err);
+    return run.out;
+}
+
+static const char *write_shard(Arena *arena, const char *sweep, int shard, int shards) {
+    const char *text = output(run_prerun(arena, "%s --shard %d/%d", sweep, shard, shards));
+    return scratch_file(arena, arena_printf(arena, "part-%d-%zu.json", shard, strlen(sweep)), text);
+}
+
+static void shards_and_workers_change_no_byte(void **state) {
+    for (size_t i = 0; i < COUNT_OF(sweeps); i++) {
+        const char *whole = output(run_prerun(*state, "%s --json --jobs 1", sweeps[i]));
+        assert_string_equal(output(run_prerun(*state, "%s --json --jobs 3", sweeps[i])), whole);
+        const char *first = write_shard(*state, sweeps[i], 0, 2);
+        assert_string_equal(output(run_prerun(*state, "merge %s %s --json", write_shard(*state, sweeps[i], 1, 2), first)), whole);
+    }
+}
+
+static void merge_names_what_is_wrong(void **state) {
+    const char *first = write_shard(*state, COMPARE, 0, 3);
+    const char *other = write_shard(*state, COMPARE " --seed 2", 1, 3);
+    const struct {
+        const char *second, *complaint;
+    } cases[] = {{"", "missing shards: 1/3 2/3"}, {first, "repeats shard 0"}, {other, "does not match"},
+                 {scratch_file(*state, "empty.json", "{}"), "is not a shard"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        ProgramRun run = run_prerun(*state, "merge %s %s", first, cases[i].second);
+        assert_int_equal(run.status, 2);
+        assert_contains(run.err, cases[i].complaint);
+    }
+}
+
+static void merge_notices_a_changed_input(void **state) {
+    const char *sweep = arena_printf(*state, COMPARE " --scenario %s", scratch_file(*state, "day.json", "{\"jitter\":0.01}"));
+    const char *shard = write_shard(*state, sweep, 0, 1);
+    scratch_file(*state, "day.json", "{\"jitter\":0.02}");
+    ProgramRun run = run_prerun(*state, "merge %s", shard);
+    assert_int_equal(run.status, 2);
+    assert_contains(run.err, "input files");
+}
+
+static int count_lines(const char *text) {
+    int lines = 0;
+    for (; (text = strchr(text, '\n')); text++)
+        lines++;
+    return lines;
+}
+
+/* A kill leaves the journal cut in the middle of a line. Only the cases after the cut run again. */
+static void a_killed_sweep_resumes(void **state) {
+    const char *journal = scratch_file(*state, "journal", NULL);
+    const char *whole = output(run_prerun(*state, COMPARE " --resume %s", journal));
+    char *kept = read_or_fail(*state, journal);
+    int cases = count_lines(kept);
+    *(strchr(kept + strlen(kept) / 2, '\n') + 40) = '\0';
+    scratch_file(*state, "journal", kept);
+    assert_string_equal(output(run_prerun(*state, COMPARE " --resume %s", journal)), whole);
+    assert_int_equal(count_lines(read_or_fail(*state, journal)), cases + 1);
+}
+
+static void gnu_parallel_runs_the_shards(void **state) {
+    if (run_shell(*state, "parallel --version").status != 0) {
+        print_message("skipped: GNU parallel is not installed\n");
+        skip();
+    }
+    const char *prefix = scratch_file(*state, "part", NULL);
+    assert_string_equal(output(run_shell(*state, "parallel 'prerun " COMPARE " --jobs 1 --shard {}/3 > %s-{}.json' "
+                                                 "::: 0 1 2 && prerun merge %s-?.json", prefix, prefix)),
+                        output(run_prerun(*state, COMPARE)));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        ARENA_TEST(shards_and_workers_change_no_byte), ARENA_TEST(merge_names_what_is_wrong),
+        ARENA_TEST(merge_notices_a_changed_input),     ARENA_TEST(a_killed_sweep_resumes),
+        ARENA_TEST(gnu_parallel_runs_the_shards),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

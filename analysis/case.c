@@ -31,8 +31,9 @@ bool kind_of(Arena *arena, Source workload, const WorkloadKind **out, Error *err
             *LIST_PUSH(arena, &names) = (*kind)->name;
     }
     *LIST_PUSH(arena, &names) = NULL;
-    return BAD_SOURCE(err, source_member(arena, workload, "kind"), "\"%.60s\" is unknown; choose %s",
-                      kind_name(workload.json), names_text(arena, names.items));
+    return BAD_SOURCE(err, source_member(arena, workload, "kind"),
+                      "\"%.60s\" is unknown; choose %s", kind_name(workload.json),
+                      names_text(arena, names.items));
 }
 
 static bool recognise_file(Arena *arena, const char *path, Source *out, Error *err) {
@@ -44,6 +45,11 @@ static bool recognise_file(Arena *arena, const char *path, Source *out, Error *e
 
 bool case_load_workload(Arena *arena, Case *c, const char *argument, Error *err) {
     c->workload = (Source){0};
+    if (argument[0] == '{' && !path_exists(argument)) {
+        cJSON *written;
+        return json_parse(arena, argument, "workload", &written, err) &&
+               preset_resolve(arena, "workloads", (Source){.json = written}, &c->workload, err);
+    }
     if (!preset_text("workloads", argument) && path_exists(argument) &&
         !recognise_file(arena, argument, &c->workload, err))
         return false;
@@ -56,7 +62,8 @@ bool case_set_json(Arena *arena, Case *c, const char *key, const cJSON *value, E
     const char *dot = strchr(key, '.');
     int index = dot ? name_index(arena_text(arena, key, (size_t)(dot - key)), input_names) : -1;
     if (index < 0 || !dot[1])
-        return BAD_INPUT(err, "--set", key, "a key starts with %s and a dot, as in workload.parallel.tp",
+        return BAD_INPUT(err, "--set", key,
+                         "a key starts with %s and a dot, as in workload.parallel.tp",
                          names_text(arena, input_names));
     Source *input = inputs[index];
     cJSON *changed = input->json ? json_clone(arena, input->json) : json_new_object(arena);

@@ -20,7 +20,7 @@ typedef struct {
     bool timeline; /* adds "timeline" to the result */
 } Case;
 
-/* Loads a WORKLOAD argument: a preset, a JSON file, or whatever a workload kind recognises. */
+/* Loads a WORKLOAD argument: a preset, JSON, a JSON file, or what a workload kind recognises. */
 bool case_load_workload(Arena *arena, Case *c, const char *argument, Error *err);
 
 /* The key starts with workload, platform, scenario or calibration. The value is JSON, or else

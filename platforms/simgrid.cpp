@@ -66,7 +66,7 @@ struct KeptFlow {
     Action *action;
 };
 // Ending a flow takes time in proportion to how many there are.
-constexpr size_t most_kept_flows = 2048;
+constexpr size_t most_kept_flows = 256;
 
 struct Bridge {
     s4u::Engine *engine = nullptr;

@@ -3,12 +3,14 @@
 
 #include "sim/traffic.h"
 
-Channel *channel_new(Traffic *traffic, const PlacedJob *job, const Group *groups, int count, bool in_step) {
+Channel *channel_new(Traffic *traffic, const PlacedJob *job, const Group *groups, int count,
+                     bool in_step) {
     Channel *channel = ARENA_NEW(traffic->arena, Channel);
     *channel = (Channel){.traffic = traffic,
                          .job = job,
                          .groups = arena_copy(traffic->arena, groups, count, sizeof *groups),
-                         .group_count = count, .in_step = in_step};
+                         .group_count = count,
+                         .in_step = in_step};
     return channel;
 }
 
@@ -39,7 +41,8 @@ static void open_lanes(Channel *channel) {
     channel->lane_count = together ? 1 : count;
     channel->lanes = ARENA_ARRAY(arena, Lane, channel->lane_count);
     for (int i = 0; i < channel->lane_count; i++)
-        channel->lanes[i] = (Lane){.communicators = communicators + i, .count = together ? count : 1};
+        channel->lanes[i] =
+            (Lane){.communicators = communicators + i, .count = together ? count : 1};
 }
 
 static void catch_up(Channel *channel) {
@@ -73,12 +76,13 @@ static void report_cut(const Channel *channel, const Route *route) {
     const Traffic *traffic = channel->traffic;
     const Vertex *vertices = traffic->setup->fabric->vertices.items;
     Error err;
-    error_write(&err, STATUS_CANNOT_RUN, NULL, NULL,
-                "the fabric is cut: no path is left from rank %d (%s) to rank %d (%s) for a %s of "
-                "%s. Cut fewer cables, leave them a capacity above 0, or give the fault a duration",
-                rank_on(channel->job, route->cut_gpus[0]), vertices[route->cut_gpus[0]].name,
-                rank_on(channel->job, route->cut_gpus[1]), vertices[route->cut_gpus[1]].name,
-                collective_names[route->kind], channel->job->job->name);
+    error_write(
+        &err, STATUS_CANNOT_RUN, NULL, NULL,
+        "the fabric is cut: no path is left from rank %d (%s) to rank %d (%s), for the %s in "
+        "%s. Cut fewer cables, leave them a capacity above 0, or give the fault a duration",
+        rank_on(channel->job, route->cut_gpus[0]), vertices[route->cut_gpus[0]].name,
+        rank_on(channel->job, route->cut_gpus[1]), vertices[route->cut_gpus[1]].name,
+        collective_names[route->kind], channel->job->job->name);
     traffic->hooks.on_failure(traffic->hooks.context, &err);
 }
 
@@ -93,7 +97,8 @@ Path *lane_path(Channel *channel, Lane *lane, CollectiveKind kind, int pattern) 
     if (load_links(lane, &route, epoch->router, &epoch->loads)) {
         route.path = network_add_path(epoch->network, &epoch->loads);
         route.path->from_neighbour = channel->job != &traffic->setup->main;
-    } else if (!load_links(lane, &(Route){kind, pattern, NULL, {0}}, traffic->lasting_router, &epoch->loads) ||
+    } else if (!load_links(lane, &(Route){kind, pattern, NULL, {0}}, traffic->lasting_router,
+                           &epoch->loads) ||
                !traffic->fault_change.place) {
         report_cut(channel, &route);
     }
@@ -119,8 +124,9 @@ static bool fill_quote(Channel *channel, Quote *quote) {
         lane->path = lane_path(channel, &channel->lanes[i], quote->kind, lane->plan.pattern);
         is_private &= lane->path && lane->path->ports_only;
         if (is_private && lane->plan.stream_bytes > 0)
-            quote->private_s = fmax(quote->private_s, lane->plan.latency_s +
-                                                          lane->plan.stream_bytes / rate_alone(lane));
+            quote->private_s =
+                fmax(quote->private_s,
+                     lane->plan.latency_s + lane->plan.stream_bytes / rate_alone(lane));
         quote->private_s = fmax(quote->private_s, lane->plan.latency_s);
     }
     if (!is_private)
@@ -137,12 +143,14 @@ const Quote *channel_quote(Channel *channel, const Collective *collective) {
             return quote;
     }
     Quote *quote = &channel->quotes[channel->quote_count % QUOTES_KEPT];
-    channel->quote_count = channel->quote_count == 2 * QUOTES_KEPT - 1 ? QUOTES_KEPT : channel->quote_count + 1;
+    channel->quote_count =
+        channel->quote_count == 2 * QUOTES_KEPT - 1 ? QUOTES_KEPT : channel->quote_count + 1;
     *quote = (Quote){.kind = collective->kind,
                      .algorithm = collective->algorithm,
                      .bytes = collective->bytes,
                      .lanes = quote->lanes ? quote->lanes
-                                           : ARENA_ARRAY(channel->traffic->arena, LanePlan, channel->lane_count)};
+                                           : ARENA_ARRAY(channel->traffic->arena, LanePlan,
+                                                         channel->lane_count)};
     if (fill_quote(channel, quote))
         return quote;
     channel->quote_count = 0;

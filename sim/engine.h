@@ -45,14 +45,14 @@ typedef struct Stream {
     const Task *task;
     const PricedBlock *priced;
     int round, segment;
-    double factor;      /* on the task's kernel times */
-    double started_s;   /* the task */
-    double since_s;     /* the present state */
-    double waited_s;    /* for peers, in this task */
-    double left_s;      /* of the segment, at since_s, before any stretch; or of one fused round */
-    double stretch;     /* from overlapping collectives */
-    double hidden_s;    /* of the next kernels, which ran beside the last collective */
-    double launched_s;  /* when the host has issued the whole task */
+    double factor;     /* on the task's kernel times */
+    double started_s;  /* the task */
+    double since_s;    /* the present state */
+    double waited_s;   /* for peers, in this task */
+    double left_s;     /* of the segment, at since_s, before any stretch; or of one fused round */
+    double stretch;    /* from overlapping collectives */
+    double hidden_s;   /* of the next kernels, which ran beside the last collective */
+    double launched_s; /* when the host has issued the whole task */
     struct Stream *next_waiter;
     Trail trail;
 } Stream;
@@ -63,17 +63,17 @@ struct Unit {
     Stream *streams;
     int stream_count, stream_capacity;
     int tasks_left;
-    int overlapping;      /* collectives of other streams that slow its kernels now */
+    int overlapping; /* collectives of other streams that slow its kernels now */
     Cause overlap_cause;
     bool needs_retiming;
-    int port_users;       /* transfers on its scale-up ports now */
-    int device;           /* index into the platform's devices */
+    int port_users; /* transfers on its scale-up ports now */
+    int device;     /* index into the platform's devices */
     int rank_count;
     const int *ranks;
     struct Bond **bonds; /* by slot; NULL where a collective has no peer */
     UnitSpeed speed;
-    double host_s;       /* when the host has issued all that it was given */
-    double main_end_s;   /* of the last task on MAIN_STREAM */
+    double host_s;     /* when the host has issued all that it was given */
+    double main_end_s; /* of the last task on MAIN_STREAM */
     Phase last_phase;
     double end_s, work_s, waited_s;
     double kernel_s, nominal_kernel_s;
@@ -136,8 +136,9 @@ struct Engine {
 /* simulate.c: stops the simulation with an error. */
 void engine_fail(void *engine, const Error *err);
 
-/* folding.c: fills the session's units and bonds. */
+/* folding.c fills the session's units, and then bonds.c their bonds. */
 void session_fold(Session *session);
+void session_bind(Session *session);
 
 /* stream.c */
 void unit_start(Unit *unit, const Program *program);
@@ -161,7 +162,8 @@ void bond_arrive(Bond *bond, Stream *stream, double elapsed_s);
 
 /* tally.c */
 void tally_time(Stream *stream, Cause cause, double seconds);
-void tally_collective(Stream *stream, int segment_index, double moved_s, double hidden_s, int times);
+void tally_collective(Stream *stream, int segment_index, double moved_s, double hidden_s,
+                      int times);
 void tally_task(Stream *stream);
 void tally_outcome(Engine *engine);
 

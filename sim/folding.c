@@ -1,4 +1,4 @@
-/* Decides which ranks run as one, and joins the groups that those units meet in. */
+/* Decides which ranks run as one. */
 #include "sim/engine.h"
 
 /* Counted once for each rank; they take about a tenth of a second. */
@@ -97,115 +97,75 @@ static void add_unit(Session *session, const int *ranks, int count) {
     session->unit_count++;
 }
 
-static void form_units(Session *session) {
+/* Whether the replicas of a pipeline meet the very same conditions: no link between switches can
+ * fill, so it does not matter which of them a replica's transfers cross. */
+static bool replicas_are_twins(const Session *session) {
+    const Setup *setup = session->engine->setup;
+    if (session->speeds.vary || session->job->driver || !setup->fabric)
+        return false;
+    const Platform *platform = setup->fabric->platform;
+    bool full_bisection = !platform->network_import && platform->topology != TOPOLOGY_DRAGONFLY &&
+                          platform->oversubscription <= 1 && platform->pod_oversubscription <= 1 &&
+                          setup->scenario->background_load == 0;
+    return platform->sites <= 1 &&
+           (setup->without_contention || (full_bisection && is_undisturbed(session)));
+}
+
+/* By stage: all its ranks. NULL for a job that has no pipeline. */
+static const Group *stage_groups(const Session *session) {
+    const Job *job = session->job;
+    Arena *arena = session->engine->arena;
+    Group *stages = ARENA_ARRAY(arena, Group, job->rank_count);
+    for (int rank = 0; rank < job->rank_count; rank++)
+        stages[job->stages[rank]].count++;
+    if (stages[job->stages[0]].count == job->rank_count)
+        return NULL;
+    for (int rank = 0; rank < job->rank_count; rank++) {
+        Group *stage = &stages[job->stages[rank]];
+        if (!stage->ranks)
+            *stage = (Group){.ranks = ARENA_ARRAY(arena, int, stage->count)};
+        stage->ranks[stage->count++] = rank;
+    }
+    return stages;
+}
+
+static Group slot_group(const Job *job, int rank, int slot) {
+    int id = slot >= 0 ? job_group_of(job, rank, slot) : -1;
+    return id >= 0 ? job->groups.items[id] : (Group){0};
+}
+
+/* Each rank joins the widest of these that is alike: the whole job, its stage, its wide lockstep
+ * group, its lockstep group. */
+void session_fold(Session *session) {
     const Job *job = session->job;
     Arena *arena = session->engine->arena;
     bool may_fold = !session->engine->setup->detail_rank && !is_better_unfolded(session);
     int *ranks = ARENA_ARRAY(arena, int, job->rank_count);
+    bool *placed = ARENA_ARRAY(arena, bool, job->rank_count);
     for (int rank = 0; rank < job->rank_count; rank++)
         ranks[rank] = rank;
     session->units = ARENA_ARRAY(arena, Unit, job->rank_count);
     session->unit_of_rank = ARENA_ARRAY(arena, int, job->rank_count);
-    if (may_fold && job->symmetric && !session->speeds.vary &&
-        alike(session, ranks, job->rank_count) && groups_keep_pace(session)) {
-        add_unit(session, ranks, job->rank_count);
-        return;
-    }
+    bool as_one = job->symmetric && !session->speeds.vary && groups_keep_pace(session);
+    const Group *stages = replicas_are_twins(session) ? stage_groups(session) : NULL;
     /* Uneven work is drawn for each lockstep group, so it tells those of a wide one apart. */
-    bool even_work = session->speeds.job_jitter == 0 && session->speeds.sequence_spread == 0;
-    int slots[] = {even_work && is_undisturbed(session) ? job->wide_lockstep_slot : -1,
-                   job->lockstep_slot};
-    bool *placed = ARENA_ARRAY(arena, bool, job->rank_count);
+    bool wide = session->speeds.job_jitter == 0 && session->speeds.sequence_spread == 0 &&
+                is_undisturbed(session);
     for (int rank = 0; rank < job->rank_count; rank++) {
         if (placed[rank])
             continue;
+        Group choices[] = {{ranks, as_one ? job->rank_count : 0},
+                           stages ? stages[job->stages[rank]] : (Group){0},
+                           slot_group(job, rank, wide ? job->wide_lockstep_slot : -1),
+                           slot_group(job, rank, job->lockstep_slot)};
         Group unit = {&ranks[rank], 1};
-        for (size_t i = 0; may_fold && i < COUNT_OF(slots) && unit.count == 1; i++) {
-            int id = slots[i] >= 0 ? job_group_of(job, rank, slots[i]) : -1;
-            if (id >= 0 && alike(session, job->groups.items[id].ranks, job->groups.items[id].count))
-                unit = job->groups.items[id];
-        }
+        for (const Group *choice = choices;
+             may_fold && unit.count == 1 && choice < choices + COUNT_OF(choices); choice++)
+            if (choice->count > 1 && choice->ranks[0] == rank &&
+                alike(session, choice->ranks, choice->count))
+                unit = *choice;
         add_unit(session, unit.ranks, unit.count);
         for (int i = 0; i < unit.count; i++)
             placed[unit.ranks[i]] = true;
     }
-}
-
-static int root_of(int *parents, int group) {
-    while (parents[group] != group)
-        group = parents[group] = parents[parents[group]];
-    return group;
-}
-
-/* A rank's group in a slot, or -1 when it has no peer there. */
-static int peered_group(const Job *job, int rank, int slot) {
-    int group = job_group_of(job, rank, slot);
-    return group >= 0 && job->groups.items[group].count > 1 ? group : -1;
-}
-
-/* By group: the lowest group of those that it is joined with. */
-static int *join_groups(const Session *session) {
-    const Job *job = session->job;
-    int *parents = ARENA_ARRAY(session->engine->arena, int, job->groups.count);
-    for (size_t i = 0; i < job->groups.count; i++)
-        parents[i] = (int)i;
-    for (int rank = 0; rank < job->rank_count; rank++) {
-        int leader = session->units[session->unit_of_rank[rank]].ranks[0];
-        for (int slot = 0; slot < job->slot_count && rank != leader; slot++) {
-            int own = peered_group(job, rank, slot);
-            int leaders = peered_group(job, leader, slot);
-            if (own < 0 || leaders < 0)
-                continue;
-            int a = root_of(parents, own);
-            int b = root_of(parents, leaders);
-            parents[a > b ? a : b] = a > b ? b : a;
-        }
-    }
-    for (size_t i = 0; i < job->groups.count; i++)
-        parents[i] = root_of(parents, (int)i);
-    return parents;
-}
-
-typedef LIST(Group) Groups;
-
-static Bond *new_bond(Session *session, int first_group, Groups groups, int *last_bond_of_unit) {
-    Engine *engine = session->engine;
-    Bond *bond = ARENA_NEW(engine->arena, Bond);
-    *bond = (Bond){.session = session, .first_group = first_group};
-    if (engine->traffic)
-        bond->channel =
-            channel_new(engine->traffic, session->placed, groups.items, (int)groups.count, false);
-    for (const Group *group = groups.items; group < groups.items + groups.count; group++)
-        for (int i = 0; i < group->count; i++) {
-            int *last = &last_bond_of_unit[session->unit_of_rank[group->ranks[i]]];
-            bond->unit_count += *last != first_group + 1;
-            *last = first_group + 1;
-        }
-    return bond;
-}
-
-static void form_bonds(Session *session) {
-    const Job *job = session->job;
-    Arena *arena = session->engine->arena;
-    const int *roots = join_groups(session);
-    Groups *members = ARENA_ARRAY(arena, Groups, job->groups.count);
-    for (size_t i = 0; i < job->groups.count; i++)
-        *LIST_PUSH(arena, &members[roots[i]]) = job->groups.items[i];
-    Bond **bonds = ARENA_ARRAY(arena, Bond *, job->groups.count);
-    int *last_bond_of_unit = ARENA_ARRAY(arena, int, session->unit_count);
-    for (Unit *unit = session->units; unit < session->units + session->unit_count; unit++)
-        for (int slot = 0; slot < job->slot_count; slot++) {
-            int group = peered_group(job, unit->ranks[0], slot);
-            if (group < 0)
-                continue;
-            int root = roots[group];
-            if (!bonds[root])
-                bonds[root] = new_bond(session, group, members[root], last_bond_of_unit);
-            unit->bonds[slot] = bonds[root];
-        }
-}
-
-void session_fold(Session *session) {
-    form_units(session);
-    form_bonds(session);
 }

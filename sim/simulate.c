@@ -34,7 +34,8 @@ static int fastest_of_mixed_devices(const Session *session) {
         const Device *devices = fabric->platform->devices;
         int device = session->units[i].device;
         mixed |= device != session->units[0].device;
-        if (devices[device].peak_flops[PRECISION_FP16] > devices[fastest].peak_flops[PRECISION_FP16])
+        if (devices[device].peak_flops[PRECISION_FP16] >
+            devices[fastest].peak_flops[PRECISION_FP16])
             fastest = device;
     }
     return mixed ? fastest : -1;
@@ -45,21 +46,29 @@ static Session *open_session(Engine *engine, const PlacedJob *placed) {
     const Job *job = placed->job;
     Session *session = ARENA_NEW(engine->arena, Session);
     bool is_main = placed == &setup->main;
-    *session = (Session){
-        .engine = engine, .job = job, .gpus = placed->gpus, .placed = placed, .is_main = is_main,
-        .start.fire = on_session_start,
-        .launch_s = job->launch_s * setup->tuning.host_time,
-        .overlap_stretch = 1 + job->overlap_slowdown * setup->tuning.overlap_slowdown,
-        .speeds = speeds_new(engine->arena, job, is_main ? setup->scenario : NULL,
-                             is_main && setup->without_stragglers,
-                             setup->fabric ? setup->fabric->platform->gpus_per_node : 8, setup->seed)};
+    *session =
+        (Session){.engine = engine,
+                  .job = job,
+                  .gpus = placed->gpus,
+                  .placed = placed,
+                  .is_main = is_main,
+                  .start.fire = on_session_start,
+                  .launch_s = job->launch_s * setup->tuning.host_time,
+                  .overlap_stretch = 1 + job->overlap_slowdown * setup->tuning.overlap_slowdown,
+                  .speeds = speeds_new(engine->arena, job, is_main ? setup->scenario : NULL,
+                                       is_main && setup->without_stragglers,
+                                       setup->fabric ? setup->fabric->platform->gpus_per_node : 8,
+                                       setup->seed)};
     session_fold(session);
-    for (Unit *unit = session->units; setup->fabric && unit < session->units + session->unit_count; unit++)
+    session_bind(session);
+    for (Unit *unit = session->units; setup->fabric && unit < session->units + session->unit_count;
+         unit++)
         unit->communication_w =
             communication_power_w(&setup->fabric->platform->devices[unit->device], &setup->tuning);
     session->fastest_device = fastest_of_mixed_devices(session);
     if (is_main)
-        engine->outcome->devices_differed = session->speeds.vary || session->fastest_device >= 0 || setup->scenario->power_cap_w > 0;
+        engine->outcome->devices_differed = session->speeds.vary || session->fastest_device >= 0 ||
+                                            setup->scenario->power_cap_w > 0;
     return session;
 }
 
@@ -81,7 +90,8 @@ static void finish_instant(Engine *engine) {
 }
 
 static bool is_over(const Engine *engine) {
-    return engine->stopped || (engine->main->units_running == 0 && engine->main->signals_pending == 0);
+    return engine->stopped ||
+           (engine->main->units_running == 0 && engine->main->signals_pending == 0);
 }
 
 static bool run(Engine *engine) {
@@ -110,7 +120,8 @@ static bool open_engine(Engine *engine) {
     if (setup->fabric) {
         engine->unit_of_gpu = ARENA_ARRAY(engine->arena, Unit *, setup->fabric->gpu_count);
         TrafficHooks hooks = {.context = engine, .on_port = on_port, .on_failure = engine_fail};
-        if (!traffic_new(engine->arena, &engine->events, setup, hooks, &engine->traffic, engine->err))
+        if (!traffic_new(engine->arena, &engine->events, setup, hooks, &engine->traffic,
+                         engine->err))
             return false;
     }
     engine->main = open_session(engine, &setup->main);
@@ -123,8 +134,13 @@ static bool open_engine(Engine *engine) {
 
 bool simulate(Arena *arena, const Setup *setup, Outcome *out, Error *err) {
     Arena *scratch = arena_new();
-    Engine engine = {.arena = scratch, .setup = setup, .events.arena = scratch, .outcome = out,
-                     .outcome_arena = arena, .last_trail.span = -1, .err = err};
+    Engine engine = {.arena = scratch,
+                     .setup = setup,
+                     .events.arena = scratch,
+                     .outcome = out,
+                     .outcome_arena = arena,
+                     .last_trail.span = -1,
+                     .err = err};
     *out = (Outcome){0};
     bool finished = open_engine(&engine) && run(&engine);
     if (finished) {

@@ -22,7 +22,7 @@ static void number_replicas(Arena *arena, Speeds *speeds) {
         int group = job->lockstep_slot < 0 ? -1 : job_group_of(job, rank, job->lockstep_slot);
         speeds->leader[rank] = group < 0 ? rank : job->groups.items[group].ranks[0];
         if (speeds->leader[rank] == rank)
-            speeds->replica[rank] = groups_in_stage[job->stages[rank] % job->rank_count]++;
+            speeds->replica[rank] = groups_in_stage[job->stages[rank]]++;
     }
     for (int rank = 0; rank < job->rank_count; rank++)
         speeds->replica[rank] = speeds->replica[speeds->leader[rank]];
@@ -37,7 +37,8 @@ static void apply_scenario(Speeds *speeds, const Scenario *scenario, int gpus_pe
             spread_factor(scenario->speed_spread, draw_key(speeds, DRAW_SPREAD, rank));
     }
     for (size_t i = 0; i < scenario->stragglers.count; i++)
-        speeds->lasting[scenario->stragglers.items[i].rank] *= scenario->stragglers.items[i].slowdown;
+        speeds->lasting[scenario->stragglers.items[i].rank] *=
+            scenario->stragglers.items[i].slowdown;
     speeds->jitter = scenario->jitter;
     speeds->sequence_spread = scenario->sequence_spread;
     speeds->pauses = scenario->gc_pauses;
@@ -85,7 +86,8 @@ UnitSpeed unit_speed_new(Arena *arena, const Speeds *speeds, const int *ranks, i
     for (int i = 0; i < count; i++) {
         unit.lasting = fmax(unit.lasting, speeds->lasting[ranks[i]]);
         unit.alike &= speeds->lasting[ranks[i]] == speeds->lasting[ranks[0]];
-        int paused_task = speeds->pauses.fraction > 0 ? speeds_paused_task(speeds, ranks[i]) : NO_TASK;
+        int paused_task =
+            speeds->pauses.fraction > 0 ? speeds_paused_task(speeds, ranks[i]) : NO_TASK;
         if (paused_task != NO_TASK)
             *LIST_PUSH(arena, &unit.paused_tasks) = paused_task;
     }
@@ -114,9 +116,10 @@ double unit_speed_factor(UnitSpeed *unit, const Speeds *speeds, const int *ranks
     if (task->pass == 0 || !speeds->vary)
         return unit->lasting;
     if (task->pass != unit->pass) {
-        uint64_t own = random_mix(draw_key(speeds, DRAW_JOB_JITTER, speeds->leader[ranks[0]]), task->pass);
-        uint64_t batch =
-            random_mix(draw_key(speeds, DRAW_SEQUENCE, speeds->replica[ranks[0]]), task->micro_batch);
+        uint64_t own =
+            random_mix(draw_key(speeds, DRAW_JOB_JITTER, speeds->leader[ranks[0]]), task->pass);
+        uint64_t batch = random_mix(draw_key(speeds, DRAW_SEQUENCE, speeds->replica[ranks[0]]),
+                                    task->micro_batch);
         unit->pass = task->pass;
         unit->pass_factor = slowest_factor(unit, speeds, ranks, count, task->pass) *
                             spread_factor(speeds->job_jitter, own) *

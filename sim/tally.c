@@ -3,9 +3,10 @@
 
 #include "sim/engine.h"
 
-/* What a pipeline stage does for each micro-batch, and so what a bubble is made of. */
+/* What a pipeline stage does for each micro-batch, and so what a bubble is made of. Waiting for
+ * the host is not: a stage that idles lets its host get ahead. */
 static bool is_stage_work(Cause cause) {
-    return cause == CAUSE_COMPUTE || cause == CAUSE_HOST || cause == CAUSE_TENSOR_PARALLEL ||
+    return cause == CAUSE_COMPUTE || cause == CAUSE_TENSOR_PARALLEL ||
            cause == CAUSE_CONTEXT_PARALLEL || cause == CAUSE_EXPERT_PARALLEL;
 }
 
@@ -22,7 +23,8 @@ void tally_time(Stream *stream, Cause cause, double seconds) {
         stream_engine(stream)->outcome->busy_s[cause] += seconds * unit->rank_count;
 }
 
-void tally_collective(Stream *stream, int segment_index, double moved_s, double hidden_s, int times) {
+void tally_collective(Stream *stream, int segment_index, double moved_s, double hidden_s,
+                      int times) {
     const Segment *segment = &stream->priced->segments.items[segment_index];
     const Unit *unit = stream->unit;
     tally_time(stream, segment->cause, (moved_s - hidden_s) * times);
@@ -48,7 +50,9 @@ static void add_span(Stream *stream) {
 /* On the fastest of the job's devices. */
 static const PricedBlock *nominal_price(const Stream *stream) {
     Session *session = stream->unit->session;
-    return session->fastest_device < 0 ? stream->priced : session_price(session, stream->task->block, session->fastest_device);
+    return session->fastest_device < 0
+               ? stream->priced
+               : session_price(session, stream->task->block, session->fastest_device);
 }
 
 void tally_task(Stream *stream) {
@@ -89,7 +93,8 @@ static void tally_ranks(const Session *session, Arena *arena, Outcome *outcome) 
     for (int rank = 0; rank < count; rank++) {
         const Unit *unit = &session->units[session->unit_of_rank[rank]];
         double own_s = unit->kernel_s * speeds->lasting[rank] / unit->speed.lasting;
-        bool paused = unit->speed.paused_tasks.count > 0 && speeds_paused_task(speeds, rank) != NO_TASK;
+        bool paused =
+            unit->speed.paused_tasks.count > 0 && speeds_paused_task(speeds, rank) != NO_TASK;
         outcome->rank_end_s[rank] = unit->end_s;
         outcome->rank_kernel_s[rank] = own_s;
         outcome->rank_waited_s[rank] = unit->waited_s + unit->kernel_s - own_s;
@@ -106,8 +111,8 @@ static void tally_stages(const Session *session, Outcome *outcome) {
     int *ranks = ARENA_ARRAY(session->engine->arena, int, job->rank_count);
     for (int rank = 0; rank < job->rank_count; rank++) {
         double own_s = session->units[session->unit_of_rank[rank]].work_s;
-        work_s[job->stages[rank] % job->rank_count] += own_s;
-        ranks[job->stages[rank] % job->rank_count]++;
+        work_s[job->stages[rank]] += own_s;
+        ranks[job->stages[rank]]++;
         outcome->mean_stage_s += own_s / job->rank_count;
     }
     for (int stage = 0; stage < job->rank_count; stage++)
@@ -123,7 +128,8 @@ static void tally_phases(const Session *session, Outcome *outcome) {
     double idle_w = 0;
     double limit_w = 0;
     for (const Unit *unit = session->units; unit < session->units + session->unit_count; unit++) {
-        outcome->phases[unit->last_phase].time_s += (outcome->time_s - unit->main_end_s) * unit->rank_count;
+        outcome->phases[unit->last_phase].time_s +=
+            (outcome->time_s - unit->main_end_s) * unit->rank_count;
         if (setup->fabric) {
             const Device *device = &setup->fabric->platform->devices[unit->device];
             idle_w += device->idle_w * unit->rank_count;

@@ -1,6 +1,4 @@
 /* Random workloads: every request is served, and merged iterations agree with single ones. */
-#include <stdlib.h>
-
 #include "base/random.h"
 #include "tests/support/check.h"
 #include "tests/support/serve.h"
@@ -43,8 +41,7 @@ static void check_accounts(const cJSON *result) {
 }
 
 static void merged_iterations_agree_with_single_ones(void **state) {
-    const char *seeds = getenv("PRERUN_SEEDS");
-    for (long seed = 0; seed < (seeds ? strtol(seeds, NULL, 10) : 24); seed++) {
+    for (long seed = 0; seed < 24; seed++) {
         Random random = {.seed = (uint64_t)seed};
         const char *keys = random_keys(*state, &random);
         print_message("seed %ld\n", seed);

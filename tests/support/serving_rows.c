@@ -78,7 +78,7 @@ static const char *model_json(Cursor at) {
 
 /* InferenceX, whose results the 70B and MiniMax rows are, draws 80% to 100% of each length. */
 static const char *length_json(Cursor at, const char *column) {
-    bool drawn = is(at, "source", "aiconfigurator") && !getenv("FIXED") &&
+    bool drawn = is(at, "source", "aiconfigurator") &&
                  (is(at, "model", "llama-3.1-70b") || is(at, "model", "minimax-m2.5"));
     double tokens = number(at, column);
     return drawn ? arena_printf(at.arena, "{\"min\": %.0f, \"max\": %.0f}", 0.8 * tokens, tokens)

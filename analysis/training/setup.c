@@ -73,6 +73,8 @@ static void warn_of_oddities(const TrainingSetup *setup, cJSON *result) {
                     "tp %d is wider than the %d GPUs that share fast links, so every layer "
                     "waits for the network",
                     training->parallel.tp, setup->setting.domain_gpus);
+    if (training->parallel.pp == 1 && json_number(training->source.json, "parallel.vpp") > 1)
+        result_warn(result, "parallel.vpp does nothing with parallel.pp 1");
     if (training->parallel.zero == 0 && training->parallel.shard_group > 1)
         result_warn(result, "parallel.shard_group does nothing with parallel.zero 0");
 }

@@ -8,20 +8,29 @@
 #include "tests/support/robust_fit.h"
 
 const FittedKey fitted_keys[FITTED_KEY_COUNT] = {
-    {"gemm_efficiency", true, NULL, 0.92, 0.7, 1.1, 0.05, 0.3, NULL},
-    {"fp8_efficiency", true, NULL, 0.95, 0.6, 1.2, 0.05, 0, NULL},
-    {"attention_efficiency", true, NULL, 0.9, 0.4, 1.5, 0.03, 0.05, NULL},
-    {"pointwise_traffic", false, NULL, 1.2, 0.7, 4, 0.02, 0.03, NULL},
-    {"overlap_slowdown", false, NULL, 0.15, 0.02, 1, 0.02, 0.02, NULL},
-    {"hop_queue", false, "B", 2e6, 1e5, 8.4e6, 0.01, 0.02, NULL},
-    {"launch_time", false, "s", 15e-6, 5e-6, 60e-6, 0.02, 0.03, NULL},
-    {"step_overhead", false, "s", 0.01, 0.001, 0.1, 0.02, 0.03, NULL},
-    {"expert_launch_time", false, "s", 30e-6, 5e-6, 200e-6, 0.02, 0, NULL},
-    {"overlap_tp", false, NULL, 0.6, 0.1, 0.95, 0.02, 0, "megatron-core"},
-    {"sharded_traffic", false, NULL, 1, 1, 16, 0.002, 0, "megatron-2021"},
-    {"sustained", true, NULL, 0.7, 0.5, 0.85, 0.05, 0, NULL, "hopper"},
-    {"sustained", true, NULL, 0.7, 0.5, 0.8, 0.05, 0, NULL, "blackwell"},
+    {"gemm_efficiency", true, NULL, 0.95, 0.7, 1.1, 0.08, 0.04},
+    {"fp8_efficiency", true, NULL, 0.95, 0.6, 1.2, 0.1, 0},
+    {"attention_efficiency", true, NULL, 0.95, 0.4, 1.5, 0.15, 0.15},
+    {"pointwise_traffic", false, NULL, 1, 0.7, 4, 0.25, 0.2},
+    {"overlap_slowdown", false, NULL, 0.15, 0.02, 1, 0.6, 0.6},
+    {"hop_queue", false, "B", 2e6, 1e5, 8.4e6, 1, 0.7},
+    {"launch_time", false, "s", 15e-6, 5e-6, 60e-6, 0.4, 0.3},
+    {"step_overhead", false, "s", 0.015, 0.001, 0.15, 0.8, 0.8},
+    {"expert_launch_time", false, "s", 50e-6, 5e-6, 200e-6, 0.7, 0},
+    {"overlap_tp", false, NULL, 0.6, 0.1, 0.95, 0.3, 0, "megatron-core"},
+    {"zero_efficiency", true, NULL, 0.95, 0.6, 1, 0.15, 0, "megatron-2021"},
+    {"sharded_traffic", false, NULL, 1, 1, 16, 5, 0, "megatron-2021"},
+    {"sustained", true, NULL, 0.7, 0.5, 0.85, 0.15, 0, NULL, "hopper"},
+    {"sustained", true, NULL, 0.65, 0.5, 0.8, 0.15, 0, NULL, "blackwell"},
 };
+
+/* Scatter of the log error: of a whole source, since one cluster or one team's tuning shifts all
+ * its runs, and more so where the configuration is partly assumed (grade B); of a run within its
+ * source; and of a run against the first of its series. */
+static const double published_scatter = 0.05, assumed_scatter = 0.1;
+static const double run_scatter = 0.08, series_scatter = 0.05;
+/* Many runs of one source count as no more than this many independent ones. */
+static const double most_independent_runs = 6;
 
 const char *const profile_names[PROFILE_COUNT] = {
     "megatron-2021",   "megatron-2023", "megatron-core", "pytorch-fsdp",
@@ -117,6 +126,8 @@ static bool key_matters(int key, const PublishedRun *run) {
         return strcmp(fitted_keys[key].architecture, run->architecture) == 0;
     if (strcmp(name, "expert_launch_time") == 0)
         return json_number(workload, "model.experts") > 0;
+    if (strcmp(name, "zero_efficiency") == 0)
+        return json_number(workload, "parallel.zero") > 0;
     if (strcmp(name, "sharded_traffic") == 0)
         return json_number(workload, "parallel.zero") == 3;
     return true;
@@ -206,55 +217,87 @@ static ProfileValues values_of(const Surrogate *surrogate, const double *paramet
     for (int profile = 0; profile < PROFILE_COUNT; profile++)
         for (int k = 0; k < FITTED_KEY_COUNT; k++) {
             const FittedKey *key = &fitted_keys[k];
-            double own = key->own_pull > 0 ? parameters[(1 + profile) * FITTED_KEY_COUNT + k] : 1;
+            double own = key->own_spread > 0 ? parameters[(1 + profile) * FITTED_KEY_COUNT + k] : 1;
             if (has_key(profile, k))
                 values.values[profile][k] = fmin(key->high, fmax(key->low, parameters[k] * own));
         }
     return values;
 }
 
-/* Each run's error, then its error against the first run of its scaling series. */
+typedef enum { OF_SOURCE, WITHIN_SOURCE, ALONG_SERIES, ERROR_KIND_COUNT } ErrorKind;
+
+typedef struct {
+    const Surrogate *surrogate;
+    const double *shares; /* by run: its weight in its source's mean; 0 for grade C */
+} Fitting;
+
+/* For each kind of error, one for each run. A source's runs are adjacent. */
 static void log_errors(void *context, const double *parameters, double *errors) {
-    const Surrogate *surrogate = context;
-    const PublishedRuns *runs = surrogate->runs;
-    ProfileValues values = values_of(surrogate, parameters);
+    const Fitting *fitting = context;
+    const PublishedRuns *runs = fitting->surrogate->runs;
+    ProfileValues values = values_of(fitting->surrogate, parameters);
+    double *within = errors + WITHIN_SOURCE * runs->count;
     for (size_t i = 0; i < runs->count; i++)
-        errors[i] = log(surrogate_step_time_s(surrogate, &values, i) / runs->items[i].step_time_s);
+        within[i] =
+            log(surrogate_step_time_s(fitting->surrogate, &values, i) / runs->items[i].step_time_s);
     for (size_t i = 0; i < runs->count; i++)
-        errors[runs->count + i] = errors[i] - errors[runs->items[i].series_first];
+        errors[ALONG_SERIES * runs->count + i] = within[i] - within[runs->items[i].series_first];
+    for (size_t first = 0, end = 0; first < runs->count; first = end) {
+        double mean = 0;
+        for (; end < runs->count && strcmp(runs->items[end].source, runs->items[first].source) == 0;
+             end++)
+            mean += fitting->shares[end] * within[end];
+        for (size_t i = first; i < end; i++) {
+            errors[i] = mean;
+            within[i] -= mean;
+        }
+    }
 }
 
-/* A source weighs as the root of its rows' count, up to what 25 rows do: a few rows say less than
- * many, but many rows of one cluster are not many clusters. */
-static double *row_weights(Arena *arena, const PublishedRuns *runs, const char *left_out) {
-    double *weights = ARENA_ARRAY(arena, double, 2 * runs->count);
+static const double *source_shares(Arena *arena, const PublishedRuns *runs) {
+    double *shares = ARENA_ARRAY(arena, double, runs->count);
+    for (size_t i = 0; i < runs->count; i++)
+        if (runs->items[i].grade != 'C')
+            shares[i] = 1.0 / (double)published_runs_graded(runs, runs->items[i].source);
+    return shares;
+}
+
+static const double *error_weights(Arena *arena, const Fitting *fitting, const char *left_out) {
+    const PublishedRuns *runs = fitting->surrogate->runs;
+    double *weights = ARENA_ARRAY(arena, double, ERROR_KIND_COUNT * runs->count);
     for (size_t i = 0; i < runs->count; i++) {
-        const PublishedRun *run = &runs->items[i];
-        if (run->grade == 'C' || (left_out && strcmp(run->source, left_out) == 0))
+        if (left_out && strcmp(runs->items[i].source, left_out) == 0)
             continue;
-        double rows = (double)published_runs_graded(runs, run->source);
-        weights[i] = sqrt(fmin(rows, 25)) / 5 / rows;
-        weights[runs->count + i] = run->series_first != i ? weights[i] : 0;
+        double independent = fmin(1, most_independent_runs * fitting->shares[i]);
+        weights[i] = fitting->shares[i] /
+                     pow(runs->items[i].grade == 'A' ? published_scatter : assumed_scatter, 2);
+        weights[WITHIN_SOURCE * runs->count + i] = independent / (run_scatter * run_scatter);
+        weights[ALONG_SERIES * runs->count + i] = independent / (series_scatter * series_scatter);
     }
     return weights;
+}
+
+/* The search has wide bounds, as it stalls against tight ones: values_of applies the key's own. */
+static FitParameter fit_parameter(int index) {
+    const FittedKey *key = &fitted_keys[index % FITTED_KEY_COUNT];
+    bool common = index < FITTED_KEY_COUNT;
+    double prior = common ? key->prior : 1, spread = common ? key->spread : key->own_spread;
+    double start = prior > key->low || !common ? prior : 2 * prior;
+    return (FitParameter){start, prior / 1e4, prior * 1e4, prior, spread > 0 ? 1 / spread : 1};
 }
 
 ProfileValues surrogate_fit(Arena *arena, const Surrogate *surrogate, const char *left_out) {
     enum { COUNT = (1 + PROFILE_COUNT) * FITTED_KEY_COUNT };
     FitParameter parameters[COUNT];
-    for (int i = 0; i < COUNT; i++) {
-        const FittedKey *key = &fitted_keys[i % FITTED_KEY_COUNT];
-        double start = key->prior > key->low ? key->prior : 1.1 * key->low;
-        parameters[i] = i < FITTED_KEY_COUNT
-                            ? (FitParameter){start, key->low, key->high, key->prior, key->pull}
-                            : (FitParameter){1, 0.1, 10, 1, key->own_pull > 0 ? key->own_pull : 1};
-    }
+    for (int i = 0; i < COUNT; i++)
+        parameters[i] = fit_parameter(i);
+    Fitting fitting = {surrogate, source_shares(arena, surrogate->runs)};
     robust_fit(arena, &(FitProblem){.parameters = parameters,
                                     .parameter_count = COUNT,
-                                    .weights = row_weights(arena, surrogate->runs, left_out),
-                                    .row_count = 2 * (int)surrogate->runs->count,
+                                    .weights = error_weights(arena, &fitting, left_out),
+                                    .row_count = ERROR_KIND_COUNT * (int)surrogate->runs->count,
                                     .log_errors = log_errors,
-                                    .context = (void *)surrogate});
+                                    .context = &fitting});
     double fitted[COUNT];
     for (int i = 0; i < COUNT; i++)
         fitted[i] = parameters[i].value;

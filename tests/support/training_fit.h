@@ -7,15 +7,15 @@
 #include "analysis/runner.h"
 #include "tests/support/published_runs.h"
 
-enum { FITTED_KEY_COUNT = 13, PROFILE_COUNT = 8 };
+enum { FITTED_KEY_COUNT = 14, PROFILE_COUNT = 8 };
 
 typedef struct {
     const char *name;
     bool divides;     /* time goes with its inverse */
     const char *unit; /* "s", "B" or NULL */
     double prior, low, high;
-    double pull;              /* of the common value towards the prior; 0 fixes it there */
-    double own_pull;          /* of a profile's departure; 0 allows none */
+    double spread;            /* expected of the common value about the prior, as a log */
+    double own_spread;        /* the same for a profile's departure; 0 allows none */
     const char *only;         /* the one profile that has the mechanism, or NULL */
     const char *architecture; /* for a key of that device architecture, not of the profiles */
 } FittedKey;

@@ -46,7 +46,7 @@ static void bad_layouts_name_the_remedy(void **state) {
         {"\"global_batch\": 100", 8, "set global_batch to 104"},
         {"\"parallel\": {\"ep\": 2}", 8, "no experts"},
         {"\"parallel\": {\"pp\": 50, \"vpp\": 2}", 50, "96 layers"},
-        {"\"parallel\": {\"vpp\": 2}", 8, "need a pipeline"},
+
         {"\"parallel\": {\"pp\": 3, \"schedule\": \"dualpipe\"}", 3, "even pp"},
         {"\"parallel\": {\"zero\": 3, \"shard_group\": 3}", 8, "set it to 2"},
         {"\"parallel\": {\"pp\": 2, \"last_stage_layers\": 96}", 2, "last_stage_layers"},

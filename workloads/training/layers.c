@@ -219,7 +219,7 @@ static void write_forward(Writer *writer, const Operators *list) {
 }
 
 /* Eager attention's scores are most of the memory. A fused kernel keeps none, and stacks then
- * repeat the cheap kernels instead. */
+ * repeat what is cheap instead: norms, activations and latent projections. */
 static void write_selective(Writer *writer, const Operators *list) {
     bool eager = writer->lowering->setting->attention == ATTENTION_EAGER;
     for (size_t i = 0; i < list->operators.count; i++) {
@@ -229,7 +229,10 @@ static void write_selective(Writer *writer, const Operators *list) {
             write_attention(writer, list->layer, false);
         if (!eager && op.kind == OPERATOR_POINTWISE && kind <= POINTWISE_GATED_ACTIVATION)
             write_pointwise(writer, kind, op.elements, false);
-        if (!eager && op.edge == EDGE_ENTRY && writer->software->selective_products) {
+        if (!eager && op.kind == OPERATOR_PRODUCT &&
+            expands_latent(&writer->training->model, op.product.matrix)) {
+            write_product(writer, op.product, EDGE_NONE, PASS_FORWARD);
+        } else if (!eager && op.edge == EDGE_ENTRY && writer->software->selective_products) {
             op.product.matrix.outputs /= 2;
             write_product(writer, op.product, EDGE_NONE, PASS_FORWARD);
         }

@@ -50,6 +50,10 @@ double updated_parameters(const Training *training, const Layout *layout, Held h
     return sharded(layout, held) / (two_copies && training->parallel.zero > 0 ? 2 : 1);
 }
 
+bool expands_latent(const Model *model, Matrix matrix) {
+    return model->kv_lora_rank > 0 && matrix.part == PART_ATTENTION && matrix.split == SPLIT_COLUMN;
+}
+
 static double pass_tokens(const Training *training) {
     return (double)training->micro_batch * training->seq_len / training->parallel.cp;
 }
@@ -76,6 +80,8 @@ static double score_bytes(const Training *training) {
  * (arXiv:2205.05198): the results of products, and what cheap kernels made of them. */
 typedef struct {
     double products, pointwise;
+    double expanded;   /* from latent queries and keys */
+    double dispatched; /* to this rank's experts */
 } Saved;
 
 static Saved saved_elements(const Training *training, const Layout *layout, int layer) {
@@ -91,7 +97,9 @@ static Saved saved_elements(const Training *training, const Layout *layout, int 
     for (int i = 0; i < matrices.count; i++) {
         Matrix matrix = matrices.items[i];
         double rows = matrix.part == PART_EXPERT ? routed : 1;
-        if (matrix.split != SPLIT_ROW)
+        if (expands_latent(model, matrix))
+            saved.expanded += matrix.outputs;
+        else if (matrix.split != SPLIT_ROW)
             saved.products += rows * matrix.outputs;
         else if (matrix.part == PART_ATTENTION)
             saved.products += matrix.inputs;
@@ -99,7 +107,7 @@ static Saved saved_elements(const Training *training, const Layout *layout, int 
             saved.pointwise += rows * matrix.inputs * (unfused && model->gated_mlp ? 2 : 1);
     }
     if (model_layer_has_experts(model, layer))
-        saved.products += routed * model->hidden;
+        saved.dispatched = routed * model->hidden;
     return saved;
 }
 
@@ -112,13 +120,14 @@ static double layer_activations(const Training *training, const Layout *layout, 
     Saved saved = saved_elements(training, layout, layer);
     double scores = score_bytes(training);
     if (recompute == RECOMPUTE_SELECTIVE && scores == 0) {
-        saved.pointwise = 0;
+        saved.pointwise = saved.expanded = 0;
         saved.products *= training->software.selective_products ? 0.6 : 1;
     }
     double masks = training->software.dropout ? 2 * outer_width(training) : 0;
-    double pointwise_element = training->precision == PRECISION_FP8 ? 1 : element;
-    return pass_tokens(training) * (saved.products * element + saved.pointwise * pointwise_element +
-                                    masks + (recompute == RECOMPUTE_NONE ? scores : 0));
+    double input_element = precision_bytes(training->precision); /* products keep fp8 inputs */
+    return pass_tokens(training) * ((saved.products + saved.expanded) * element +
+                                    (saved.pointwise + saved.dispatched) * input_element + masks +
+                                    (recompute == RECOMPUTE_NONE ? scores : 0));
 }
 
 typedef struct {

@@ -21,6 +21,9 @@ TrainingMemory training_memory(const Training *training, const Layout *layout);
 bool training_check_memory(Arena *arena, const Training *training, const Layout *layout,
                            const Device *device, Error *err);
 
+/* Whether a matrix widens latent queries or keys, which selective recomputation repeats. */
+bool expands_latent(const Model *model, Matrix matrix);
+
 /* One rank's parameters before ZeRO shards them. */
 typedef struct {
     double dense, expert;

@@ -57,6 +57,9 @@ static const Field software_fields[] = {
     {FACTOR(gemm_efficiency, 0.1, 2),
      .help = "rate of products over a whole step, against that of one product timed alone"},
     {FACTOR(fp8_efficiency, 0.1, 2), .help = "a further factor on fp8 products, for their scaling"},
+    {FACTOR(zero_efficiency, 0.1, 2),
+     .help =
+         "a further factor on products under ZeRO, for a stack that takes it from another engine"},
     {FACTOR(attention_efficiency, 0.1, 2),
      .help = "speed of the stack's attention, against the kernels that the device was fitted to"},
     {FACTOR(pointwise_traffic, 0.1, 10),

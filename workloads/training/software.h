@@ -44,6 +44,7 @@ typedef struct {
 
     double gemm_efficiency;
     double fp8_efficiency;
+    double zero_efficiency;
     double attention_efficiency;
     double pointwise_traffic;
     double sharded_traffic;

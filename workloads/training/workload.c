@@ -120,6 +120,8 @@ bool training_parse(Arena *arena, Source source, Training *out, Error *err) {
         return false;
     if (!json_at(source.json, "parallel.zero"))
         out->parallel.zero = software->zero;
+    if (out->parallel.pp == 1)
+        out->parallel.vpp = 1;
     if (!json_at(source.json, "attention"))
         out->attention = software->attention;
     if (!json_at(source.json, "cuda_graphs"))
@@ -139,9 +141,14 @@ Attention training_attention(const Training *training, const Device *device) {
 
 bool training_check_device(const Training *training, const Device *device, Error *err) {
     bool chosen = json_at(training->source.json, "attention") != NULL;
-    return device_check_kernels(device, training->precision,
-                                chosen ? training->attention : training_attention(training, device),
-                                training->source, err);
+    Attention attention = chosen ? training->attention : training_attention(training, device);
+    if (device_check_kernels(device, training->precision, attention, training->source, err))
+        return true;
+    Error second;
+    if (device->peak_flops[training->precision] == 0 && device->peak_flops[PRECISION_FP16] > 0 &&
+        !device_check_kernels(device, PRECISION_FP16, attention, training->source, &second))
+        error_append(err, "\n%s", second.message);
+    return false;
 }
 
 Precision training_storage(const Training *training) {

@@ -27,7 +27,7 @@ typedef struct {
 
 /* A large all-reduce takes a tree, up and down, each of whose levels waits for two children and
  * crosses the upper switches. */
-static double queued_hops(CollectiveKind kind, int domains) {
+double queued_hops(CollectiveKind kind, int domains) {
     enum { HOPS_PER_TREE_LEVEL = 4 };
     double ring = domains - 1;
     return kind == COLLECTIVE_ALL_REDUCE ? fmin(ring, 2 * log2(domains) * HOPS_PER_TREE_LEVEL)

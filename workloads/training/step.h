@@ -14,6 +14,9 @@ typedef struct {
     const int *replica_sequences;
 } Setting;
 
+/* How often a collective over this many scale-up domains waits behind the profile's hop_queue. */
+double queued_hops(CollectiveKind kind, int domains);
+
 /* The layout must be the workload's own. */
 Job *training_step(Arena *arena, const Training *training, const Layout *layout,
                    const Setting *setting);

@@ -92,9 +92,9 @@ static void remove_timelines(cJSON *json) {
 
 static bool write_timeline(Arena *arena, const char *path, const cJSON *result, Error *err) {
     const cJSON *timeline = find_timeline(result);
-    if (!timeline)
+    if (!json_at(timeline, "tracks.0"))
         return BAD_INPUT(err, NULL, "--timeline",
-                         "this result has no timeline; `prerun run` gives one");
+                         "this kind of result has no timeline; leave the option out");
     return write_text(path, timeline_trace(arena, timeline), err);
 }
 

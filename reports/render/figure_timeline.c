@@ -10,8 +10,16 @@ enum { MAX_ROWS = 32, ROW_HEIGHT = 32, WORK_HEIGHT = 18, STRIP_HEIGHT = 5 };
 #define FINEST_GAP 0.25 /* in pixels; spans nearer than this are drawn as one */
 
 /* Each is also the index of its fill. */
-typedef enum { WORK_FORWARD, WORK_BACKWARD, WORK_OPTIMIZER, WORK_COMMUNICATION, WORK_OTHER, WORK_KINDS } Work;
-static const char *const work_names[] = {"forward", "backward", "optimizer", "communication", "other work"};
+typedef enum {
+    WORK_FORWARD,
+    WORK_BACKWARD,
+    WORK_OPTIMIZER,
+    WORK_COMMUNICATION,
+    WORK_OTHER,
+    WORK_KINDS
+} Work;
+static const char *const work_names[] = {"forward", "backward", "optimizer", "communication",
+                                         "other work"};
 
 typedef struct {
     Svg svg;
@@ -40,18 +48,20 @@ static Work work_of(const cJSON *span) {
 }
 
 static Stretch stretch_of(const Drawing *drawing, const cJSON *span) {
-    return (Stretch){work_of(span), fmax(json_number(span, "micro_batch"), -1),
-                     svg_x_of(drawing->plot, &drawing->ticks, json_number(span, "start_s") / drawing->unit_s),
-                     svg_x_of(drawing->plot, &drawing->ticks, json_number(span, "end_s") / drawing->unit_s)};
+    return (Stretch){
+        work_of(span), fmax(json_number(span, "micro_batch"), -1),
+        svg_x_of(drawing->plot, &drawing->ticks, json_number(span, "start_s") / drawing->unit_s),
+        svg_x_of(drawing->plot, &drawing->ticks, json_number(span, "end_s") / drawing->unit_s)};
 }
 
-static void add_stretch(Drawing *drawing, Text paths[WORK_KINDS], Svg *labels, Stretch stretch, double top,
-                        double height) {
+static void add_stretch(Drawing *drawing, Text paths[WORK_KINDS], Svg *labels, Stretch stretch,
+                        double top, double height) {
     double width = stretch.right - stretch.left;
     if (width < 0.02)
         return;
     double drawn_width = width > 5 ? width - 0.7 : width;
-    text_printf(&paths[stretch.work], "M%.2f %.0fh%.2fv%.0fh-%.2fz", stretch.left, top, drawn_width, height, drawn_width);
+    text_printf(&paths[stretch.work], "M%.2f %.0fh%.2fv%.0fh-%.2fz", stretch.left, top, drawn_width,
+                height, drawn_width);
     drawing->drawn[stretch.work] = true;
     const char *number = arena_printf(labels->body.arena, "%.0f", stretch.micro_batch + 1);
     if (height == WORK_HEIGHT && stretch.work <= WORK_BACKWARD && stretch.micro_batch >= 0 &&
@@ -68,9 +78,10 @@ static void add_spans(Drawing *drawing, const cJSON *track, double top, double h
         paths[work] = (Text){.arena = arena};
     Stretch open = {0};
     const cJSON *span;
-    cJSON_ArrayForEach(span, json_at(track, "spans")) {
+    cJSON_ArrayForEach (span, json_at(track, "spans")) {
         Stretch next = stretch_of(drawing, span);
-        if (next.work == open.work && next.micro_batch == open.micro_batch && fabs(next.left - open.right) < FINEST_GAP) {
+        if (next.work == open.work && next.micro_batch == open.micro_batch &&
+            fabs(next.left - open.right) < FINEST_GAP) {
             open.right = next.right;
         } else {
             add_stretch(drawing, paths, &labels, open, top, height);
@@ -80,8 +91,8 @@ static void add_spans(Drawing *drawing, const cJSON *track, double top, double h
     add_stretch(drawing, paths, &labels, open, top, height);
     for (Work work = 0; work < WORK_KINDS; work++)
         if (paths[work].length > 0)
-            text_printf(&drawing->svg.body, "<path fill=\"%s\" d=\"%s\"/>\n", svg_fill(&drawing->svg, work),
-                        text_chars(&paths[work]));
+            text_printf(&drawing->svg.body, "<path fill=\"%s\" d=\"%s\"/>\n",
+                        svg_fill(&drawing->svg, work), text_chars(&paths[work]));
     text_add(&drawing->svg.body, text_chars(&labels.body));
 }
 
@@ -91,7 +102,7 @@ static void add_critical_path(Drawing *drawing, const cJSON *track, double y) {
     Text path = {.arena = drawing->svg.body.arena};
     double right = -INFINITY;
     const cJSON *span;
-    cJSON_ArrayForEach(span, json_at(track, "spans")) {
+    cJSON_ArrayForEach (span, json_at(track, "spans")) {
         if (!cJSON_IsTrue(json_at(span, "critical")))
             continue;
         Stretch next = stretch_of(drawing, span);
@@ -103,17 +114,19 @@ static void add_critical_path(Drawing *drawing, const cJSON *track, double y) {
         right = next.right;
     }
     if (path.length > 0)
-        text_printf(&drawing->svg.body, "<path d=\"%sH%.2f\" " CRITICAL_PEN "/>\n", text_chars(&path), right);
+        text_printf(&drawing->svg.body, "<path d=\"%sH%.2f\" " CRITICAL_PEN "/>\n",
+                    text_chars(&path), right);
     drawing->has_critical |= path.length > 0;
 }
 
 static void add_row(Drawing *drawing, const cJSON *timeline, const cJSON *first, double top) {
     Arena *arena = drawing->svg.body.arena;
     double rank = json_number(first, "rank");
-    svg_text(&drawing->svg, drawing->plot.left - 8, top + WORK_HEIGHT / 2.0, ANCHOR_END, SVG_INK,
-             arena_printf(arena, "stage %.0f, rank %.0f", fmax(json_number(first, "stage"), 0), rank));
+    svg_text(
+        &drawing->svg, drawing->plot.left - 8, top + WORK_HEIGHT / 2.0, ANCHOR_END, SVG_INK,
+        arena_printf(arena, "stage %.0f, rank %.0f", fmax(json_number(first, "stage"), 0), rank));
     const cJSON *track;
-    cJSON_ArrayForEach(track, json_at(timeline, "tracks")) {
+    cJSON_ArrayForEach (track, json_at(timeline, "tracks")) {
         if (json_number(track, "rank") != rank)
             continue;
         if (track == first)
@@ -136,22 +149,37 @@ static void add_legend(Drawing *drawing) {
     }
 }
 
+/* A long step's spans stop early, and what follows them must not look idle. */
+static double last_end_s(const cJSON *timeline) {
+    double end_s = 0;
+    const cJSON *track;
+    const cJSON *span;
+    cJSON_ArrayForEach (track, json_at(timeline, "tracks")) {
+        cJSON_ArrayForEach (span, json_at(track, "spans")) {
+            end_s = fmax(end_s, json_number(span, "end_s"));
+        }
+    }
+    return end_s;
+}
+
 void figure_timeline(Text *page, const cJSON *timeline) {
     LIST(const cJSON *) rows = {0};
     const cJSON *track;
-    cJSON_ArrayForEach(track, json_at(timeline, "tracks")) {
+    cJSON_ArrayForEach (track, json_at(timeline, "tracks")) {
         if (json_number(track, "stream") == 0)
             *LIST_PUSH(page->arena, &rows) = track;
     }
     size_t count = rows.count < MAX_ROWS ? rows.count : MAX_ROWS;
-    if (count == 0)
+    double time_s = last_end_s(timeline);
+    if (count == 0 || time_s <= 0)
         return;
-    double time_s = json_number(timeline, "time_s");
+    bool whole = time_s > 0.98 * json_number(timeline, "time_s");
     Drawing drawing = {.svg = svg_new(page),
                        .plot = {150, 2, SVG_WIDTH - 20, 6 + (double)count * ROW_HEIGHT},
                        .unit_s = time_s < 1 ? 1e-3 : 1};
     double end = time_s / drawing.unit_s;
-    drawing.ticks = ticks_covering(page->arena, (Axis){.label = time_s < 1 ? "time (ms)" : "time (s)"}, 0, end, 8);
+    drawing.ticks = ticks_covering(
+        page->arena, (Axis){.label = time_s < 1 ? "time (ms)" : "time (s)"}, 0, end, 8);
     drawing.ticks.ticks.count -= drawing.ticks.high > end;
     drawing.ticks.high = end;
     svg_x_axis(&drawing.svg, drawing.plot, &drawing.ticks);
@@ -159,7 +187,9 @@ void figure_timeline(Text *page, const cJSON *timeline) {
         add_row(&drawing, timeline, rows.items[count > 1 ? i * (rows.count - 1) / (count - 1) : 0],
                 8 + (double)i * ROW_HEIGHT);
     add_legend(&drawing);
-    svg_add_figure(page, &drawing.svg, "One step, on representative ranks",
+    svg_add_figure(page, &drawing.svg,
+                   whole ? "One step, on representative ranks"
+                         : "The first part of the step, on representative ranks",
                    "The thick row is a rank's compute stream and the thin one its other streams. "
                    "White is waiting: in a pipeline, the bubble. Numbers are micro-batches.");
 }

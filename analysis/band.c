@@ -42,13 +42,12 @@ static bool draw_case(Arena *arena, Luck *luck, const Case *c, const Response *r
     Calibration calibration;
     if (!calibration_parse(arena, c->calibration, &calibration, err))
         return false;
-    double error = curve_level_error(arena, &calibration, c);
-    Curve curve = {.points = response,
-                   .point_count = 1,
-                   .metrics = metric,
-                   .metric_count = 1,
-                   .calibration = &calibration,
-                   .level_error = error * sqrt(1 - own_error_share * own_error_share)};
+    Curve curve = curve_new(arena, &calibration, c);
+    double error = curve.level_error;
+    curve.level_error *= sqrt(1 - own_error_share * own_error_share);
+    curve.points = response;
+    curve.metrics = metric;
+    curve.point_count = curve.metric_count = 1;
     Ensemble ensemble = ensemble_draw(arena, luck, &curve);
     const double *own = own_normals(arena, luck, c);
     for (size_t d = 0; d < CASE_DRAWS; d++)

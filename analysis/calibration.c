@@ -26,7 +26,7 @@ double tuning_value(const Tuning *tuning, TuningKey key) {
     return values[key];
 }
 
-/* Assumed, but for the network's two: about the scatter of published kernel and collective
+/* Assumed: about the scatter of published kernel and collective
  * benchmarks around their presets. */
 double tuning_prior_spread(const Doubt *doubt, TuningKey key) {
     const double spreads[TUNING_COUNT] = {
@@ -168,7 +168,7 @@ static bool changes_the_work(const char *key) {
 const char *calibration_digest(Arena *arena, const cJSON *workload) {
     uint64_t digest = 0;
     const cJSON *member = NULL;
-    cJSON_ArrayForEach(member, workload) {
+    cJSON_ArrayForEach (member, workload) {
         if (!member->string || !changes_the_work(member->string))
             continue;
         const char *text =

@@ -13,8 +13,8 @@
 static void add_question(const Study *study, cJSON *result) {
     const ScaleQuestion *question = study->question;
     const Case *c = &question->c;
-    cJSON_AddStringToObject(result, "workload",
-                            c->workload.file ? c->workload.file : "the workload");
+    const char *name = c->workload.file ? c->workload.file : json_text(c->workload.json, "path");
+    cJSON_AddStringToObject(result, "workload", *name ? name : "the workload");
     if (c->platform.file)
         cJSON_AddStringToObject(result, "platform", c->platform.file);
     cJSON_AddStringToObject(result, "scaling", question->rule->name);
@@ -90,17 +90,19 @@ static void add_notes(const Study *study, cJSON *result) {
         const cJSON *warnings = json_at(study->points[p].run, "warnings");
         if (!study->points[p].listed)
             continue;
-        cJSON_ArrayForEach(note, warnings) {
+        cJSON_ArrayForEach (note, warnings) {
             result_warn(result, "%s", cJSON_GetStringValue(note));
         }
     }
     cJSON *assumptions = cJSON_AddArrayToObject(result, "assumptions");
     if (strcmp(case_kind_name(&study->question->c), "training") == 0)
-        json_append_text(assumptions, "The band rests on assumed ranges.");
+        json_append_text(
+            assumptions,
+            "The band's ranges are fitted to published scaling series: see docs/predictability.md");
     else
         json_append_text(assumptions, "The band rests on ranges that were fitted to transformer "
                                       "training, and are assumed for this kind of workload.");
-    cJSON_ArrayForEach(note, json_at(study->points[study->target].run, "assumptions")) {
+    cJSON_ArrayForEach (note, json_at(study->points[study->target].run, "assumptions")) {
         json_append_text(assumptions, "%s", cJSON_GetStringValue(note));
     }
 }

@@ -330,6 +330,47 @@ static void add_benchmarks(const cJSON *result, Document *document) {
     }
 }
 
+static bool drives_width(const cJSON *result, const char *input) {
+    const cJSON *driver = NULL;
+    cJSON_ArrayForEach (driver, json_at(result, "width_drivers")) {
+        if (strcmp(json_text(driver, "input"), input) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The ranges that show in the band's width; the page has a table of all. */
+static void add_assumed(const cJSON *result, Document *document) {
+    Arena *arena = document_arena(document);
+    Text text = {.arena = arena};
+    int lesser = 0;
+    const cJSON *item = NULL;
+    cJSON_ArrayForEach (item, json_at(result, "assumed")) {
+        if (drives_width(result, json_text(item, "input")))
+            add_item(
+                &text, "; ",
+                arena_printf(arena, "%s %s", json_text(item, "name"), json_text(item, "range")));
+        else
+            lesser++;
+    }
+    if (lesser > 0)
+        add_item(&text, "; ",
+                 arena_printf(arena, "%d lesser range%s (--json)", lesser, lesser == 1 ? "" : "s"));
+    if (text.length > 0)
+        document_fact(document, "Assumed", "%s", text_chars(&text));
+}
+
+static void add_ranges_table(const cJSON *result, Document *document) {
+    Table *table =
+        document_table(document, "assumed",
+                       (const char *const[]){"Assumed input", "90% range at the last count", NULL});
+    const cJSON *item = NULL;
+    cJSON_ArrayForEach (item, json_at(result, "assumed")) {
+        table_text(table, "%s", json_text(item, "name"));
+        table_text(table, "%s", json_text(item, "range"));
+    }
+}
+
 static void add_basis(const cJSON *result, Document *document) {
     Arena *arena = document_arena(document);
     document_heading(document, "What the band rests on");
@@ -341,14 +382,8 @@ static void add_basis(const cJSON *result, Document *document) {
                           percent(item, "share"), json_text(item, "name"),
                           json_text(item, "measurement"));
     }
-    Text assumed = {.arena = arena};
-    cJSON_ArrayForEach (item, json_at(result, "assumed")) {
-        add_item(&assumed, "; ",
-                 arena_printf(arena, "%s %s", json_text(item, "name"), json_text(item, "range")));
-    }
     document_fact(document, "Simulated", "%s", joined(arena, json_at(result, "simulated"), ", "));
-    if (assumed.length > 0)
-        document_fact(document, "Assumed", "%s", text_chars(&assumed));
+    add_assumed(result, document);
     document_fact(document, "Real run only", "%s",
                   joined(arena, json_at(result, "unmodeled"), "; "));
 }
@@ -367,6 +402,7 @@ void report_scale(const cJSON *result, Document *document) {
     add_benchmarks(result, document);
     add_basis(result, document);
     document_set_page_only(document, true);
+    add_ranges_table(result, document);
     add_cause_bars(&curve, document);
     add_bands_table(&curve, document);
     document_set_page_only(document, false);

@@ -5,8 +5,6 @@
 
 #include "base/random.h"
 
-/* A network is seldom much better than its data sheet, and often far worse. */
-static const double fast_side_share = 0.35;
 static const double best_bandwidth_excess = -0.25;
 static const double jitter_spread = 0.5;
 static const double decay_spread = 0.7;
@@ -27,9 +25,7 @@ static double log_time(const Calibration *calibration, TuningKey key, double sco
         return slower;
     double unknown = calibration->covariance[key][key];
     if (slower < 0)
-        slower *= 1 - (1 - fast_side_share) * unknown;
-    if (key == TUNING_NETWORK_LATENCY)
-        slower += unknown * log(calibration->doubt.latency_median);
+        slower *= 1 - (1 - FAST_SIDE_SHARE) * unknown;
     return slower;
 }
 

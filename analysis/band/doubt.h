@@ -10,14 +10,13 @@ typedef struct {
     double bandwidth_decay;
     double bandwidth_walk;
     double tier_spread;
-    double latency_median;
     double latency_spread;
     double slow_gpu_tail;
     double jitter;
     double fragmented_chance;
     /* What the simulator misses. */
     double level_error;
-    double overhead_error;
+    double overhead_spread;
     double doubling_error;
     double tier_error;
     double run_noise;

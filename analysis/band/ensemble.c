@@ -13,13 +13,30 @@ static const double surprise_tail = 0.01;
 static const double least_surprise = 0.05;
 /* Of the simulator's error on one workload, the part that calibrating on another leaves. */
 static const double unshared_level_error = 0.75;
+/* Of the doubt about host time, the part that a recording leaves: the profiler's own cost. */
+static const double recorded_host_share = 0.25;
 
-double curve_level_error(Arena *arena, const Calibration *calibration, const Case *c) {
+static double level_error_of(Arena *arena, const Calibration *calibration, const Case *c) {
     if (!calibration->workload)
         return calibration->doubt.level_error;
     if (strcmp(calibration->workload, calibration_digest(arena, c->workload.json)) == 0)
         return calibration->workload_error;
     return fmax(calibration->workload_error, unshared_level_error * calibration->doubt.level_error);
+}
+
+Curve curve_new(Arena *arena, const Calibration *calibration, const Case *c) {
+    Curve curve = {.calibration = calibration,
+                   .level_error = level_error_of(arena, calibration, c),
+                   .recorded = strcmp(case_kind_name(c), "trace") == 0};
+    if (curve.recorded) {
+        Calibration *narrower = arena_copy(arena, calibration, 1, sizeof *calibration);
+        for (int key = 0; key < TUNING_COUNT; key++) {
+            narrower->covariance[key][TUNING_HOST_TIME] *= recorded_host_share;
+            narrower->covariance[TUNING_HOST_TIME][key] *= recorded_host_share;
+        }
+        curve.calibration = narrower;
+    }
+    return curve;
 }
 
 const double *ensemble_excesses(const Ensemble *ensemble, size_t draw, size_t point) {
@@ -41,56 +58,54 @@ Band ensemble_band(const Ensemble *ensemble, size_t point, size_t metric) {
     return cost;
 }
 
-/* Each cluster's curves, laid out as log_costs is. */
-typedef struct {
-    double *log_costs;
-    double *overheads;
-} Simulated;
-
-/* The logarithm of the step over its kernels and the idle time that its schedule makes of them. */
-static double overhead_of(const Response *point) {
-    const double *seconds = point->breakdown_s;
+/* The share of the step that does not shrink with the batch: what bends a scaling curve. */
+static double overhead_of(const Curve *curve, size_t point) {
+    const double *seconds = curve->points[point].breakdown_s;
     double total = 0;
     for (int cause = 0; cause < CAUSE_COUNT; cause++)
         total += seconds[cause];
-    double kernels = seconds[CAUSE_COMPUTE] + seconds[CAUSE_OPTIMIZER] +
-                     seconds[CAUSE_PIPELINE_BUBBLE] + seconds[CAUSE_STAGE_IMBALANCE];
-    return total > 0 ? log(total / fmax(kernels, 0.1 * total)) : 0;
+    double once = seconds[CAUSE_DATA_PARALLEL] + seconds[CAUSE_COMMUNICATION];
+    if (!curve->recorded)
+        once += seconds[CAUSE_OPTIMIZER] + seconds[CAUSE_HOST];
+    return total > 0 ? once / total : 0;
 }
 
-static void simulate_metric(const Ensemble *ensemble, size_t metric, const Simulated *out) {
+/* Each cluster's curve, with its own overhead; `simulated` is laid out as log_costs is. */
+static void simulate_metric(const Ensemble *ensemble, Luck *luck, size_t metric,
+                            double *simulated) {
     const Curve *curve = ensemble->curve;
+    const Doubt *doubt = &curve->calibration->doubt;
     size_t count = curve->point_count;
-    double overheads[MAX_CURVE_POINTS];
-    for (size_t p = 0; p < count; p++)
-        overheads[p] = overhead_of(&curve->points[p]);
-    for (size_t d = 0; d < ensemble->draw_count; d++)
+    const double *normals = luck_normals(luck, LUCK_OVERHEAD, 0);
+    /* A calibration that pins the level has taken up as much of the overhead. */
+    double spread = doubt->overhead_spread * fmin(curve->level_error / doubt->level_error, 1);
+    for (size_t d = 0; d < ensemble->draw_count; d++) {
+        double missed = expm1(spread * normals[d] * (normals[d] < 0 ? FAST_SIDE_SHARE : 1));
         for (size_t p = 0; p < count; p++) {
             const Response *point = &curve->points[p];
             double terms[INPUT_COUNT];
-            size_t at = (d * curve->metric_count + metric) * count + p;
-            out->log_costs[at] =
-                point->log_cost[metric] +
-                response_terms(point, metric, ensemble->clusters[d * count + p], terms);
-            out->overheads[at] =
-                overheads[p] + terms[TUNING_NETWORK_BANDWIDTH] + terms[TUNING_NETWORK_LATENCY];
+            double change = response_terms(point, metric, ensemble->clusters[d * count + p], terms);
+            change = log(fmax(exp(change) + overhead_of(curve, p) * missed, 0.1));
+            simulated[(d * curve->metric_count + metric) * count + p] =
+                point->log_cost[metric] + change;
             if (p == curve->anchor)
-                ensemble->scratch[d] = terms[INPUT_JITTER] + terms[INPUT_SLOW_GPU];
+                ensemble->scratch[d] = change;
         }
+    }
     double included = quantile_of(ensemble->scratch, ensemble->draw_count, 0.5);
     for (size_t d = 0; d < ensemble->draw_count; d++)
         for (size_t p = 0; p < count; p++)
-            out->log_costs[(d * curve->metric_count + metric) * count + p] -= included;
+            simulated[(d * curve->metric_count + metric) * count + p] -= included;
 }
 
-static ClusterCurve cluster_curve(const Curve *curve, const Simulated *simulated, size_t cluster,
+static ClusterCurve cluster_curve(const Curve *curve, const double *simulated, size_t cluster,
                                   size_t metric) {
     size_t at = (cluster * curve->metric_count + metric) * curve->point_count;
-    return (ClusterCurve){cluster, metric, &simulated->log_costs[at], &simulated->overheads[at]};
+    return (ClusterCurve){cluster, metric, &simulated[at]};
 }
 
 /* Systematic resampling: each cluster is kept about as often as it explains the measurements. */
-static void choose_clusters(const Ensemble *ensemble, const Simulated *simulated,
+static void choose_clusters(const Ensemble *ensemble, const double *simulated,
                             const Misses *misses) {
     double *weights = ensemble->scratch, most = -INFINITY, total = 0;
     for (size_t d = 0; d < ensemble->draw_count; d++) {
@@ -111,7 +126,7 @@ static void choose_clusters(const Ensemble *ensemble, const Simulated *simulated
     }
 }
 
-static void condition(const Ensemble *ensemble, const Simulated *simulated, const Misses *misses) {
+static void condition(const Ensemble *ensemble, const double *simulated, const Misses *misses) {
     const Curve *curve = ensemble->curve;
     choose_clusters(ensemble, simulated, misses);
     for (size_t d = 0; d < ensemble->draw_count; d++)
@@ -144,15 +159,15 @@ Ensemble ensemble_draw(Arena *arena, Luck *luck, Curve *curve) {
                                                    curve->point_count),
                          .cluster_of = ARENA_ARRAY(arena, size_t, luck->draw_count),
                          .scratch = ARENA_ARRAY(arena, double, luck->draw_count)};
-    Simulated simulated = {ARENA_ARRAY(arena, double, size), ARENA_ARRAY(arena, double, size)};
+    double *simulated = ARENA_ARRAY(arena, double, size);
     for (size_t m = 0; m < curve->metric_count; m++)
-        simulate_metric(&ensemble, m, &simulated);
+        simulate_metric(&ensemble, luck, m, simulated);
     Misses *misses = misses_new(arena, luck, curve);
-    condition(&ensemble, &simulated, misses);
+    condition(&ensemble, simulated, misses);
     for (size_t i = 0; i < curve->observation_count; i++) {
         judge(&ensemble, &curve->observations[i], misses);
         misses_observe(misses, &curve->observations[i]);
-        condition(&ensemble, &simulated, misses);
+        condition(&ensemble, simulated, misses);
     }
     return ensemble;
 }

@@ -25,14 +25,16 @@ typedef struct {
     size_t metric_count;
     const Calibration *calibration;
     double level_error; /* the doubt's, or less where the calibration covers this workload */
-    /* The fitted presets describe real runs, slow GPUs and jitter included. So those two only move
-     * the middle of the band by what they add beyond this point. */
+    bool recorded;      /* a trace: its host and optimizer times were measured */
+    /* The presets were fitted to real runs, slow GPUs and all. So the draws are centred on the run
+     * at this point, and move the middle of the band only by what they add beyond it. */
     size_t anchor;
     Observation *observations; /* by rising point */
     size_t observation_count;
 } Curve;
 
-double curve_level_error(Arena *arena, const Calibration *calibration, const Case *c);
+/* With what the calibration and the case decide; the caller adds the points and the metrics. */
+Curve curve_new(Arena *arena, const Calibration *calibration, const Case *c);
 
 typedef struct {
     const Curve *curve;

@@ -13,7 +13,7 @@ typedef struct {
     size_t points[MAX_CURVE_POINTS];
     double log_costs[MAX_CURVE_POINTS];
     double added_variance[MAX_CURVE_POINTS]; /* of the walk's step to each point */
-    const double *level, *share;
+    const double *level;
     const double *steps[MAX_CURVE_POINTS], *noise[MAX_CURVE_POINTS], *reading[MAX_CURVE_POINTS];
 } MetricMisses;
 
@@ -27,8 +27,7 @@ struct Misses {
 
 /* The standard deviations of the parts, for one cluster. */
 typedef struct {
-    double level, share, noise;
-    const double *overheads;
+    double level, noise;
     double steps[MAX_CURVE_POINTS];
     double walked[MAX_CURVE_POINTS]; /* the variance of the steps so far */
 } Spreads;
@@ -41,7 +40,6 @@ typedef struct {
 static void draw_metric(Luck *luck, size_t metric, size_t point_count, MetricMisses *out) {
     uint64_t index = metric * 4 * MAX_CURVE_POINTS;
     out->level = luck_normals(luck, LUCK_ERROR, index++);
-    out->share = luck_normals(luck, LUCK_ERROR, index++);
     for (size_t p = 0; p < point_count; p++) {
         out->steps[p] = luck_normals(luck, LUCK_ERROR, index++);
         out->noise[p] = luck_normals(luck, LUCK_ERROR, index++);
@@ -101,14 +99,10 @@ static void spreads_of(const Misses *misses, ClusterCurve simulated, Spreads *ou
     double error = curve->metrics[simulated.metric].error;
     double size = error * misses->sizes[simulated.cluster];
     out->level = curve->level_error * error * misses->level_sizes[simulated.cluster];
-    out->share = doubt->overhead_error * fmin(curve->level_error / doubt->level_error, 1);
     out->noise = doubt->run_noise * size;
-    out->overheads = simulated.overheads;
     double walked = 0;
     for (size_t p = 0; p < curve->point_count; p++) {
-        double grown = p > 0 ? simulated.overheads[p] - simulated.overheads[p - 1] : 0;
         double variance = size * size * misses->step_variance[p] +
-                          doubt->overhead_error * doubt->overhead_error * grown * grown +
                           misses->metrics[simulated.metric].added_variance[p];
         out->steps[p] = sqrt(variance);
         out->walked[p] = walked += variance;
@@ -116,9 +110,8 @@ static void spreads_of(const Misses *misses, ClusterCurve simulated, Spreads *ou
 }
 
 static double covariance(const Spreads *spreads, size_t p, size_t q) {
-    return spreads->level * spreads->level +
-           spreads->share * spreads->share * spreads->overheads[p] * spreads->overheads[q] +
-           spreads->walked[p < q ? p : q] + (p == q ? spreads->noise * spreads->noise : 0);
+    return spreads->level * spreads->level + spreads->walked[p < q ? p : q] +
+           (p == q ? spreads->noise * spreads->noise : 0);
 }
 
 /* Factorises the measurements' covariance, and turns their residuals into independent scores. */
@@ -179,9 +172,7 @@ void misses_draw(const Misses *misses, ClusterCurve simulated, size_t draw, doub
     double walk = spreads.level * metric->level[draw];
     for (size_t p = 0; p < misses->curve->point_count; p++) {
         walk += spreads.steps[p] * metric->steps[p][draw];
-        log_costs[p] = simulated.log_costs[p] + walk +
-                       spreads.share * simulated.overheads[p] * metric->share[draw] +
-                       spreads.noise * metric->noise[p][draw];
+        log_costs[p] = simulated.log_costs[p] + walk + spreads.noise * metric->noise[p][draw];
     }
     pull_to_measurements(metric, &spreads, draw, misses->curve->point_count, log_costs);
 }

@@ -1,8 +1,7 @@
 /* What the simulator misses along a curve, in the logarithm of a cost. For one drawn cluster it is
  * Gaussian, so measurements condition it exactly. It is the sum of
  *   a level, common to all counts;
- *   a share of the time that is not compute;
- *   a walk that grows with each doubling, each new tier and each change in that time;
+ *   a walk that grows with each doubling and each new tier;
  *   noise between allocations.
  * Its size differs between clusters, which gives the whole its heavy tails. */
 #pragma once
@@ -16,7 +15,6 @@ typedef struct {
     size_t cluster;
     size_t metric;
     const double *log_costs;
-    const double *overheads;
 } ClusterCurve;
 
 Misses *misses_new(Arena *arena, Luck *luck, const Curve *curve);

@@ -49,14 +49,9 @@ static Reach reach_of_run(const cJSON *run) {
     return reach;
 }
 
-/* Returns the sum. */
-static double read_breakdown(const cJSON *run, double seconds[CAUSE_COUNT]) {
-    double total = 0;
-    for (int cause = 0; cause < CAUSE_COUNT; cause++) {
+static void read_breakdown(const cJSON *run, double seconds[CAUSE_COUNT]) {
+    for (int cause = 0; cause < CAUSE_COUNT; cause++)
         seconds[cause] = fmax(json_number(json_at(run, "breakdown_s"), cause_names[cause]), 0);
-        total += seconds[cause];
-    }
-    return total;
 }
 
 /* What is known before anything runs. A bad platform is left for the runner to report. */
@@ -79,9 +74,7 @@ static void read_own(const Design *design, const cJSON *run, Response *out) {
         out->lacks[m] = !(value > 0);
         out->log_cost[m] = metric_log_cost(&design->metrics[m], value);
     }
-    double total = read_breakdown(run, out->breakdown_s);
-    double work = out->breakdown_s[CAUSE_COMPUTE] + out->breakdown_s[CAUSE_OPTIMIZER];
-    out->overhead = total > 0 ? log(total / fmax(work, 0.1 * total)) : 0;
+    read_breakdown(run, out->breakdown_s);
 }
 
 static Case *plan_probe(Plan *plan, const Case *c, Probe probe) {

@@ -25,7 +25,6 @@ typedef struct {
     bool lacks[MAX_METRICS];         /* the run has no such figure, as latency under overload */
     double log_cost[MAX_METRICS];    /* as the case stands */
     double breakdown_s[CAUSE_COUNT]; /* all 0 for a run that has none */
-    double overhead;                 /* log of the step time over its compute and optimizer */
     InputResponse inputs[INPUT_COUNT];
     /* How much of the lesser of the delays from network bandwidth and latency hides behind the
      * greater: 0 when they add, 1 when only the greater counts. */

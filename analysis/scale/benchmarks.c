@@ -150,9 +150,9 @@ static const char *purpose_of(const Study *study, const Knee *knee, size_t point
     if (point == study->target)
         return "nothing smaller settles the last count";
     if (point == study->first)
-        return "sets the baseline that efficiency is measured from";
+        return "sets the baseline of efficiency";
     if (before < 0 && point < study->first)
-        return "the cheapest way to pin the speed of the GPUs and the software";
+        return "cheaply pins the speed of GPUs and software";
     if (point > 0 && reach > study->responses[before >= 0 ? (size_t)before : point - 1].reach)
         return arena_printf(study->arena, "shows the cost of crossing %s", reach_words(reach));
     return before < 0 ? "pins the speed at a size where the scaling losses show"
@@ -161,19 +161,15 @@ static const char *purpose_of(const Study *study, const Knee *knee, size_t point
 
 static const char *meaning_of_outside(const Study *study, size_t point, long before) {
     if (before < 0)
-        return "slower means that kernels, host or network fall short of the presets, and faster "
-               "that they beat them: pass the time to calibrate";
+        return "outside that, the presets are off: calibrate";
     double shares[DRIVER_COUNT];
     driver_shares(study, point, point > study->first, shares);
     int likeliest = INPUT_SLOW_GPU;
     for (int input = 0; input < INPUT_COUNT; input++)
         if (inputs[input].needs_network && shares[input] > shares[likeliest])
             likeliest = input;
-    return arena_printf(
-        study->arena,
-        "slower, if %d GPUs were in range, points to %s and an earlier knee; faster "
-        "means that more of the overhead is hidden",
-        study->points[before].gpus, driver_name(likeliest));
+    return arena_printf(study->arena, "slower points to %s, faster to more overlap",
+                        driver_name(likeliest));
 }
 
 static void add_benchmark(const Study *study, const Knee *knee, const Benchmarks *benchmarks,

@@ -123,7 +123,7 @@ static int compare_suspects(const void *a, const void *b) {
 static size_t find_suspects(const Study *study, const Observation *observation, bool level_known,
                             Suspect *suspects) {
     /* A faulty machine is rare, and then far slower than the usual spread of GPUs. */
-    const double faulty_gpu_spread = 0.08;
+    const double faulty_gpu_spread = 0.06;
     const Metric *metric = &study->curve.metrics[observation->metric];
     double miss = metric_log_cost(metric, observation->value) -
                   metric_log_cost(metric, observation->expected.mid);

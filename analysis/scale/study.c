@@ -185,14 +185,12 @@ static void gather_observations(Study *study, Arena *arena, const MeasuredList *
 
 void study_draw(Study *study, Arena *arena, Luck *luck, const MeasuredList *measured) {
     const ScaleQuestion *question = study->question;
-    study->curve =
-        (Curve){.points = study->responses,
-                .point_count = study->point_count,
-                .metrics = question->rule->metrics,
-                .metric_count = question->rule->metric_count,
-                .calibration = &study->calibration,
-                .level_error = curve_level_error(arena, &study->calibration, &question->c),
-                .anchor = study->first};
+    study->curve = curve_new(arena, &study->calibration, &question->c);
+    study->curve.points = study->responses;
+    study->curve.point_count = study->point_count;
+    study->curve.metrics = question->rule->metrics;
+    study->curve.metric_count = question->rule->metric_count;
+    study->curve.anchor = study->first;
     gather_observations(study, arena, measured);
     study->ensemble = ensemble_draw(arena, luck, &study->curve);
 }

@@ -93,8 +93,10 @@ static bool run_loads(const ServingStudy *study, LoadCurve *curve, Error *err) {
     }
     CaseResult *results = ARENA_ARRAY(arena, CaseResult, curve->count);
     Response *responses = ARENA_ARRAY(arena, Response, curve->count);
-    Design design = {.runner = question->runner, .metrics = curve->metrics,
-                     .metric_count = LOAD_METRIC_COUNT, .quick = question->quick};
+    Design design = {.runner = question->runner,
+                     .metrics = curve->metrics,
+                     .metric_count = LOAD_METRIC_COUNT,
+                     .quick = question->quick};
     if (!responses_simulate(&design, arena, cases, curve->count, results, responses, err))
         return false;
     for (size_t i = 0; i < curve->count; i++) {
@@ -116,7 +118,9 @@ static void observe(Arena *arena, LoadCurve *curve, const Readings *readings) {
     for (size_t p = 0; p < curve->count; p++)
         for (const Reading *r = readings->items; r < readings->items + readings->count; r++) {
             bool as_capacity = curve->open && r->metric == LOAD_RATE;
-            double value = r->value / (as_capacity ? json_number(curve->runs[p], "requests.output_tokens") : 1);
+            double value =
+                r->value /
+                (as_capacity ? json_number(curve->runs[p], "requests.output_tokens") : 1);
             if (r->load == curve->loads[p] && load_curve_has(curve, p, r->metric) &&
                 !(as_capacity && value > 0.85 * r->load))
                 drawn->observations[drawn->observation_count++] =
@@ -141,14 +145,17 @@ bool load_curve_simulate(const ServingStudy *study, int gpus, LoadCurve *out, Er
         ok = insert_load(out, question->loads[i], err);
     for (size_t i = 0; ok && i < readings.count; i++)
         ok = insert_load(out, readings.items[i].load, err);
-    out->curve = (Curve){.point_count = out->count, .metrics = out->metrics,
-                         .metric_count = LOAD_METRIC_COUNT, .calibration = &out->calibration};
+    out->curve = (Curve){.point_count = out->count,
+                         .metrics = out->metrics,
+                         .metric_count = LOAD_METRIC_COUNT,
+                         .calibration = &out->calibration};
     if (!ok || !run_loads(study, out, err))
         return false;
-    out->curve.level_error = curve_level_error(arena, &out->calibration, c);
+    out->curve.level_error = curve_new(arena, &out->calibration, c).level_error;
     observe(arena, out, &readings);
     for (size_t i = 0; i < out->count; i++)
-        out->loads[i] = json_number(out->runs[i], out->open ? "requests.rate_per_s" : "requests.concurrency");
+        out->loads[i] =
+            json_number(out->runs[i], out->open ? "requests.rate_per_s" : "requests.concurrency");
     out->ensemble = ensemble_draw(arena, luck_new(arena, c->seed, BAND_DRAWS), &out->curve);
     return true;
 }

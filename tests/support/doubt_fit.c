@@ -9,7 +9,7 @@ enum { FIT_DRAWS = 400, MAX_STEPS = 6 };
 /* Each range moves on a grid of this ratio, so that the fits meet the same points. */
 static const double grid_ratio = 1.4;
 /* What a step from the guess must gain, squared, in the loss of one source. */
-static const double pull_to_guess = 2e-4;
+static const double pull_to_guess = 5e-4;
 /* The first step time's error is larger than an efficiency's, and is not the band's main job. */
 static const double level_weight = 0.3;
 
@@ -20,8 +20,7 @@ static const struct {
     size_t offset;
     double guess;
 } fitted[] = {
-    FITTED(latency_median, 1),     FITTED(bandwidth_decay, 0.04), FITTED(slow_gpu_tail, 0.005),
-    FITTED(latency_spread, 0.7),   FITTED(bandwidth_spread, 0.3), FITTED(overhead_error, 0.2),
+    FITTED(bandwidth_decay, 0.04), FITTED(slow_gpu_tail, 0.005), FITTED(overhead_spread, 0.5),
     FITTED(doubling_error, 0.005), FITTED(level_error, 0.1),
 };
 

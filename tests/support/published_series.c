@@ -36,23 +36,35 @@ static int compare_runs(const void *a, const void *b) {
     return (*(const PublishedRun *const *)a)->c.gpus - (*(const PublishedRun *const *)b)->c.gpus;
 }
 
+static Series *series_named(Arena *arena, PublishedSeries *published, const PublishedRun *run) {
+    for (size_t i = 0; i < published->series.count; i++)
+        if (strcmp(published->series.items[i].name, run->series) == 0)
+            return &published->series.items[i];
+    Series *series = LIST_PUSH(arena, &published->series);
+    series->name = run->series;
+    series->source = source_index(arena, &published->sources, run->source);
+    return series;
+}
+
+static void weigh(Arena *arena, PublishedSeries *published) {
+    double *counts = ARENA_ARRAY(arena, double, published->sources.count);
+    for (size_t i = 0; i < published->series.count; i++)
+        counts[published->series.items[i].source] +=
+            (double)published->series.items[i].runs.count - 1;
+    for (size_t i = 0; i < published->series.count; i++)
+        published->series.items[i].weight = 1 / counts[published->series.items[i].source];
+}
+
 static void group(Arena *arena, const PublishedRuns *runs, PublishedSeries *out) {
-    for (size_t first = 0; first < runs->count; first++) {
-        Series series = {.name = runs->items[first].series};
-        for (size_t i = 0; i < runs->count; i++)
-            if (runs->items[i].series_first == first)
-                *LIST_PUSH(arena, &series.runs) = &runs->items[i];
-        if (series.runs.count < 2)
+    for (size_t i = 0; i < runs->count; i++) {
+        const PublishedRun *run = &runs->items[i];
+        if (strcmp(run->scaling, "strong") != 0 && strcmp(run->scaling, "weak") != 0)
             continue;
-        qsort(series.runs.items, series.runs.count, sizeof *series.runs.items, compare_runs);
-        series.source = source_index(arena, &out->sources, runs->items[first].source);
-        *LIST_PUSH(arena, &out->series) = series;
+        Series *series = series_named(arena, out, run);
+        *LIST_PUSH(arena, &series->runs) = run;
+        qsort(series->runs.items, series->runs.count, sizeof *series->runs.items, compare_runs);
     }
-    double *counts = ARENA_ARRAY(arena, double, out->sources.count);
-    for (size_t i = 0; i < out->series.count; i++)
-        counts[out->series.items[i].source] += (double)out->series.items[i].runs.count - 1;
-    for (size_t i = 0; i < out->series.count; i++)
-        out->series.items[i].weight = 1 / counts[out->series.items[i].source];
+    weigh(arena, out);
 }
 
 static void ask(Arena *arena, Series *series) {
@@ -70,52 +82,56 @@ static void ask(Arena *arena, Series *series) {
     series->question.c.skip_blame = false;
 }
 
+/* What scoring needs of a study, as plain data. */
 typedef struct {
-    StudyPoint point; /* its pointers are cleared */
-    Response response;
-} CachedPoint;
+    size_t count;
+    StudyPoint points[MAX_CURVE_POINTS]; /* without their cases and runs */
+    Response responses[MAX_CURVE_POINTS];
+} Simulated;
 
-static bool read_cache(Arena *arena, const char *path, Series *series) {
+static bool read_cache(const char *path, Simulated *out) {
     FILE *file = path ? fopen(path, "rb") : NULL;
     if (!file)
         return false;
-    Study *study = &series->study;
-    *study = (Study){.arena = arena,
-                     .question = &series->question,
-                     .points = ARENA_ARRAY(arena, StudyPoint, MAX_CURVE_POINTS),
-                     .responses = ARENA_ARRAY(arena, Response, MAX_CURVE_POINTS)};
-    CachedPoint cached;
-    while (study->point_count < MAX_CURVE_POINTS && fread(&cached, sizeof cached, 1, file) == 1) {
-        study->target = study->point_count++;
-        study->points[study->target] = cached.point;
-        study->responses[study->target] = cached.response;
-    }
+    bool whole = fread(out, sizeof *out, 1, file) == 1 && fgetc(file) == EOF;
     fclose(file);
-    Error ignored;
-    return calibration_parse(arena, (Source){0}, &study->calibration, &ignored);
+    return whole;
 }
 
-static bool write_cache(Arena *arena, const char *path, const Study *study, Error *err) {
-    CachedPoint *cached = ARENA_ARRAY(arena, CachedPoint, study->point_count);
-    for (size_t p = 0; p < study->point_count; p++) {
-        cached[p] = (CachedPoint){study->points[p], study->responses[p]};
-        cached[p].point.c = (Case){0};
-        cached[p].point.run = NULL;
+/* In an arena of its own, as the results of all the series would slow every later fork. */
+static bool simulate_afresh(const Series *series, Simulated *out, Error *err) {
+    Arena *arena = arena_new();
+    Study study;
+    bool ok = study_simulate(arena, &series->question, &(MeasuredList){0}, &study, err);
+    if (ok && study.skipped.count > 0)
+        ok = FAILED(err, "%s: %s", series->name, study.skipped.items[0].reason);
+    out->count = ok ? study.point_count : 0;
+    for (size_t p = 0; p < out->count; p++) {
+        out->points[p] = study.points[p];
+        out->points[p].c = (Case){0};
+        out->points[p].run = NULL;
+        out->responses[p] = study.responses[p];
     }
-    return !path || file_write(path, cached, study->point_count * sizeof *cached, err);
+    arena_free(arena);
+    return ok;
 }
 
 static bool simulate(Arena *arena, Series *series, Error *err) {
     const char *folder = getenv("PRERUN_SERIES_CACHE");
     const char *path = folder ? arena_printf(arena, "%s/%s", folder, series->name) : NULL;
+    Simulated *simulated = ARENA_NEW(arena, Simulated);
     ask(arena, series);
-    if (read_cache(arena, path, series))
-        return true;
-    if (!study_simulate(arena, &series->question, &(MeasuredList){0}, &series->study, err))
+    if (!read_cache(path, simulated) &&
+        !(simulate_afresh(series, simulated, err) &&
+          (!path || file_write(path, simulated, sizeof *simulated, err))))
         return false;
-    if (series->study.skipped.count > 0)
-        return FAILED(err, "%s: %s", series->name, series->study.skipped.items[0].reason);
-    return write_cache(arena, path, &series->study, err);
+    series->study = (Study){.arena = arena,
+                            .question = &series->question,
+                            .points = simulated->points,
+                            .responses = simulated->responses,
+                            .point_count = simulated->count,
+                            .target = simulated->count - 1};
+    return calibration_parse(arena, (Source){0}, &series->study.calibration, err);
 }
 
 bool published_series_simulate(Arena *arena, const char *path, PublishedSeries *out, Error *err) {
@@ -131,14 +147,45 @@ bool published_series_simulate(Arena *arena, const char *path, PublishedSeries *
     return true;
 }
 
+/* Keeps the stretch of points from the first graded run to the last. */
+static Series graded_part(Arena *arena, const Series *series) {
+    Series part = *series;
+    memset(&part.runs, 0, sizeof part.runs);
+    for (size_t i = 0; i < series->runs.count; i++)
+        if (series->runs.items[i]->grade != 'C')
+            *LIST_PUSH(arena, &part.runs) = series->runs.items[i];
+    Study *study = &part.study;
+    for (; part.runs.count > 0 && study->points->gpus < part.runs.items[0]->c.gpus;
+         study->target--) {
+        study->points++;
+        study->responses++;
+    }
+    while (part.runs.count > 0 &&
+           study->points[study->target].gpus > part.runs.items[part.runs.count - 1]->c.gpus)
+        study->target--;
+    study->point_count = study->target + 1;
+    return part;
+}
+
+PublishedSeries published_series_graded(Arena *arena, const PublishedSeries *published) {
+    PublishedSeries graded = {.sources = published->sources};
+    for (size_t i = 0; i < published->series.count; i++) {
+        Series part = graded_part(arena, &published->series.items[i]);
+        if (part.runs.count > 1)
+            *LIST_PUSH(arena, &graded.series) = part;
+    }
+    weigh(arena, &graded);
+    return graded;
+}
+
 static void score_efficiencies(const Series *series, SeriesScore *score) {
     const Study *study = &series->study;
     double before = 1;
     for (size_t p = 1; p < study->point_count; p++) {
-        if (!study->points[p].listed)
-            continue;
         const PublishedRun *previous = series->runs.items[score->count];
         const PublishedRun *run = series->runs.items[score->count + 1];
+        if (run->c.gpus != study->points[p].gpus)
+            continue;
         double measured = exp(study_log_efficiency_of(study, p, log(run->step_time_s),
                                                       log(series->runs.items[0]->step_time_s)));
         if (!score->measured_knee &&

@@ -25,6 +25,9 @@ typedef struct {
  * changes. */
 bool published_series_simulate(Arena *arena, const char *path, PublishedSeries *out, Error *err);
 
+/* The same without the runs that their table grades C: doubtful, noisy or exotic. */
+PublishedSeries published_series_graded(Arena *arena, const PublishedSeries *published);
+
 /* How the band does on one series. */
 typedef struct {
     size_t count; /* of the counts after the first */

@@ -101,7 +101,8 @@ static void print_table(Arena *arena, PublishedSeries *published, const Doubt *d
             if (each_series)
                 print_series(series, &score);
         }
-        print_row(published->sources.items[source], &tally);
+        if (tally.series > 0)
+            print_row(published->sources.items[source], &tally);
     }
     print_row("all", &all);
     puts("target                          >= 85%       <= 6    <= 3   >= 70%    <= 15%   <= 2.5% "
@@ -114,27 +115,33 @@ static bool has_argument(char **arguments, const char *name) {
     return name_index(name, (const char *const *)arguments) >= 0;
 }
 
-static void validate(Arena *arena, PublishedSeries *published, char **arguments) {
+static void validate_left_out(Arena *arena, PublishedSeries *published, PublishedSeries *graded,
+                              bool each_series) {
     Doubt *doubts = ARENA_ARRAY(arena, Doubt, published->sources.count);
-    Doubt defaults = published->series.items[0].study.calibration.doubt;
-    bool each_series = has_argument(arguments, "--series");
-    if (!has_argument(arguments, "--defaults")) {
-        DoubtFit *fit = doubt_fit_new(arena, published);
-        for (size_t source = 0; source < published->sources.count; source++) {
-            doubts[source] = doubt_fit(fit, source);
-            if (each_series)
-                printf("without %s: %s\n", published->sources.items[source],
-                       doubt_fitted_text(arena, &doubts[source], ", "));
-        }
-        puts("Efficiency in points; each source left out of the fits of the profiles and the "
-             "ranges");
-        print_table(arena, published, doubts, each_series);
-        each_series = false;
+    DoubtFit *fit = doubt_fit_new(arena, graded);
+    for (size_t source = 0; source < published->sources.count; source++) {
+        doubts[source] = doubt_fit(fit, source);
+        if (each_series)
+            printf("without %s: %s\n", published->sources.items[source],
+                   doubt_fitted_text(arena, &doubts[source], ", "));
     }
+    puts("Grade A and B runs, each source left out of the fits of the profiles and the ranges");
+    print_table(arena, graded, doubts, each_series);
+    puts("The same with the grade C runs too");
+    print_table(arena, published, doubts, false);
+}
+
+static void validate(Arena *arena, PublishedSeries *published, char **arguments) {
+    PublishedSeries graded = published_series_graded(arena, published);
+    Doubt *doubts = ARENA_ARRAY(arena, Doubt, published->sources.count);
     for (size_t source = 0; source < published->sources.count; source++)
-        doubts[source] = defaults;
-    puts("With the default ranges, which were fitted to all the sources");
-    print_table(arena, published, doubts, each_series);
+        doubts[source] = published->series.items[0].study.calibration.doubt;
+    bool each_series = has_argument(arguments, "--series"),
+         only_defaults = has_argument(arguments, "--defaults");
+    if (!only_defaults)
+        validate_left_out(arena, published, &graded, each_series);
+    puts("Grade A and B runs with the default ranges, which were fitted to all the sources");
+    print_table(arena, &graded, doubts, each_series && only_defaults);
 }
 
 int main(int argc, char **argv) {

@@ -12,7 +12,8 @@ int main(void) {
     if (!path) {
         puts("band: skipped, as measured/training/runs.csv is absent");
     } else if (published_series_simulate(arena, path, &published, &err)) {
-        Doubt doubt = doubt_fit(doubt_fit_new(arena, &published), published.sources.count);
+        PublishedSeries graded = published_series_graded(arena, &published);
+        Doubt doubt = doubt_fit(doubt_fit_new(arena, &graded), published.sources.count);
         printf("Defaults for analysis/band/doubt.c:\n  %s\n",
                doubt_fitted_text(arena, &doubt, "\n  "));
     } else {

@@ -63,7 +63,8 @@ static bool hide(Arena *arena, const Study *study, uint64_t seed, Hidden *hidden
     cJSON *tuning = json_new_object(arena);
     for (int key = 0; key < TUNING_COUNT; key++) {
         double score = random_normal(&random);
-        if (key == TUNING_NETWORK_BANDWIDTH) /* no link beats its wire rate */
+        if (key == TUNING_NETWORK_BANDWIDTH ||
+            key == TUNING_SCALE_UP_BANDWIDTH) /* no link beats its wire rate */
             score = -fabs(score);
         hidden->tuning[key] = exp(score * tuning_prior_spread(&study->calibration.doubt, key));
         cJSON_AddNumberToObject(tuning, tuning_keys[key], hidden->tuning[key]);

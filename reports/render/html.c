@@ -3,6 +3,7 @@
 #include "base/embedded.h"
 #include "reports/render.h"
 #include "reports/render/figures.h"
+#include "reports/render/glossary.h"
 
 static void add_element(Text *page, const char *tag, const char *attributes, const char *content) {
     text_printf(page, "<%s%s>", tag, attributes);
@@ -112,6 +113,7 @@ const char *document_html(const Document *document, const char *command_line) {
         add_prose(&page, "p", " class=\"finding\"", document->finding);
     add_notes(&page, "Warnings", "warnings", document->warnings);
     add_blocks(&page, document);
+    page_add_glossary(&page);
     add_notes(&page, "Assumptions", "assumptions", document->assumptions);
     text_add(&page, "<footer><p>Written by prerun " PRERUN_VERSION
                     ", a simulator. This command gives the same result again:</p>\n");

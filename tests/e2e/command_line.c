@@ -79,6 +79,8 @@ static void files_leave_the_result_as_it_is(void **state) {
     assert_contains(page, "<pre>prerun " SMALL_RUN "</pre>");
     assert_contains(page, "One step, on representative ranks");
     assert_contains(page, "The busiest links");
+    assert_contains(page, "<dt>MFU</dt>");
+    assert_null(strstr(page, "<dt>TTFT</dt>"));
     assert_contains(read_or_fail(arena, scratch_file(arena, "out/tables/summary.csv", NULL)),
                     "\nstep_time_s,");
     const char *trace = read_or_fail(arena, scratch_file(arena, "out/a.json", NULL));

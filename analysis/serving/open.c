@@ -3,6 +3,7 @@
 
 #include "analysis/serving/service.h"
 #include "base/units.h"
+#include "sim/scenario.h"
 
 static bool is_given(const Service *service, const char *key) {
     return source_member(service->trial.arena, service->workload.source, key).json != NULL;
@@ -102,6 +103,15 @@ static bool fit_memory(Service *service, ServingLayout layout, const char *key,
     return true;
 }
 
+/* A run shares one draw of jitter, so under jitter runs are short enough for draws to even out. */
+static int longest_run(const Trial *trial) {
+    enum { JITTERED_RUN = 4 };
+    if (trial->c->detail_rank)
+        return 1;
+    return trial->scenario->jitter > 0 || trial->scenario->sequence_spread > 0 ? JITTERED_RUN
+                                                                               : LONGEST_RUN;
+}
+
 bool service_open(const Trial *trial, Service *service, cJSON *result, Error *err) {
     *service = (Service){.trial = *trial, .fits = true};
     ServingWorkload *workload = &service->workload;
@@ -112,7 +122,7 @@ bool service_open(const Trial *trial, Service *service, cJSON *result, Error *er
                           .device = &trial->platform->devices[0],
                           .gpus = trial->gpus,
                           .seed = trial->c->seed,
-                          .every_iteration = trial->c->detail_rank};
+                          .longest_run = longest_run(trial)};
     if (!serving_parse(trial->arena, trial->c->workload, workload, err) ||
         !serving_count_replicas(workload, trial->gpus, &setup->replicas, err))
         return false;

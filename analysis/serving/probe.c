@@ -37,7 +37,7 @@ static bool probe_replica(const Service *service, bool prefill, double *per_s, d
         at_once[i].arrival_s = 0;
     setup.requests = at_once;
     setup.replicas = (ReplicaCounts){prefill, !prefill};
-    setup.every_iteration = false;
+    setup.longest_run = LONGEST_RUN;
     setup.probe_to = setup.request_count;
     setup.probe_from = (int)fmin(SKIPPED_BATCHES * batch + 1, setup.request_count / 2.0 + 1);
     const FleetTotals *totals;

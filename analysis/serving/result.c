@@ -72,6 +72,14 @@ static Ratings ratings_of(const Service *service) {
     return sum;
 }
 
+static int phase_gpus(const Service *service, Phase phase) {
+    int decode_gpus =
+        service->setup.replicas.decode * layout_replica_gpus(service->workload.parallel);
+    return phase == PHASE_PREFILL && service->workload.disaggregated
+               ? service->trial.gpus - decode_gpus
+               : decode_gpus;
+}
+
 /* Over the time that GPUs spend in the phase's iterations. Returns its energy above idle. */
 static double add_phase(const Service *service, Phase phase, const PhaseWork *work, Ratings ratings,
                         cJSON *phases) {
@@ -80,9 +88,10 @@ static double add_phase(const Service *service, Phase phase, const PhaseWork *wo
     double active_j = fmax(totals->energy_j - ratings.idle_w * totals->time_s, 0);
     double energy_j = active_j + ratings.idle_w * time_s;
     cJSON *json = cJSON_AddObjectToObject(phases, phase_names[phase]);
-    put(json, "time_s", time_s);
+    double busy_s = work->gpu_s / phase_gpus(service, phase);
+    put(json, "time_s", busy_s);
     put(json, "tokens", round(work->tokens));
-    put(json, "tokens_per_s", ratio(work->tokens, time_s));
+    put(json, "tokens_per_s", ratio(work->tokens, busy_s));
     put(json, "energy_j", energy_j);
     put(json, "energy_j_per_token", ratio(energy_j, work->tokens));
     put(json, "mean_power_w", ratio(energy_j, work->gpu_s));

@@ -5,6 +5,8 @@
 #include "workloads/serving/histogram.h"
 #include "workloads/serving/memory.h"
 
+enum { LONGEST_RUN = 1024 };
+
 typedef struct {
     const ServingWorkload *workload;
     const Device *device; /* the one with the least memory */
@@ -16,7 +18,7 @@ typedef struct {
     int request_count;
     int concurrency;
     uint64_t seed;
-    bool every_iteration; /* never runs several decode iterations as one */
+    int longest_run; /* the most decode iterations that may run as one program */
     /* For a probe of capacity, when above 0: the requests admitted when it starts and stops. */
     int probe_from, probe_to;
 } FleetSetup;

@@ -103,8 +103,8 @@ static bool check_keys(Arena *arena, Source source, const RequestPlan *plan, Err
                               clashes[i][0], clashes[i][1]);
     if (plan->concurrency > 0 && plan->rate_per_s > 0)
         return BAD_SOURCE(err, source,
-                          "concurrency and rate_per_s are both given; remove one, or set "
-                          "workload.requests.concurrency=0");
+                          "concurrency and rate_per_s are both given; remove one, as with --set "
+                          "workload.requests.concurrency=null");
     return true;
 }
 

@@ -3,7 +3,7 @@
 
 #include "workloads/serving/replica.h"
 
-enum { LONGEST_RUN = 1024, SHORT_RUN = 8 };
+enum { SHORT_RUN = 8 };
 
 /* A run of decode iterations is priced at its mean context, and so is kept to this share of it.
  * In a decode pool, where requests join a run late, it is kept to this share of an answer too. */
@@ -186,7 +186,7 @@ static double iterations_to_arrival(const Replica *replica, const Batch *batch) 
 /* Decode iterations in which no request can come, end or be preempted run as one program. */
 static int run_length(const Replica *replica, const Batch *batch, double fewest_left) {
     const Fleet *fleet = replica->fleet;
-    if (batch->prompts > 0 || replica->pool->layout.pp > 1 || fleet->setup.every_iteration)
+    if (batch->prompts > 0 || replica->pool->layout.pp > 1)
         return 1;
     double mean_context = batch->context_tokens / batch->decoders;
     double length = fmin(ceil(fewest_left / fleet->token_gain - 1e-9),
@@ -194,7 +194,8 @@ static int run_length(const Replica *replica, const Batch *batch, double fewest_
     if (cache_grows(replica))
         length = fmin(length, (replica->cache.capacity_bytes - replica->cache.used_bytes) /
                                   iteration_growth_bytes(replica, batch->decoders));
-    return (int)fmax(1, fmin(fmin(length, LONGEST_RUN), iterations_to_arrival(replica, batch)));
+    return (int)fmax(
+        1, fmin(fmin(length, fleet->setup.longest_run), iterations_to_arrival(replica, batch)));
 }
 
 static void extend_to_run(Replica *replica, Lane *lane, int iterations) {

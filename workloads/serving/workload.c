@@ -142,7 +142,10 @@ static bool read_speculation(Arena *arena, ServingWorkload *w, Error *err) {
     if (speculation->draft_tokens > 0 && w->model.encoder_only)
         return BAD_SOURCE(err, source, "an encoder generates no tokens; remove the key");
     if (speculation->draft_source.json)
-        return model_parse(arena, speculation->draft_source, &speculation->draft, err);
+        return model_parse(arena, speculation->draft_source, &speculation->draft, err) &&
+               (!speculation->draft.encoder_only ||
+                BAD_SOURCE(err, speculation->draft_source,
+                           "an encoder cannot draft; choose a decoder"));
     speculation->draft = w->model;
     speculation->draft.layers = 1;
     speculation->draft.dense_layers = speculation->draft.sliding_layers = 0;

@@ -1,0 +1,141 @@
+#include "cli/web/form.h"
+
+#include <string.h>
+
+#include "base/embedded.h"
+#include "base/fields.h"
+#include "base/presets.h"
+#include "platforms/platform.h"
+#include "workloads/serving/workload.h"
+#include "workloads/training/workload.h"
+
+static const char form_path[] = "cli/assets/form.json";
+
+const char *const view_names[] = {"size", "scale", NULL};
+const char *const form_task_names[] = {"training", "inference", NULL};
+static const char *const type_names[] = {"number",     "count",  "bytes",  "rate",   "duration",
+                                         "gpu_counts", "switch", "choice", "preset", NULL};
+
+#define KEY(member, field_kind)                                                                    \
+    .key = #member, .kind = (field_kind), .offset = offsetof(FormField, member)
+
+static const Field row_fields[] = {
+    {KEY(id, FIELD_TEXT), .required = true},
+    {KEY(section, FIELD_TEXT), .required = true},
+    {KEY(label, FIELD_TEXT), .required = true},
+    {KEY(help, FIELD_TEXT), .required = true},
+    {KEY(type, FIELD_CHOICE), .required = true, .choices = type_names},
+    {KEY(flag, FIELD_TEXT)},
+    {KEY(key, FIELD_TEXT)},
+    {KEY(view, FIELD_CHOICE), .choices = view_names},
+    {KEY(task, FIELD_CHOICE), .choices = form_task_names},
+    {KEY(presets, FIELD_TEXT)},
+    {KEY(custom, FIELD_TEXT)},
+    {KEY(initial, FIELD_TEXT)},
+    {KEY(hint, FIELD_TEXT)},
+    {KEY(size_hint, FIELD_TEXT)},
+    {KEY(detail, FIELD_FLAG)},
+};
+static const Schema row_schema = SCHEMA("form field", FormField, row_fields);
+
+const cJSON *form_preset(Arena *arena, const char *kind, const char *name) {
+    const char *text = preset_text(kind, name);
+    cJSON *json = NULL;
+    Error unused;
+    return text && json_parse(arena, text, name, &json, &unused) ? json : NULL;
+}
+
+static const Field *field_at(const Schema *schema, const char *path) {
+    size_t length = strcspn(path, ".");
+    for (size_t i = 0; schema && i < schema->field_count; i++) {
+        const Field *field = &schema->fields[i];
+        if (strlen(field->key) == length && strncmp(field->key, path, length) == 0)
+            return path[length] ? field_at(field->schema, path + length + 1) : field;
+    }
+    return NULL;
+}
+
+/* The row that the simulator's own readers have for the field's key; NULL when they have none. */
+static const Field *declared_field(const FormField *field) {
+    const Schema *schema = strncmp(field->key, "platform.", strlen("platform.")) == 0
+                               ? &platform_schema
+                           : field->task == TASK_INFERENCE ? &serving_schema
+                                                           : &training_schema;
+    return field_at(schema, field->key + strcspn(field->key, ".") + 1);
+}
+
+/* Workloads and software profiles each come in two sorts. */
+static bool suits_task(Arena *arena, const FormField *field, const char *name) {
+    const cJSON *preset = form_preset(arena, field->presets, name);
+    if (strcmp(field->presets, "workloads") == 0)
+        return strcmp(json_text(preset, "kind"),
+                      field->task == TASK_TRAINING ? "training" : "serving") == 0;
+    if (strcmp(field->presets, "software") == 0)
+        return (json_at(preset, "grad_precision") != NULL) == (field->task == TASK_TRAINING);
+    return true;
+}
+
+static const char *const *candidates(Arena *arena, const FormField *field, const Field *declared) {
+    static const char *const truths[] = {"true", "false", NULL};
+    if (field->type == INPUT_PRESET)
+        return preset_names(arena, field->presets).items;
+    return declared && declared->choices ? declared->choices : truths;
+}
+
+static bool list_options(Arena *arena, FormField *field, Error *err) {
+    const Field *declared = field->key ? declared_field(field) : NULL;
+    if (field->key && !declared)
+        return FAILED(err, "%s: no input has the key %s", form_path, field->key);
+    if (field->type < INPUT_SWITCH)
+        return true;
+    for (const char *const *name = candidates(arena, field, declared); *name; name++)
+        if (field->type != INPUT_PRESET || suits_task(arena, field, *name))
+            *LIST_PUSH(arena, &field->options) = *name;
+    if (field->custom)
+        *LIST_PUSH(arena, &field->options) = CUSTOM_OPTION;
+    *LIST_PUSH(arena, &field->options) = NULL;
+    field->options.count--;
+    return true;
+}
+
+static void add_presets(Arena *arena, cJSON *catalog) {
+    cJSON *presets = cJSON_AddObjectToObject(catalog, "presets");
+    for (const char *const *kind = preset_kinds; *kind; kind++) {
+        cJSON *by_name = cJSON_AddObjectToObject(presets, *kind);
+        for (const char *const *name = preset_names(arena, *kind).items; *name; name++)
+            json_add_copy(by_name, *name, form_preset(arena, *kind, *name));
+    }
+}
+
+bool form_load(Arena *arena, Form *out, Error *err) {
+    cJSON *catalog, *row;
+    *out = (Form){0};
+    if (!json_parse(arena, embedded_text(form_path), form_path, &catalog, err))
+        return false;
+    cJSON_ArrayForEach (row, json_member(catalog, "fields")) {
+        FormField *field = LIST_PUSH(arena, &out->fields);
+        *field = (FormField){.view = ANY_VIEW, .task = ANY_TASK};
+        Source source = {.json = row, .file = form_path};
+        if (!fields_parse(arena, &row_schema, source, field, err) ||
+            !list_options(arena, field, err))
+            return false;
+        cJSON *options = cJSON_AddArrayToObject(row, "options");
+        for (size_t i = 0; i < field->options.count; i++)
+            json_append_text(options, "%s", field->options.items[i]);
+    }
+    add_presets(arena, catalog);
+    out->catalog = json_print(arena, catalog, false);
+    return true;
+}
+
+const FormField *form_field(const Form *form, const char *id) {
+    for (size_t i = 0; i < form->fields.count; i++)
+        if (strcmp(form->fields.items[i].id, id) == 0)
+            return &form->fields.items[i];
+    return NULL;
+}
+
+bool form_field_applies(const FormField *field, View view, FormTask task) {
+    return (field->view == ANY_VIEW || field->view == view) &&
+           (field->task == ANY_TASK || field->task == task);
+}

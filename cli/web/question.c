@@ -1,0 +1,172 @@
+#include "cli/web/question.h"
+
+#include <string.h>
+
+#include "base/fields.h"
+
+enum { LONGEST_VALUE = 400, MOST_PLACES_IN_A_MESSAGE = 2 };
+
+/* A job that starts from no preset has the batch that `size` assumes. */
+static const char *const custom_workloads[] = {
+    [TASK_TRAINING] = "{\"kind\":\"training\",\"global_batch\":1024}",
+    [TASK_INFERENCE] = "{\"kind\":\"serving\"}",
+};
+
+typedef struct {
+    View view;
+    FormTask task;
+    Source values;
+} Configuration;
+
+#define KEY(member, field_kind)                                                                    \
+    .key = #member, .kind = (field_kind), .offset = offsetof(Configuration, member)
+
+static const Field configuration_fields[] = {
+    {KEY(view, FIELD_CHOICE), .fallback = "size", .choices = view_names},
+    {KEY(task, FIELD_CHOICE), .fallback = "training", .choices = form_task_names},
+    {KEY(values, FIELD_SOURCE)},
+};
+static const Schema configuration_schema =
+    SCHEMA("configuration", Configuration, configuration_fields);
+
+static bool read_configuration(Arena *arena, const Form *form, const char *text, Configuration *out,
+                               Error *err) {
+    cJSON *json;
+    if (!json_parse(arena, text, "the configuration", &json, err) ||
+        !fields_parse(arena, &configuration_schema, (Source){.json = json}, out, err))
+        return false;
+    if (out->values.json && !cJSON_IsObject(out->values.json))
+        return BAD_SOURCE(err, out->values, "must be an object, with text for each field");
+    const cJSON *value;
+    cJSON_ArrayForEach (value, out->values.json) {
+        if (!form_field(form, value->string))
+            return BAD_SOURCE(err, out->values, "the form has no field \"%.60s\"; leave it out",
+                              value->string);
+        if (!cJSON_IsString(value) || strlen(value->valuestring) > LONGEST_VALUE)
+            return BAD_SOURCE(err, source_member(arena, out->values, value->string),
+                              "must be text in quotes, of at most %d characters", LONGEST_VALUE);
+    }
+    return true;
+}
+
+/* Gives the option's own spelling, so that what goes on is our text and not the request's. */
+static bool check_option(Arena *arena, const FormField *field, const char **value, Error *err) {
+    int index = name_index(*value, field->options.items);
+    if (index < 0 && field->type == INPUT_PRESET)
+        return BAD_INPUT(err, NULL, NULL,
+                         "\"%.60s\" is not a preset, and the form reads no files; choose one from "
+                         "the list",
+                         *value);
+    if (index < 0)
+        return BAD_INPUT(err, NULL, NULL, "\"%.60s\" is unknown; choose %s", *value,
+                         names_text(arena, field->options.items));
+    *value = field->options.items[index];
+    return true;
+}
+
+static bool check_gpu_counts(Arena *arena, const char **value, Error *err) {
+    if (!**value || (*value)[strspn(*value, "0123456789, ")])
+        return BAD_INPUT(err, NULL, NULL, "list whole numbers of GPUs, such as 64, 128, 256");
+    Text list = {.arena = arena};
+    char *rest, *copy = arena_printf(arena, "%s", *value);
+    for (char *count = strtok_r(copy, ", ", &rest); count; count = strtok_r(NULL, ", ", &rest))
+        text_printf(&list, "%s%s", list.length > 0 ? "," : "", count);
+    *value = text_chars(&list);
+    return true;
+}
+
+static bool check_value(Arena *arena, const FormField *field, const char **value, Error *err) {
+    static const Quantity quantities[] = {
+        [INPUT_NUMBER] = QUANTITY_NUMBER,     [INPUT_COUNT] = QUANTITY_COUNT,
+        [INPUT_BYTES] = QUANTITY_BYTES,       [INPUT_RATE] = QUANTITY_RATE,
+        [INPUT_DURATION] = QUANTITY_DURATION,
+    };
+    double unused;
+    if (field->options.count > 0)
+        return check_option(arena, field, value, err);
+    if (field->type == INPUT_GPU_COUNTS)
+        return check_gpu_counts(arena, value, err);
+    return quantity_parse(quantities[field->type], *value, NULL, NULL, &unused, err);
+}
+
+/* The workload comes before the fields that change it, so its preset is known by then. */
+static bool workload_has_model(Arena *arena, const Question *question, const char *model) {
+    if (question->view != VIEW_SCALE || question->words.count < 2)
+        return false;
+    const cJSON *workload = form_preset(arena, "workloads", question->words.items[1]);
+    return workload && strcmp(json_text(workload, "model"), model) == 0;
+}
+
+static void add_words(Arena *arena, Question *question, const FormField *field, const char *value) {
+    TextList *words = &question->words;
+    bool is_custom = field->custom && strcmp(value, CUSTOM_OPTION) == 0;
+    bool is_model = field->presets && strcmp(field->presets, "models") == 0;
+    if (!field->flag && !field->key) {
+        *LIST_PUSH(arena, words) = is_custom ? custom_workloads[question->task] : value;
+    } else if (is_custom || (is_model && workload_has_model(arena, question, value))) {
+        return;
+    } else if (field->type == INPUT_SWITCH) {
+        if (strcmp(value, "true") == 0)
+            *LIST_PUSH(arena, words) = field->flag;
+    } else if (field->flag && (!field->key || question->view == VIEW_SIZE)) {
+        *LIST_PUSH(arena, words) = field->flag;
+        *LIST_PUSH(arena, words) = value;
+    } else {
+        *LIST_PUSH(arena, words) = "--set";
+        *LIST_PUSH(arena, words) = arena_printf(arena, "%s=%s", field->key, value);
+    }
+}
+
+static void read_field(Arena *arena, const FormField *field, const cJSON *values,
+                       Question *question, Complaints *complaints) {
+    const char *given = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(values, field->id));
+    const char *value = given ? text_trimmed(arena, given) : field->initial;
+    Error err;
+    if (!value || (!*value && !field->initial))
+        return;
+    if (check_value(arena, field, &value, &err))
+        add_words(arena, question, field, value);
+    else
+        *LIST_PUSH(arena, complaints) = (Complaint){field, arena_printf(arena, "%s", err.message)};
+}
+
+bool question_read(Arena *arena, const Form *form, const char *text, Question *out,
+                   Complaints *complaints) {
+    Configuration given = {0};
+    Error err;
+    *complaints = (Complaints){0};
+    if (!read_configuration(arena, form, text, &given, &err)) {
+        *LIST_PUSH(arena, complaints) = (Complaint){NULL, arena_printf(arena, "%s", err.message)};
+        return false;
+    }
+    *out = (Question){.form = form, .view = given.view, .task = given.task};
+    *LIST_PUSH(arena, &out->words) = view_names[given.view];
+    for (size_t i = 0; i < form->fields.count; i++)
+        if (form_field_applies(&form->fields.items[i], given.view, given.task))
+            read_field(arena, &form->fields.items[i], given.values.json, out, complaints);
+    if (given.view == VIEW_SIZE && given.task == TASK_INFERENCE)
+        *LIST_PUSH(arena, &out->words) = "--inference";
+    return complaints->count == 0;
+}
+
+/* Messages name a flag, or a key from the root of its own file, as in "device.memory". */
+static bool is_named(Arena *arena, const FormField *field, const char *place) {
+    return (field->flag && strcmp(field->flag, place) == 0) ||
+           (field->key && text_ends_with(arena_printf(arena, ".%s", field->key),
+                                         arena_printf(arena, ".%s", place)));
+}
+
+Complaint question_blame(Arena *arena, const Question *question, const char *message) {
+    const char *rest = message, *end;
+    for (int i = 0; i < MOST_PLACES_IN_A_MESSAGE && (end = strstr(rest, ": ")); i++) {
+        const char *place = arena_text(arena, rest, (size_t)(end - rest));
+        rest = end + strlen(": ");
+        for (size_t f = 0; f < question->form->fields.count; f++) {
+            const FormField *field = &question->form->fields.items[f];
+            if (form_field_applies(field, question->view, question->task) &&
+                is_named(arena, field, place))
+                return (Complaint){field, rest};
+        }
+    }
+    return (Complaint){NULL, message};
+}

@@ -1,0 +1,24 @@
+/* What the server sends back, and the headers that keep the page to itself. */
+#pragma once
+
+#include <microhttpd.h>
+
+#include "cli/web/question.h"
+
+#define JSON_TYPE "application/json"
+
+typedef struct {
+    unsigned status; /* of HTTP; 0 while there is no reply yet */
+    const char *type;
+    const char *body;
+} Reply;
+
+/* {"errors": [{"field": its id or null, "message"}]} */
+Reply reply_complaints(Arena *arena, unsigned status, Complaints complaints);
+Reply reply_refusal(Arena *arena, unsigned status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* The page, one of its compiled-in files, or the form's catalog. */
+Reply reply_asset(Arena *arena, const Form *form, const char *url);
+
+enum MHD_Result reply_send(struct MHD_Connection *connection, Reply reply);

@@ -179,8 +179,10 @@ static Unit unit_to_show(Quantity quantity, double value, double least) {
     size_t chosen = 0;
     for (size_t i = 1; i < quantities[quantity].shown_count; i++) {
         double amount = fabs(value) * units[i].per / units[i].times;
-        bool sexagesimal = quantity == QUANTITY_DURATION && units[i].times > 1;
-        if (amount >= (sexagesimal ? 2 : least))
+        /* Step times stay in seconds up to ten minutes, and one hour or day is too coarse. */
+        if (quantity == QUANTITY_DURATION && units[i].times > 1)
+            least = units[i].times == 60 ? 10 : 2;
+        if (amount >= least)
             chosen = i;
     }
     return units[chosen];

@@ -38,10 +38,11 @@ static double peak_flops(const Device *device, Precision precision) {
 }
 
 /* No multiplier takes a kernel past the peak. */
-static double share_of_peak(const Device *device, const Kernel *kernel, double share) {
+static double share_of_peak(const Device *device, const Kernel *kernel, double share,
+                            double speed) {
     double stack = kernel->efficiency > 0 ? kernel->efficiency : 1;
     double held = kernel->sustained ? smaller(share, device->kernels.sustained) : share;
-    return smaller(held * stack * device->kernels.clock, 1);
+    return smaller(held * stack * device->kernels.clock * speed, 1);
 }
 
 static double gemm_flops_per_s(const Device *device, const Tuning *tuning, const Kernel *kernel) {
@@ -53,8 +54,7 @@ static double gemm_flops_per_s(const Device *device, const Tuning *tuning, const
         share = e->gemm_fp32;
     else if (precision >= PRECISION_FP8 && native)
         share = e->gemm_fp8;
-    return peak_flops(device, precision) *
-           share_of_peak(device, kernel, share * tuning->gemm_speed);
+    return peak_flops(device, precision) * share_of_peak(device, kernel, share, tuning->gemm_speed);
 }
 
 static double attention_flops_per_s(const Device *device, const Tuning *tuning,
@@ -69,7 +69,7 @@ static double attention_flops_per_s(const Device *device, const Tuning *tuning,
     /* Beside 8-bit products and caches, attention's own arithmetic stays in 16 bits. */
     Precision precision = kernel->precision >= PRECISION_FP8 ? PRECISION_BF16 : kernel->precision;
     return peak_flops(device, precision) *
-           share_of_peak(device, kernel, share * tuning->attention_speed);
+           share_of_peak(device, kernel, share, tuning->attention_speed);
 }
 
 static double memory_bytes_per_s(const Device *device, const Tuning *tuning, double share) {

@@ -127,6 +127,16 @@ static void a_recorded_kernel_keeps_its_time_at_home_and_gains_on_a_faster_devic
         }
 }
 
+static void calibration_scales_a_power_limited_product_too(void **state) {
+    Device h100 = device_of(*state, "\"h100-80gb\"");
+    Kernel kernel = kernel_gemm(PRECISION_BF16, 16384, 16384, 16384, 1);
+    kernel.sustained = true;
+    Tuning slower = neutral_tuning;
+    slower.gemm_speed = 0.9;
+    assert_close(kernel_price(&h100, &slower, &kernel).seconds,
+                 kernel_price(&h100, &neutral_tuning, &kernel).seconds / 0.9, 0.001);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(every_preset_reads),
@@ -134,6 +144,7 @@ int main(void) {
         ARENA_TEST(a_sparse_figure_never_prices_dense_work),
         ARENA_TEST(one_key_of_a_preset_changes),
         ARENA_TEST(bad_devices_are_refused),
+        ARENA_TEST(calibration_scales_a_power_limited_product_too),
         ARENA_TEST(missing_kernels_are_refused_with_the_remedy),
         ARENA_TEST(attention_counts_the_scores_it_computes),
         ARENA_TEST(published_kernels_come_within_ten_percent),

@@ -33,6 +33,7 @@ static bool run(const Trial *trial, cJSON *result, Error *err) {
                       service->totals->completed, service->setup.request_count);
     service_describe(service, result);
     trial_describe_cluster(&service->trial, job, &service->outcome, result);
+    service_add_tracks(service, result);
     return true;
 }
 

@@ -20,8 +20,6 @@ static void warn_of_requests(const Service *service, cJSON *result) {
         result_warn(result, "Requests reach %.0f tokens, and %s was built for %d.",
                     service->setup.contiguous_tokens, workload->model.name,
                     workload->model.max_context);
-    if (service->trial.c->timeline)
-        result_warn(result, "A serving timeline has the load on links, but not the iterations.");
     if (service->trial.scenario->gc_pauses.fraction > 0)
         result_warn(result, "scenario.gc_pauses has no effect on serving.");
     if (workload->model.caveat)

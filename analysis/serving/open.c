@@ -122,6 +122,7 @@ bool service_open(const Trial *trial, Service *service, cJSON *result, Error *er
                           .device = &trial->platform->devices[0],
                           .gpus = trial->gpus,
                           .seed = trial->c->seed,
+                          .with_spans = trial->c->timeline,
                           .longest_run = longest_run(trial)};
     if (!serving_parse(trial->arena, trial->c->workload, workload, err) ||
         !serving_count_replicas(workload, trial->gpus, &setup->replicas, err))

@@ -27,4 +27,6 @@ bool service_draw(const Service *service, int count, FleetSetup *setup, Error *e
 bool service_probe(const Service *service, double *capacity_per_s, double *stay_s, Error *err);
 
 void service_describe(const Service *service, cJSON *result);
+/* Fills the tracks of the result's "timeline", if it has one. */
+void service_add_tracks(const Service *service, cJSON *result);
 void service_add_notes(const Service *service, bool overloaded, cJSON *result);

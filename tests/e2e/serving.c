@@ -1,4 +1,5 @@
 /* What serving must show, against closed forms and orderings. */
+#include "base/file.h"
 #include "tests/support/check.h"
 #include "tests/support/serve.h"
 
@@ -165,6 +166,16 @@ static void kv_transfers_cross_the_fabric(void **state) {
     assert_string_equal(json_text(many, "bottleneck"), "communication");
 }
 
+static void the_timeline_has_the_batches(void **state) {
+    const char *path = scratch_file(*state, "timeline.json", NULL);
+    serve(*state, "'model': 'llama3-8b', 'requests': {'count': 3}",
+          arena_printf(*state, H100 " --timeline %s", path));
+    char *text;
+    Error err;
+    assert_ok(file_read_text(*state, path, 1 << 20, &text, &err), &err);
+    assert_contains(text, "prefill, batch of 3");
+}
+
 static void bad_workloads_name_the_remedy(void **state) {
     const struct {
         const char *keys;
@@ -204,6 +215,7 @@ int main(void) {
         ARENA_TEST(speculation_gains_as_the_geometric_series),
         ARENA_TEST(an_encoder_pays_for_its_padding),
         ARENA_TEST(kv_transfers_cross_the_fabric),
+        ARENA_TEST(the_timeline_has_the_batches),
         ARENA_TEST(bad_workloads_name_the_remedy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -76,6 +76,23 @@ static double stage_gpu_s(const Replica *replica, const Lane *lane) {
            layout_stage_gpus(replica->pool->layout);
 }
 
+static void count_stage(const Replica *replica, const Lane *lane) {
+    Fleet *fleet = replica->fleet;
+    FleetTotals *totals = &fleet->totals;
+    const Stage *stage = &replica->stages[lane->stage];
+    Phase phase = batch_phase(&lane->batch);
+    double seconds = now_s(fleet) - lane->stage_started_s;
+    (phase == PHASE_PREFILL ? &totals->prefill : &totals->decode)->gpu_s +=
+        stage_gpu_s(replica, lane);
+    if (stage->program.launches * fleet->workload->software.launch_s > launch_bound_share * seconds)
+        totals->launch_bound_s += seconds;
+    if (fleet->setup.with_spans && totals->spans.count < MOST_SPANS &&
+        replica - replica->pool->replicas < SPANNED_REPLICAS)
+        *LIST_PUSH(fleet->arena, &totals->spans) = (BatchSpan){
+            stage->ranks[0],        lane->stage,           phase,       (int)lane->requests.count,
+            lane->batch.iterations, lane->stage_started_s, now_s(fleet)};
+}
+
 static void on_done(void *state, Session *session, int rank) {
     (void)session;
     Fleet *fleet = state;
@@ -83,12 +100,7 @@ static void on_done(void *state, Session *session, int rank) {
     ServingLayout layout = replica->pool->layout;
     int index = (rank - replica->stages[0].ranks[0]) / layout_stage_gpus(layout);
     Lane *lane = replica->stages[index].lane;
-    (batch_phase(&lane->batch) == PHASE_PREFILL ? &fleet->totals.prefill : &fleet->totals.decode)
-        ->gpu_s += stage_gpu_s(replica, lane);
-    double stage_s = now_s(fleet) - lane->stage_started_s;
-    if (replica->stages[index].program.launches * fleet->workload->software.launch_s >
-        launch_bound_share * stage_s)
-        fleet->totals.launch_bound_s += stage_s;
+    count_stage(replica, lane);
     if (index + 1 < layout.pp) {
         send_onward(replica, lane);
     } else {

@@ -5,7 +5,7 @@
 #include "workloads/serving/histogram.h"
 #include "workloads/serving/memory.h"
 
-enum { LONGEST_RUN = 1024 };
+enum { LONGEST_RUN = 1024, MOST_SPANS = 20000, SPANNED_REPLICAS = 4 };
 
 typedef struct {
     const ServingWorkload *workload;
@@ -18,6 +18,7 @@ typedef struct {
     int request_count;
     int concurrency;
     uint64_t seed;
+    bool with_spans; /* of the first few replicas of each pool */
     int longest_run; /* the most decode iterations that may run as one program */
     /* For a probe of capacity, when above 0: the requests admitted when it starts and stops. */
     int probe_from, probe_to;
@@ -27,6 +28,15 @@ typedef struct {
     double gpu_s; /* spent in its iterations */
     double tokens;
 } PhaseWork;
+
+/* One batch on one stage. */
+typedef struct {
+    int rank; /* the stage's first */
+    int stage;
+    Phase phase;
+    int requests, iterations;
+    double start_s, end_s;
+} BatchSpan;
 
 typedef struct {
     double end_s;
@@ -53,6 +63,7 @@ typedef struct {
     int peak_batch;
     int preemptions;
     double probe_requests_per_s;
+    LIST(BatchSpan) spans;
 } FleetTotals;
 
 /* *totals is filled as the job is simulated, which may be once. */

@@ -6,6 +6,7 @@
 
 #include "sim/pricing.h"
 #include "traces/names.h"
+#include "workloads/training/step.h"
 
 /* Beyond this many tasks over all ranks, runs of them are merged. */
 enum { MAX_UNFUSED_TASKS = 300000 };
@@ -111,11 +112,6 @@ static double bus_bytes_per_s(const void *context, const TraceGroup *group) {
 static double kernel_seconds(const void *context, const Kernel *kernel) {
     const Trial *trial = context;
     return kernel_price(trial_device(trial, 0), &trial->tuning, kernel).seconds;
-}
-
-/* A large all-reduce takes a tree, as in workloads/training/exchange.c. */
-static double queued_hops(CollectiveKind kind, int domains) {
-    return kind == COLLECTIVE_ALL_REDUCE ? fmin(domains - 1, 8 * log2(domains)) : domains - 1;
 }
 
 /* As training workloads queue. */

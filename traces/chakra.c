@@ -198,17 +198,18 @@ static bool attend(Reading *reading, const ChakraFile *file, ChakraNode *node, E
                            .bytes = node->collective == CHAKRA_BARRIER ? 4 : node->bytes,
                            .recorded_s = node->seconds,
                            .rank = file->rank,
-                           .place = arena_printf(reading->scratch, "node %llu (%.60s)",
-                                                 (unsigned long long)node->id, node->label->name)};
+                           .label = node->label,
+                           .origin = node->id};
     if (is_pair && (node->peer >= MAX_TRACE_RANKS || (node->peer < 0 && node->seconds == 0)))
-        return BAD_INPUT(err, file->path, exchange->place, "names no peer; give it comm_%s",
+        return BAD_INPUT(err, file->path, exchange_place(&reading->meetings, exchange),
+                         "names no peer; give it comm_%s",
                          node->type == CHAKRA_SEND ? "dst" : "src");
     if (exchange->bytes < 0 && node->seconds == 0)
-        return BAD_INPUT(err, file->path, exchange->place,
+        return BAD_INPUT(err, file->path, exchange_place(&reading->meetings, exchange),
                          "has neither a comm_size nor a duration; give it one");
     exchange->group = is_pair ? pair_of(reading, file, node) : group_named(reading, node->group);
     if (exchange->group && group_position(exchange->group, file->rank) < 0)
-        return BAD_INPUT(err, file->path, exchange->place,
+        return BAD_INPUT(err, file->path, exchange_place(&reading->meetings, exchange),
                          "rank %d is not in its group, %s; correct the group or the pg_name",
                          file->rank, exchange->group->name);
     /* comm_size is what each rank puts in. */
@@ -277,9 +278,10 @@ static bool check_content(const Reading *reading, Error *err) {
 
 static bool read_files(Reading *reading, TextList paths, Error *err) {
     Labels labels = {.arena = reading->arena};
+    ChakraMemory memory = {0};
     for (size_t i = 0; i < paths.count; i++) {
         ChakraFile *file = LIST_PUSH(reading->scratch, &reading->files);
-        if (!chakra_file_read(reading->scratch, &labels, paths.items[i], file, err) ||
+        if (!chakra_file_read(reading->scratch, &labels, &memory, paths.items[i], file, err) ||
             !chakra_sort(reading->scratch, file, err))
             return false;
         file->rank = rank_in_file_name(file->path) >= 0 ? rank_in_file_name(file->path) : 0;

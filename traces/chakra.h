@@ -36,6 +36,7 @@ typedef struct {
     int first_dependency; /* data dependencies, then control ones */
     int data_count, control_count;
     unsigned char type, collective, cause;
+    bool from_pytorch : 1, on_host : 1, lists_groups : 1;
     Exchange *exchange; /* of a node that communicates, once it is matched */
 } ChakraNode;
 
@@ -55,8 +56,22 @@ typedef struct {
     int *awaited; /* for each dependency: the node, or -1 for one that is ignored */
 } ChakraFile;
 
-/* Labels go to their own arena, and the rest to `arena`. */
-bool chakra_file_read(Arena *arena, Labels *labels, const char *path, ChakraFile *out, Error *err);
+/* The ranks of a generated trace repeat most of each other's records, so the last file's are kept
+ * to be compared with rather than decoded. */
+typedef struct {
+    Text bytes;
+    LIST(size_t) ends; /* by node */
+} ChakraRecords;
+
+typedef struct {
+    ChakraFile file;
+    ChakraRecords records, spare;
+} ChakraMemory;
+
+/* Labels go to their own arena, and the rest to `arena`, as does what `memory` keeps. It starts
+ * zeroed. */
+bool chakra_file_read(Arena *arena, Labels *labels, ChakraMemory *memory, const char *path,
+                      ChakraFile *out, Error *err);
 
 /* Resolves dependencies, and finds the order nearest the file's that respects them. */
 bool chakra_sort(Arena *arena, ChakraFile *file, Error *err);

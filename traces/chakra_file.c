@@ -9,12 +9,14 @@
 #include "traces/input.h"
 
 enum { MAX_RECORD_BYTES = 64 << 20, MAX_ITEMS = 1 << 28, POOL_BYTES = 1 << 16 };
+enum { MAX_REMEMBERED_BYTES = 32 << 20 };
 static const double max_seconds = 1e6, max_amount = 1e21;
 
 typedef struct {
     Arena *arena;
     Labels *labels;
     ChakraFile *file;
+    ChakraMemory *memory;
     Input input;
     size_t record_offset;
     Map group_names;
@@ -206,15 +208,17 @@ static Cause cause_of(const Attributes *attributes, const Label *label) {
                                                                          : CAUSE_HOST;
 }
 
-static void keep_dependencies(Reader *reader, const Chakra__Node *message, ChakraNode *node) {
+static void add_node(Reader *reader, ChakraNode node, const uint64_t *data,
+                     const uint64_t *control) {
     ChakraFile *file = reader->file;
-    node->first_dependency = (int)file->dependencies.count;
-    node->data_count = (int)message->n_data_dependencies;
-    node->control_count = (int)message->n_control_dependencies;
-    for (size_t i = 0; i < message->n_data_dependencies; i++)
-        *LIST_PUSH(reader->arena, &file->dependencies) = message->data_dependencies[i];
-    for (size_t i = 0; i < message->n_control_dependencies; i++)
-        *LIST_PUSH(reader->arena, &file->dependencies) = message->control_dependencies[i];
+    node.first_dependency = (int)file->dependencies.count;
+    for (int i = 0; i < node.data_count; i++)
+        *LIST_PUSH(reader->arena, &file->dependencies) = data[i];
+    for (int i = 0; i < node.control_count; i++)
+        *LIST_PUSH(reader->arena, &file->dependencies) = control[i];
+    *LIST_PUSH(reader->arena, &file->nodes) = node;
+    file->from_pytorch |= node.from_pytorch;
+    file->has_host_nodes |= node.on_host;
 }
 
 static bool keep_node(Reader *reader, const Chakra__Node *message, Error *err) {
@@ -246,11 +250,13 @@ static bool keep_node(Reader *reader, const Chakra__Node *message, Error *err) {
         .type = (unsigned char)message->type,
         .collective = is_collective ? (unsigned char)fmax(numbers[COMM_TYPE], 0) : 0};
     node.cause = (unsigned char)cause_of(&attributes, node.label);
-    keep_dependencies(reader, message, &node);
-    *LIST_PUSH(reader->arena, &file->nodes) = node;
-    file->from_pytorch |= numbers[RF_ID] >= 0;
-    file->has_host_nodes |= numbers[IS_CPU_OP] > 0;
-    if (message->inputs && strstr(message->inputs->values, "\"pg_name\""))
+    node.from_pytorch = numbers[RF_ID] >= 0;
+    node.on_host = numbers[IS_CPU_OP] > 0;
+    node.lists_groups = message->inputs && strstr(message->inputs->values, "\"pg_name\"");
+    node.data_count = (int)message->n_data_dependencies;
+    node.control_count = (int)message->n_control_dependencies;
+    add_node(reader, node, message->data_dependencies, message->control_dependencies);
+    if (node.lists_groups)
         *LIST_PUSH(reader->arena, &file->group_lists) =
             arena_printf(reader->arena, "%s", message->inputs->values);
     return true;
@@ -284,10 +290,59 @@ static bool take_record(Reader *reader, const unsigned char *bytes, size_t lengt
     return true;
 }
 
-bool chakra_file_read(Arena *arena, Labels *labels, const char *path, ChakraFile *out, Error *err) {
-    *out = (ChakraFile){.path = path};
+/* Adds the last file's node in this place, if its record was the same. The groups that such a node
+ * lists are known from that file. */
+static bool repeat_node(Reader *reader, const unsigned char *bytes, size_t length) {
+    const ChakraRecords *known = &reader->memory->records;
+    size_t index = reader->file->nodes.count;
+    if (index >= known->ends.count || reader->record_offset == 0)
+        return false;
+    size_t start = index > 0 ? known->ends.items[index - 1] : 0;
+    if (known->ends.items[index] - start != length ||
+        memcmp(known->bytes.chars + start, bytes, length) != 0)
+        return false;
+    const ChakraFile *last = &reader->memory->file;
+    const ChakraNode *node = &last->nodes.items[index];
+    const uint64_t *data =
+        last->dependencies.items ? last->dependencies.items + node->first_dependency : NULL;
+    add_node(reader, *node, data, data ? data + node->data_count : NULL);
+    return true;
+}
+
+static bool take_or_repeat(Reader *reader, const unsigned char *bytes, size_t length, Error *err) {
+    if (!repeat_node(reader, bytes, length) && !take_record(reader, bytes, length, err))
+        return false;
+    ChakraRecords *own = &reader->memory->spare;
+    if (own->ends.count + 1 == reader->file->nodes.count &&
+        own->bytes.length < MAX_REMEMBERED_BYTES) {
+        text_add_bytes(&own->bytes, (const char *)bytes, length);
+        *LIST_PUSH(reader->arena, &own->ends) = own->bytes.length;
+    }
+    return true;
+}
+
+/* The next file is likely to be as long as the last, and growing its lists would copy them. */
+static ChakraFile file_like(Arena *arena, const ChakraFile *last, const char *path) {
+    ChakraFile file = {.path = path};
+    if (last->nodes.count > 0 && last->dependencies.count > 0) {
+        file.nodes.items = ARENA_ARRAY(arena, ChakraNode, file.nodes.capacity = last->nodes.count);
+        file.dependencies.items =
+            ARENA_ARRAY(arena, uint64_t, file.dependencies.capacity = last->dependencies.count);
+    }
+    return file;
+}
+
+static void remember(ChakraMemory *memory, const ChakraFile *file) {
+    *memory = (ChakraMemory){.file = *file, .records = memory->spare, .spare = memory->records};
+    memory->spare.bytes.length = memory->spare.ends.count = 0;
+}
+
+bool chakra_file_read(Arena *arena, Labels *labels, ChakraMemory *memory, const char *path,
+                      ChakraFile *out, Error *err) {
+    *out = file_like(arena, &memory->file, path);
+    memory->spare.bytes.arena = arena;
     alignas(max_align_t) unsigned char pool[POOL_BYTES];
-    Reader reader = {.arena = arena, .labels = labels, .file = out, .pool = pool};
+    Reader reader = {.arena = arena, .labels = labels, .file = out, .memory = memory, .pool = pool};
     if (!input_open(path, &reader.input, err))
         return false;
     unsigned char *bytes;
@@ -295,10 +350,11 @@ bool chakra_file_read(Arena *arena, Labels *labels, const char *path, ChakraFile
     bool ok;
     do {
         ok = next_record(&reader, &bytes, &length, err) &&
-             (!bytes || take_record(&reader, bytes, length, err));
+             (!bytes || take_or_repeat(&reader, bytes, length, err));
         forget_record(&reader);
     } while (ok && bytes);
     input_close(&reader.input);
+    remember(memory, out);
     if (ok && reader.input.offset == 0)
         return BAD_INPUT(err, path, NULL, "the file is empty; copy or convert the trace again");
     return ok;

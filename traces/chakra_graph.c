@@ -19,21 +19,39 @@ static int dependency_count(const ChakraNode *node) {
     return node->data_count + node->control_count;
 }
 
-static bool resolve(Arena *arena, ChakraFile *file, Error *err) {
-    Map by_id = {0};
-    for (size_t i = 0; i < file->nodes.count; i++) {
+/* Ids that count up from the first need no table. */
+static bool index_ids(Arena *arena, ChakraFile *file, Map *by_id, Error *err) {
+    size_t counting = 0;
+    while (counting < file->nodes.count &&
+           file->nodes.items[counting].id - file->nodes.items[0].id == counting)
+        counting++;
+    for (size_t i = 0; counting < file->nodes.count && i < file->nodes.count; i++) {
         ChakraNode *node = &file->nodes.items[i];
-        if (map_get(&by_id, node->id))
+        if (map_get(by_id, node->id))
             return BAD_INPUT(err, file->path, NULL,
                              "node %llu: two nodes have this id; renumber one",
                              (unsigned long long)node->id);
-        map_put(&by_id, arena, node->id, node);
+        map_put(by_id, arena, node->id, node);
     }
+    return true;
+}
+
+static const ChakraNode *node_with_id(const ChakraFile *file, const Map *by_id, uint64_t id) {
+    uint64_t index = id - file->nodes.items[0].id;
+    return by_id->count > 0            ? map_get(by_id, id)
+           : index < file->nodes.count ? &file->nodes.items[index]
+                                       : NULL;
+}
+
+static bool resolve(Arena *arena, ChakraFile *file, Error *err) {
+    Map by_id = {0};
+    if (!index_ids(arena, file, &by_id, err))
+        return false;
     for (size_t i = 0; i < file->nodes.count; i++) {
         const ChakraNode *node = &file->nodes.items[i];
         for (int j = 0; j < dependency_count(node); j++) {
             uint64_t id = file->dependencies.items[node->first_dependency + j];
-            const ChakraNode *earlier = map_get(&by_id, id);
+            const ChakraNode *earlier = node_with_id(file, &by_id, id);
             bool is_data = j < node->data_count;
             if (!earlier && is_data)
                 return BAD_INPUT(err, file->path, NULL,
@@ -285,6 +303,8 @@ RankGraph chakra_graph(Arena *arena, const ChakraFile *file, const int *turns) {
     Builder builder = {.arena = arena, .scratch = arena_new(), .file = file};
     builder.numbers = ARENA_ARRAY(builder.scratch, int, file->nodes.count);
     builder.postings = ARENA_ARRAY(builder.scratch, int, file->nodes.count);
+    builder.graph.nodes.capacity = file->nodes.count + 1;
+    builder.graph.nodes.items = ARENA_ARRAY(arena, Node, builder.graph.nodes.capacity);
     reserve_main_lane(&builder);
     const Turn *order = running_order(&builder);
     post_receives(&builder, turns);

@@ -7,6 +7,7 @@
 
 /* How many recently ended operations may have released a late one. */
 enum { RELEASE_CANDIDATES = 32 };
+enum { MAX_OPEN_WAITS = 64 };
 
 typedef struct {
     int last_compute; /* the operation, other than a collective, that it launched last */
@@ -51,6 +52,40 @@ static int first_after(const Timeline *timeline, int stream, const HostCall *cal
     return low < timeline->stream_ops[stream].count ? ops[low] : NONE;
 }
 
+StreamWaits timeline_open_waits(const Timeline *timeline, int stream, const HostCall *call) {
+    if (stream == NONE || timeline->stream_waits[stream].count == 0)
+        return (StreamWaits){0};
+    const StreamWaits *waits = &timeline->stream_waits[stream];
+    size_t end = 0, high = waits->count;
+    while (end < high) {
+        size_t middle = (end + high) / 2;
+        if (&timeline->calls.items[waits->items[middle].call] <= call)
+            end = middle + 1;
+        else
+            high = middle;
+    }
+    int last = timeline_last_before(timeline, stream, call);
+    int since = last == NONE ? NONE : timeline->ops.items[last].call;
+    size_t start = end;
+    while (start > 0 && end - start < MAX_OPEN_WAITS && waits->items[start - 1].call > since)
+        start--;
+    return (StreamWaits){.items = waits->items + start, .count = end - start};
+}
+
+static void add_stream_wait(Timeline *timeline, int stream, const HostCall *call, int awaited) {
+    StreamWaits open = timeline_open_waits(timeline, stream, call);
+    for (size_t i = 0; i < open.count; i++)
+        if (open.items[i].op == awaited)
+            return;
+    if (awaited == NONE || timeline->ops.items[awaited].stream == stream)
+        return;
+    *LIST_PUSH(timeline->arena, &timeline->stream_waits[stream]) =
+        (StreamWait){(int)(call - timeline->calls.items), awaited};
+    int waiter = first_after(timeline, stream, call);
+    if (waiter != NONE)
+        add_wait(timeline, waiter, awaited);
+}
+
 /* True when the trace states its waits. */
 static bool add_stated_waits(Timeline *timeline) {
     bool stated = false;
@@ -62,9 +97,13 @@ static bool add_stated_waits(Timeline *timeline) {
             note->stream == NONE || note->awaited_stream == NONE)
             continue;
         stated = true;
-        int waiter = first_after(timeline, note->stream, call);
-        if (waiter != NONE)
-            add_wait(timeline, waiter, timeline_awaited(timeline, note, call));
+        if (note->stream == note->awaited_stream)
+            continue;
+        add_stream_wait(timeline, note->stream, call, timeline_awaited(timeline, note, call));
+        StreamWaits inherited = timeline_open_waits(timeline, note->awaited_stream,
+                                                    timeline_record(timeline, note, call));
+        for (size_t j = 0; j < inherited.count; j++)
+            add_stream_wait(timeline, note->stream, call, inherited.items[j].op);
     }
     return stated;
 }
@@ -176,6 +215,8 @@ static void infer_waits(Inference *inference, int index) {
 }
 
 void timeline_find_gpu_waits(Timeline *timeline) {
+    timeline->stream_waits =
+        ARENA_ARRAY(timeline->arena, StreamWaits, (size_t)timeline->stream_count);
     bool stated = add_stated_waits(timeline);
     Inference inference = {
         .timeline = timeline,

@@ -26,12 +26,11 @@ static void add_point(Timeline *timeline, const HostCall *call, int op, int64_t 
 }
 
 /* The call is blocked from its start until the operation ends; the rest of it is host work. */
-static bool await(Timeline *timeline, const HostCall *call, int op, int64_t limit_ns) {
+static void await(Timeline *timeline, const HostCall *call, int op, int64_t limit_ns) {
     if (op == NONE || timeline->ops.items[op].end_ns > limit_ns + RELEASE_NS)
-        return false;
+        return;
     add_point(timeline, call, op, call->start_ns,
               clamp(timeline->ops.items[op].end_ns, call->start_ns, limit_ns));
-    return true;
 }
 
 /* The last of the operations launched before the call to end during it. */
@@ -47,8 +46,15 @@ static int last_to_end(const Timeline *timeline, const HostCall *call) {
     return NONE;
 }
 
+static void await_open_waits(Timeline *timeline, const HostCall *call, int stream,
+                             const HostCall *as_of) {
+    StreamWaits open = timeline_open_waits(timeline, stream, as_of);
+    for (size_t i = 0; i < open.count; i++)
+        await(timeline, call, open.items[i].op, call->end_ns);
+}
+
 /* Operations with no launch in the file may have come after the call: the times tell. */
-static bool await_stream(Timeline *timeline, const HostCall *call, int stream) {
+static void await_stream(Timeline *timeline, const HostCall *call, int stream) {
     int op = stream == NONE ? NONE : timeline_last_before(timeline, stream, call);
     for (int looked = 0; op != NONE && looked < MAX_LOOKBACK; looked++) {
         const GpuOp *last = &timeline->ops.items[op];
@@ -56,7 +62,8 @@ static bool await_stream(Timeline *timeline, const HostCall *call, int stream) {
             break;
         op = last->previous;
     }
-    return await(timeline, call, op, call->end_ns);
+    await(timeline, call, op, call->end_ns);
+    await_open_waits(timeline, call, stream, call);
 }
 
 static void add_sync(Host *host, const HostCall *call) {
@@ -68,11 +75,12 @@ static void add_sync(Host *host, const HostCall *call) {
     } else if (call->kind == CALL_STREAM_SYNC) {
         bool stated = note && note->stream != NONE;
         await_stream(timeline, call, stated ? note->stream : host->last_streams[call->thread]);
-    } else if (note &&
-               await(timeline, call, timeline_awaited(timeline, note, call), call->end_ns)) {
-        return;
+    } else if (note) {
+        await(timeline, call, timeline_awaited(timeline, note, call), call->end_ns);
+        await_open_waits(timeline, call, note->awaited_stream,
+                         timeline_record(timeline, note, call));
     }
-    /* This also finds a wait that the stream itself had been given, with no work after it. */
+    /* Whatever the trace leaves unstated, the call returned when this ended. */
     await(timeline, call, last_to_end(timeline, call), call->end_ns);
 }
 

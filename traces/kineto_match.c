@@ -162,7 +162,8 @@ static Exchange exchange_of(Matcher *matcher, const GpuOp *op) {
                       .bytes = bytes_of(facts, group),
                       .recorded_s = (double)(op->end_ns - op->start_ns) * 1e-9,
                       .rank = timeline->rank,
-                      .place = arena_printf(timeline->arena, "traceEvents[%d]", op->event)};
+                      .label = op->label,
+                      .origin = (uint64_t)op->event};
 }
 
 /* The ranks' recordings begin at different collectives, so those launched before are counted back

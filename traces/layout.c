@@ -21,8 +21,7 @@ int layout_slot(const RankLayout *layout, int source, const Node *node) {
     return *slot;
 }
 
-static void note_use(Arena *arena, SlotTable *table, const Node *node) {
-    const Meeting *meeting = node->meeting;
+static Slot *slot_for(Arena *arena, SlotTable *table, const Meeting *meeting) {
     int *number = map_get(&table->by_group, (uint64_t)meeting->group->index);
     if (!number) {
         number = ARENA_NEW(arena, int);
@@ -31,10 +30,30 @@ static void note_use(Arena *arena, SlotTable *table, const Node *node) {
         *LIST_PUSH(arena, &table->slots) =
             (Slot){.group = meeting->group, .cause = CAUSE_COMMUNICATION};
     }
+    return &table->slots.items[*number];
+}
+
+static void note_use(Arena *arena, SlotTable *table, const Node *node) {
+    const Meeting *meeting = node->meeting;
     double size = (meeting->bytes < 0 ? meeting->transfer_s : meeting->bytes) * node->share;
-    Slot *slot = &table->slots.items[*number];
+    Slot *slot = slot_for(arena, table, meeting);
     slot->signature =
         random_mix_bytes(random_mix(slot->signature, meeting->kind), &size, sizeof size);
+}
+
+/* Gives the first slot to the rank's tensor-parallel group; false when it has none. */
+static bool reserve_lockstep(Arena *arena, const Recording *recording, const RankGraph *graph,
+                             bool on_fabric, SlotTable *table) {
+    const TraceGroup *last = NULL;
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        const Node *node = &graph->nodes.items[i];
+        if (!node_meets(recording, node, on_fabric) || node->meeting->group == last)
+            continue;
+        last = node->meeting->group;
+        if (cause_described(last->description) == CAUSE_TENSOR_PARALLEL)
+            return slot_for(arena, table, node->meeting) != NULL;
+    }
+    return false;
 }
 
 int ranks_stride(const int *ranks, int count) {
@@ -52,6 +71,7 @@ RankLayout layout_like(Arena *arena, const RankLayout *model, int rank_count) {
                         .tables = model->tables,
                         .bound_groups =
                             ARENA_ARRAY(arena, int, (size_t)rank_count *(size_t)model->slot_count),
+                        .has_lockstep = model->has_lockstep,
                         .has_unseen_pipeline = model->has_unseen_pipeline};
 }
 
@@ -117,9 +137,13 @@ static void bind_as_recorded(Arena *arena, RankLayout *layout) {
 
 RankLayout layout_recorded(Arena *arena, const Recording *recording, const Step *step,
                            bool on_fabric) {
-    RankLayout model = {.tables = ARENA_ARRAY(arena, SlotTable, recording->ranks.count)};
+    RankLayout model = {.tables = ARENA_ARRAY(arena, SlotTable, recording->ranks.count),
+                        .has_lockstep = true};
     for (size_t source = 0; source < recording->ranks.count; source++) {
         const RankGraph *graph = &step->graphs[source];
+        model.has_lockstep =
+            model.has_lockstep &&
+            reserve_lockstep(arena, recording, graph, on_fabric, &model.tables[source]);
         for (size_t i = 0; i < graph->nodes.count; i++) {
             const Node *node = &graph->nodes.items[i];
             if (node_meets(recording, node, on_fabric))

@@ -33,6 +33,7 @@ typedef struct {
     LIST(LaidGroup *) groups;
     int *bound_groups; /* by rank and slot */
     Map by_key;
+    bool has_lockstep;        /* every rank's first slot is a tensor-parallel group */
     bool has_unseen_pipeline; /* some sends have no peer in the replay */
 } RankLayout;
 

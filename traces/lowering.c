@@ -1,7 +1,9 @@
 #include "traces/lowering.h"
 
 #include <math.h>
+#include <string.h>
 
+#include "base/random.h"
 #include "traces/fuse.h"
 
 enum { LONG_STEP_NODES = 300000, MOST_CLASSES = 64 };
@@ -265,6 +267,57 @@ static const Program *lower_rank(Lowering *lowering) {
     return lowering->program;
 }
 
+static uint64_t mix_real(uint64_t key, double value) {
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return random_mix(key, bits);
+}
+
+static uint64_t meeting_key(const Lowering *lowering, const Node *node) {
+    const Meeting *meeting = node->meeting;
+    bool meets = node_meets(lowering->recording, node, lowering->what_if->on_fabric);
+    int number = meets ? layout_slot(lowering->layout, lowering->source, node) : -1;
+    uint64_t key =
+        random_mix(random_mix((uint64_t)number, meeting->kind), node->posted + 2 * node->elsewhere);
+    if (meets) {
+        const Slot *slot = &lowering->layout->tables[lowering->source].slots.items[number];
+        key = random_mix(random_mix(key, 2 * slot->cause + slot->widens),
+                         (uint64_t)meeting->group->count);
+    }
+    return mix_real(mix_real(mix_real(key, meeting->bytes), meeting->transfer_s), node->share);
+}
+
+/* Equal for recorded ranks that can share a program, as many of a generated trace's can. */
+static uint64_t program_key(const Lowering *lowering) {
+    const RankGraph *graph = lowering->graph;
+    uint64_t key = mix_real(mix_real(graph->nodes.count, graph->start_s), graph->dispatch_s);
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        const Node *node = &graph->nodes.items[i];
+        uint64_t flags =
+            node->dispatched + 2U * node->capturable + 4U * node->queue_full + 8U * node->cause;
+        key = random_mix(random_mix(mix_real(key, node->seconds), (uintptr_t)node->label),
+                         node->origin);
+        key =
+            random_mix(key, (uint64_t)node->first_wait << 32 | flags << 16 | (uint64_t)node->lane);
+        key = node->meeting ? random_mix(key, meeting_key(lowering, node)) : key;
+    }
+    for (size_t i = 0; i < graph->waits.count; i++)
+        key = random_mix(key, (uint64_t)graph->waits.items[i]);
+    return key;
+}
+
+static const Program *program_of(Lowering *lowering, Map *known) {
+    uint64_t key = program_key(lowering);
+    const ProgramOrigin *same = map_get(known, key);
+    if (same) {
+        *lowering->origin = *same;
+    } else {
+        lowering->origin->program = lower_rank(lowering);
+        map_put(known, lowering->job->arena, key, lowering->origin);
+    }
+    return lowering->origin->program;
+}
+
 static void bind_groups(Job *job, const RankLayout *layout) {
     for (size_t i = 0; i < layout->groups.count; i++)
         job_add_group(job, layout->groups.items[i]->ranks.items,
@@ -281,7 +334,7 @@ Lowered lower_step(Arena *arena, const Recording *recording, const Step *step,
     bind_groups(job, layout);
     Lowered lowered = {.job = job,
                        .origins = ARENA_ARRAY(arena, ProgramOrigin, recording->ranks.count)};
-    const Program **programs = ARENA_ARRAY(arena, const Program *, recording->ranks.count);
+    Map programs = {0};
     Lowering lowering = {.recording = recording,
                          .layout = layout,
                          .what_if = what_if,
@@ -292,10 +345,10 @@ Lowered lower_step(Arena *arena, const Recording *recording, const Step *step,
         lowering.rank = rank;
         lowering.graph = &step->graphs[source];
         lowering.origin = &lowered.origins[source];
-        if (!programs[source])
-            programs[source] = lower_rank(&lowering);
-        job->programs[rank] = programs[source];
+        job->programs[rank] =
+            lowering.origin->program ? lowering.origin->program : program_of(&lowering, &programs);
     }
+    job->lockstep_slot = layout->has_lockstep ? 0 : -1;
     job->symmetric = recording->ranks.count == 1;
     job->overlap_slowdown = recording->overlap_slowdown;
     return lowered;

@@ -31,6 +31,7 @@ typedef struct {
 } TaskOrigin;
 
 typedef struct {
+    const Program *program;
     LIST(TaskOrigin) tasks;
     int *node_tasks;
     double *node_seconds;

@@ -57,6 +57,13 @@ static const char *file_of(const Meetings *meetings, int rank) {
     return recording->ranks.items[recording_find_rank(recording, rank)].file;
 }
 
+const char *exchange_place(const Meetings *meetings, const Exchange *exchange) {
+    unsigned long long origin = exchange->origin;
+    return meetings->recording->format == FORMAT_CHAKRA
+               ? arena_printf(meetings->arena, "node %llu (%.60s)", origin, exchange->label->name)
+               : arena_printf(meetings->arena, "traceEvents[%llu]", origin);
+}
+
 static const char *described(Arena *arena, const Exchange *exchange) {
     const char *verb = exchange->kind == EXCHANGE_RECEIVE
                            ? "receive"
@@ -110,11 +117,12 @@ bool meetings_attend(Meetings *meetings, Exchange *exchange, Error *err) {
     const Exchange *first = gathering->first;
     if (exchange->group && !agree(first, exchange)) {
         if (!exchange->group->assumed)
-            return BAD_INPUT(err, file_of(meetings, exchange->rank), exchange->place,
-                             "rank %d's %s meets rank %d's %s (%s: %s); the ranks must agree on "
-                             "kind and size, so check that the files are of one run",
-                             exchange->rank, described(arena, exchange), first->rank,
-                             described(arena, first), file_of(meetings, first->rank), first->place);
+            return BAD_INPUT(
+                err, file_of(meetings, exchange->rank), exchange_place(meetings, exchange),
+                "rank %d's %s meets rank %d's %s (%s: %s); the ranks must agree on "
+                "kind and size, so check that the files are of one run",
+                exchange->rank, described(arena, exchange), first->rank, described(arena, first),
+                file_of(meetings, first->rank), exchange_place(meetings, first));
         gathering->at_odds = true;
     }
     Meeting *meeting = &gathering->meeting;
@@ -165,8 +173,8 @@ bool meetings_close(Meetings *meetings, bool cut, Error *err) {
                               "%s: %s: deadlock: rank %d's %s waits for rank %d, whose file has "
                               "none left to match it; check that the files are of one run, and "
                               "their groups",
-                              file_of(meetings, first->rank), first->place, first->rank,
-                              described(arena, first), absentee(recording, gathering));
+                              file_of(meetings, first->rank), exchange_place(meetings, first),
+                              first->rank, described(arena, first), absentee(recording, gathering));
         meeting->group = NULL;
     }
     return true;

@@ -11,7 +11,8 @@ typedef struct {
     double recorded_s;
     int64_t order; /* equal on the ranks that meet, and on no two of a rank's for a group */
     int rank;
-    const char *place; /* in the rank's file */
+    const Label *label;
+    uint64_t origin; /* as a Node's */
     const Meeting *meeting;
 } Exchange;
 
@@ -31,6 +32,9 @@ const TraceGroup *meetings_pair(Meetings *meetings, int sender, int receiver, co
 const int *first_ranks(Arena *arena, int count);
 /* -1 when the rank is not in the group. */
 int group_position(const TraceGroup *group, int rank);
+
+/* Its place in its rank's file, for a message. */
+const char *exchange_place(const Meetings *meetings, const Exchange *exchange);
 
 /* Sets exchange->meeting. Ranks of a known group that disagree on kind or size are bad input. The
  * exchange must stay where it is. */

@@ -97,6 +97,13 @@ typedef struct {
     int next;
 } Edge;
 
+/* A stated wait that a stream was given. */
+typedef struct {
+    int call;
+    int op;
+} StreamWait;
+typedef LIST(StreamWait) StreamWaits;
+
 /* The host's part, with its threads merged: under Python's lock they mostly take turns. */
 typedef struct {
     int64_t from_ns, at_ns; /* a wait is blocked between the two; a launch happens at the second */
@@ -126,6 +133,7 @@ typedef struct {
     int *by_end; /* the operations, by their end */
     LIST(int) * stream_ops;
     int main_stream;
+    StreamWaits *stream_waits; /* by stream, in the order of their calls */
     LIST(Edge) edges;
     LIST(HostPoint) points;
     int *issue_points; /* by call, for those that launch */
@@ -149,6 +157,13 @@ int timeline_awaited(const Timeline *timeline, const SyncNote *note, const HostC
 bool timeline_is_in_graph(const Timeline *timeline, const GpuOp *op);
 /* When its launch, its stream and its waits so far would have let an operation start. */
 int64_t timeline_ready_ns(const Timeline *timeline, const GpuOp *op);
+
+/* The waits that a stream was given after its last operation before a call. Whoever waits for the
+ * stream then waits for those too. A view into `stream_waits`. */
+StreamWaits timeline_open_waits(const Timeline *timeline, int stream, const HostCall *call);
+/* The call that recorded a note's event, or else `call`. */
+const HostCall *timeline_record(const Timeline *timeline, const SyncNote *note,
+                                const HostCall *call);
 
 void timeline_find_gpu_waits(Timeline *timeline);
 void timeline_find_host_waits(Timeline *timeline);

@@ -290,12 +290,18 @@ int timeline_last_before(const Timeline *timeline, int stream, const HostCall *c
     return op;
 }
 
+const HostCall *timeline_record(const Timeline *timeline, const SyncNote *note,
+                                const HostCall *call) {
+    const HostCall *record =
+        map_get(&timeline->records_by_correlation, (uint64_t)note->awaited_record);
+    return record && record < call ? record : call;
+}
+
 int timeline_awaited(const Timeline *timeline, const SyncNote *note, const HostCall *call) {
     if (note->awaited_stream == NONE)
         return NONE;
-    const HostCall *record =
-        map_get(&timeline->records_by_correlation, (uint64_t)note->awaited_record);
-    if (record)
+    const HostCall *record = timeline_record(timeline, note, call);
+    if (record != call)
         return timeline_last_before(timeline, note->awaited_stream, record);
     int op = timeline_last_before(timeline, note->awaited_stream, call);
     /* Correlations rise with the calls, so they place a record that the file leaves out. */

@@ -88,14 +88,26 @@ static bool complete_platform(Arena *arena, Case *c, Assumed *assumed, Error *er
     return ok;
 }
 
+/* Most traces replay as they are, which saves reading them twice. */
+static bool run_case(const Invocation *invocation, Case *c, Assumed *assumed, cJSON **result,
+                     Error *err) {
+    Arena *arena = invocation->arena;
+    bool is_plain = !c->platform.json && c->gpus == 0;
+    if (is_plain && runner_run_one(&invocation->runner, arena, c, result, err))
+        return true;
+    if ((is_plain && err->status != STATUS_BAD_INPUT) || !complete_platform(arena, c, assumed, err))
+        return false;
+    return (!is_plain || assumed->platform) &&
+           runner_run_one(&invocation->runner, arena, c, result, err);
+}
+
 static bool answer(const Invocation *invocation, cJSON **result, Error *err) {
     Arena *arena = invocation->arena;
     Case c;
     Assumed assumed = {0};
     if (!invocation_case_from(invocation, workload_of(arena, invocation->arguments.items[0]),
                               flag_value(invocation, "--platform"), &c, err) ||
-        !apply_flags(invocation, &c, err) || !complete_platform(arena, &c, &assumed, err) ||
-        !runner_run_one(&invocation->runner, arena, &c, result, err))
+        !apply_flags(invocation, &c, err) || !run_case(invocation, &c, &assumed, result, err))
         return false;
     if (assumed.platform)
         result_warn(*result,

@@ -96,6 +96,18 @@ static void a_wait_that_did_not_bind_binds_on_a_slower_network(void **state) {
                  2 + 1e3 * json_number(alone, "results.0.time_s"), 1e-6);
 }
 
+static void a_wait_passes_through_a_stream_that_runs_nothing(void **state) {
+    KinetoWriter writer = kineto_writer(*state, 0, 2);
+    writer.states_waits = true;
+    write_collective(&writer, "allreduce", 1e6, "0, 1", 0, 0, 4000);
+    write_stream_wait(&writer, SIDE, COMM, 10);
+    write_stream_wait(&writer, COMPUTE, SIDE, 20);
+    write_launched(
+        &writer,
+        (Launched){.stream = COMPUTE, .launch_us = 30, .start_us = 4000, .duration_us = 1000});
+    assert_close(step_ms(*state, kineto_save(&writer), ""), 5, 1e-9);
+}
+
 static void ranks_wait_for_a_subgroup_whatever_their_clocks(void **state) {
     const char *trace = NULL;
     for (int rank = 0; rank < 8; rank++) {
@@ -261,6 +273,7 @@ int main(void) {
         ARENA_TEST(start_times_within_their_slack_change_nothing),
         ARENA_TEST(a_late_start_with_no_cause_is_not_replayed),
         ARENA_TEST(a_wait_that_did_not_bind_binds_on_a_slower_network),
+        ARENA_TEST(a_wait_passes_through_a_stream_that_runs_nothing),
         ARENA_TEST(ranks_wait_for_a_subgroup_whatever_their_clocks),
         ARENA_TEST(gaps_are_charged_to_the_host_and_the_loader),
         ARENA_TEST(nesting_equal_times_and_empty_events_are_no_cycle),

@@ -1,7 +1,10 @@
-/* Kineto and Chakra files, from their bytes to a widened job. Kineto is read twice, as two ranks.
+/* Kineto and Chakra files, from their bytes to a widened job. "RANK" parts the files of two ranks.
  */
 #include <assert.h>
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "tests/fuzz/support/harness.h"
 #include "traces/chakra.h"
@@ -9,6 +12,7 @@
 #include "traces/lowering.h"
 
 enum { MOST_RANKS_LOWERED = 64 };
+static const StepChoice all_steps = {.which = STEPS_ALL};
 
 static double bus_bytes_per_s(const void *context, const TraceGroup *group) {
     return 1e9;
@@ -76,17 +80,40 @@ static void lower_all(Arena *arena, const Recording *recording) {
     }
 }
 
+/* Chakra files have their rank in their name. */
+static void try_chakra(Arena *arena, const char *const *files, size_t count) {
+    char folder[] = "/tmp/prerun-fuzz-XXXXXX";
+    if (!mkdtemp(folder))
+        return;
+    TextList links = {0};
+    for (size_t rank = 0; rank < count; rank++) {
+        const char *link = arena_printf(arena, "%s/t.%zu.et", folder, rank);
+        if (symlink(files[rank], link) == 0)
+            *LIST_PUSH(arena, &links) = link;
+    }
+    Recording recording = {.path = folder};
+    Error err;
+    bool read =
+        links.count > 0 && chakra_read(arena, links, (TextList){0}, all_steps, &recording, &err);
+    for (size_t i = 0; i < links.count; i++)
+        unlink(links.items[i]);
+    rmdir(folder);
+    if (read)
+        lower_all(arena, &recording);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     Arena *arena = arena_new();
-    const char *path = harness_file(arena, data, size);
-    const char *paths[] = {path, path};
-    StepChoice all = {.which = STEPS_ALL};
-    Recording kineto = {.path = path}, chakra = {.path = path};
+    const uint8_t *mark = memmem(data, size, "RANK", 4);
+    size_t first = mark ? (size_t)(mark - data) : size;
+    const char *paths[2] = {harness_file(arena, data, first)};
+    paths[1] = mark ? harness_file(arena, mark + 4, size - first - 4) : paths[0];
+    Recording recording = {.path = paths[0]};
     Error err;
-    if (kineto_read(arena, (TextList){paths, 2, 2}, all, &kineto, &err))
-        lower_all(arena, &kineto);
-    if (chakra_read(arena, (TextList){paths, 1, 1}, (TextList){0}, all, &chakra, &err))
-        lower_all(arena, &chakra);
+    if (kineto_read(arena, (TextList){paths, 2, 2}, all_steps, &recording, &err))
+        lower_all(arena, &recording);
+    else
+        try_chakra(arena, paths, mark ? 2 : 1);
     arena_free(arena);
     return 0;
 }

@@ -124,11 +124,11 @@ static bool simulate_split(TrainingSetup setup, const int *shares, cJSON *mixed,
     return true;
 }
 
-static bool replica_has(const TrainingSetup *setup, int replica, const Device *device) {
+static int replica_count_of(const TrainingSetup *setup, int replica, const Device *device) {
+    int count = 0;
     for (int place = 0; place < replica_size(setup); place++)
-        if (trial_device(setup->trial, replica_rank(setup, replica, place)) == device)
-            return true;
-    return false;
+        count += trial_device(setup->trial, replica_rank(setup, replica, place)) == device;
+    return count;
 }
 
 /* The same batch on the replicas that have none of a device. Nothing is added when none is left,
@@ -139,7 +139,7 @@ static bool simulate_without(const TrainingSetup *setup, const Device *device, c
     TrainingSetup fewer = *setup;
     LIST(int) kept = {0};
     for (int replica = 0; replica < setup->layout.dp; replica++)
-        if (!replica_has(setup, replica, device))
+        if (replica_count_of(setup, replica, device) == 0)
             *LIST_PUSH(trial.arena, &kept) = replica;
     trial.gpus = (int)kept.count * replica_size(setup);
     fewer.trial = &trial;
@@ -195,11 +195,11 @@ static const Device *describe_devices(const TrainingSetup *setup, const int *sha
     for (int index = 0; index < trial->platform->device_count; index++) {
         const Device *device = &trial->platform->devices[index];
         double gpus = 0, sequences = 0, seconds = passes_seconds(trial, job->programs[0], device);
-        for (int i = 0, size = replica_size(setup); i < trial->gpus; i++)
-            if (trial_device(trial, replica_rank(setup, i / size, i % size)) == device) {
-                gpus++;
-                sequences += shares[i / size];
-            }
+        for (int replica = 0; replica < setup->layout.dp; replica++) {
+            int held = replica_count_of(setup, replica, device);
+            gpus += held;
+            sequences += (double)held * shares[replica];
+        }
         if (gpus == 0)
             continue;
         cJSON *entry = json_append_object(list);

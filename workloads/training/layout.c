@@ -4,8 +4,8 @@
 
 enum {
     MAX_GPUS = 1 << 20,
-    MAX_PASSES = 1 << 18,    /* micro-batches x chunks of one rank */
-    MIN_EXPERT_SLICE = 2048, /* narrower slices of an expert make poor products */
+    MAX_LAYER_PASSES = 1 << 21, /* micro-batches x layers of one replica */
+    MIN_EXPERT_SLICE = 2048,    /* narrower slices of an expert make poor products */
 };
 
 #define BAD_KEY(err, training, key, ...) BAD_INPUT(err, (training)->source.file, key, __VA_ARGS__)
@@ -106,11 +106,11 @@ static bool divide_batch(const Training *training, Layout *layout, Error *err) {
                        "dualpipe needs an even number of micro-batches, at least 2 x pp, and this "
                        "gives %lld; set global_batch to %lld",
                        count, round * (count < 2LL * p->pp ? 2LL * p->pp : count + 1));
-    if (count * layout->chunks > MAX_PASSES || batch > 1 << 30)
+    if (count * training->model.layers > MAX_LAYER_PASSES || batch > 1 << 30)
         return BAD_KEY(err, training, "global_batch",
-                       "%lld micro-batches of %d chunks on each rank are past the limit of %d "
-                       "passes; lower global_batch or raise micro_batch",
-                       count, layout->chunks, MAX_PASSES);
+                       "%lld micro-batches of %d layers for each replica are past the limit of %d "
+                       "layer passes; lower global_batch or raise micro_batch",
+                       count, training->model.layers, MAX_LAYER_PASSES);
     layout->global_batch = (int)batch;
     layout->micro_batches = (int)count;
     return true;

@@ -51,7 +51,7 @@ static PassList one_way_passes(Arena *arena, const Parallel *p, int stage, int m
         if (backward >= 0 && backward < total)
             *LIST_PUSH(arena, &passes) =
                 backward_of(p, order.items[backward], parted ? PASS_INPUT_GRAD : PASS_BACKWARD);
-        if (parted && weights >= 0)
+        if (parted && weights >= 0 && weights < total)
             *LIST_PUSH(arena, &passes) = backward_of(p, order.items[weights], PASS_WEIGHT_GRAD);
     }
     return passes;

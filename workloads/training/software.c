@@ -8,10 +8,10 @@ static const char *const keep_names[] = {"never", "pipeline", "always", NULL};
 static const char *const gradient_names[] = {"fp32", "tf32", "fp16", "bf16", NULL};
 
 #define KEY(name, type, member)                                                                    \
-    .key = name, .kind = type, .offset = offsetof(TrainingSoftware, member)
+    .key = (name), .kind = (type), .offset = offsetof(TrainingSoftware, member)
 #define FLAG(member) KEY(#member, FIELD_FLAG, member), .fallback = "false"
 #define FACTOR(member, low, high)                                                                  \
-    KEY(#member, FIELD_NUMBER, member), .fallback = "1", .min = low, .max = high
+    KEY(#member, FIELD_NUMBER, member), .fallback = "1", .min = (low), .max = (high)
 
 static const Field software_fields[] = {
     {KEY("name", FIELD_TEXT, name), .fallback = "custom", .help = "what reports call the stack"},

@@ -255,19 +255,16 @@ static const Piece *piece_of_layer(const Lowering *lowering, Pieces *pieces, int
 
 static void fill_buckets(const Lowering *lowering, HeldChunk *chunk, int rank) {
     double full = bucket_parameters(lowering, chunk->chunk);
-    Bucket open = {0};
+    Bucket open = {0}, before = {.held.dense = -1};
     for (size_t i = 0; i < chunk->pieces.count; i++) {
         open.count++;
         open.held.dense += chunk->pieces.items[i]->held.dense;
         open.held.expert += chunk->pieces.items[i]->held.expert;
         if (open.held.dense + open.held.expert < full && i + 1 < chunk->pieces.count)
             continue;
-        const Bucket *before =
-            chunk->buckets.count ? &chunk->buckets.items[chunk->buckets.count - 1] : NULL;
-        bool alike = before && before->held.dense == open.held.dense &&
-                     before->held.expert == open.held.expert;
-        open.exchange = alike ? before->exchange : exchange_of(lowering, rank, open.held, full);
-        *LIST_PUSH(lowering->job->arena, &chunk->buckets) = open;
+        bool alike = before.held.dense == open.held.dense && before.held.expert == open.held.expert;
+        open.exchange = alike ? before.exchange : exchange_of(lowering, rank, open.held, full);
+        *LIST_PUSH(lowering->job->arena, &chunk->buckets) = before = open;
         open = (Bucket){.first = (int)i + 1};
     }
 }

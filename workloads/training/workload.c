@@ -11,7 +11,7 @@ static const char *const split_names[] = {"even", "weighted", NULL};
 /* The leading names of Precision. */
 static const char *const training_precisions[] = {"fp32", "tf32", "fp16", "bf16", "fp8", NULL};
 
-#define KEY(Type, member, type) .key = #member, .kind = type, .offset = offsetof(Type, member)
+#define KEY(Type, member, type) .key = #member, .kind = (type), .offset = offsetof(Type, member)
 #define SIZE(member) KEY(Parallel, member, FIELD_INTEGER), .fallback = "1", .min = 1, .max = 4096
 
 static const Field parallel_fields[] = {

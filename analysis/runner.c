@@ -75,7 +75,8 @@ static bool read_entry(Arena *arena, const char *entry, CaseResult *out, Error *
 }
 
 /* A fabric's only case runs in the loader itself; otherwise each starts from a fresh copy of it. */
-static bool run_claimed(const Queue *queue, size_t index, const Fabric *fabric, Text *reply, Error *err) {
+static bool run_claimed(const Queue *queue, size_t index, const Fabric *fabric, Text *reply,
+                        Error *err) {
     const Batch *batch = queue->batch;
     Assignment assignment = {&batch->prepared[index], fabric};
     Text own = {.arena = arena_new()};
@@ -97,12 +98,14 @@ static bool be_loader(void *context, Text *reply, Error *err) {
     const Queue *queue = context;
     const PreparedCase *first = &queue->batch->prepared[queue->cases.items[0]];
     Fabric fabric;
-    if (first->platform && (!fabric_build(reply->arena, first->platform, first->fabric_gpus, &fabric, err) ||
-                            !fabric_load(reply->arena, &fabric, err)))
+    if (first->platform &&
+        (!fabric_build(reply->arena, first->platform, first->fabric_gpus, &fabric, err) ||
+         !fabric_load(reply->arena, &fabric, err)))
         return false;
     queue->counters->loaded = true;
     for (size_t next; (next = queue->counters->claimed++) < queue->cases.count;) {
-        if (!run_claimed(queue, queue->cases.items[next], first->platform ? &fabric : NULL, reply, err))
+        if (!run_claimed(queue, queue->cases.items[next], first->platform ? &fabric : NULL, reply,
+                         err))
             return false;
         queue->counters->finished++;
     }
@@ -110,7 +113,8 @@ static bool be_loader(void *context, Text *reply, Error *err) {
 }
 
 static void fail_case(Batch *batch, size_t index, const Error *err) {
-    batch->results[index] = (CaseResult){.status = err->status, .message = arena_printf(batch->arena, "%s", err->message)};
+    batch->results[index] = (CaseResult){.status = err->status,
+                                         .message = arena_printf(batch->arena, "%s", err->message)};
 }
 
 /* A fabric that cannot be loaded fails all its cases, but not the batch. */
@@ -119,7 +123,8 @@ static bool fail_queue(Batch *batch, Queue *queue, Error *err) {
     if (err->status == STATUS_FAILED) {
         if (queue->counters->loaded || !platform || !platform->network_import)
             return false;
-        error_write(err, STATUS_BAD_INPUT, platform->name, NULL, "SimGrid cannot load it; mend the file: %s", err->message);
+        error_write(err, STATUS_BAD_INPUT, platform->name, NULL,
+                    "SimGrid cannot load it; mend the file: %s", err->message);
     }
     queue->counters->claimed = queue->counters->finished = queue->cases.count;
     for (size_t i = 0; i < queue->cases.count; i++)
@@ -149,7 +154,8 @@ static Queue *neediest_queue(const Batch *batch) {
     for (size_t i = 0; i < batch->queues.count; i++) {
         Queue *queue = batch->queues.items[i];
         double waiting = (double)queue->cases.count - (double)queue->counters->claimed;
-        double need = waiting * batch->prepared[queue->cases.items[0]].c.gpus / (queue->loaders + 1);
+        double need =
+            waiting * batch->prepared[queue->cases.items[0]].c.gpus / (queue->loaders + 1);
         if (waiting > queue->loaders && need > most) {
             most = need;
             neediest = queue;
@@ -160,7 +166,9 @@ static Queue *neediest_queue(const Batch *batch) {
 
 static size_t loader_limit(const Runner *runner) {
     cpu_set_t cores;
-    int jobs = runner->jobs > 0 ? runner->jobs : sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+    int jobs = runner->jobs > 0                                  ? runner->jobs
+               : sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores)
+                                                                 : 1;
     return jobs < MOST_LOADERS ? (size_t)jobs : MOST_LOADERS;
 }
 
@@ -208,7 +216,8 @@ static bool run_queues(Batch *batch, Error *err) {
             break;
         if (!queue) {
             healthy = collect_finished(batch, &loaders, err);
-        } else if ((healthy = child_start(be_loader, queue, &loaders.children[loaders.count], err))) {
+        } else if ((healthy =
+                        child_start(be_loader, queue, &loaders.children[loaders.count], err))) {
             queue->loaders++;
             loaders.queues[loaders.count++] = queue;
         }
@@ -254,13 +263,17 @@ static bool form_queues(Batch *batch, const Case *cases, Error *err) {
 
 bool runner_run(const Runner *runner, Arena *arena, const Case *cases, size_t count,
                 CaseResult *results, Error *err) {
-    Batch batch = {.runner = runner, .arena = arena, .results = results, .count = count,
+    Batch batch = {.runner = runner,
+                   .arena = arena,
+                   .results = results,
+                   .count = count,
                    .prepared = ARENA_ARRAY(arena, PreparedCase, count),
                    .digests = ARENA_ARRAY(arena, uint64_t, count)};
     if (!form_queues(&batch, cases, err))
         return false;
     size_t bytes = (batch.queues.count + 1) * sizeof(Counters);
-    Counters *counters = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    Counters *counters =
+        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (counters == MAP_FAILED)
         return FAILED(err, "cannot share memory with the workers: %s", strerror(errno));
     for (size_t i = 0; i < batch.queues.count; i++)
@@ -271,7 +284,7 @@ bool runner_run(const Runner *runner, Arena *arena, const Case *cases, size_t co
 }
 
 bool runner_run_one(const Runner *runner, Arena *arena, const Case *c, cJSON **result, Error *err) {
-    CaseResult outcome;
+    CaseResult outcome = {0};
     if (!runner_run(runner, arena, c, 1, &outcome, err))
         return false;
     *result = outcome.json;

@@ -29,11 +29,14 @@ static void describe_link(const LinkUse *use, double time_s, cJSON *link) {
         double sum = 0;
         for (int slice = 0; slice < PROFILE_SLICES / PROFILE_POINTS; slice++)
             sum += use->profile[point * PROFILE_SLICES / PROFILE_POINTS + slice];
-        cJSON_AddItemToArray(load, cJSON_CreateNumber(round(fabs(sum) * PROFILE_POINTS / PROFILE_SLICES * 1000) / 1000));
+        cJSON_AddItemToArray(
+            load,
+            cJSON_CreateNumber(round(fabs(sum) * PROFILE_POINTS / PROFILE_SLICES * 1000) / 1000));
     }
 }
 
-static void describe_faults(const Trial *trial, const Outcome *outcome, cJSON *network, cJSON *result) {
+static void describe_faults(const Trial *trial, const Outcome *outcome, cJSON *network,
+                            cJSON *result) {
     if (trial->scenario->links.count + trial->scenario->dead_switches.count == 0)
         return;
     cJSON_AddNumberToObject(network, "faulty_link_count", (double)outcome->faulty_cables.count);
@@ -44,9 +47,12 @@ static void describe_faults(const Trial *trial, const Outcome *outcome, cJSON *n
         int tier = trial->scenario->links.items[i].tier - 1;
         bool exists = tier < 0;
         for (size_t cable = 0; !exists && cable < trial->fabric->cables.count; cable++)
-            exists = (int)trial->fabric->cables.items[cable].tier == tier && !trial->fabric->cables.items[cable].unlimited;
+            exists = (int)trial->fabric->cables.items[cable].tier == tier &&
+                     !trial->fabric->cables.items[cable].unlimited;
         if (!exists)
-            result_warn(result, "A fabric of %d GPUs has no %s links, so the scenario's fault there changes nothing.",
+            result_warn(result,
+                        "A fabric of %d GPUs has no %s links, so the scenario's fault there "
+                        "changes nothing.",
                         trial->fabric->gpu_count, tier_names[tier]);
     }
 }
@@ -62,7 +68,8 @@ static void describe_network(const Trial *trial, const Outcome *outcome, cJSON *
         cJSON_AddStringToObject(tier, "tier", tier_names[i]);
         cJSON_AddNumberToObject(tier, "bytes", use->bytes);
         cJSON_AddNumberToObject(tier, "links", use->links);
-        cJSON_AddNumberToObject(tier, "mean_share", share_of(use->bytes, use->bytes_per_s, outcome->time_s));
+        cJSON_AddNumberToObject(tier, "mean_share",
+                                share_of(use->bytes, use->bytes_per_s, outcome->time_s));
         cJSON_AddNumberToObject(tier, "peak_share", fmin(1, use->peak_share));
     }
     cJSON *links = cJSON_AddArrayToObject(network, "links");
@@ -92,7 +99,8 @@ static void describe_stragglers(const Trial *trial, const Outcome *outcome, cJSO
     for (int place = 0; place < SLOW_RANKS_NAMED; place++) {
         int worst = -1;
         for (int rank = 0; rank < trial->gpus; rank++)
-            if (!named[rank] && (worst < 0 || outcome->rank_slowdown[rank] > outcome->rank_slowdown[worst]))
+            if (!named[rank] &&
+                (worst < 0 || outcome->rank_slowdown[rank] > outcome->rank_slowdown[worst]))
                 worst = rank;
         if (worst < 0 || outcome->rank_slowdown[worst] < 1.0005)
             break;
@@ -101,14 +109,17 @@ static void describe_stragglers(const Trial *trial, const Outcome *outcome, cJSO
         cJSON *entry = json_append_object(slowest);
         cJSON_AddNumberToObject(entry, "rank", worst);
         if (trial->fabric)
-            cJSON_AddStringToObject(entry, "node", trial->fabric->node_names[trial->rank_gpus[worst] / trial->platform->gpus_per_node]);
+            cJSON_AddStringToObject(entry, "node",
+                                    trial->fabric->node_names[trial->rank_gpus[worst] /
+                                                              trial->platform->gpus_per_node]);
         cJSON_AddNumberToObject(entry, "slowdown", outcome->rank_slowdown[worst]);
     }
     /* A rank waited for it when it spent less time in kernels, yet could not finish the step. */
     int waiting = 0;
     double waited_s = 0;
     for (int rank = 0; rank < trial->gpus; rank++) {
-        double saved_s = outcome->rank_kernel_s[rank] * (outcome->rank_slowdown[guilty] / outcome->rank_slowdown[rank] - 1);
+        double saved_s = outcome->rank_kernel_s[rank] *
+                         (outcome->rank_slowdown[guilty] / outcome->rank_slowdown[rank] - 1);
         waiting += saved_s > 1e-4 * outcome->time_s;
         waited_s += saved_s > 1e-4 * outcome->time_s ? saved_s : 0;
     }
@@ -116,7 +127,8 @@ static void describe_stragglers(const Trial *trial, const Outcome *outcome, cJSO
     cJSON_AddNumberToObject(stragglers, "mean_wait_s", waiting > 0 ? waited_s / waiting : 0);
 }
 
-void trial_describe_cluster(const Trial *trial, const Job *job, const Outcome *outcome, cJSON *result) {
+void trial_describe_cluster(const Trial *trial, const Job *job, const Outcome *outcome,
+                            cJSON *result) {
     if (trial->fabric && !trial->c->skip_blame) {
         describe_network(trial, outcome, result);
         const LinkUse *guilty = guilty_link(trial, outcome);
@@ -125,6 +137,11 @@ void trial_describe_cluster(const Trial *trial, const Job *job, const Outcome *o
     }
     if (outcome->devices_differed && !trial->c->skip_blame && job->rank_count == trial->gpus)
         describe_stragglers(trial, outcome, result);
+    if (job->driver &&
+        (trial->scenario->gc_pauses.fraction > 0 || trial->scenario->sequence_spread > 0))
+        result_warn(result,
+                    "gc_pauses and sequence_spread describe a training step; they do not model a "
+                    "server's pauses or its requests' lengths.");
     if (trial->c->timeline)
         timeline_describe(trial->arena, job, outcome, result);
 }

@@ -22,17 +22,25 @@ struct Faults {
     LIST(Harm) harms;
 };
 
+/* Reports write "spines" for all the spines that a leaf sprays over, and likewise the others. */
+static bool names_vertex(const char *name, const Vertex *vertex) {
+    return names_match(name, vertex->name) ||
+           (vertex->kind == VERTEX_LEAF && names_match(name, "leaves")) ||
+           (vertex->kind == VERTEX_SPINE && names_match(name, "spines")) ||
+           (vertex->kind == VERTEX_CORE && names_match(name, "cores"));
+}
+
 static bool is_named(const Fabric *fabric, const Cable *cable, const char *name) {
-    const char *lower = fabric->vertices.items[cable->lower].name;
-    const char *upper = fabric->vertices.items[cable->upper].name;
+    const Vertex *lower = &fabric->vertices.items[cable->lower];
+    const Vertex *upper = &fabric->vertices.items[cable->upper];
     const char *arrow = strstr(name, "->");
     if (!arrow)
-        return names_match(name, cable->name) || names_match(name, lower) ||
-               names_match(name, upper);
+        return names_match(name, cable->name) || names_vertex(name, lower) ||
+               names_vertex(name, upper);
     char from[128];
     snprintf(from, sizeof from, "%.*s", (int)(arrow - name), name);
-    return (names_match(from, lower) && names_match(arrow + 2, upper)) ||
-           (names_match(from, upper) && names_match(arrow + 2, lower));
+    return (names_vertex(from, lower) && names_vertex(arrow + 2, upper)) ||
+           (names_vertex(from, upper) && names_vertex(arrow + 2, lower));
 }
 
 static bool refuse_choice(Arena *arena, const Fabric *fabric, const LinkFault *fault, Source source,

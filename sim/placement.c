@@ -95,6 +95,11 @@ bool placement_fabric_gpus(Arena *arena, const Scenario *scenario, const Platfor
             spanned = fmax(spanned, trailing_number(names.items[i]) + 1);
     }
     bool fixed = platform->nodes > 0 || platform->network_import;
+    if (claims.count > 1 && platform->nodes > 0 && claimed > platform->nodes)
+        return BAD_SOURCE(err, scenario->source,
+                          "the job, its neighbours and storage need %.0f nodes, and "
+                          "the platform has %d; make them smaller, or raise platform.nodes",
+                          claimed, platform->nodes);
     double gpus = fmax(claimed, fixed ? 0 : spanned) * platform->gpus_per_node;
     if (gpus > MAX_FABRIC_GPUS && gpus > job_gpus + platform->gpus_per_node)
         return BAD_SOURCE(err, scenario->source,

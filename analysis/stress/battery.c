@@ -24,10 +24,9 @@ const Hardship battery[] = {
     {"jitter", "each pass varies by $", "{'jitter':$}", NEEDS_NOTHING, KNOB_SHARE, 0.02, 0.5,
      "an assumption"},
     {"gc pauses", "a few ranks pause $", "{'gc_pauses':{'fraction':@ranks,'duration':$}}",
-     NEEDS_NOTHING, KNOB_SECONDS, 0.2, 60,
-     "pauses last hundreds of milliseconds: " STRAGGLER_STUDY},
-    {"uneven sequences", "micro-batches vary by $", "{'sequence_spread':$}", NEEDS_NOTHING,
-     KNOB_SHARE, 0.1, 0.5, "it affects 21% of jobs; the size is an assumption: " STRAGGLER_STUDY},
+     NEEDS_STEP, KNOB_SECONDS, 0.2, 60, "pauses last hundreds of milliseconds: " STRAGGLER_STUDY},
+    {"uneven sequences", "micro-batches vary by $", "{'sequence_spread':$}", NEEDS_STEP, KNOB_SHARE,
+     0.1, 0.5, "it affects 21% of jobs; the size is an assumption: " STRAGGLER_STUDY},
     {"power cap", "GPUs are capped at $", "{'power_cap_w':$}", NEEDS_NOTHING, KNOB_POWER, 0.3, 0.6,
      "an assumption: 70% of the device's limit"},
     {"random placement", "nodes are drawn at random", "{'placement':'random'}", NEEDS_SPINE,
@@ -82,8 +81,11 @@ static const char *first_vertex(const Fabric *fabric, VertexKind kind) {
     return NULL;
 }
 
-const char *hardship_obstacle(const Hardship *hardship, const Fabric *fabric, int gpus) {
-    if (hardship->need != NEEDS_NOTHING && gpus <= fabric->platform->gpus_per_node)
+const char *hardship_obstacle(const Hardship *hardship, const Fabric *fabric, int gpus,
+                              bool has_step) {
+    if (hardship->need == NEEDS_STEP && !has_step)
+        return "these happen to a training step";
+    if (hardship->need >= NEEDS_NETWORK && gpus <= fabric->platform->gpus_per_node)
         return "the job sits on one node";
     if ((hardship->need == NEEDS_SPINE && !first_vertex(fabric, VERTEX_SPINE)))
         return "this fabric has no spine";

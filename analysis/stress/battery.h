@@ -3,7 +3,7 @@
 
 #include "platforms/fabric.h"
 
-typedef enum { NEEDS_NOTHING, NEEDS_NETWORK, NEEDS_SPINE } Need;
+typedef enum { NEEDS_NOTHING, NEEDS_STEP, NEEDS_NETWORK, NEEDS_SPINE } Need;
 
 /* How a level, which is 0 for no harm, becomes the knob's value. */
 typedef enum {
@@ -32,10 +32,14 @@ extern const Hardship battery[];
 extern const size_t battery_size;
 
 /* NULL when the hardship applies to a job of `gpus` on this fabric, else why not. */
-const char *hardship_obstacle(const Hardship *hardship, const Fabric *fabric, int gpus);
+const char *hardship_obstacle(const Hardship *hardship, const Fabric *fabric, int gpus,
+                              bool has_step);
 
 /* The knob at a level, for people. */
-const char *hardship_value_text(Arena *arena, const Hardship *hardship, const Fabric *fabric, double level);
+const char *hardship_value_text(Arena *arena, const Hardship *hardship, const Fabric *fabric,
+                                double level);
 double hardship_value(const Hardship *hardship, const Fabric *fabric, double level);
-const char *hardship_text(Arena *arena, const Hardship *hardship, const Fabric *fabric, double level);
-const char *hardship_scenario(Arena *arena, const Hardship *hardship, const Fabric *fabric, int gpus, double level);
+const char *hardship_text(Arena *arena, const Hardship *hardship, const Fabric *fabric,
+                          double level);
+const char *hardship_scenario(Arena *arena, const Hardship *hardship, const Fabric *fabric,
+                              int gpus, double level);

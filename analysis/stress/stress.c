@@ -124,10 +124,11 @@ static bool run_standard_levels(Stress *stress, Error *err) {
     size_t count = 0;
     for (size_t i = 0; i < battery_size; i++) {
         Search *search = &stress->searches[i];
-        *search = (Search){.hardship = &battery[i],
-                           .tolerated.slowdown = 1,
-                           .obstacle =
-                               hardship_obstacle(&battery[i], &stress->fabric, stress->base->gpus)};
+        *search =
+            (Search){.hardship = &battery[i],
+                     .tolerated.slowdown = 1,
+                     .obstacle = hardship_obstacle(&battery[i], &stress->fabric, stress->base->gpus,
+                                                   json_at(stress->baseline, "step_time_s"))};
         if (!search->obstacle &&
             !make_case(stress, &battery[i], battery[i].standard_level, &cases[count++], err))
             return false;

@@ -46,6 +46,8 @@ static void links_carry_what_faults_leave_them(void **state) {
     assert_close(across_s(*state, "{'links':[{'tier':'spine','capacity':0.5}]}"), 0.040, 1e-6);
     assert_close(across_s(*state, "{'links':[{'name':'node1.nic0','capacity':0.25}]}"), 0.080,
                  1e-6);
+    assert_close(across_s(*state, "{'links':[{'name':'leaf0 -> spines','capacity':0.25}]}"), 0.080,
+                 1e-6);
     /* Half the data has moved when the fault begins. */
     assert_close(across_s(*state, "{'links':[{'tier':'spine','capacity':0.5,'start':'10ms'}]}"),
                  0.030, 1e-6);

@@ -5,12 +5,11 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "reports/scale_figures.h"
 
 enum { MAX_COLUMNS = 24, TERMINAL_DRIVERS = 3 };
 /* Chances below this are left to the page and the JSON. */
 static const double least_chance = 0.05;
-
-typedef LIST(const cJSON *) JsonList;
 
 static double percent(const cJSON *json, const char *path) {
     return 100 * json_number(json, path);
@@ -147,74 +146,6 @@ static void add_curve(const cJSON *result, const JsonList *curve, Document *docu
     Table *table = curve_table(result, wide, document);
     for (size_t i = 0; i < curve->count; i++)
         add_curve_row(result, curve->items[i], wide, document_arena(document), table);
-}
-
-static void add_bands_table(const JsonList *curve, Document *document) {
-    Table *table = document_table(
-        document, "bands", (const char *const[]){"GPUs", "Figure", "Low", "Mid", "High", NULL});
-    const char *const ends[] = {"low", "mid", "high"};
-    for (size_t i = 0; i < curve->count; i++) {
-        const cJSON *band = NULL;
-        cJSON_ArrayForEach (band, curve->items[i]) {
-            if (!cJSON_IsObject(band) || !json_at(band, "mid"))
-                continue;
-            double gpus = json_number(curve->items[i], "gpus");
-            table_number(table, gpus, "%.0f", gpus);
-            table_text(table, "%s", band->string);
-            for (size_t end = 0; end < COUNT_OF(ends); end++)
-                table_number(table, json_number(band, ends[end]), "%.4g",
-                             json_number(band, ends[end]));
-        }
-    }
-}
-
-static void add_marks(Chart *chart, const char *name, const cJSON *list, const char *path) {
-    bool started = false;
-    const cJSON *item = NULL;
-    cJSON_ArrayForEach (item, list) {
-        double efficiency = json_number(item, path);
-        if (!isfinite(efficiency))
-            continue;
-        if (!started)
-            chart_series(chart, name, SERIES_POINTS);
-        started = true;
-        chart_point(chart, json_number(item, "gpus"), efficiency, efficiency, efficiency, NULL);
-    }
-}
-
-static void add_band_chart(const cJSON *result, const JsonList *curve, Document *document) {
-    Chart *chart =
-        document_chart(document, "Efficiency, with its 90% band",
-                       (Axis){"GPUs", .logarithmic = true}, (Axis){"Efficiency", .percent = true});
-    chart_series(chart, "predicted", SERIES_BAND);
-    for (size_t i = 0; i < curve->count; i++) {
-        const cJSON *point = curve->items[i];
-        chart_point(chart, json_number(point, "gpus"), json_number(point, "efficiency.mid"),
-                    json_number(point, "efficiency.low"), json_number(point, "efficiency.high"),
-                    NULL);
-    }
-    add_marks(chart, "measured", json_at(result, "measured"), "efficiency");
-    add_marks(chart, "worth a benchmark", json_at(result, "validate"), "expected.efficiency.mid");
-    if (cJSON_IsNumber(json_at(result, "knee.gpus")))
-        chart_mark(chart, json_number(result, "knee.gpus"), "knee");
-}
-
-static void add_cause_bars(const JsonList *curve, Document *document) {
-    Chart *bars = NULL;
-    for (size_t i = 0; i < curve->count; i++) {
-        const cJSON *point = curve->items[i], *cause = NULL;
-        const char *bar =
-            arena_printf(document_arena(document), "%.0f", json_number(point, "gpus"));
-        cJSON_ArrayForEach (cause, json_at(point, "breakdown_s")) {
-            double share = cause->valuedouble / json_number(point, "step_time_s.mid");
-            if (!(share >= 0.001))
-                continue;
-            if (!bars)
-                bars = document_bars(document, "Where the step goes, by GPU count",
-                                     (Axis){"Share of the step", .percent = true});
-            chart_bar_part(bars, bar, cause->string, share);
-        }
-    }
 }
 
 static void add_knee(const cJSON *knee, Document *document) {
@@ -360,17 +291,6 @@ static void add_assumed(const cJSON *result, Document *document) {
         document_fact(document, "Assumed", "%s", text_chars(&text));
 }
 
-static void add_ranges_table(const cJSON *result, Document *document) {
-    Table *table =
-        document_table(document, "assumed",
-                       (const char *const[]){"Assumed input", "90% range at the last count", NULL});
-    const cJSON *item = NULL;
-    cJSON_ArrayForEach (item, json_at(result, "assumed")) {
-        table_text(table, "%s", json_text(item, "name"));
-        table_text(table, "%s", json_text(item, "range"));
-    }
-}
-
 static void add_basis(const cJSON *result, Document *document) {
     Arena *arena = document_arena(document);
     document_heading(document, "What the band rests on");
@@ -393,7 +313,7 @@ void report_scale(const cJSON *result, Document *document) {
     add_finding(result, document);
     add_curve(result, &curve, document);
     if (curve.count > 1) {
-        add_band_chart(result, &curve, document);
+        scale_band_chart(result, &curve, document);
         add_knee(json_at(result, "knee"), document);
         add_bottleneck(last_of(json_at(result, "points")), document);
     }
@@ -402,8 +322,6 @@ void report_scale(const cJSON *result, Document *document) {
     add_benchmarks(result, document);
     add_basis(result, document);
     document_set_page_only(document, true);
-    add_ranges_table(result, document);
-    add_cause_bars(&curve, document);
-    add_bands_table(&curve, document);
+    scale_page_figures(result, &curve, document);
     document_set_page_only(document, false);
 }

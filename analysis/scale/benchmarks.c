@@ -12,7 +12,7 @@
 static const double start_up_s = 300, timed_steps = 20, timed_serving_s = 300;
 /* A knee less sure than this is worth a benchmark of its own. */
 static const double settled_knee = 0.8;
-enum { MAX_CANDIDATES = 12, MAX_FOR_BAND = MAX_BENCHMARKS - 1 };
+enum { MAX_CANDIDATES = 12 };
 
 double benchmark_gpu_hours(const Study *study, size_t point) {
     double timed_s = study->curve.metrics[0].is_rate
@@ -71,13 +71,14 @@ static bool is_measured(const Study *study, size_t point) {
     return false;
 }
 
-/* The unmeasured counts up to the target: all of them, or the first, the smallest and the largest.
+/* The unmeasured counts up to the target: all of them, or the first, the knee, the smallest and the
+ * largest.
  */
-static size_t list_candidates(const Study *study, size_t *candidates) {
+static size_t list_candidates(const Study *study, const Knee *knee, size_t *candidates) {
     size_t count = 0;
     for (size_t p = 0; p <= study->target; p++)
-        if (!is_measured(study, p) &&
-            (p == 0 || p == study->first || study->target - p < MAX_CANDIDATES - 2))
+        if (!is_measured(study, p) && (p == 0 || p == study->first || p == knee->point ||
+                                       study->target - p < MAX_CANDIDATES - 3))
             candidates[count++] = p;
     return count;
 }
@@ -89,34 +90,6 @@ static int compare_sets(const void *a, const void *b) {
     return memcmp(x->points, y->points, sizeof x->points);
 }
 
-Benchmarks benchmarks_choose(const Study *study) {
-    size_t candidates[MAX_CANDIDATES], count = list_candidates(study, candidates);
-    LIST(Benchmarks) sets = {0};
-    *LIST_PUSH(study->arena, &sets) = (Benchmarks){0};
-    for (size_t i = 0; i < count; i++) {
-        double gpu_hours = benchmark_gpu_hours(study, candidates[i]);
-        for (size_t without = sets.count; without-- > 0;) {
-            Benchmarks set = sets.items[without];
-            if (set.count == MAX_FOR_BAND)
-                continue;
-            set.points[set.count++] = candidates[i];
-            set.gpu_hours += gpu_hours;
-            *LIST_PUSH(study->arena, &sets) = set;
-        }
-    }
-    qsort(sets.items, sets.count, sizeof *sets.items, compare_sets);
-    size_t best = 0;
-    double least = INFINITY;
-    for (size_t i = 0; i < sets.count && least > study->question->tolerance; i++) {
-        double left = benchmarks_leave(study, &sets.items[i]);
-        if (left <= study->question->tolerance || left < 0.95 * least) {
-            least = left;
-            best = i;
-        }
-    }
-    return sets.items[best];
-}
-
 static bool has_point(const Benchmarks *benchmarks, size_t point) {
     for (size_t i = 0; i < benchmarks->count; i++)
         if (benchmarks->points[i] == point)
@@ -124,15 +97,36 @@ static bool has_point(const Benchmarks *benchmarks, size_t point) {
     return false;
 }
 
-static void add_knee_point(const Study *study, const Knee *knee, Benchmarks *benchmarks) {
-    if (!knee->found || knee_probability(knee) >= settled_knee || is_measured(study, knee->point) ||
-        has_point(benchmarks, knee->point))
-        return;
-    size_t at = benchmarks->count++;
-    for (; at > 0 && benchmarks->points[at - 1] > knee->point; at--)
-        benchmarks->points[at] = benchmarks->points[at - 1];
-    benchmarks->points[at] = knee->point;
-    benchmarks->gpu_hours += benchmark_gpu_hours(study, knee->point);
+Benchmarks benchmarks_choose(const Study *study, const Knee *knee) {
+    size_t candidates[MAX_CANDIDATES], count = list_candidates(study, knee, candidates);
+    LIST(Benchmarks) sets = {0};
+    *LIST_PUSH(study->arena, &sets) = (Benchmarks){0};
+    for (size_t i = 0; i < count; i++) {
+        double gpu_hours = benchmark_gpu_hours(study, candidates[i]);
+        for (size_t without = sets.count; without-- > 0;) {
+            Benchmarks set = sets.items[without];
+            if (set.count == MAX_BENCHMARKS)
+                continue;
+            set.points[set.count++] = candidates[i];
+            set.gpu_hours += gpu_hours;
+            *LIST_PUSH(study->arena, &sets) = set;
+        }
+    }
+    qsort(sets.items, sets.count, sizeof *sets.items, compare_sets);
+    bool tests_knee =
+        knee->found && knee_probability(knee) < settled_knee && !is_measured(study, knee->point);
+    size_t best = 0;
+    double least = INFINITY;
+    for (size_t i = 0; i < sets.count && least > study->question->tolerance; i++) {
+        if (tests_knee && !has_point(&sets.items[i], knee->point))
+            continue;
+        double left = benchmarks_leave(study, &sets.items[i]);
+        if (left <= study->question->tolerance || left < 0.95 * least) {
+            least = left;
+            best = i;
+        }
+    }
+    return sets.items[best];
 }
 
 /* The largest point below this one that is measured or comes earlier in the set; -1 for none. */
@@ -190,8 +184,7 @@ static void add_benchmark(const Study *study, const Knee *knee, const Benchmarks
 }
 
 void scale_add_benchmarks(const Study *study, const Knee *knee, cJSON *result) {
-    Benchmarks benchmarks = benchmarks_choose(study);
-    add_knee_point(study, knee, &benchmarks);
+    Benchmarks benchmarks = benchmarks_choose(study, knee);
     cJSON *list = cJSON_AddArrayToObject(result, "validate");
     for (size_t i = 0; i < benchmarks.count; i++)
         add_benchmark(study, knee, &benchmarks, i, json_append_object(list));

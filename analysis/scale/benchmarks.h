@@ -3,7 +3,7 @@
 
 #include "analysis/scale/knee.h"
 
-enum { MAX_BENCHMARKS = 4 };
+enum { MAX_BENCHMARKS = 3 };
 
 typedef struct {
     size_t points[MAX_BENCHMARKS]; /* rising */
@@ -17,9 +17,9 @@ double benchmark_gpu_hours(const Study *study, size_t point);
  * the efficiency's, as a share, and the first metric's, relative to its middle. */
 double benchmarks_leave(const Study *study, const Benchmarks *benchmarks);
 
-/* The cheapest set that leaves no more than the question's tolerance; when none does, the one that
- * leaves the least. */
-Benchmarks benchmarks_choose(const Study *study);
+/* The cheapest set that leaves no more than the question's tolerance, or else the one that leaves
+ * the least. It includes a knee that is in doubt. */
+Benchmarks benchmarks_choose(const Study *study, const Knee *knee);
 
 /* Adds "validate", "skip_gpus" and "tolerance". */
 void scale_add_benchmarks(const Study *study, const Knee *knee, cJSON *result);

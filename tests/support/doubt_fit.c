@@ -9,9 +9,10 @@ enum { FIT_DRAWS = 400, MAX_STEPS = 6 };
 /* Each range moves on a grid of this ratio, so that the fits meet the same points. */
 static const double grid_ratio = 1.4;
 /* What a step from the guess must gain, squared, in the loss of one source. */
-static const double pull_to_guess = 5e-4;
+static const double pull_to_guess = 2e-4;
 /* The first step time's error is larger than an efficiency's, and is not the band's main job. */
 static const double level_weight = 0.3;
+static const double usual_loss = 0.03;
 
 #define FITTED(member, guess)                                                                      \
     { #member, offsetof(Doubt, member), guess }
@@ -57,10 +58,12 @@ static double pinball(double probability, double quantile, double measured) {
     return (measured - quantile) * (probability - (measured < quantile));
 }
 
-/* Least, on average, when the three lines are the true percentiles. */
+/* Least, on average, when the three lines are the true percentiles. A miss far beyond the usual
+ * counts only by its logarithm, so that one odd series cannot set the ranges for all. */
 static double band_loss(Band band, double measured) {
-    return pinball(0.05, band.low, measured) + pinball(0.5, band.mid, measured) +
-           pinball(0.95, band.high, measured);
+    double loss = pinball(0.05, band.low, measured) + pinball(0.5, band.mid, measured) +
+                  pinball(0.95, band.high, measured);
+    return usual_loss * log1p(loss / usual_loss);
 }
 
 static double log_band_loss(Band band, double measured) {

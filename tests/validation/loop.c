@@ -13,7 +13,7 @@
 
 enum { CLUSTERS = 6, DOUBLINGS = 6 };
 static const Runner runner = {0};
-static const double tolerance = 0.03;
+static const double tolerance = 0.05;
 
 typedef struct {
     const char *platform;
@@ -170,8 +170,9 @@ static double follow(Scores *scores, Study *study, const Hidden *hidden, Strateg
     study_draw(study, arena, luck, &measured);
     double start = benchmarks_leave(study, &(Benchmarks){0}), width = start, gpu_hours = 0;
     while (width > tolerance && measured.count < DOUBLINGS) {
-        size_t next =
-            strategy == &scores->doubling ? measured.count : benchmarks_choose(study).points[0];
+        Knee knee = knee_find(study);
+        size_t next = strategy == &scores->doubling ? measured.count
+                                                    : benchmarks_choose(study, &knee).points[0];
         *LIST_PUSH(arena, &measured) =
             (Measured){.gpus = study->points[next].gpus,
                        .value = json_number(hidden->runs[next].json, "step_time_s")};

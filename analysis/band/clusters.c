@@ -7,7 +7,6 @@
 
 static const double best_bandwidth_excess = -0.25;
 static const double jitter_spread = 0.5;
-static const double decay_spread = 0.7;
 
 typedef struct {
     Luck *luck;
@@ -78,7 +77,8 @@ static void draw_slowest_gpu(const Clusters *clusters) {
 }
 
 /* Beyond two nodes, or beyond what a calibration measured, the bandwidth that a job reaches decays
- * and wanders with each doubling, and each new tier of switches may cost some more. */
+ * (in half the clusters) and wanders with each doubling, and each new tier of switches may cost
+ * some more. */
 static void draw_bandwidth_drift(const Clusters *clusters, Arena *arena) {
     const Doubt *doubt = &clusters->calibration->doubt;
     const double *decay = luck_normals(clusters->luck, LUCK_DECAY, 0);
@@ -95,8 +95,8 @@ static void draw_bandwidth_drift(const Clusters *clusters, Arena *arena) {
         const double *step = luck_normals(clusters->luck, LUCK_BANDWIDTH_STEP, p);
         const double *tier = luck_normals(clusters->luck, LUCK_BANDWIDTH_TIER, point->reach);
         for (size_t d = 0; d < clusters->luck->draw_count; d++) {
-            drift[d] += doubt->bandwidth_decay * exp(decay_spread * decay[d]) * doublings +
-                        walk * step[d] + tier_spread * fmax(tier[d], 0);
+            drift[d] += doubt->bandwidth_decay * fmax(decay[d], 0) * doublings + walk * step[d] +
+                        tier_spread * fmax(tier[d], 0);
             double *excess =
                 &clusters->draws[d * clusters->point_count + p][TUNING_NETWORK_BANDWIDTH];
             *excess = fmax((1 + *excess) * exp(fmin(drift[d], 10)) - 1, best_bandwidth_excess);

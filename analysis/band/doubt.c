@@ -9,8 +9,9 @@
 static const Field doubt_fields[] = {
     RANGE(bandwidth_spread, "0.25", 0.001, 2,
           "spread of the network bandwidth reached on two nodes, on the slow side (assumed)"),
-    RANGE(bandwidth_decay, "0.029", 0, 1,
-          "typical share of that bandwidth lost with each doubling of the nodes (fitted)"),
+    RANGE(bandwidth_decay, "0.05", 0, 1,
+          "spread, on the slow side only, of the share of it lost with each doubling of the nodes "
+          "(fitted)"),
     RANGE(bandwidth_walk, "0.05", 0, 1, "spread that each doubling adds to it (assumed)"),
     RANGE(tier_spread, "0.1", 0, 2,
           "spread that each further tier of switches adds to it (assumed)"),
@@ -27,7 +28,7 @@ static const Field doubt_fields[] = {
     RANGE(overhead_spread, "0.98", 0, 2,
           "spread, on the slow side, of the time that a step pays once: gradient exchange, "
           "optimizer and host (fitted)"),
-    RANGE(doubling_error, "0.005", 0, 0.5, "error that each doubling of the GPUs adds (fitted)"),
+    RANGE(doubling_error, "0.0036", 0, 0.5, "error that each doubling of the GPUs adds (fitted)"),
     RANGE(tier_error, "0.005", 0, 0.5,
           "error added by the second node and by each further tier of switches (assumed)"),
     RANGE(run_noise, "0.003", 0, 0.5, "difference between allocations of one size (assumed)"),

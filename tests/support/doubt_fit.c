@@ -21,7 +21,7 @@ static const struct {
     size_t offset;
     double guess;
 } fitted[] = {
-    FITTED(bandwidth_decay, 0.04), FITTED(slow_gpu_tail, 0.005), FITTED(overhead_spread, 0.5),
+    FITTED(bandwidth_decay, 0.05), FITTED(slow_gpu_tail, 0.005), FITTED(overhead_spread, 0.5),
     FITTED(doubling_error, 0.005), FITTED(level_error, 0.1),
 };
 

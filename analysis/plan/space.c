@@ -54,19 +54,21 @@ static bool is_done(const Walk *walk) {
     return walk->first_only && walk->found.fitting.count > 0;
 }
 
-/* The first stage nearly always needs the most, so it is asked first. */
 static bool fits(Walk *walk, const Layout *layout, double *peak_bytes) {
     const Problem *problem = walk->problem;
-    TrainingMemory memory = training_stage_memory(&walk->training, layout, 0);
-    if (memory.peak <= problem->capacity_bytes && walk->training.parallel.pp > 1)
-        memory = training_memory(&walk->training, layout);
-    *peak_bytes = memory.peak;
-    if (memory.peak > problem->capacity_bytes) {
+    double host_bytes = 0;
+    *peak_bytes = 0;
+    for (int stage = 0; stage < walk->training.parallel.pp; stage++) {
+        TrainingMemory memory = training_stage_memory(&walk->training, layout, stage);
+        *peak_bytes = fmax(*peak_bytes, memory.peak);
+        host_bytes = fmax(host_bytes, memory.host);
+        if (memory.peak <= problem->capacity_bytes)
+            continue;
         if (walk->found.least_bytes == 0 || memory.peak < walk->found.least_bytes)
             walk->found.least_bytes = memory.peak;
         return false;
     }
-    bool host_fits = problem->host_bytes_per_gpu == 0 || memory.host <= problem->host_bytes_per_gpu;
+    bool host_fits = problem->host_bytes_per_gpu == 0 || host_bytes <= problem->host_bytes_per_gpu;
     walk->found.host_limited |= !host_fits;
     return host_fits;
 }

@@ -51,7 +51,7 @@ typedef struct {
 typedef struct {
     LIST(Candidate) fitting;
     int too_large;      /* layouts that divide, but do not fit */
-    double least_bytes; /* the smallest peak among those; 0 for none */
+    double least_bytes; /* which each of those needs at least; 0 for none */
     bool host_limited;  /* one was refused for its host memory alone */
 } Candidates;
 

@@ -50,20 +50,24 @@ static double resident_requests(const RequestPlan *load) {
     return load->rate_per_s > 0 ? 1 : fmax(load->concurrency, 1);
 }
 
-/* For each tp, the shallowest pipeline; one only where no narrower layout or whole node does. */
+/* Each tp without a pipeline, or else a node's worth of tp with the shallowest one. */
 static void add_probes(Sizing *sizing, Format *format) {
     const ServingWorkload *workload = &format->workload;
     const LatencyTargets *targets = &workload->targets;
     Replicas replicas = replicas_that_fit(sizing->arena, workload, &sizing->platform,
                                           (int)fmin(most_gpus(sizing), MAX_REPLICA_GPUS));
-    int widest = 0, last_tp = 0;
+    int widest = 0, last_tp = 0, first_pp = 0;
     for (size_t i = 0; i < replicas.count; i++)
         widest = (int)fmax(widest, replicas.items[i].layout.tp);
     for (size_t i = 0; i < replicas.count; i++) {
         Replica replica = replicas.items[i];
         ServingLayout layout = replica.layout;
-        if (layout.ep > 1 || layout.tp <= last_tp || (layout.pp > 1 && layout.tp < fmin(widest, 8)))
+        /* Weights that only just fit leave little cache, so one stage more may be cheaper. */
+        bool one_deeper = layout.tp == last_tp && layout.pp == first_pp + 1 && first_pp > 1;
+        if (layout.ep > 1 || (layout.tp <= last_tp && !one_deeper) ||
+            (layout.pp > 1 && layout.tp < fmin(widest, 8)))
             continue;
+        first_pp = one_deeper ? first_pp : layout.pp;
         last_tp = layout.tp;
         cJSON *set = json_new_object(sizing->arena);
         set_text(set, "workload.precision", precision_names[format->precision]);
@@ -118,6 +122,11 @@ static void note_outcome(Probe *probe, int replicas, CaseResult result) {
         probe->checks_idle = false;
     } else if (!good) {
         probe->failed = replicas;
+        /* An overloaded fleet says how much it can take; a larger one takes little more apiece. */
+        double fleets = format->workload.requests.rate_per_s /
+                        json_number(result.json, "capacity_requests_per_s");
+        if (isfinite(fleets))
+            probe->least = (int)fmin(fmax(probe->least, 0.9 * fleets * replicas), MAX_GPUS + 1);
     } else {
         probe->passed = replicas;
         probe->run = result.json;
@@ -229,6 +238,11 @@ static bool fill_defaults(Sizing *sizing, const Case *c, cJSON *assumptions) {
         json_append_text(assumptions, "%s is %.0f by default.", defaults[i].flag,
                          defaults[i].value);
     }
+    /* A closed loop starts with every request at once, which must not decide a latency target. */
+    double concurrency = json_number(load, "concurrency");
+    if (concurrency > 1 && json_member(c->workload.json, "targets") &&
+        !json_member(load, "count") && !json_member(load, "duration") && !traced)
+        set_number(set, "workload.requests.count", fmin(20 * concurrency, MAX_REQUESTS));
     return case_with(arena, c, set, &sizing->base, sizing->err);
 }
 

@@ -1,0 +1,105 @@
+#include "tests/support/check.h"
+#include "tests/support/program.h"
+
+#define SMALL_MODEL "--set workload.model=gpt2 --set workload.seq_len=128"
+
+static const cJSON *imported(Arena *arena, const char *text) {
+    return run_prerun_json(arena, "import %s", scratch_file(arena, "settings", text));
+}
+
+static void megatron_arguments_run_as_they_are(void **state) {
+    const cJSON *run =
+        run_prerun_json(*state, "run examples/megatron-args.sh --platform dgx-h100 --gpus 8");
+    assert_close(json_number(run, "parameters"), 8030261248, 1e-12);
+    assert_close(json_number(run, "layout.tp"), 2, 0);
+    assert_close(json_number(run, "layout.zero"), 1, 0);
+    assert_contains(json_print(*state, json_at(run, "warnings"), false), "--clip-grad");
+
+    const char *saved = scratch_file(*state, "saved.json",
+                                     run_prerun(*state, "import examples/megatron-args.sh").out);
+    const cJSON *again = run_prerun_json(*state, "run %s --platform dgx-h100 --gpus 8", saved);
+    assert_close(json_number(again, "step_time_s"), json_number(run, "step_time_s"), 0);
+}
+
+static void a_script_may_use_variables_quotes_and_comments(void **state) {
+    const cJSON *workload = imported(
+        *state,
+        "export LAYERS=96\r\nPP=${PP:-8}\r\n# --swiglu\r\nARGS=\"--num-layers=$LAYERS "
+        "--hidden-size '12288' \\\r\n"
+        "  --num-attention-heads 96 --pipeline-model-parallel-size ${PP} --fp16 # --bf16\r\n"
+        "  --num-layers-per-virtual-pipeline-stage 4 --seq-length 2048 --recompute-granularity "
+        "full\"\r\n");
+    assert_close(json_number(workload, "model.layers"), 96, 0);
+    assert_close(json_number(workload, "parallel.vpp"), 3, 0);
+    assert_true(cJSON_IsFalse(json_at(workload, "model.gated_mlp")));
+    assert_string_equal(json_text(workload, "precision"), "fp16");
+    assert_string_equal(json_text(workload, "recompute"), "full");
+    assert_contains(json_text(workload, "imported.assumed.0"), "vocabulary");
+}
+
+static void the_table_that_megatron_prints_is_read(void **state) {
+    const cJSON *workload = imported(*state, "------ arguments ------\n  num_layers ........ 24\n"
+                                             "  hidden_size ....... 1024\n  swiglu ........ False\n"
+                                             "  num_experts ....... None\n  bf16 ...... True\n"
+                                             "  add_bias_linear ... False\n");
+    assert_close(json_number(workload, "model.hidden"), 1024, 0);
+    assert_true(cJSON_IsFalse(json_at(workload, "model.gated_mlp")));
+    assert_true(cJSON_IsFalse(json_at(workload, "model.mlp_bias")));
+    assert_string_equal(json_text(workload, "precision"), "bf16");
+}
+
+static void a_value_that_the_file_does_not_settle_is_refused(void **state) {
+    static const char *const scripts[] = {"--num-layers $N", "N=2\nN=4\n--num-layers $N",
+                                          "N=$((2*3))\n--num-layers $N"};
+    for (size_t i = 0; i < COUNT_OF(scripts); i++) {
+        ProgramRun run =
+            run_prerun(*state, "import %s", scratch_file(*state, "job.sh", scripts[i]));
+        assert_int_equal(run.status, 2);
+        assert_contains(run.err, "--num-layers");
+    }
+}
+
+static void a_deepspeed_config_asks_for_what_it_lacks(void **state) {
+    const char *line = "run examples/deepspeed-zero3.json --platform dgx-h100 --gpus 16";
+    ProgramRun bare = run_prerun(*state, "%s", line);
+    assert_int_equal(bare.status, 2);
+    assert_contains(bare.err, "--set workload.model=");
+    assert_contains(bare.err, "--set workload.seq_len=");
+
+    const cJSON *run = run_prerun_json(*state, "%s " SMALL_MODEL, line);
+    assert_close(json_number(run, "global_batch"), 2 * 4 * 16, 0);
+    assert_close(json_number(run, "layout.zero"), 3, 0);
+    assert_contains(json_print(*state, json_at(run, "warnings"), false), "gradient_clipping");
+}
+
+static void real_deepspeed_configs_run(void **state) {
+    static const struct {
+        const char *name;
+        int zero, micro_batch;
+    } samples[] = {{"zero1-fp16", 1, 32},
+                   {"zero2-auto", 2, 1},
+                   {"zero3-auto", 3, 1},
+                   {"zero3-offload-auto", 3, 1}};
+    for (size_t i = 0; i < COUNT_OF(samples); i++) {
+        const char *path = shared_or_skip(
+            *state, arena_printf(*state, "samples/deepspeed/%s.json", samples[i].name));
+        const cJSON *run = run_prerun_json(
+            *state,
+            "run %s --platform dgx-h100 --gpus 8 --set workload.global_batch=256 " SMALL_MODEL,
+            path);
+        assert_close(json_number(run, "layout.zero"), samples[i].zero, 0);
+        assert_close(json_number(run, "layout.micro_batch"), samples[i].micro_batch, 0);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        ARENA_TEST(megatron_arguments_run_as_they_are),
+        ARENA_TEST(a_script_may_use_variables_quotes_and_comments),
+        ARENA_TEST(the_table_that_megatron_prints_is_read),
+        ARENA_TEST(a_value_that_the_file_does_not_settle_is_refused),
+        ARENA_TEST(a_deepspeed_config_asks_for_what_it_lacks),
+        ARENA_TEST(real_deepspeed_configs_run),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

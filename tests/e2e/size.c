@@ -1,0 +1,140 @@
+#include <string.h>
+
+#include "reports/decisions.h"
+#include "tests/support/check.h"
+#include "tests/support/program.h"
+
+static const cJSON *technique(const cJSON *result, const char *name) {
+    const cJSON *row;
+    cJSON_ArrayForEach (row, json_at(result, "techniques")) {
+        if (strcmp(json_text(row, "name"), name) == 0)
+            return row;
+    }
+    fail_at(__FILE__, __LINE__, "no technique is named %s", name);
+}
+
+/* The `run` line of a row, on a number of GPUs. */
+static const char *run_line(Arena *arena, const cJSON *result, const cJSON *row, double gpus) {
+    const char *file =
+        scratch_file(arena, "workload.json", json_print(arena, json_at(result, "workload"), false));
+    return arena_printf(arena, "run %s --platform dgx-a100 --gpus %.0f %s", file, gpus,
+                        set_flags_text(arena, json_at(row, "set")));
+}
+
+/* Mixed-precision Adam holds 16 bytes a parameter, and ZeRO-3 spreads them (arXiv 1910.02054). */
+static void each_technique_gets_the_fewest_servers_and_the_simulators_time(void **state) {
+    const cJSON *result = run_prerun_json(
+        *state,
+        "size --model llama2-70b --platform dgx-a100 --tokens 10B --seq-len 512 --global-batch 48");
+    double state_bytes = 16 * json_number(result, "parameters");
+    assert_between(json_number(result, "unoptimised_memory.total_bytes"), state_bytes,
+                   1.2 * state_bytes);
+    assert_true(cJSON_IsNull(json_at(technique(result, "data parallel"), "gpus")));
+    assert_contains(json_text(technique(result, "ZeRO-1"), "reason"), "needs at least");
+    assert_contains(json_text(technique(result, "fp8"), "reason"), "no fp8");
+
+    const cJSON *sharded = technique(result, "ZeRO-3 + recompute"), *row;
+    assert_close(json_number(sharded, "servers"), 2, 0); /* 1.1 TB over 0.69 TB a server */
+    const cJSON *run = run_prerun_json(*state, "%s", run_line(*state, result, sharded, 16));
+    assert_close(json_number(sharded, "time_to_train_s"), 10e9 / json_number(run, "tokens_per_s"),
+                 1e-3);
+    assert_close(json_number(sharded, "micro_batches") * json_number(sharded, "micro_batch") * 16,
+                 48, 0);
+    assert_int_equal(run_prerun(*state, "%s", run_line(*state, result, sharded, 8)).status, 3);
+
+    double fewest = json_number(technique(result, "best mix"), "gpus");
+    cJSON_ArrayForEach (row, json_at(result, "techniques")) {
+        assert_false(json_number(row, "gpus") < fewest);
+    }
+}
+
+static void a_deadline_gets_the_fewest_servers_that_meet_it(void **state) {
+    const char *line = "size --model llama3-1b --platform dgx-a100 --tokens 50B --global-batch 480";
+    double one_server_s =
+        json_number(technique(run_prerun_json(*state, "%s", line), "best mix"), "time_to_train_s");
+    const cJSON *result = run_prerun_json(*state, "%s --deadline %.0fs", line, one_server_s / 4.5);
+    assert_close(json_number(result, "deadline.servers"), 5, 0);
+    assert_true(json_number(result, "deadline.time_to_train_s") <= one_server_s / 4.5);
+
+    result = run_prerun_json(*state, "%s --deadline 1s", line);
+    assert_true(cJSON_IsNull(json_at(result, "deadline.gpus")));
+}
+
+static void a_sparse_figure_is_never_used_for_dense_work(void **state) {
+    const char *line = "size --model layers=8,hidden=1024,heads=8,vocab=32000 --gpu-memory 24GB "
+                       "--gpus-per-server 2 --global-batch 16";
+    double times[3];
+    static const char *const rates[] = {"--tflops 100", "--tflops 100 --sparse-tflops 900",
+                                        "--sparse-tflops 200"};
+    for (size_t i = 0; i < COUNT_OF(rates); i++)
+        times[i] = json_number(run_prerun_json(*state, "%s %s", line, rates[i]),
+                               "techniques.0.time_to_train_s");
+    assert_close(times[1], times[0], 1e-12);
+    assert_close(times[2], times[0], 1e-12);
+}
+
+static void offloading_needs_host_memory(void **state) {
+    const char *line =
+        "size --model llama2-70b --platform dgx-a100 --global-batch 32 --seq-len 512";
+    assert_close(json_number(technique(run_prerun_json(*state, "%s", line), "offload"), "servers"),
+                 1, 0);
+    assert_true(
+        json_number(technique(run_prerun_json(*state, "%s --host-memory 600GB", line), "offload"),
+                    "servers") > 1);
+}
+
+static void inference_needs_fewer_gpus_at_lower_precision(void **state) {
+    const cJSON *result =
+        run_prerun_json(*state, "size --model llama3-70b --platform dgx-h100 --inference");
+    const cJSON *wide = technique(result, "bf16");
+    assert_close(json_number(wide, "weights_bytes"), 2 * json_number(result, "parameters"), 0.01);
+    assert_close(json_number(wide, "cache_bytes_per_token"), 80 * 8 * 128 * 2 * 2, 1e-9);
+    assert_close(json_number(wide, "gpus"), 2, 0);
+    assert_close(json_number(technique(result, "int4"), "gpus"), 1, 0);
+}
+
+static void an_inference_fleet_meets_its_target_and_one_replica_fewer_does_not(void **state) {
+    const cJSON *result =
+        run_prerun_json(*state, "size --model llama3-1b --platform dgx-a100 --inference "
+                                "--concurrency 64 --output-tokens 32 --itl 6ms");
+    const cJSON *row = technique(result, "bf16");
+    double gpus = json_number(row, "gpus"), replicas = json_number(row, "replicas");
+    assert_true(replicas > 1);
+    assert_true(cJSON_IsTrue(json_at(
+        run_prerun_json(*state, "%s", run_line(*state, result, row, gpus)), "meets_targets")));
+    const char *fewer = run_line(*state, result, row, gpus - gpus / replicas);
+    assert_true(cJSON_IsFalse(json_at(run_prerun_json(*state, "%s", fewer), "meets_targets")));
+
+    result = run_prerun_json(*state,
+                             "size --model llama3-70b --platform dgx-a100 --inference --itl 1ms");
+    assert_true(cJSON_IsNull(json_at(technique(result, "bf16"), "gpus")));
+}
+
+static void questions_that_make_no_sense_are_bad_input(void **state) {
+    static const char *const cases[][2] = {
+        {"--platform dgx-h100", "--model"},
+        {"--model gpt2", "--platform"},
+        {"--model gpt2 --platform dgx-h100 --tokens 0", "--tokens"},
+        {"--model gpt2 --platform dgx-h100 --deadline 30", "--deadline"},
+        {"--model gpt2 --platform dgx-h100 --itl 5ms", "--inference"},
+        {"--model layers=2,hiden=8 --platform dgx-h100", "hidden"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        ProgramRun run = run_prerun(*state, "size %s", cases[i][0]);
+        assert_int_equal(run.status, 2);
+        assert_contains(run.err, cases[i][1]);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        ARENA_TEST(each_technique_gets_the_fewest_servers_and_the_simulators_time),
+        ARENA_TEST(a_deadline_gets_the_fewest_servers_that_meet_it),
+        ARENA_TEST(a_sparse_figure_is_never_used_for_dense_work),
+        ARENA_TEST(offloading_needs_host_memory),
+        ARENA_TEST(inference_needs_fewer_gpus_at_lower_precision),
+        ARENA_TEST(an_inference_fleet_meets_its_target_and_one_replica_fewer_does_not),
+        ARENA_TEST(questions_that_make_no_sense_are_bad_input),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -153,7 +153,7 @@ static void add_knee(const cJSON *knee, Document *document) {
     if (cJSON_IsNumber(json_at(knee, "gpus")))
         document_fact(document, "Knee",
                       "%.0f GPUs, from %s (%.0f%% there, %.0f%% somewhere in range); "
-                      "%.0f is the last good count",
+                      "%.0f is still good",
                       json_number(knee, "gpus"), json_text(knee, "cause"),
                       percent(knee, "probability"), in_range, json_number(knee, "last_good_gpus"));
     else
@@ -254,8 +254,9 @@ static void add_benchmarks(const cJSON *result, Document *document) {
                      *skippable ? " (skip " : "", skippable, *skippable ? ")" : "");
     cJSON_ArrayForEach (item, list) {
         double hours = json_number(item, "gpu_hours");
-        document_bullet(document, "%.0f GPUs, %.*f GPU-hours: %s. Expect %s%s; %s.",
-                        json_number(item, "gpus"), hours < 10, hours, json_text(item, "why"),
+        document_bullet(document, "%.0f GPU%s, %.*f GPU-hours: %s. Expect %s%s; %s.",
+                        json_number(item, "gpus"), json_number(item, "gpus") == 1 ? "" : "s",
+                        hours < 10, hours, json_text(item, "why"),
                         range_text(arena, metric, json_at(json_at(item, "expected"), metric)),
                         is_time(metric) ? " a step" : " tokens/s", json_text(item, "if_outside"));
     }

@@ -85,7 +85,9 @@ static void simulate_metric(const Ensemble *ensemble, Luck *luck, size_t metric,
             const Response *point = &curve->points[p];
             double terms[INPUT_COUNT];
             double change = response_terms(point, metric, ensemble->clusters[d * count + p], terms);
-            change = log(fmax(exp(change) + overhead_of(curve, p) * missed, 0.1));
+            double saved = fmin(terms[TUNING_NETWORK_BANDWIDTH] + terms[TUNING_NETWORK_LATENCY], 0);
+            double overhead = fmax(overhead_of(curve, p) + saved, 0);
+            change = log(fmax(exp(change) + overhead * missed, 0.1));
             simulated[(d * curve->metric_count + metric) * count + p] =
                 point->log_cost[metric] + change;
             if (p == curve->anchor)

@@ -16,7 +16,8 @@ const Input inputs[INPUT_COUNT] = {
         {"network_bandwidth", "network bandwidth", true, true, {0.3, 1.2, 4}, {0.5, 3}},
     [TUNING_SCALE_UP_LATENCY] =
         {"scale_up_latency", "latency inside a node", false, false, {0.5}, {0}},
-    [TUNING_NETWORK_LATENCY] = {"network_latency", "network latency", false, true, {1, 5, 19}, {5}},
+    [TUNING_NETWORK_LATENCY] =
+        {"network_latency", "network latency", false, true, {0.5, 2, 9}, {2}},
     [TUNING_OVERLAP_SLOWDOWN] =
         {"overlap_slowdown", "slowdown of overlapped kernels", false, false, {0.6}, {0}},
     [INPUT_JITTER] = {"jitter", "jitter", false, false, {0.015}, {0}},
@@ -45,7 +46,7 @@ static bool apply_tuning(Arena *arena, Case *c, TuningKey key, double excess, Er
 
 static bool names_rank(const cJSON *stragglers, int rank) {
     const cJSON *straggler = NULL;
-    cJSON_ArrayForEach(straggler, stragglers) {
+    cJSON_ArrayForEach (straggler, stragglers) {
         if (json_number(straggler, "rank") == rank)
             return true;
     }

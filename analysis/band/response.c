@@ -232,6 +232,21 @@ static double input_change(const InputResponse *input, size_t metric, double exc
     return excess < 0 ? fmax(change, fmax(excess, -0.9)) : change;
 }
 
+/* A faster network saves at most the time that the step waits for it. */
+static void limit_network_gain(const Response *response, double *bandwidth, double *latency) {
+    const double *seconds = response->breakdown_s;
+    double total = 0, waited = seconds[CAUSE_CONTENTION], gain = -(*bandwidth + *latency);
+    for (int cause = 0; cause < CAUSE_COUNT; cause++) {
+        total += seconds[cause];
+        waited +=
+            cause >= CAUSE_TENSOR_PARALLEL && cause <= CAUSE_COMMUNICATION ? seconds[cause] : 0;
+    }
+    if (total > 0 && gain * total > waited) {
+        *bandwidth *= waited / (gain * total);
+        *latency *= waited / (gain * total);
+    }
+}
+
 double response_terms(const Response *response, size_t metric, const double excess[INPUT_COUNT],
                       double terms[INPUT_COUNT]) {
     double changes[INPUT_COUNT];
@@ -242,6 +257,8 @@ double response_terms(const Response *response, size_t metric, const double exce
     double *lesser = *bandwidth < *latency ? bandwidth : latency;
     if (*lesser > 0)
         *lesser *= 1 - response->hidden[metric];
+    if (*bandwidth + *latency < 0)
+        limit_network_gain(response, bandwidth, latency);
     /* Delays add as times, and share the logarithm of the whole in proportion. */
     double total = 0;
     for (int input = 0; input < INPUT_COUNT; input++)

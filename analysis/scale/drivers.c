@@ -68,6 +68,13 @@ static const Response *smallest_as_far(const Study *study) {
     return response;
 }
 
+static const char *one_run_on(const Study *study, size_t point) {
+    int gpus = study->points[point].gpus;
+    return arena_printf(study->arena, "one %s on %d GPU%s",
+                        study->curve.metrics[0].is_rate ? "load test" : "step", gpus,
+                        gpus == 1 ? "" : "s");
+}
+
 static const char *cheapest_measurement(const Study *study, int driver) {
     Arena *arena = study->arena;
     const Response *target = &study->responses[study->target], *far = smallest_as_far(study);
@@ -86,10 +93,9 @@ static const char *cheapest_measurement(const Study *study, int driver) {
     case INPUT_SLOW_GPU:
         return "one matrix-product benchmark on each GPU";
     case DRIVER_MISSES:
-        return arena_printf(arena, "one step on %d GPUs",
-                            study->points[study->target > 0 ? study->target - 1 : 0].gpus);
+        return one_run_on(study, study->target > 0 ? study->target - 1 : 0);
     default:
-        return arena_printf(arena, "one step on %d GPUs", study->points[0].gpus);
+        return one_run_on(study, 0);
     }
 }
 

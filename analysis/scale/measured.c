@@ -123,7 +123,7 @@ static int compare_suspects(const void *a, const void *b) {
 static size_t find_suspects(const Study *study, const Observation *observation, bool level_known,
                             Suspect *suspects) {
     /* A faulty machine is rare, and then far slower than the usual spread of GPUs. */
-    const double faulty_gpu_spread = 0.06;
+    const double faulty_gpu_spread = 0.06, far_rarer = 5;
     const Metric *metric = &study->curve.metrics[observation->metric];
     double miss = metric_log_cost(metric, observation->value) -
                   metric_log_cost(metric, observation->expected.mid);
@@ -141,7 +141,10 @@ static size_t find_suspects(const Study *study, const Observation *observation, 
             suspects[count++] = (Suspect){input, excess, fabs(log1p(excess)) / spread};
     }
     qsort(suspects, count, sizeof *suspects, compare_suspects);
-    return count < MAX_SURPRISE_CAUSES ? count : MAX_SURPRISE_CAUSES;
+    while (count > MAX_SURPRISE_CAUSES ||
+           (count > 1 && suspects[count - 1].rarity > suspects[0].rarity + far_rarer))
+        count--;
+    return count;
 }
 
 static void explain_surprise(const Study *study, const Observation *observation, bool level_known,

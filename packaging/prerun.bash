@@ -3,17 +3,23 @@
 
 _prerun() {
     local current=$2 previous=$3 options='' words=''
-    local commands='--help --version run scale stress replay export collective platform calibrate merge list show'
+    local commands='--help --version run scale compare stress advise plan size replay export collective platform calibrate import ui merge list show'
     local kinds='workloads models platforms devices software'
     case ${COMP_WORDS[1]} in
     run) options='--platform --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --timeline --json --html --csv' ;;
-    scale) options='--weak --measured --tolerance --quick --platform --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --shard --resume --json --html --csv' ;;
+    scale) options='--weak --measured --tolerance --replan --quick --fixed-load --load --ttft --itl --platform --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --shard --resume --json --html --csv' ;;
+    compare) options='--platform --vary --tolerance --network-years --no-band --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --shard --resume --json --html --csv' ;;
     stress) options='--tolerance --platform --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --shard --resume --json --html --csv' ;;
+    advise) options='--platform --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --json --html --csv' ;;
+    plan) options='--top --simulations --ttft --itl --platform --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --shard --resume --json --html --csv' ;;
+    size) options='--model --tokens --seq-len --global-batch --deadline --inference --input-tokens --output-tokens --concurrency --rate --ttft --itl --gpu-memory --gpus-per-server --tflops --sparse-tflops --host-memory --platform --set --scenario --calibration --seed --jobs --detail --ignore-memory --json --html --csv' ;;
     replay) options='--step --compute-time-factor --cuda-graphs --recorded-batch --platform --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --timeline --json --html --csv' ;;
     export) options='--out --calibration --ignore-memory --platform --gpus --set --json --html --csv' ;;
     collective) options='--bytes --algorithm --measured --gpus-per-node --groups --platform --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --json --html --csv' ;;
     platform) options='--xml --platform --gpus --set --json --html --csv' ;;
     calibrate) options='--workload --out --gpus --weak --platform --set --scenario --calibration --seed --jobs --detail --ignore-memory --json --html --csv' ;;
+    import) options='--set --json --html --csv' ;;
+    ui) options='--port --time-limit --json --html --csv' ;;
     merge) options='--jobs --json --html --csv' ;;
     list) options='--json --html --csv' ;;
     show) options='--json --html --csv' ;;

@@ -9,17 +9,25 @@
 enum { MAX_ROWS = 32, ROW_HEIGHT = 32, WORK_HEIGHT = 18, STRIP_HEIGHT = 5 };
 #define FINEST_GAP 0.25 /* in pixels; spans nearer than this are drawn as one */
 
-/* Each is also the index of its fill. */
 typedef enum {
     WORK_FORWARD,
     WORK_BACKWARD,
     WORK_OPTIMIZER,
     WORK_COMMUNICATION,
     WORK_OTHER,
+    WORK_PREFILL,
+    WORK_DECODE,
     WORK_KINDS
 } Work;
-static const char *const work_names[] = {"forward", "backward", "optimizer", "communication",
-                                         "other work"};
+static const char *const work_names[] = {"forward",    "backward", "optimizer", "communication",
+                                         "other work", "prefill",  "decode"};
+
+/* Serving has no forward or backward pass, so it takes their fills. */
+static const char *work_fill(Svg *svg, Work work) {
+    return svg_fill(svg, work == WORK_DECODE    ? WORK_FORWARD
+                         : work == WORK_PREFILL ? WORK_BACKWARD
+                                                : work);
+}
 
 typedef struct {
     Svg svg;
@@ -41,7 +49,7 @@ static Work work_of(const cJSON *span) {
     const char *cause = json_text(span, "cause");
     if (strstr(cause, "parallel") || strstr(cause, "transfer") || strstr(cause, "communication"))
         return WORK_COMMUNICATION;
-    for (Work work = WORK_FORWARD; work <= WORK_OPTIMIZER; work++)
+    for (Work work = WORK_FORWARD; work < WORK_KINDS; work++)
         if (strstr(phase, work_names[work]))
             return work;
     return WORK_OTHER;
@@ -92,7 +100,7 @@ static void add_spans(Drawing *drawing, const cJSON *track, double top, double h
     for (Work work = 0; work < WORK_KINDS; work++)
         if (paths[work].length > 0)
             text_printf(&drawing->svg.body, "<path fill=\"%s\" d=\"%s\"/>\n",
-                        svg_fill(&drawing->svg, work), text_chars(&paths[work]));
+                        work_fill(&drawing->svg, work), text_chars(&paths[work]));
     text_add(&drawing->svg.body, text_chars(&labels.body));
 }
 
@@ -141,7 +149,7 @@ static void add_legend(Drawing *drawing) {
     Svg *svg = &drawing->svg;
     for (Work work = 0; work < WORK_KINDS; work++)
         if (drawing->drawn[work])
-            svg_box(svg, svg_legend_key(svg, work_names[work]), svg_fill(svg, work), NULL);
+            svg_box(svg, svg_legend_key(svg, work_names[work]), work_fill(svg, work), NULL);
     svg_box(svg, svg_legend_key(svg, "idle"), "#fff", NULL);
     if (drawing->has_critical) {
         Box key = svg_legend_key(svg, "critical path");
@@ -187,6 +195,10 @@ void figure_timeline(Text *page, const cJSON *timeline) {
         add_row(&drawing, timeline, rows.items[count > 1 ? i * (rows.count - 1) / (count - 1) : 0],
                 8 + (double)i * ROW_HEIGHT);
     add_legend(&drawing);
+    if (drawing.drawn[WORK_PREFILL] || drawing.drawn[WORK_DECODE]) {
+        svg_add_figure(page, &drawing.svg, "The iterations of representative replicas", NULL);
+        return;
+    }
     svg_add_figure(page, &drawing.svg,
                    whole ? "One step, on representative ranks"
                          : "The first part of the step, on representative ranks",

@@ -4,6 +4,9 @@
 
 #include "workloads/serving/memory.h"
 
+/* Of a layer in piecewise graphs: the write to the cache, attention, and the graph after them. */
+enum { PIECEWISE_LAUNCHES = 3 };
+
 /* How a batch meets one attention group's GPUs, and where its kernels go. */
 typedef struct {
     const StagePlan *plan;
@@ -244,6 +247,9 @@ static void add_layer(const Pass *pass, const LayerKind *kind) {
     }
     add_tensor_sum(pass);
     pass->block->launches += software_of(pass)->extra_launches;
+    if (pass->plan->workload->settings.cuda_graphs &&
+        pass->tokens <= software_of(pass)->graph_tokens)
+        pass->block->launches = PIECEWISE_LAUNCHES;
 }
 
 /* The logits of `rows` tokens, gathered and sampled. */

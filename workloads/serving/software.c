@@ -20,6 +20,9 @@ static const Field software_fields[] = {
      .help = "decode in the iterations that prefill; otherwise prefill goes first"},
     {KEY("page_tokens", FIELD_INTEGER, page_tokens), .fallback = "16", .min = 1, .max = 65536,
      .help = "tokens in a page of the cache"},
+    {KEY("graph_tokens", FIELD_INTEGER, graph_tokens), .max = 1e7,
+     .help = "with CUDA graphs, a prefill of up to this many tokens launches only its attention "
+             "and the graphs between; vLLM captures up to 512"},
     {KEY("launch", FIELD_DURATION, launch_s), .fallback = "20us", .max = 0.01,
      .help = "host time for one kernel outside a CUDA graph"},
     {KEY("extra_launches", FIELD_NUMBER, extra_launches), .fallback = "0", .max = 1000,

@@ -36,6 +36,7 @@ typedef struct {
     bool fused;
     bool mixed_batches;
     int page_tokens;
+    int graph_tokens;
     double launch_s;
     double extra_launches;
     double iteration_s;

@@ -1,5 +1,5 @@
 /* Stands in for libFuzzer in ordinary builds: gives a harness each file under the named folders,
- * whole and cut short. What fuzzing has found is kept in tests/fixtures/fuzz/. */
+ * whole and cut short. Keep an input that fails in tests/fixtures/. */
 #include <ftw.h>
 #include <stdio.h>
 

@@ -1,5 +1,6 @@
 #include "analysis/replay_account.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -129,6 +130,7 @@ static bool is_slower(const RankAccount *a, const RankAccount *b) {
 }
 
 static void choose_ranks(Accounts *accounts) {
+    assert(accounts->ranks.count > 0);
     const RankAccount *least = accounts->slowest = &accounts->ranks.items[0];
     double most_waited_s = 0;
     for (size_t i = 0; i < accounts->ranks.count; i++) {

@@ -26,11 +26,12 @@ static void note_missing_ranks(const Notes *notes) {
             : notes->trial->platform
                 ? ", so nobody waits for the missing ranks"
                 : ", so the time of collectives includes any waiting for the missing ranks");
-    else if (recording->world_size == 1 && communicates && recording->format == FORMAT_CHAKRA)
+    else if (notes->trial->gpus == 1 && recording->world_size == 1 &&
+             notes->plan->lowered.has_lone_collectives)
         result_warn(
             notes->result,
-            "the trace is of one rank and does not say how many took part, so on a platform "
-            "its collectives cost nothing; give their number with --gpus");
+            "the trace is of one rank and does not say how many took part, so its collectives keep "
+            "their recorded time on any platform; give their number with --gpus");
 }
 
 static void note_collectives(const Notes *notes) {

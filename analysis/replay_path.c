@@ -93,14 +93,17 @@ void replay_describe_critical_path(Arena *arena, const Replayed *replayed,
                                    const RankAccount *slowest, cJSON *result) {
     size_t source_count = replayed->recording->ranks.count;
     double **task_s = ARENA_ARRAY(arena, double *, source_count);
+    double host_s = 0;
     Tally kernels = {.arena = arena}, collectives = {.arena = arena};
     for (int i = slowest->last_span; i >= 0; i = replayed->outcome->spans.items[i].released_by) {
         const Span *span = &replayed->outcome->spans.items[i];
         int source = replayed->layout->sources[span->rank];
         const ProgramOrigin *origin = &replayed->lowered->origins[source];
         const TaskOrigin *task = &origin->tasks.items[span->task];
-        if (!task->node || task->node->label->kind == NODE_HOST)
+        if (!task->node || task->node->label->kind == NODE_HOST) {
+            host_s += task->node ? span->end_s - span->start_s : 0;
             continue;
+        }
         if (task->node->meeting) {
             add_item(&collectives, collective_item(replayed, span, task));
             continue;
@@ -113,6 +116,7 @@ void replay_describe_critical_path(Arena *arena, const Replayed *replayed,
         if (task_s[source])
             tally_kernels(replayed, source, task_s[source], &kernels);
     cJSON *path = cJSON_AddObjectToObject(result, "critical_path");
+    cJSON_AddNumberToObject(path, "host_s", host_s);
     describe(&kernels, cJSON_AddArrayToObject(path, "kernels"));
     describe(&collectives, cJSON_AddArrayToObject(path, "collectives"));
 }

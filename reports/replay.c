@@ -39,7 +39,7 @@ static void report_answer(const cJSON *result, Document *document) {
     if (recorded_s > 0)
         text_printf(&text, ", against %s recorded (%+.1f%%)",
                     duration(document, result, "recorded_step_time_s"),
-                    100 * (json_number(result, "step_time_s") / recorded_s - 1));
+                    round(1000 * (json_number(result, "step_time_s") / recorded_s - 1)) / 10 + 0.0);
     text_printf(&text, "; the bottleneck is %s.",
                 cause_label(arena, json_text(result, "bottleneck")));
     if (gpus != recorded_gpus)
@@ -172,6 +172,11 @@ void report_replay(const cJSON *result, Document *document) {
     report_breakdown(result, document);
     report_slowest_rank(result, document);
     report_ranks(result, document);
+    if (json_number(result, "critical_path.host_s") > 0.05 * json_number(result, "step_time_s"))
+        document_paragraph(
+            document,
+            "%s of the critical path is host work, which no faster GPU or network shortens.",
+            duration(document, result, "critical_path.host_s"));
     report_kernels(json_at(result, "critical_path.kernels"), document);
     report_collectives(json_at(result, "critical_path.collectives"), document);
     report_cluster(result, document);

@@ -1,6 +1,7 @@
 /* Joins the ranks' Chakra files: their communicator groups, and who meets whom. */
 #include "traces/chakra.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -277,6 +278,7 @@ static bool check_content(const Reading *reading, Error *err) {
 }
 
 static bool read_files(Reading *reading, TextList paths, Error *err) {
+    assert(paths.count > 0);
     Labels labels = {.arena = reading->arena};
     ChakraMemory memory = {0};
     for (size_t i = 0; i < paths.count; i++) {

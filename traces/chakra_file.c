@@ -303,9 +303,10 @@ static bool repeat_node(Reader *reader, const unsigned char *bytes, size_t lengt
         return false;
     const ChakraFile *last = &reader->memory->file;
     const ChakraNode *node = &last->nodes.items[index];
+    static const uint64_t none[1];
     const uint64_t *data =
-        last->dependencies.items ? last->dependencies.items + node->first_dependency : NULL;
-    add_node(reader, *node, data, data ? data + node->data_count : NULL);
+        last->dependencies.items ? last->dependencies.items + node->first_dependency : none;
+    add_node(reader, *node, data, data + node->data_count);
     return true;
 }
 

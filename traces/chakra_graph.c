@@ -159,7 +159,7 @@ static bool is_in_default_lane(const ChakraNode *node) {
 static uint64_t lane_key(const ChakraNode *node) {
     if (node->stream >= 0)
         return random_mix(node->label->kind == NODE_HOST, (uint64_t)node->stream);
-    if (node->label->kind != NODE_COLLECTIVE)
+    if (!node->exchange)
         return random_mix(2, node->label->kind == NODE_HOST ? 0
                              : node->type == CHAKRA_COMPUTE ? 1
                                                             : 2);

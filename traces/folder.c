@@ -146,6 +146,20 @@ static bool has_kineto_file(Arena *arena, TextList files) {
     return false;
 }
 
+/* Leaves out the settings and results that lie beside traces, but not a rank's damaged file. */
+static TextList likely_traces(Arena *arena, TextList files) {
+    TextList kept = {0};
+    for (size_t i = 0; i < files.count; i++) {
+        Arena *scratch = arena_new();
+        const char *head = read_head(scratch, files.items[i]);
+        if (!*head || is_kineto_head(head) || rank_in_file_name(files.items[i]) >= 0 ||
+            MENTIONS(file_name_of(files.items[i]), "trace"))
+            *LIST_PUSH(arena, &kept) = files.items[i];
+        arena_free(scratch);
+    }
+    return kept.count > 0 ? kept : files;
+}
+
 bool recording_is_chakra(const char *path) {
     Arena *scratch = arena_new();
     TextList files[FILE_TYPE_COUNT] = {0};
@@ -165,7 +179,7 @@ bool recording_read(Arena *arena, const char *path, StepChoice choice, Recording
     bool prefers_json = files[FILE_CHAKRA].count + files[FILE_NSIGHT].count == 0 ||
                         has_kineto_file(arena, files[FILE_JSON]);
     if (files[FILE_JSON].count > 0 && prefers_json)
-        return kineto_read(arena, files[FILE_JSON], choice, out, err);
+        return kineto_read(arena, likely_traces(arena, files[FILE_JSON]), choice, out, err);
     if (files[FILE_CHAKRA].count > 0)
         return chakra_read(arena, files[FILE_CHAKRA], files[FILE_JSON], choice, out, err);
     if (files[FILE_NSIGHT].count > 0)

@@ -153,19 +153,35 @@ static int compare_points(const void *left, const void *right, void *context) {
     return turn_a != turn_b ? turn_a - turn_b : a->op - b->op;
 }
 
+/* The collective before this one in its group, which NCCL runs first; NONE for none. */
+static int previous_in_group(Arena *arena, Map *lasts, const Timeline *timeline, GpuOp *op) {
+    const TraceGroup *group =
+        op->collective == NONE ? NULL : timeline->collectives.items[op->collective].exchange.group;
+    if (!group)
+        return NONE;
+    const GpuOp *last = map_get(lasts, (uint64_t)group->index);
+    map_put(lasts, arena, (uint64_t)group->index, op);
+    return last ? (int)(last - timeline->ops.items) : NONE;
+}
+
+static void inherit(int *needs, size_t op, int earlier) {
+    if (earlier != NONE && needs[earlier] > needs[op])
+        needs[op] = needs[earlier];
+}
+
 /* Merging threads could make the host wait for what it has yet to launch; such a wait is dropped,
  * and its time stays host work. */
 static void drop_circular_waits(Timeline *timeline) {
     Arena *scratch = arena_new();
+    Map lasts = {0};
     int *needs = ARENA_ARRAY(scratch, int, timeline->ops.count); /* the latest point it needs */
     for (size_t i = 0; i < timeline->ops.count; i++) {
-        const GpuOp *op = &timeline->ops.items[i];
+        GpuOp *op = &timeline->ops.items[i];
         needs[i] = op->call == NONE ? NONE : timeline->issue_points[op->call];
-        if (op->previous != NONE && needs[op->previous] > needs[i])
-            needs[i] = needs[op->previous];
+        inherit(needs, i, op->previous);
+        inherit(needs, i, previous_in_group(scratch, &lasts, timeline, op));
         for (int edge = op->first_wait; edge != NONE; edge = timeline->edges.items[edge].next)
-            if (needs[timeline->edges.items[edge].op] > needs[i])
-                needs[i] = needs[timeline->edges.items[edge].op];
+            inherit(needs, i, timeline->edges.items[edge].op);
     }
     for (size_t i = 0; i < timeline->points.count; i++) {
         HostPoint *point = &timeline->points.items[i];

@@ -1,5 +1,6 @@
 #include "traces/kineto.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -90,6 +91,7 @@ static int compare_ranks(const void *left, const void *right) {
 
 /* A profiler schedule that repeats leaves several files for a rank, named by time. */
 static void keep_latest(Reading *reading) {
+    assert(reading->timelines.count > 0);
     Timeline *timelines = reading->timelines.items;
     qsort(timelines, reading->timelines.count, sizeof *timelines, compare_ranks);
     size_t kept = 0, count = reading->timelines.count;
@@ -293,7 +295,7 @@ static Step cut_step(Reading *reading, const MarkedStep *marked, bool is_reporte
 
 static bool no_such_step(const Reading *reading, MarkedSteps steps, int number, Error *err) {
     const char *path = reading->recording->path;
-    if (steps.items[0].number == NO_STEP)
+    if (steps.count == 0 || steps.items[0].number == NO_STEP)
         return BAD_INPUT(
             err, path, "step",
             "%d was asked for, but the trace has no ProfilerStep markers; leave --step out",

@@ -1,5 +1,7 @@
 #include "traces/layout.h"
 
+#include <assert.h>
+
 #include "base/random.h"
 #include "traces/meetings.h"
 
@@ -137,6 +139,7 @@ static void bind_as_recorded(Arena *arena, RankLayout *layout) {
 
 RankLayout layout_recorded(Arena *arena, const Recording *recording, const Step *step,
                            bool on_fabric) {
+    assert(recording->ranks.count > 0);
     RankLayout model = {.tables = ARENA_ARRAY(arena, SlotTable, recording->ranks.count),
                         .has_lockstep = true};
     for (size_t source = 0; source < recording->ranks.count; source++) {
@@ -157,7 +160,7 @@ RankLayout layout_recorded(Arena *arena, const Recording *recording, const Step 
     RankLayout layout = layout_like(arena, &model, recording->world_size);
     for (int rank = 0; rank < layout.rank_count; rank++) {
         int source = recording_find_rank(recording, rank);
-        layout.sources[rank] = source >= 0 ? source : rank % (int)recording->ranks.count;
+        layout.sources[rank] = source >= 0 ? source : (int)((size_t)rank % recording->ranks.count);
     }
     if (is_complete(recording))
         bind_as_recorded(arena, &layout);

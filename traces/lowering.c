@@ -149,13 +149,19 @@ static void add_collective(Lowering *lowering, const Node *node, Block *block, T
     }
     int number = layout_slot(lowering->layout, lowering->source, node);
     const Slot *slot = &lowering->layout->tables[lowering->source].slots.items[number];
+    /* A lone rank's collective had peers that the trace does not tell of, or none. */
+    bool stays_alone =
+        meeting->group->count == 1 && lowering->job->rank_count == lowering->recording->world_size;
     Collective collective = {
         .kind = meeting->kind,
         .slot = number,
         .bytes = collective_bytes(lowering, node, slot),
-        .recorded_s = on_fabric ? 0 : fmax(meeting->transfer_s * node->share, instant_s)};
+        .recorded_s =
+            on_fabric && !stays_alone ? 0 : fmax(meeting->transfer_s * node->share, instant_s)};
     task->cause = collective_cause(lowering, node, slot);
     task->bytes = meeting->bytes < 0 && !on_fabric ? UNKNOWN_BYTES : collective.bytes;
+    lowering->lowered->has_lone_collectives |=
+        meeting->group->count == 1 && meeting->transfer_s > 0;
     if (on_fabric && task->cause == CAUSE_DATA_PARALLEL)
         add_queueing(lowering, block, &collective);
     block_add_collective(lowering->job, block, task->cause, collective);

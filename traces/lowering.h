@@ -42,7 +42,7 @@ typedef struct {
     ProgramOrigin *origins; /* by recorded rank */
     int guessed_sizes;      /* collectives whose size came from their time */
     int unmatched;          /* collectives that keep their time for want of known peers */
-    bool has_timed_kernels;
+    bool has_timed_kernels, has_lone_collectives;
 } Lowered;
 
 /* Kernels shrink with the batch only down to this: about the shortest in the sample traces. */

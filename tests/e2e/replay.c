@@ -267,6 +267,15 @@ static void values_that_kineto_writes_against_json_are_passed_over(void **state)
     assert_close(step_ms(*state, kineto_save(&writer), ""), 4, 1e-9);
 }
 
+static void other_json_in_the_folder_is_passed_over(void **state) {
+    const char *trace = write_chain(*state, true, true, 1);
+    scratch_file(*state, "losses.json", "[2.5, 2.4]");
+    scratch_file(*state, "settings.json", "{\"lr\": 1e-4} // not even JSON");
+    assert_close(step_ms(*state, trace, ""), 15, 1e-9);
+    scratch_file(*state, "rank-1.json", "{\"sche");
+    refused(*state, trace, 2, "rank-1.json", "truncated");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(a_chain_across_streams_takes_its_sum),
@@ -283,6 +292,7 @@ int main(void) {
         ARENA_TEST(ranks_that_each_receive_first_deadlock),
         ARENA_TEST(unusable_files_are_refused_with_their_place),
         ARENA_TEST(gzip_and_a_byte_order_mark_change_nothing),
+        ARENA_TEST(other_json_in_the_folder_is_passed_over),
         ARENA_TEST(values_that_kineto_writes_against_json_are_passed_over),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

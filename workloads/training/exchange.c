@@ -34,6 +34,11 @@ double queued_hops(CollectiveKind kind, int domains) {
                                          : ring;
 }
 
+static double traffic_factor(const Training *training, CollectiveKind kind) {
+    if (training->parallel.zero == 3 && kind != COLLECTIVE_ALL_REDUCE) return training->software.sharded_traffic;
+    return training->software.gradient_traffic;
+}
+
 /* nccl-tests time a collective on a quiet fabric with every rank in step. In a job, each node that
  * it passes holds it up a little, behind other traffic or for a GPU that is busy computing. */
 static void add_traffic(Traffic *traffic, CollectiveKind kind, Slot slot, double bytes) {
@@ -45,8 +50,7 @@ static void add_traffic(Traffic *traffic, CollectiveKind kind, Slot slot, double
     Collective collective = {.kind = kind, .slot = (int)slot, .bytes = bytes / traffic->buckets};
     if (kind == COLLECTIVE_ALL_REDUCE)
         collective.algorithm = software->all_reduce_algorithm;
-    else if (hops > 0 && lowering->training->parallel.zero == 3)
-        collective.bytes *= software->sharded_traffic;
+    if (hops > 0 && lowering->setting->nic_bytes_per_s > 0) collective.bytes *= traffic_factor(lowering->training, kind);
     double queued = hops * fmin(software->hop_queue_bytes, collective.bytes);
     for (int i = 0; i < traffic->buckets; i++) {
         if (queued > 0 && lowering->setting->nic_bytes_per_s > 0)
@@ -133,7 +137,7 @@ static void add_offloaded_update(const Lowering *lowering, Block *block, double 
  * below, and unfused Adam makes a pass for each of its operators. */
 const Block *optimizer_block(const Lowering *lowering, int stage) {
     static const double update_bytes[] = {
-        [FUSION_NONE] = 92, [FUSION_PARTIAL] = 60, [FUSION_FULL] = 46};
+        [FUSION_NONE] = 92, [FUSION_PARTIAL] = 52, [FUSION_FULL] = 46};
     const Training *training = lowering->training;
     Held held = held_by_stage(training, lowering->layout, stage);
     double updated = updated_parameters(training, lowering->layout, held);

@@ -47,6 +47,7 @@ typedef struct {
     double zero_efficiency;
     double attention_efficiency;
     double pointwise_traffic;
+    double gradient_traffic;
     double sharded_traffic;
     double overlap_slowdown;
     double hop_queue_bytes;

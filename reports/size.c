@@ -16,10 +16,12 @@ static const char *fleet_text(Arena *arena, const cJSON *row) {
 }
 
 static const char *cost_text(Arena *arena, const cJSON *row) {
+    static const char *const suffixes[] = {"", "k", "M", "B"};
     double usd = json_number(row, "cost_usd");
-    return usd >= 1e9
-               ? arena_printf(arena, "$%.3gB", usd / 1e9)
-               : arena_printf(arena, "$%s", quantity_text(arena, QUANTITY_COUNT, round(usd)));
+    size_t scale = 0;
+    for (; usd >= 999.5 && scale + 1 < COUNT_OF(suffixes); scale++)
+        usd /= 1000;
+    return arena_printf(arena, "$%.3g%s", usd, suffixes[scale]);
 }
 
 static void report_question(const cJSON *result, Document *document, const char *task) {

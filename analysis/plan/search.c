@@ -56,16 +56,25 @@ bool tried_prepare(Arena *arena, const Problem *problem, const Candidate *candid
                            ceil((double)candidate->global_batch / candidate->shrink), err);
 }
 
+static bool is_same_case(const Case *a, const Case *b) {
+    return a->gpus == b->gpus && cJSON_Compare(a->workload.json, b->workload.json, true);
+}
+
 bool tried_run(const Runner *runner, Arena *arena, Tried *tried, size_t count, Error *err) {
     Case *cases = ARENA_ARRAY(arena, Case, count);
     CaseResult *results = ARENA_ARRAY(arena, CaseResult, count);
-    for (size_t i = 0; i < count; i++)
-        cases[i] = tried[i].c;
-    if (!runner_run(runner, arena, cases, count, results, err))
+    size_t *places = ARENA_ARRAY(arena, size_t, count), distinct = 0;
+    for (size_t i = 0; i < count; i++) {
+        while (places[i] < distinct && !is_same_case(&cases[places[i]], &tried[i].c))
+            places[i]++;
+        if (places[i] == distinct)
+            cases[distinct++] = tried[i].c;
+    }
+    if (!runner_run(runner, arena, cases, distinct, results, err))
         return false;
     for (size_t i = 0; i < count; i++) {
-        tried[i].result = results[i];
-        tried[i].step_s = results[i].json ? json_number(results[i].json, "step_time_s") : INFINITY;
+        CaseResult result = tried[i].result = results[places[i]];
+        tried[i].step_s = result.json ? json_number(result.json, "step_time_s") : INFINITY;
     }
     return true;
 }

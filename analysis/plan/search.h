@@ -41,5 +41,5 @@ bool search_screen(const Runner *runner, Arena *arena, const Problem *problem,
 /* The candidate as a case that is yet to run. */
 bool tried_prepare(Arena *arena, const Problem *problem, const Candidate *candidate, Tried *out,
                    Error *err);
-/* Simulates them as one batch. */
+/* Simulates them as one batch, and repeats only once. They must be of one problem. */
 bool tried_run(const Runner *runner, Arena *arena, Tried *tried, size_t count, Error *err);

@@ -7,12 +7,12 @@
 #include "analysis/plan/search.h"
 #include "analysis/size.h"
 #include "analysis/size/question.h"
+#include "analysis/size/sizing.h"
 #include "base/units.h"
 
-enum { MAX_GPUS = 1 << 17, DEFAULT_BATCH = 1024, MAX_TECHNIQUES = 16 };
+enum { DEFAULT_BATCH = 1024, MAX_TECHNIQUES = 16 };
 static const double default_tokens = 300e9;
 static const double default_host_bytes_per_gpu = 0x1p38; /* a DGX H100 has 2 TiB for 8 GPUs */
-static const double loose_batch_slack = 0.1;
 
 typedef struct {
     const char *name;
@@ -22,27 +22,9 @@ typedef struct {
     bool may_recompute; /* if it fits on no count without */
 } Technique;
 
-typedef struct {
-    const Runner *runner;
-    Arena *arena;
-    Problem problem;
-    double tokens;
-    bool batch_is_given;
-    Error *err;
-} Sizing;
-
 #define ZERO(stage) .min_zero = (stage), .max_zero = (stage)
 #define FULL_RECOMPUTE .min_recompute = RECOMPUTE_FULL, .max_recompute = RECOMPUTE_FULL
 #define ANY_RECOMPUTE .max_recompute = RECOMPUTE_FULL
-
-static Space mix_of(const Problem *problem, Offload most) {
-    Space space = space_whole(problem);
-    space.max_tp = (int)fmax(problem->platform.domain_gpus, 8);
-    space.max_vpp = 4;
-    space.min_offload = OFFLOAD_NONE;
-    space.max_offload = most;
-    return space;
-}
 
 /* The last two are the mixes. */
 static size_t list_techniques(const Problem *problem, Technique *out) {
@@ -76,32 +58,13 @@ static size_t list_techniques(const Problem *problem, Technique *out) {
          1,
          false},
         {"best mix", "the fewest servers by any mix of these but fp8, and the fastest mix there",
-         mix_of(problem, OFFLOAD_ALL), 3, false},
+         sizing_mix(problem, OFFLOAD_ALL), 3, false},
         {"best mix, no offload", "the same, with everything on the GPUs",
-         mix_of(problem, OFFLOAD_NONE), 3, false},
+         sizing_mix(problem, OFFLOAD_NONE), 3, false},
     };
     for (size_t i = 0; i < COUNT_OF(techniques); i++)
         out[i] = techniques[i];
     return COUNT_OF(techniques);
-}
-
-/* Every count up to 64 servers, then 32 for each doubling. */
-static int next_servers(int servers) {
-    int step = 1;
-    while (step * 64 <= servers)
-        step *= 2;
-    return (servers / step + 1) * step;
-}
-
-static int most_servers(const Sizing *sizing, const Space *space) {
-    const Platform *platform = &sizing->problem.platform;
-    double replica = fmax(space->max_tp, 1) * fmax(space->max_pp, 1) * fmax(space->max_cp, 1);
-    /* Without ZeRO, replicas save no memory: they only fill up the servers. */
-    int replicas =
-        space->max_zero > 0 ? sizing->problem.training.global_batch : platform->gpus_per_node;
-    double gpus = fmin(replica * replicas, MAX_GPUS);
-    double servers = fmax(gpus / platform->gpus_per_node, 1);
-    return (int)(platform->nodes > 0 ? fmin(servers, platform->nodes) : servers);
 }
 
 typedef struct {
@@ -126,7 +89,8 @@ static Fit fewest_gpus(Sizing *sizing, const Space *space) {
     for (int gpus = server_gpus; gpus >= 1; gpus--)
         if (fits_on(sizing, space, gpus, &fit))
             return fit;
-    for (int servers = 2; servers <= most_servers(sizing, space); servers = next_servers(servers))
+    for (int servers = 2; servers <= sizing_most_servers(sizing, space);
+         servers = sizing_next_servers(servers))
         if (fits_on(sizing, space, servers * server_gpus, &fit))
             break;
     return fit;
@@ -134,7 +98,7 @@ static Fit fewest_gpus(Sizing *sizing, const Space *space) {
 
 /* A batch that the user gave is kept exactly, unless nothing fits with it. */
 static Fit fit_technique(Sizing *sizing, Space *space, int *loose_gpus) {
-    space->batch_slack = loose_batch_slack;
+    space->batch_slack = LOOSE_BATCH_SLACK;
     Fit loose = fewest_gpus(sizing, space);
     *loose_gpus = loose.gpus;
     if (!sizing->batch_is_given || loose.gpus == 0)
@@ -143,22 +107,8 @@ static Fit fit_technique(Sizing *sizing, Space *space, int *loose_gpus) {
     Fit exact = fewest_gpus(sizing, space);
     if (exact.gpus > 0)
         return exact;
-    space->batch_slack = loose_batch_slack;
+    space->batch_slack = LOOSE_BATCH_SLACK;
     return loose;
-}
-
-static int servers_for(const Sizing *sizing, int gpus) {
-    int server_gpus = sizing->problem.platform.gpus_per_node;
-    return (gpus + server_gpus - 1) / server_gpus;
-}
-
-static void describe_absent(const char *reason, cJSON *row) {
-    static const char *const keys[] = {"gpus",          "servers",         "peak_bytes",
-                                       "micro_batches", "time_to_train_s", "energy_j",
-                                       "cost_usd"};
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        cJSON_AddNullToObject(row, keys[i]);
-    cJSON_AddStringToObject(row, "reason", reason);
 }
 
 static void describe_misfit(const Sizing *sizing, const Fit *fit, cJSON *row) {
@@ -170,31 +120,9 @@ static void describe_misfit(const Sizing *sizing, const Fit *fit, cJSON *row) {
         reason = arena_printf(arena, "needs at least %s on each GPU, which has %s",
                               quantity_text(arena, QUANTITY_BYTES, fit->least_bytes),
                               quantity_text(arena, QUANTITY_BYTES, sizing->problem.capacity_bytes));
-    describe_absent(reason, row);
+    sizing_describe_absent(reason, row);
     if (fit->least_bytes > 0 && !fit->host_limited)
         json_put(row, "peak_bytes", cJSON_CreateNumber(fit->least_bytes));
-}
-
-static void describe_run(const Sizing *sizing, const Tried *tried, cJSON *row) {
-    const Candidate *candidate = tried->candidate;
-    const cJSON *run = tried->result.json;
-    if (!run) {
-        describe_absent(tried->result.message, row);
-        return;
-    }
-    cJSON_AddNumberToObject(row, "gpus", candidate->layout.gpus);
-    cJSON_AddNumberToObject(row, "servers", servers_for(sizing, candidate->layout.gpus));
-    json_add_copy(row, "peak_bytes", json_at(run, "memory.peak_bytes"));
-    cJSON_AddNumberToObject(row, "micro_batches", candidate->layout.micro_batches);
-    cJSON_AddNumberToObject(row, "micro_batch", candidate->micro_batch);
-    cJSON_AddNumberToObject(row, "global_batch", candidate->global_batch);
-    json_add_copy(row, "time_to_train_s", json_at(run, "train.time_s"));
-    json_add_copy(row, "energy_j", json_at(run, "train.energy_j"));
-    json_add_copy(row, "cost_usd", json_at(run, "train.cost_usd"));
-    json_add_copy(row, "step_time_s", json_at(run, "step_time_s"));
-    json_add_copy(row, "mfu", json_at(run, "mfu"));
-    cJSON_AddStringToObject(row, "layout", candidate_name(sizing->arena, candidate));
-    json_add_copy(row, "set", tried->set);
 }
 
 typedef struct {
@@ -218,7 +146,7 @@ static bool queue_technique(Sizing *sizing, Technique *technique, Batch *batch, 
     cJSON_AddStringToObject(row, "name", technique->name);
     cJSON_AddStringToObject(row, "meaning", technique->meaning);
     if (technique->space.fp8 && !platform_has_precision(&sizing->problem.platform, PRECISION_FP8)) {
-        describe_absent("the device has no fp8", row);
+        sizing_describe_absent("the device has no fp8", row);
         return true;
     }
     int loose_gpus;
@@ -232,8 +160,9 @@ static bool queue_technique(Sizing *sizing, Technique *technique, Batch *batch, 
         describe_misfit(sizing, &fit, row);
         return true;
     }
-    if (servers_for(sizing, loose_gpus) < servers_for(sizing, fit.gpus))
-        cJSON_AddNumberToObject(row, "servers_with_another_batch", servers_for(sizing, loose_gpus));
+    if (sizing_servers(sizing, loose_gpus) < sizing_servers(sizing, fit.gpus))
+        cJSON_AddNumberToObject(row, "servers_with_another_batch",
+                                sizing_servers(sizing, loose_gpus));
     Candidates all = roomy_candidates(sizing, &technique->space, fit.gpus);
     Shortlist picks = search_shortlist(sizing->arena, &all, technique->simulations);
     pending->first = batch->count;
@@ -245,10 +174,6 @@ static bool queue_technique(Sizing *sizing, Technique *technique, Batch *batch, 
     return true;
 }
 
-static double train_s(const Tried *tried) {
-    return tried->result.json ? json_number(tried->result.json, "train.time_s") : INFINITY;
-}
-
 /* A mix may use whatever another technique found on the same GPUs. */
 static const Tried *fastest(const Batch *batch, Pending pending, const Space *space, bool is_mix) {
     const Tried *best = &batch->items[pending.first];
@@ -258,7 +183,7 @@ static const Tried *fastest(const Batch *batch, Pending pending, const Space *sp
         bool allowed = is_mix && other->c.gpus == best->c.gpus &&
                        other->candidate->precision == best->candidate->precision &&
                        other->candidate->offload <= space->max_offload;
-        if ((own || allowed) && train_s(other) < train_s(best))
+        if ((own || allowed) && sizing_train_s(other) < sizing_train_s(best))
             best = other;
     }
     return best;
@@ -283,85 +208,10 @@ static bool size_techniques(Sizing *sizing, cJSON *result) {
         const Tried *best = fastest(&batch, pending[i], &techniques[i].space, i >= count - 2);
         if (best->result.status == STATUS_BAD_INPUT)
             return BAD_INPUT(sizing->err, NULL, NULL, "%s", best->result.message);
-        describe_run(sizing, best, pending[i].row);
+        sizing_describe_run(sizing, best, pending[i].row);
         if (i == count - 1)
             result_adopt_warnings(result, best->result.json);
     }
-    return true;
-}
-
-static double least_train_s(const Sizing *sizing, const Candidates *candidates) {
-    double least = INFINITY;
-    for (size_t i = 0; i < candidates->fitting.count; i++) {
-        const Candidate *candidate = &candidates->fitting.items[i];
-        least = fmin(least, candidate->bound_s / candidate->global_batch);
-    }
-    return least * sizing->tokens / sizing->problem.training.seq_len;
-}
-
-/* Fewer servers than this would have to run above their peak rate. */
-static double servers_at_peak(const Sizing *sizing, double deadline_s) {
-    const Problem *problem = &sizing->problem;
-    double peak = 0;
-    for (int i = 0; i < problem->platform.device_count; i++)
-        peak = fmax(peak, problem->platform.devices[i].peak_flops[problem->training.precision]);
-    return training_flops_per_token(&problem->training) * sizing->tokens /
-           (deadline_s * peak * problem->platform.gpus_per_node);
-}
-
-/* The fastest found on one count; out->candidate stays NULL when the bounds rule it out. */
-static bool try_servers(Sizing *sizing, const Space *space, int servers, double deadline_s,
-                        Tried *out) {
-    static const Effort effort = {.leaders = 1, .simulations = 6, .work = 5e4, .wave = 2};
-    Candidates all = space_candidates(sizing->arena, &sizing->problem, space,
-                                      servers * sizing->problem.platform.gpus_per_node);
-    Search search;
-    *out = (Tried){0};
-    if (least_train_s(sizing, &all) > deadline_s)
-        return true;
-    if (!search_layouts(sizing->runner, sizing->arena, &sizing->problem, &all, effort, &search,
-                        sizing->err))
-        return false;
-    *out = search.tried.items[0];
-    return true;
-}
-
-/* Counts go upwards. One is passed over when it would have to be 5% more efficient than the best
- * seen so far; that allowance runs out as misses add up, so that the search ends. */
-static bool size_for_deadline(Sizing *sizing, double deadline_s, cJSON *row) {
-    enum { MAX_MISSES = 12 };
-    Space space = mix_of(&sizing->problem, OFFLOAD_NONE);
-    space.batch_slack = sizing->batch_is_given ? 0 : loose_batch_slack;
-    double needed = servers_at_peak(sizing, deadline_s), server_s = INFINITY, fastest_s = INFINITY;
-    int misses = 0;
-    cJSON_AddNumberToObject(row, "deadline_s", deadline_s);
-    for (int servers = 1; servers <= most_servers(sizing, &space) && misses < MAX_MISSES;
-         servers = next_servers(servers)) {
-        Tried tried = {0};
-        if (servers >= needed && !try_servers(sizing, &space, servers, deadline_s, &tried))
-            return false;
-        if (!tried.candidate)
-            continue;
-        if (train_s(&tried) <= deadline_s) {
-            describe_run(sizing, &tried, row);
-            return true;
-        }
-        fastest_s = fmin(fastest_s, train_s(&tried));
-        server_s = fmin(server_s, train_s(&tried) * servers);
-        needed = 0.95 * server_s / deadline_s;
-        if (++misses > MAX_MISSES / 2)
-            needed = fmax(needed, servers * pow(1.1, misses - MAX_MISSES / 2.0));
-    }
-    const char *nearest =
-        isfinite(fastest_s)
-            ? arena_printf(sizing->arena, "; the nearest takes %s",
-                           quantity_text(sizing->arena, QUANTITY_DURATION, fastest_s))
-            : "";
-    describe_absent(arena_printf(sizing->arena,
-                                 "no count of up to %d servers was found to meet it at this global "
-                                 "batch%s. Raise the batch, or allow more time",
-                                 most_servers(sizing, &space), nearest),
-                    row);
     return true;
 }
 
@@ -449,6 +299,6 @@ bool size_training(const Runner *runner, Arena *arena, const Case *c,
     describe_plain_memory(problem, result);
     return size_techniques(&sizing, result) &&
            (options->deadline_s == 0 ||
-            size_for_deadline(&sizing, options->deadline_s,
-                              cJSON_AddObjectToObject(result, "deadline")));
+            sizing_meet_deadline(&sizing, options->deadline_s,
+                                 cJSON_AddObjectToObject(result, "deadline")));
 }

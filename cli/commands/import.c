@@ -1,5 +1,7 @@
 #include "workloads/import/import.h"
 
+#include <string.h>
+
 #include "base/file.h"
 #include "cli/command.h"
 
@@ -11,6 +13,9 @@ static bool answer(const Invocation *invocation, cJSON **result, Error *err) {
     Case c;
     if (!file_read_text(arena, path, 1 << 20, &text, err) ||
         !import_recognise(arena, path, &workload, err))
+        return false;
+    cJSON *unused;
+    if (!workload.json && strchr(text, '{') && !json_parse(arena, text, path, &unused, err))
         return false;
     if (!workload.json)
         return BAD_INPUT(err, path, NULL,

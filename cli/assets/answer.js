@@ -21,15 +21,15 @@ function moveText(part, id) {
   part?.remove();
 }
 
-/** @param {string} page */
-function showReport(page) {
+/** @param {Answer} answer */
+function showReport({ page, result }) {
   const report = reportOf(page);
   moveText(report.querySelector("h1"), "title");
   moveText(report.querySelector(".finding"), "finding");
   byId("warnings").replaceChildren(...report.querySelectorAll(".warnings"));
   report.querySelector("footer")?.remove();
   // The first figure says what the chart above the report says.
-  report.querySelector("figure")?.remove();
+  if (result.points?.length !== 1) report.querySelector("figure")?.remove();
   for (const wide of report.querySelectorAll(".scroll, figure")) wide.setAttribute("tabindex", "0");
   byId("report").replaceChildren(report);
 }
@@ -54,8 +54,9 @@ export function showAnswer(answer, onScale) {
   );
   byId("answer").hidden = false;
   byId("cards").replaceChildren(...cards);
-  byId("command").textContent = answer.command;
-  showReport(answer.page);
+  const words = answer.command.split(" ").flatMap((word) => [" ", html("span", {}, word)]);
+  byId("command").replaceChildren(...words.slice(1));
+  showReport(answer);
   if (result.points) fitChart(answer);
   else byId("chart").replaceChildren(...sizingChart(result, onScale));
 }

@@ -19,7 +19,12 @@
  * @property {string} [size_hint] the same, where `size` has a default of its own
  * @property {boolean} [detail]
  */
-/** @typedef {{fields: Field[], presets: Record<string, Record<string, any>>}} Catalog */
+/**
+ * @typedef {object} Catalog
+ * @property {Record<string, string>} sections in the page's order, each with its details' title
+ * @property {Field[]} fields
+ * @property {Record<string, Record<string, any>>} presets by kind and name
+ */
 /** @typedef {{view: string, task: string, values: Record<string, string>}} Configuration */
 
 export const CUSTOM = "custom";
@@ -134,24 +139,33 @@ function clearDetails(catalog, configuration, preset) {
   }
 }
 
-/** @param {number} first */
-function countsFrom(first) {
-  return [first, 4 * first, 16 * first].join(", ");
+/**
+ * @param {Configuration} configuration
+ * @param {string} task
+ * @param {number} first
+ * @param {number} ratio of each count to the one before
+ */
+function setCounts(configuration, task, first, ratio = task === "training" ? 4 : 2) {
+  const counts = [first, first * ratio, first * ratio * ratio];
+  configuration.values[task === "training" ? "gpus" : "serving_gpus"] = counts.join(", ");
 }
 
 /**
- * A job's description says how many GPUs it starts from.
+ * A training job's description says how many GPUs it starts from; serving starts from a replica.
  * @param {Catalog} catalog
  * @param {Configuration} configuration
+ * @param {string} task
  */
-function suggestCounts(catalog, configuration) {
-  const job = chosenPreset(catalog, configuration, workloadField(catalog, configuration.task));
-  const stated = /(\d+)(?: to \d+)? GPUs/.exec(job?.description ?? "");
-  if (job) configuration.values.gpus = countsFrom(stated ? Number(stated[1]) : 8);
+function suggestCounts(catalog, configuration, task) {
+  const job = chosenPreset(catalog, configuration, workloadField(catalog, task));
+  if (!job) return;
+  const stated = /(\d+)(?: to \d+)? GPUs/.exec(job.description)?.[1] ?? 8;
+  setCounts(configuration, task, task === "training" ? Number(stated) : (job.parallel?.tp ?? 1));
 }
 
 /**
- * Keeps the jobs on the chosen model: a ready-made one where there is one.
+ * Keeps the jobs on the chosen model. Training takes a ready-made one where there is one; serving
+ * does not, since that would bring a load of its own.
  * @param {Catalog} catalog
  * @param {Configuration} configuration
  */
@@ -160,8 +174,9 @@ function matchJobs(catalog, configuration) {
   /** @param {string} name */
   const isOnModel = (name) => catalog.presets.workloads[name]?.model === model;
   for (const field of catalog.fields.filter(({ presets }) => presets === "workloads")) {
-    if (!isOnModel(valueOf(field, configuration)))
-      configuration.values[field.id] = field.options.find(isOnModel) ?? CUSTOM;
+    if (isOnModel(valueOf(field, configuration))) continue;
+    const ready = field.task === "training" && field.options.find(isOnModel);
+    configuration.values[field.id] = ready || CUSTOM;
   }
 }
 
@@ -184,7 +199,7 @@ function chooseModel(catalog, configuration, name) {
   configuration.values.model = name;
   matchJobs(catalog, configuration);
   clearDetails(catalog, configuration, workloadField(catalog, configuration.task));
-  suggestCounts(catalog, configuration);
+  suggestCounts(catalog, configuration, "training");
 }
 
 /**
@@ -201,8 +216,25 @@ export function change(catalog, configuration, field, value) {
   if (field.presets) clearDetails(catalog, configuration, field);
   if (field.presets === "workloads" && value !== CUSTOM) {
     chooseModel(catalog, configuration, catalog.presets.workloads[value].model);
-    suggestCounts(catalog, configuration);
+    suggestCounts(catalog, configuration, configuration.task);
+    for (const { id, section } of catalog.fields)
+      if (field.task === "inference" && section === "Load") delete configuration.values[id];
   }
+}
+
+/**
+ * Whether it asks how a job scales without saying how the job is laid out.
+ * @param {Catalog} catalog
+ * @param {Configuration} configuration
+ */
+export function lacksLayout(catalog, configuration) {
+  const job = workloadField(catalog, configuration.task);
+  const layout = catalog.fields.filter(({ section, detail }) => detail && section === job.section);
+  return (
+    configuration.view === "scale" &&
+    valueOf(job, configuration) === CUSTOM &&
+    !layout.some((field) => applies(field, configuration) && valueOf(field, configuration))
+  );
 }
 
 /**
@@ -215,14 +247,19 @@ export function change(catalog, configuration, field, value) {
 export function scalingFrom(catalog, sized, result, row) {
   const next = { view: "scale", task: sized.task, values: { ...sized.values } };
   const job = workloadField(catalog, next.task);
+  next.values[job.id] = CUSTOM;
   clearDetails(catalog, next, job);
   for (const field of catalog.fields) {
     if (!field.key?.startsWith("workload.") || field.section === "Model") continue;
     const value = row.set[field.key] ?? row[field.id] ?? at(result, field.key);
-    if (applies(field, next) && value !== undefined) next.values[field.id] = String(value);
+    if (!applies(field, next) || value === undefined) continue;
+    if (next.values[field.id] || String(value) !== hintFor(catalog, next, field))
+      next.values[field.id] = String(value);
   }
-  next.values[job.id] = CUSTOM;
-  next.values.gpus = countsFrom(row.gpus);
+  // A fixed batch stretches only as far as its micro-batches divide; past that it has to grow.
+  const ratio = [4, 2].find((step) => row.micro_batches && row.micro_batches % (step * step) === 0);
+  if (next.task === "training") next.values.weak = String(!ratio);
+  setCounts(next, next.task, row.gpus, ratio);
   return next;
 }
 
@@ -249,6 +286,7 @@ function checked(catalog, { view = "size", task = "training", values }) {
   }
   const stated = { ...configuration.values };
   if (stated.model) matchJobs(catalog, configuration);
+  if (stated.model) suggestCounts(catalog, configuration, "training");
   Object.assign(configuration.values, stated);
   return configuration;
 }

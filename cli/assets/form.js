@@ -54,7 +54,7 @@ function createRow(field, onChange) {
   const isSwitch = field.type === "switch";
   const isWide = !field.detail && (field.initial || isSwitch);
   const label = html("label", { for: control.id }, field.label);
-  const box = html("div", { class: `field ${field.type}${isWide ? " wide" : ""}` });
+  const box = html("div", { class: `field${isSwitch ? " switch" : ""}${isWide ? " wide" : ""}` });
   box.append(label, control, createTooltip(field), note, error);
   control.addEventListener("input", () => {
     onChange(field, isSwitch && "checked" in control ? String(control.checked) : control.value);
@@ -64,17 +64,18 @@ function createRow(field, onChange) {
 
 /**
  * @param {string} title
+ * @param {string} detailsTitle
  * @param {Row[]} rows
  * @returns {Section}
  */
-function createSection(title, rows) {
+function createSection(title, detailsTitle, rows) {
   /** @param {boolean} detail */
   const grid = (detail) => {
     const chosen = rows.filter(({ field }) => Boolean(field.detail) === detail);
     return html("div", { class: "fields" }, ...chosen.map(({ box }) => box));
   };
   const badge = html("span", { class: "badge" });
-  const summary = html("summary", {}, title === "Job" ? "Layout" : `${title} details`, badge);
+  const summary = html("summary", {}, detailsTitle, badge);
   const details = html("details", {}, summary, grid(true));
   const box = html("section", { "aria-label": title }, grid(false), details);
   return { box, details, badge, rows };
@@ -103,8 +104,8 @@ export class Form {
   constructor(parent, catalog, onChange) {
     this.catalog = catalog;
     this.rows = catalog.fields.map((field) => createRow(field, onChange));
-    this.sections = [...new Set(catalog.fields.map(({ section }) => section))].map((title) =>
-      createSection(title, this.rows.filter(({ field }) => field.section === title)),
+    this.sections = Object.entries(catalog.sections).map(([title, detailsTitle]) =>
+      createSection(title, detailsTitle, this.rows.filter(({ field }) => field.section === title)),
     );
     parent.append(...this.sections.map(({ box }) => box));
   }
@@ -122,7 +123,7 @@ export class Form {
       note.textContent = chosenPreset(this.catalog, configuration, field)?.description ?? "";
     if (control instanceof HTMLSelectElement) {
       offerValue(control, field, value);
-      if (!field.initial) control.options[0].text = `${hint} (default)`;
+      if (!field.initial) control.options[0].text = `(${hint})`;
     } else {
       control.placeholder = hint;
       control.checked = value === "true";

@@ -4,6 +4,7 @@ import { Client } from "./client.js";
 import * as configurations from "./configuration.js";
 import { button, byId, download, html, sentence } from "./dom.js";
 import { Form } from "./form.js";
+import { leadingRow } from "./sizing.js";
 
 /** @import { Answer } from "./answer.js" */
 /** @import { Catalog, Configuration, Field } from "./configuration.js" */
@@ -44,6 +45,7 @@ function setState(state, summary) {
   output.setAttribute("aria-busy", String(state === "working"));
   byId("answer").inert = state !== "answered";
   byId("peek").textContent = summary;
+  byId("spoken").textContent = state === "answered" ? summary : "";
 }
 
 /** @param {Complaint} complaint */
@@ -74,14 +76,31 @@ function showReply(reply) {
   }
 }
 
-async function update(pauseMs = 0) {
+function showConfiguration() {
   for (const radio of radios)
     radio.checked = radio.value === configuration[radio.name === "view" ? "view" : "task"];
   form.show(configuration);
   history.replaceState(null, "", configurations.toFragment(configuration));
   setState("working", "Simulating…");
+}
+
+async function update(pauseMs = 0) {
+  showConfiguration();
   const reply = await client.ask(configuration, pauseMs);
   if (reply) showReply(reply);
+}
+
+/** A job that has no layout yet starts from the one that `size` finds for it. */
+async function updateWithLayout() {
+  if (configurations.lacksLayout(catalog, configuration)) {
+    showConfiguration();
+    const reply = await client.ask({ ...configuration, view: "size" }, CHOOSING_PAUSE_MS);
+    if (!reply) return;
+    const result = "result" in reply && reply.result;
+    const row = result && leadingRow(result);
+    if (row) configuration = configurations.scalingFrom(catalog, configuration, result, row);
+  }
+  await update(CHOOSING_PAUSE_MS);
 }
 
 /**
@@ -91,14 +110,19 @@ async function update(pauseMs = 0) {
 function changeField(field, value) {
   configurations.change(catalog, configuration, field, value);
   if (value === configurations.CUSTOM) form.openDetails(field);
-  update(field.options.length > 0 ? CHOOSING_PAUSE_MS : TYPING_PAUSE_MS);
+  if (["models", "workloads"].includes(field.presets ?? "")) updateWithLayout();
+  else update(field.options.length > 0 ? CHOOSING_PAUSE_MS : TYPING_PAUSE_MS);
 }
 
-/** Replaces the whole configuration, so that Back undoes it. @param {Configuration} next */
-function visit(next) {
+/**
+ * Replaces the whole configuration, so that Back undoes it.
+ * @param {Configuration} next
+ * @param {() => void} refresh
+ */
+function visit(next, refresh = update) {
   configuration = next;
   history.pushState(null, "", configurations.toFragment(next));
-  update();
+  refresh();
 }
 
 /**
@@ -160,7 +184,9 @@ const actions = {
 
 for (const [id, action] of Object.entries(actions)) byId(id).addEventListener("click", action);
 for (const radio of radios)
-  radio.addEventListener("change", () => visit({ ...configuration, [radio.name]: radio.value }));
+  radio.addEventListener("change", () => {
+    visit({ ...configuration, [radio.name]: radio.value }, updateWithLayout);
+  });
 byId("file").addEventListener("change", ({ target }) => loadFile(/** @type {HTMLInputElement} */ (target)));
 byId("form").addEventListener("submit", (event) => event.preventDefault());
 window.addEventListener("popstate", followLink);

@@ -29,10 +29,10 @@ export function scalingCards({ points, knee, validate }) {
   /** @type {Point} */
   const { gpus, efficiency, bottleneck } = points.at(-1);
   if (points.length < 2) return [];
-  const band = `${percent(efficiency.low)} to ${percent(efficiency.high)}`;
+  const range = `${percent(efficiency.low)} to ${percent(efficiency.high)}`;
   const counts = validate.map((/** @type {Point} */ point) => point.gpus).join(", ");
   return [
-    { label: `Efficiency on ${gpus}`, value: percent(efficiency.mid), note: band },
+    { label: `Efficiency on ${gpus}`, value: percent(efficiency.mid), note: range },
     knee.gpus
       ? { label: "Knee", value: `${knee.gpus} GPUs`, note: `${knee.last_good_gpus} is the last good count` }
       : { label: "Knee", value: "none", note: "in this range" },

@@ -1,6 +1,6 @@
 // The head of a `size` result: its key figures, and the techniques side by side.
 import { at } from "./configuration.js";
-import { button, html, sentence } from "./dom.js";
+import { button, html } from "./dom.js";
 import { bytes, count, dollars, duration, energy, percent, plural } from "./units.js";
 
 /** @typedef {{label: string, value: string, note: string}} Card */
@@ -25,8 +25,8 @@ const measures = {
   inference: [
     fleet,
     { label: "Tokens/s", path: "output_tokens_per_s", text: count },
-    { label: "First token", path: "ttft_s.p50", text: duration },
-    { label: "Next tokens", path: "itl_s.p50", text: duration },
+    { label: "TTFT", path: "ttft_s.p50", text: duration },
+    { label: "ITL", path: "itl_s.p50", text: duration },
     { label: "Weights", path: "weights_bytes", text: bytes },
   ],
 };
@@ -40,7 +40,7 @@ function isTraining(result) {
 }
 
 /** The row that the finding speaks of; undefined when nothing fits. @param {any} result */
-function leadingRow(result) {
+export function leadingRow(result) {
   /** @type {any[]} */
   const fitting = result.techniques.filter((/** @type {any} */ row) => row.gpus);
   if (!isTraining(result)) return fitting[0];
@@ -83,7 +83,7 @@ export function sizingCards(result) {
  */
 function barFor(row, measure, longest) {
   const name = html("span", { class: "name", title: row.meaning ?? "" }, row.name ?? "for the deadline");
-  if (!row.gpus) return html("li", { class: "unfit" }, name, html("span", {}, sentence(row.reason)));
+  if (!row.gpus) return html("li", { class: "unfit" }, name, html("span", {}, `cannot fit: ${row.reason}`));
   const value = at(row, measure.path);
   if (typeof value !== "number") return html("li", {}, name, "-");
   const bar = html("span", { class: "bar" });

@@ -89,21 +89,25 @@ static bool check_value(Arena *arena, const FormField *field, const char **value
     return quantity_parse(quantities[field->type], *value, NULL, NULL, &unused, err);
 }
 
-/* The workload comes before the fields that change it, so its preset is known by then. */
-static bool workload_has_model(Arena *arena, const Question *question, const char *model) {
-    if (question->view != VIEW_SCALE || question->words.count < 2)
-        return false;
-    const cJSON *workload = form_preset(arena, "workloads", question->words.items[1]);
-    return workload && strcmp(json_text(workload, "model"), model) == 0;
+/* The ready-made job that `scale` was given, or NULL. Its field comes before all the others. */
+static const cJSON *ready_job(Arena *arena, const Question *question) {
+    bool has_workload = question->view == VIEW_SCALE && question->words.count > 1;
+    return has_workload ? form_preset(arena, "workloads", question->words.items[1]) : NULL;
+}
+
+/* The report would bear the job's name, and so that of the wrong model. */
+static bool check_job_model(const cJSON *job, const char *model, Error *err) {
+    return strcmp(json_text(job, "model"), model) == 0 ||
+           BAD_INPUT(err, NULL, NULL, "the job is made for %s; choose that model, or a custom job",
+                     json_text(job, "model"));
 }
 
 static void add_words(Arena *arena, Question *question, const FormField *field, const char *value) {
     TextList *words = &question->words;
     bool is_custom = field->custom && strcmp(value, CUSTOM_OPTION) == 0;
-    bool is_model = field->presets && strcmp(field->presets, "models") == 0;
     if (!field->flag && !field->key) {
         *LIST_PUSH(arena, words) = is_custom ? custom_workloads[question->task] : value;
-    } else if (is_custom || (is_model && workload_has_model(arena, question, value))) {
+    } else if (is_custom) {
         return;
     } else if (field->type == INPUT_SWITCH) {
         if (strcmp(value, "true") == 0)
@@ -124,10 +128,11 @@ static void read_field(Arena *arena, const FormField *field, const cJSON *values
     Error err;
     if (!value || (!*value && !field->initial))
         return;
-    if (check_value(arena, field, &value, &err))
-        add_words(arena, question, field, value);
-    else
+    const cJSON *job = strcmp(field->id, "model") == 0 ? ready_job(arena, question) : NULL;
+    if (!check_value(arena, field, &value, &err) || (job && !check_job_model(job, value, &err)))
         *LIST_PUSH(arena, complaints) = (Complaint){field, arena_printf(arena, "%s", err.message)};
+    else if (!job)
+        add_words(arena, question, field, value);
 }
 
 bool question_read(Arena *arena, const Form *form, const char *text, Question *out,

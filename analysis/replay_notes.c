@@ -31,7 +31,7 @@ static void note_missing_ranks(const Notes *notes) {
         result_warn(
             notes->result,
             "the trace is of one rank and does not say how many took part, so its collectives keep "
-            "their recorded time on any platform; give their number with --gpus");
+            "their recorded time (or none) on any platform; give their number with --gpus");
 }
 
 static void note_collectives(const Notes *notes) {

@@ -205,6 +205,11 @@ static bool attend(Reading *reading, const ChakraFile *file, ChakraNode *node, E
         return BAD_INPUT(err, file->path, exchange_place(&reading->meetings, exchange),
                          "names no peer; give it comm_%s",
                          node->type == CHAKRA_SEND ? "dst" : "src");
+    if (is_pair && node->seconds == 0 && reading->files.count < (size_t)reading->world_size)
+        return BAD_INPUT(err, file->path, exchange_place(&reading->meetings, exchange),
+                         "has no duration, and only %zu of %d ranks have a file to simulate it "
+                         "from; replay a folder with them all",
+                         reading->files.count, reading->world_size);
     if (exchange->bytes < 0 && node->seconds == 0)
         return BAD_INPUT(err, file->path, exchange_place(&reading->meetings, exchange),
                          "has neither a comm_size nor a duration; give it one");

@@ -161,7 +161,7 @@ static void add_collective(Lowering *lowering, const Node *node, Block *block, T
     task->cause = collective_cause(lowering, node, slot);
     task->bytes = meeting->bytes < 0 && !on_fabric ? UNKNOWN_BYTES : collective.bytes;
     lowering->lowered->has_lone_collectives |=
-        meeting->group->count == 1 && meeting->transfer_s > 0;
+        meeting->group->count == 1 && (meeting->transfer_s > 0 || lowering->recording->is_untimed);
     if (on_fabric && task->cause == CAUSE_DATA_PARALLEL)
         add_queueing(lowering, block, &collective);
     block_add_collective(lowering->job, block, task->cause, collective);

@@ -140,6 +140,7 @@ static void unusable_files_are_refused(void **state) {
     refused(*state, save(*state, 0, (const Made[]){{CHAKRA_INVALID}}), 2,
             "t.0.et: the trace is empty");
     refused(*state, SAVE(0, {CHAKRA_COMPUTE, 1, .on_host = true}), 2, "CPU-only");
+    refused(*state, SAVE(0, {CHAKRA_SEND, .bytes = MIB, .peer = 1}), 2, "only 1 of 2 ranks");
     refused(*state, SAVE(0, {CHAKRA_COMPUTE, 1, .after = 9}), 2,
             "depends on node 9, which is not in the file");
     const char *trace = SAVE(0, {CHAKRA_COMPUTE, 1});

@@ -40,8 +40,9 @@ static void warn_of_load(const Service *service, bool overloaded, cJSON *result)
                             "latency a great deal.");
     else if (plan->rate_per_s > 0 &&
              service->requested / plan->rate_per_s < 4 * histogram_mean(&service->totals->e2e))
-        result_warn(result, "Requests arrive for too short a time to reach a steady state, so "
-                            "latency and throughput are low; raise workload.requests.count.");
+        result_warn(result,
+                    "Requests arrive for too short a time to reach a steady state, so "
+                    "latency and throughput are low; raise workload.requests.count or duration.");
     if (plan->concurrency > service->requested)
         result_warn(result,
                     "There are %d clients but only %d requests; raise "

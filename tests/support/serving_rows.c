@@ -48,9 +48,12 @@ static bool add_case(Arena *arena, ServingTable *table, const char *workload, co
         !json_parse(arena, arena_printf(arena, "{\"device\": \"%s\"}", device), "row",
                     &platform_json, err))
         return false;
-    const Case *last = table->cases.count ? &table->cases.items[table->cases.count - 1] : NULL;
-    if (!last || last->gpus != gpus || !cJSON_Compare(last->workload.json, workload_json, true) ||
-        !cJSON_Compare(last->platform.json, platform_json, true))
+    Case last = {0};
+    if (table->cases.count > 0)
+        last = table->cases.items[table->cases.count - 1];
+    if (table->cases.count == 0 || last.gpus != gpus ||
+        !cJSON_Compare(last.workload.json, workload_json, true) ||
+        !cJSON_Compare(last.platform.json, platform_json, true))
         *LIST_PUSH(arena, &table->cases) = (Case){.workload = {workload_json, "row"},
                                                   .platform = {platform_json, "row"},
                                                   .gpus = gpus,

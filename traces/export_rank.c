@@ -305,7 +305,8 @@ static const char *slot_description(const Program *program, int slot) {
     return NULL;
 }
 
-/* The rank's groups, in the node and the form in which PyTorch writes them. */
+/* The rank's groups, as PyTorch writes them, but in a host node: ASTRA-sim's statistics reject
+ * metadata nodes. */
 static void write_groups(Text *file, const Job *job, int rank) {
     Text list = {.arena = file->arena};
     for (int slot = 0; slot < job->slot_count; slot++) {
@@ -325,7 +326,7 @@ static void write_groups(Text *file, const Job *job, int rank) {
     attribute_flag(&attributes, "is_cpu_op", true);
     chakra_write_node(file,
                       (Chakra__Node){.name = "## process_group:init ##",
-                                     .type = CHAKRA_METADATA,
+                                     .type = CHAKRA_COMPUTE,
                                      .inputs = &inputs},
                       &attributes);
 }

@@ -168,19 +168,26 @@ static void print_groups(Arena *arena, const Rows *rows, Grouping grouping, cons
     }
 }
 
-static void print_trend(const Rows *rows) {
-    double w = 0, x = 0, y = 0, xx = 0, xy = 0;
+static double mean_doublings(const Rows *rows, const char *group, Grouping grouping) {
+    double weight = 0, total = 0;
+    for (size_t i = 0; i < rows->count; i++)
+        if (strcmp(rows->items[i].groups[grouping], group) == 0) {
+            weight += rows->items[i].weight;
+            total += rows->items[i].weight * log2(rows->items[i].run->c.gpus);
+        }
+    return weight > 0 ? total / weight : 0;
+}
+
+/* The slope of the left-out error within groups, in points for each doubling of the GPUs. */
+static double trend(const Rows *rows, Grouping grouping) {
+    double xx = 0, xy = 0;
     for (size_t i = 0; i < rows->count; i++) {
         const Row *row = &rows->items[i];
-        double doublings = log2(row->run->c.gpus), error = log1p(row->errors[LEFT_OUT]);
-        w += row->weight;
-        x += row->weight * doublings;
-        y += row->weight * error;
-        xx += row->weight * doublings * doublings;
-        xy += row->weight * doublings * error;
+        double x = log2(row->run->c.gpus) - mean_doublings(rows, row->groups[grouping], grouping);
+        xx += row->weight * x * x;
+        xy += row->weight * x * log1p(row->errors[LEFT_OUT]);
     }
-    printf("\nTrend of the left-out error: %+.2f points for each doubling of the GPUs\n",
-           100 * (w * xy - x * y) / (w * xx - x * x));
+    return 100 * xy / xx;
 }
 
 static void print_memory(const Rows *rows) {
@@ -194,27 +201,32 @@ static void print_memory(const Rows *rows) {
            100.0 * (double)fitting / (double)rows->count);
 }
 
-static double left_out_s(const Row *row) {
-    return row->run->step_time_s * (1 + row->errors[LEFT_OUT]);
+/* How much slower than the fastest of a sweep the layout predicted fastest really is, in percent.
+ */
+static double regret(const Rows *rows, const char *series, Method method) {
+    double fastest_s = INFINITY, least_predicted_s = INFINITY, chosen_s = NAN;
+    for (size_t i = 0; i < rows->count; i++) {
+        const PublishedRun *run = rows->items[i].run;
+        double predicted_s = run->step_time_s * (1 + rows->items[i].errors[method]);
+        if (strcmp(run->series, series) != 0)
+            continue;
+        fastest_s = fmin(fastest_s, run->step_time_s);
+        chosen_s = predicted_s < least_predicted_s ? run->step_time_s : chosen_s;
+        least_predicted_s = fmin(least_predicted_s, predicted_s);
+    }
+    return 100 * (chosen_s / fastest_s - 1);
 }
 
 static void print_sweeps(const Rows *rows) {
-    puts("\nLayout sweeps, left out: the layout predicted fastest against the fastest (target 5%)");
+    puts("\nLayout predicted fastest, against the fastest: left out, fitted (target 5%)");
+    const char *printed = "";
     for (size_t i = 0; i < rows->count; i++) {
-        const Row *first = &rows->items[i], *chosen = first;
-        double fastest_s = first->run->step_time_s;
-        bool leads = strcmp(first->run->scaling, "layout") == 0;
-        for (size_t j = 0; leads && j < rows->count; j++) {
-            const Row *other = &rows->items[j];
-            if (strcmp(other->run->series, first->run->series) != 0)
-                continue;
-            leads = j >= i;
-            fastest_s = fmin(fastest_s, other->run->step_time_s);
-            chosen = left_out_s(other) < left_out_s(chosen) ? other : chosen;
-        }
-        if (leads)
-            printf("  %-44s %5.1f%%\n", first->run->series,
-                   100 * (chosen->run->step_time_s / fastest_s - 1));
+        const PublishedRun *run = rows->items[i].run;
+        if (strcmp(run->scaling, "layout") != 0 || strcmp(run->series, printed) == 0)
+            continue;
+        printed = run->series;
+        printf("  %-44s %5.1f%% %5.1f%%\n", printed, regret(rows, printed, LEFT_OUT),
+               regret(rows, printed, FITTED));
     }
 }
 
@@ -252,7 +264,9 @@ static void print_report(Arena *arena, const Rows *rows, bool every_row) {
     static const char *const titles[] = {"", "Source", "GPUs", "Layout"};
     for (Grouping grouping = 0; grouping < GROUPING_COUNT; grouping++)
         print_groups(arena, rows, grouping, titles[grouping]);
-    print_trend(rows);
+    printf("\nTrend of the left-out error for each doubling of the GPUs: %+.2f points, and %+.2f "
+           "within sources\n",
+           trend(rows, BY_NOTHING), trend(rows, BY_SOURCE));
     print_memory(rows);
     print_single_replicas(rows, LEFT_OUT, "left out");
     print_single_replicas(rows, FITTED, "fitted");

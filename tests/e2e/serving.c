@@ -65,7 +65,7 @@ static void littles_law_holds(void **state) {
     const cJSON *open = serve(*state,
                               MIXED ", 'max_batch': 16, 'software': {'base': 'vllm', "
                                     "'request_overhead': '0s'}",
-                              H100 " --set workload.requests.rate_per_s=3");
+                              H100 " --set workload.requests.rate_per_s=3.3");
     assert_true(json_number(open, "requests.mean_waiting") > 0.1);
     assert_close(json_number(open, "requests.mean_running") +
                      json_number(open, "requests.mean_waiting"),

@@ -5,6 +5,8 @@ import { sizingCards, sizingChart } from "./sizing.js";
 
 /** @typedef {{command: string, page: string, result: any}} Answer */
 
+const NARROWEST_CHART = 240;
+
 /** The server escapes all text in its page. @param {string} page */
 function reportOf(page) {
   const template = html("template");
@@ -39,7 +41,8 @@ export function fitChart({ result }) {
   if (!result.points) return;
   const panel = byId("chart");
   const padding = parseFloat(getComputedStyle(panel).paddingLeft);
-  panel.replaceChildren(...scalingChart(result, byId("answer").clientWidth - 2 * padding));
+  const width = Math.max(NARROWEST_CHART, byId("answer").clientWidth - 2 * padding);
+  panel.replaceChildren(...scalingChart(result, width));
 }
 
 /**

@@ -1,6 +1,7 @@
 /* For each precision and each of a few replica layouts, a probe looks for the fewest replicas that
- * carry the load: from what memory demands, it doubles and then halves. Probes advance together,
- * one simulation each in a round. */
+ * carry the load: from what memory demands, it doubles and then halves. A round has one simulation
+ * for each precision, whose probes take turns, so that each is bounded by what the last one found.
+ */
 #include <math.h>
 
 #include "analysis/changes.h"
@@ -39,12 +40,6 @@ typedef struct {
     Error *err;
 } Sizing;
 
-static int most_gpus(const Sizing *sizing) {
-    const Platform *platform = &sizing->platform;
-    return platform->nodes > 0 ? (int)fmin(platform->nodes * platform->gpus_per_node, MAX_GPUS)
-                               : MAX_GPUS;
-}
-
 /* The requests that must be in the cache at once, where the load says. */
 static double resident_requests(const RequestPlan *load) {
     return load->rate_per_s > 0 ? 1 : fmax(load->concurrency, 1);
@@ -54,8 +49,9 @@ static double resident_requests(const RequestPlan *load) {
 static void add_probes(Sizing *sizing, Format *format) {
     const ServingWorkload *workload = &format->workload;
     const LatencyTargets *targets = &workload->targets;
-    Replicas replicas = replicas_that_fit(sizing->arena, workload, &sizing->platform,
-                                          (int)fmin(most_gpus(sizing), MAX_REPLICA_GPUS));
+    Replicas replicas =
+        replicas_that_fit(sizing->arena, workload, &sizing->platform,
+                          (int)fmin(size_most_gpus(&sizing->platform, MAX_GPUS), MAX_REPLICA_GPUS));
     int widest = 0, last_tp = 0, first_pp = 0;
     for (size_t i = 0; i < replicas.count; i++)
         widest = (int)fmax(widest, replicas.items[i].layout.tp);
@@ -85,12 +81,13 @@ static void add_probes(Sizing *sizing, Format *format) {
 /* The replicas to simulate next; 0 when the probe has ended. */
 static int next_count(const Sizing *sizing, const Probe *probe) {
     int best = probe->format->best_gpus;
-    int most = (best > 0 ? best - 1 : most_gpus(sizing)) / probe->replica.gpus;
+    int most =
+        (best > 0 ? best - 1 : size_most_gpus(&sizing->platform, MAX_GPUS)) / probe->replica.gpus;
     int low = (int)fmax(probe->least, probe->failed + 1);
     if (probe->abandoned || low > most)
         return 0;
     if (probe->passed > 0)
-        return (int)fmin((low + probe->passed - 1) / 2, most);
+        return (int)fmin(floor((low + probe->passed - 1) / 2.0), most);
     /* With a replica for every request, more of them are not the cure. */
     int concurrency = probe->format->workload.requests.concurrency;
     if (concurrency > 0 && probe->failed >= concurrency)
@@ -140,8 +137,12 @@ static bool run_round(Sizing *sizing, size_t *simulated) {
     Case *cases = ARENA_ARRAY(sizing->arena, Case, total);
     CaseResult *results = ARENA_ARRAY(sizing->arena, CaseResult, total);
     int *replicas = ARENA_ARRAY(sizing->arena, int, total);
+    const Format *busy = NULL;
     for (size_t i = 0; i < total; i++) {
-        replicas[i] = next_count(sizing, &sizing->probes.items[i]);
+        const Probe *probe = &sizing->probes.items[i];
+        replicas[i] = probe->format == busy ? 0 : next_count(sizing, probe);
+        if (replicas[i] > 0)
+            busy = probe->format;
         if (replicas[i] > 0 &&
             !probe_case(sizing, &sizing->probes.items[i], replicas[i], &cases[count++]))
             return false;

@@ -1,5 +1,7 @@
 #include "analysis/size/question.h"
 
+#include <limits.h>
+
 #include "base/units.h"
 
 Precision size_native_precision(const Platform *platform) {
@@ -15,6 +17,13 @@ bool platform_has_precision(const Platform *platform, Precision precision) {
         if (platform->devices[i].peak_flops[precision] <= 0)
             return false;
     return true;
+}
+
+int size_most_gpus(const Platform *platform, int limit) {
+    if (platform->nics_per_node == 0 && !platform->network_import)
+        return platform->domain_gpus;
+    double gpus = (double)platform->nodes * platform->gpus_per_node;
+    return gpus > 0 && gpus < limit ? (int)gpus : limit;
 }
 
 void size_describe_question(Arena *arena, const Case *c, const Model *model,
@@ -41,6 +50,9 @@ void size_describe_question(Arena *arena, const Case *c, const Model *model,
                          "The sparse figure of %s is not used: dense work runs at a peak of %s.",
                          quantity_text(arena, QUANTITY_FLOPS, device->sparse_flops),
                          quantity_text(arena, QUANTITY_FLOPS, dense_flops));
+    if (size_most_gpus(platform, INT_MAX) < INT_MAX)
+        json_append_text(assumptions, "The platform has only %d GPUs for one job.",
+                         size_most_gpus(platform, INT_MAX));
     if (model->caveat)
         result_warn(result, "%s", model->caveat);
 }

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "analysis/size/question.h"
+
 enum { MAX_GPUS = 1 << 17 };
 
 Space sizing_mix(const Problem *problem, Offload most) {
@@ -26,9 +28,8 @@ int sizing_most_servers(const Sizing *sizing, const Space *space) {
     /* Without ZeRO, replicas save no memory: they only fill up the servers. */
     int replicas =
         space->max_zero > 0 ? sizing->problem.training.global_batch : platform->gpus_per_node;
-    double gpus = fmin(replica * replicas, MAX_GPUS);
-    double servers = fmax(gpus / platform->gpus_per_node, 1);
-    return (int)(platform->nodes > 0 ? fmin(servers, platform->nodes) : servers);
+    double gpus = fmin(replica * replicas, size_most_gpus(platform, MAX_GPUS));
+    return (int)fmax(gpus / platform->gpus_per_node, 1);
 }
 
 int sizing_servers(const Sizing *sizing, int gpus) {

@@ -71,9 +71,10 @@ static void read_batch(Reader *reader) {
 }
 
 static void read_precision(Reader *reader) {
-    bool bf16 =
-        use_flag(reader, "bf16.enabled", false) | use_flag(reader, "bfloat16.enabled", false);
-    bool fp16 = use_flag(reader, "fp16.enabled", false) | use_flag(reader, "amp.enabled", false);
+    bool bf16 = use_flag(reader, "bf16.enabled", false);
+    bf16 |= use_flag(reader, "bfloat16.enabled", false);
+    bool fp16 = use_flag(reader, "fp16.enabled", false);
+    fp16 |= use_flag(reader, "amp.enabled", false);
     if (bf16 && fp16)
         draft_refuse(reader->draft, "bf16.enabled", "fp16 is enabled too; enable one of them");
     if (!bf16 && !fp16) {
@@ -114,8 +115,8 @@ static void read_zero(Reader *reader) {
     if (tp > 1)
         draft_number(draft, "parallel.tp", tp);
 
-    bool optimizer = use_offload(reader, "zero_optimization.offload_optimizer.device") |
-                     use_flag(reader, "zero_optimization.cpu_offload", false);
+    bool optimizer = use_offload(reader, "zero_optimization.offload_optimizer.device");
+    optimizer |= use_flag(reader, "zero_optimization.cpu_offload", false);
     bool weights = stage == 3 && use_offload(reader, "zero_optimization.offload_param.device");
     if (optimizer || weights)
         draft_text(draft, "offload", weights ? "all" : "optimizer");

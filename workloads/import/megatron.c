@@ -153,9 +153,9 @@ static void read_trimmings(Reader *reader) {
     draft_flag(draft, "model.output_bias", biased);
     draft_flag(draft, "model.mlp_bias", biased);
     double positions = carry(reader, "max-position-embeddings", "model.max_context");
-    bool learned = take_is(reader, "position-embedding-type", "learned", true) &
-                   !take_switch(reader, "use-rotary-position-embeddings", false) &
-                   !take_switch(reader, "no-position-embedding", false);
+    bool learned = take_is(reader, "position-embedding-type", "learned", true);
+    learned &= !take_switch(reader, "use-rotary-position-embeddings", false);
+    learned &= !take_switch(reader, "no-position-embedding", false);
     if (learned && positions > 0)
         draft_number(draft, "model.learned_positions", positions);
 }
@@ -218,9 +218,9 @@ static void read_parallelism(Reader *reader) {
 }
 
 static void read_sharding(Reader *reader) {
-    bool fsdp = take_switch(reader, "use-torch-fsdp2", false) |
-                take_switch(reader, "use-custom-fsdp", false) |
-                take_switch(reader, "use-megatron-fsdp", false);
+    bool fsdp = take_switch(reader, "use-torch-fsdp2", false);
+    fsdp |= take_switch(reader, "use-custom-fsdp", false);
+    fsdp |= take_switch(reader, "use-megatron-fsdp", false);
     bool distributed = take_switch(reader, "use-distributed-optimizer", false);
     draft_number(reader->draft, "parallel.zero",
                  take_number(reader, "zero-stage", fsdp ? 3 : distributed));
@@ -243,7 +243,8 @@ static void read_batch(Reader *reader) {
 
 static void read_kernels(Reader *reader) {
     Draft *draft = reader->draft;
-    bool fp8 = (take(reader, "fp8-format") != NULL) | take_switch(reader, "fp8", false);
+    bool fp8 = take(reader, "fp8-format") != NULL;
+    fp8 |= take_switch(reader, "fp8", false);
     bool bf16 = take_switch(reader, "bf16", false), fp16 = take_switch(reader, "fp16", false);
     draft_text(draft, "precision", fp8 ? "fp8" : bf16 ? "bf16" : fp16 ? "fp16" : "fp32");
 
@@ -257,8 +258,8 @@ static void read_kernels(Reader *reader) {
                            : "none");
 
     bool flash = take_switch(reader, "use-flash-attn", false);
-    bool unfused = take_is(reader, "attention-backend", "unfused", false) |
-                   take_is(reader, "transformer-impl", "local", false);
+    bool unfused = take_is(reader, "attention-backend", "unfused", false);
+    unfused |= take_is(reader, "transformer-impl", "local", false);
     draft_text(draft, "attention", unfused && !flash ? "eager" : "flash");
     if (take_switch(reader, "enable-cuda-graph", false))
         draft_flag(draft, "cuda_graphs", true);

@@ -1,5 +1,6 @@
 /* Tasks that share ranks, grouping and stream share a communicator, and ranks that run the same
  * tasks share a program. A cycle of waits is left for the simulator to find and name. */
+#include <assert.h>
 #include <string.h>
 
 #include "base/map.h"
@@ -76,6 +77,7 @@ static bool assign_slot(Lowering *lowering, int index, Map *slots) {
     if (task->kind != OP_COLLECTIVE)
         return true;
     int members = member_count(lowering, task), stride = stride_of(task);
+    assert(stride > 0);
     placed->group_size = task->group_size > 0 ? task->group_size : members / stride;
     if (placed->group_size == 0 || members % ((long)placed->group_size * stride) != 0)
         return BAD_SOURCE(lowering->err, task->source,

@@ -20,6 +20,7 @@ option(PRERUN_TESTS "Build the tests, benchmarks and validation programs" ON)
 if(PRERUN_SANITIZE)
   add_compile_options(-O1 -g1 -fsanitize=address,undefined,float-cast-overflow
                       -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  set_source_files_properties(base/arena.c PROPERTIES COMPILE_DEFINITIONS PRERUN_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 

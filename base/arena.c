@@ -10,7 +10,7 @@
 #include "base/error.h"
 
 /* Under AddressSanitizer every allocation stands alone, so that overruns are seen. */
-#ifdef __SANITIZE_ADDRESS__
+#ifdef PRERUN_SANITIZE
 enum { LARGEST_POOLED_BYTES = 0 };
 #else
 enum { LARGEST_POOLED_BYTES = 8 << 10 };

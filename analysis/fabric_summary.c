@@ -180,7 +180,8 @@ static void add_notes(const Fabric *fabric, cJSON *result) {
     if (platform->topology == TOPOLOGY_RAIL_ONLY && json_number(result, "switches.spine") > 0)
         json_append_text(assumptions,
                          "A rail of %d nodes outgrows one switch, so each rail keeps spines of its "
-                         "own; nothing joins the rails.",
+                         "own. That saves nothing over rail-optimized until it needs a third tier; "
+                         "larger switches (platform.switch_ports) would drop the spines.",
                          fabric->node_count);
 }
 

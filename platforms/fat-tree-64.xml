@@ -236,133 +236,133 @@
     <router id="spine1"/>
     <router id="spine2"/>
     <router id="spine3"/>
-    <link id="node0.gpu0-node0.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node0.gpu0-node0.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node0.gpu0-node0.nic0" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node0.gpu1-node0.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node0.gpu1-node0.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node0.gpu1-node0.nic1" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node0.gpu2-node0.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node0.gpu2-node0.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node0.gpu2-node0.nic2" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node0.gpu3-node0.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node0.gpu3-node0.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node0.gpu3-node0.nic3" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node0.gpu4-node0.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node0.gpu4-node0.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node0.gpu4-node0.nic4" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node0.gpu5-node0.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node0.gpu5-node0.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node0.gpu5-node0.nic5" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node0.gpu6-node0.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node0.gpu6-node0.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node0.gpu6-node0.nic6" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node0.gpu7-node0.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node0.gpu7-node0.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node0.gpu7-node0.nic7" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node1.gpu0-node1.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node1.gpu0-node1.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node1.gpu0-node1.nic0" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node1.gpu1-node1.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node1.gpu1-node1.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node1.gpu1-node1.nic1" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node1.gpu2-node1.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node1.gpu2-node1.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node1.gpu2-node1.nic2" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node1.gpu3-node1.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node1.gpu3-node1.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node1.gpu3-node1.nic3" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node1.gpu4-node1.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node1.gpu4-node1.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node1.gpu4-node1.nic4" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node1.gpu5-node1.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node1.gpu5-node1.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node1.gpu5-node1.nic5" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node1.gpu6-node1.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node1.gpu6-node1.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node1.gpu6-node1.nic6" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node1.gpu7-node1.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node1.gpu7-node1.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node1.gpu7-node1.nic7" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node2.gpu0-node2.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node2.gpu0-node2.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node2.gpu0-node2.nic0" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node2.gpu1-node2.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node2.gpu1-node2.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node2.gpu1-node2.nic1" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node2.gpu2-node2.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node2.gpu2-node2.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node2.gpu2-node2.nic2" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node2.gpu3-node2.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node2.gpu3-node2.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node2.gpu3-node2.nic3" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node2.gpu4-node2.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node2.gpu4-node2.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node2.gpu4-node2.nic4" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node2.gpu5-node2.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node2.gpu5-node2.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node2.gpu5-node2.nic5" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node2.gpu6-node2.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node2.gpu6-node2.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node2.gpu6-node2.nic6" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node2.gpu7-node2.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node2.gpu7-node2.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node2.gpu7-node2.nic7" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node3.gpu0-node3.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node3.gpu0-node3.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node3.gpu0-node3.nic0" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node3.gpu1-node3.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node3.gpu1-node3.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node3.gpu1-node3.nic1" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node3.gpu2-node3.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node3.gpu2-node3.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node3.gpu2-node3.nic2" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node3.gpu3-node3.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node3.gpu3-node3.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node3.gpu3-node3.nic3" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node3.gpu4-node3.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node3.gpu4-node3.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node3.gpu4-node3.nic4" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node3.gpu5-node3.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node3.gpu5-node3.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node3.gpu5-node3.nic5" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node3.gpu6-node3.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node3.gpu6-node3.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node3.gpu6-node3.nic6" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node3.gpu7-node3.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node3.gpu7-node3.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node3.gpu7-node3.nic7" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node4.gpu0-node4.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node4.gpu0-node4.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node4.gpu0-node4.nic0" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node4.gpu1-node4.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node4.gpu1-node4.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node4.gpu1-node4.nic1" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node4.gpu2-node4.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node4.gpu2-node4.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node4.gpu2-node4.nic2" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node4.gpu3-node4.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node4.gpu3-node4.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node4.gpu3-node4.nic3" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node4.gpu4-node4.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node4.gpu4-node4.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node4.gpu4-node4.nic4" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node4.gpu5-node4.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node4.gpu5-node4.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node4.gpu5-node4.nic5" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node4.gpu6-node4.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node4.gpu6-node4.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node4.gpu6-node4.nic6" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node4.gpu7-node4.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node4.gpu7-node4.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node4.gpu7-node4.nic7" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node5.gpu0-node5.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node5.gpu0-node5.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node5.gpu0-node5.nic0" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node5.gpu1-node5.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node5.gpu1-node5.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node5.gpu1-node5.nic1" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node5.gpu2-node5.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node5.gpu2-node5.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node5.gpu2-node5.nic2" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node5.gpu3-node5.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node5.gpu3-node5.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node5.gpu3-node5.nic3" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node5.gpu4-node5.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node5.gpu4-node5.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node5.gpu4-node5.nic4" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node5.gpu5-node5.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node5.gpu5-node5.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node5.gpu5-node5.nic5" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node5.gpu6-node5.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node5.gpu6-node5.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node5.gpu6-node5.nic6" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node5.gpu7-node5.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node5.gpu7-node5.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node5.gpu7-node5.nic7" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node6.gpu0-node6.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node6.gpu0-node6.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node6.gpu0-node6.nic0" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node6.gpu1-node6.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node6.gpu1-node6.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node6.gpu1-node6.nic1" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node6.gpu2-node6.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node6.gpu2-node6.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node6.gpu2-node6.nic2" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node6.gpu3-node6.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node6.gpu3-node6.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node6.gpu3-node6.nic3" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node6.gpu4-node6.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node6.gpu4-node6.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node6.gpu4-node6.nic4" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node6.gpu5-node6.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node6.gpu5-node6.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node6.gpu5-node6.nic5" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node6.gpu6-node6.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node6.gpu6-node6.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node6.gpu6-node6.nic6" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node6.gpu7-node6.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node6.gpu7-node6.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node6.gpu7-node6.nic7" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node7.gpu0-node7.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node7.gpu0-node7.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node7.gpu0-node7.nic0" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node7.gpu1-node7.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node7.gpu1-node7.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node7.gpu1-node7.nic1" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node7.gpu2-node7.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node7.gpu2-node7.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node7.gpu2-node7.nic2" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node7.gpu3-node7.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node7.gpu3-node7.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node7.gpu3-node7.nic3" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node7.gpu4-node7.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node7.gpu4-node7.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node7.gpu4-node7.nic4" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node7.gpu5-node7.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node7.gpu5-node7.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node7.gpu5-node7.nic5" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node7.gpu6-node7.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node7.gpu6-node7.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node7.gpu6-node7.nic6" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
-    <link id="node7.gpu7-node7.nvswitch" bandwidth="450000000000Bps" latency="1e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
+    <link id="node7.gpu7-node7.nvswitch" bandwidth="450000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="scale_up"/></link>
     <link id="node7.gpu7-node7.nic7" bandwidth="50000000000Bps" latency="0s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="pcie"/><prop id="unlimited" value="yes"/></link>
     <link id="node0.nic0-leaf0" bandwidth="50000000000Bps" latency="4.5e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="nic"/></link>
     <link id="node0.nic1-leaf0" bandwidth="50000000000Bps" latency="4.5e-07s" sharing_policy="SPLITDUPLEX"><prop id="tier" value="nic"/></link>

@@ -8,11 +8,11 @@
 
 enum { NO_NODE = -1, ALL_PAIRS_NODES = 64 };
 
-bool foreign_network_route(const ForeignNetwork *network, int from_node, int to_node, Arena *arena,
-                           ForeignRoute *route, double *latency_s) {
+static bool add_listed_route(const ForeignNetwork *network, int from_node, int to_node,
+                             Arena *arena, ForeignRoute *route, double *latency_s) {
     SimgridLink *const *links;
     size_t count;
-    route->count = 0;
+    size_t before = route->count;
     if (!simgrid_route(network->hosts[from_node], network->hosts[to_node], &links, &count,
                        latency_s))
         return false;
@@ -21,7 +21,67 @@ bool foreign_network_route(const ForeignNetwork *network, int from_node, int to_
         if (number)
             *LIST_PUSH(arena, route) = *number;
     }
-    return route->count > 0;
+    return route->count > before;
+}
+
+static int cable_at(const ForeignNetwork *network, const ForeignRoute *route, size_t at) {
+    return network->links.items[route->items[at]].cable;
+}
+
+/* Joins the routes to and from a third host, less the stretch that would be crossed there and back.
+ * False unless there is such a stretch, as a host does not forward. */
+static bool splice_routes(const ForeignNetwork *network, int from, int via, int to, Arena *arena,
+                          ForeignRoute *route) {
+    double latency_s;
+    route->count = 0;
+    if (!add_listed_route(network, from, via, arena, route, &latency_s))
+        return false;
+    size_t turn = route->count, shared = 0;
+    if (!add_listed_route(network, via, to, arena, route, &latency_s))
+        return false;
+    while (shared + 1 < turn && turn + shared + 1 < route->count &&
+           cable_at(network, route, turn - 1 - shared) == cable_at(network, route, turn + shared))
+        shared++;
+    memmove(route->items + turn - shared, route->items + turn + shared,
+            (route->count - turn - shared) * sizeof *route->items);
+    route->count -= 2 * shared;
+    return shared > 0;
+}
+
+bool foreign_network_route(const ForeignNetwork *network, int from_node, int to_node, Arena *arena,
+                           ForeignRoute *route, double *latency_s) {
+    route->count = 0;
+    if (add_listed_route(network, from_node, to_node, arena, route, latency_s))
+        return true;
+    for (int via = 0; network->host_count <= ALL_PAIRS_NODES && via < network->host_count; via++) {
+        if (via == from_node || via == to_node ||
+            !splice_routes(network, from_node, via, to_node, arena, route))
+            continue;
+        *latency_s = 0;
+        for (size_t i = 0; i < route->count; i++)
+            *latency_s += network->links.items[route->items[i]].latency_s;
+        return true;
+    }
+    return false;
+}
+
+static void warn_of_spliced_routes(Arena *arena, Fabric *fabric, const ForeignNetwork *network) {
+    int hosts = network->host_count <= ALL_PAIRS_NODES ? network->host_count : 0;
+    ForeignRoute route = {0};
+    double latency_s;
+    for (int pair = 0; pair < hosts * hosts; pair++) {
+        int from = pair / hosts, to = pair % hosts;
+        route.count = 0;
+        if (from == to || add_listed_route(network, from, to, arena, &route, &latency_s) ||
+            !foreign_network_route(network, from, to, arena, &route, &latency_s))
+            continue;
+        *LIST_PUSH(arena, &fabric->warnings) =
+            arena_printf(arena,
+                         "The file has no route from %s to %s. Such pairs take the links that its "
+                         "other routes imply; add a <route> to choose them.",
+                         fabric->node_names[from], fabric->node_names[to]);
+        return;
+    }
 }
 
 static bool find_hosts(Arena *arena, const Fabric *fabric, ForeignNetwork *network, Error *err) {
@@ -38,6 +98,7 @@ static bool find_hosts(Arena *arena, const Fabric *fabric, ForeignNetwork *netwo
         hosts[node] = host;
     }
     network->hosts = hosts;
+    network->host_count = fabric->node_count;
     return true;
 }
 
@@ -55,17 +116,16 @@ static void list_links(Arena *arena, Fabric *fabric, ForeignNetwork *network) {
         ForeignLink link = {name, first + name_table_add(&cables, arena, whole),
                             simgrid_link_bytes_per_s(links[i]) *
                                 import_rate_scale(fabric->platform),
-                            simgrid_link_is_shared(links[i])};
+                            simgrid_link_latency_s(links[i]), simgrid_link_is_shared(links[i])};
         if (link.cable == (int)fabric->cables.count)
-            *LIST_PUSH(arena, &fabric->cables) =
-                (Cable){.name = whole,
-                        .lower = fabric->first_switch,
-                        .upper = fabric->first_switch,
-                        .count = 1,
-                        .tier = TIER_SPINE,
-                        .bytes_per_s = link.bytes_per_s,
-                        .latency_s = simgrid_link_latency_s(links[i]),
-                        .taper = 1};
+            *LIST_PUSH(arena, &fabric->cables) = (Cable){.name = whole,
+                                                         .lower = fabric->first_switch,
+                                                         .upper = fabric->first_switch,
+                                                         .count = 1,
+                                                         .tier = TIER_SPINE,
+                                                         .bytes_per_s = link.bytes_per_s,
+                                                         .latency_s = link.latency_s,
+                                                         .taper = 1};
         int number = (int)network->links.count;
         map_put(&network->numbers, arena, (uintptr_t)links[i],
                 arena_copy(arena, &number, 1, sizeof number));
@@ -121,6 +181,7 @@ bool foreign_network_load(Arena *arena, Fabric *fabric, Error *err) {
         return false;
     list_links(arena, fabric, network);
     find_nic_links(arena, fabric, network);
+    warn_of_spliced_routes(arena, fabric, network);
     fabric->foreign = network;
     return true;
 }

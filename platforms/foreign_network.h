@@ -8,11 +8,13 @@ typedef struct {
     const char *name;
     int cable;          /* the two halves of a split-duplex link share one */
     double bytes_per_s; /* at the wire rate */
-    bool shared;        /* false when it limits each flow alone */
+    double latency_s;
+    bool shared; /* false when it limits each flow alone */
 } ForeignLink;
 
 struct ForeignNetwork {
     const size_t *hosts; /* by node: the bridge's number for it */
+    int host_count;
     LIST(ForeignLink) links;
     Map numbers; /* from SimGrid's link to its index in `links` */
 };
@@ -22,6 +24,7 @@ typedef LIST(int) ForeignRoute;
 /* Loads the file into SimGrid, and adds its links to the fabric's cables. */
 bool foreign_network_load(Arena *arena, Fabric *fabric, Error *err);
 
-/* Lists the links between two nodes in *route; false when SimGrid has no route. */
+/* Lists the links between two nodes in *route; false when the file neither gives nor implies a
+ * route. */
 bool foreign_network_route(const ForeignNetwork *network, int from_node, int to_node, Arena *arena,
                            ForeignRoute *route, double *latency_s);

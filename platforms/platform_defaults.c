@@ -124,11 +124,8 @@ static bool check_sites(const Platform *platform, Error *err) {
 static void complete_latencies(Platform *platform) {
     bool ethernet =
         platform->transport != TRANSPORT_INFINIBAND && platform->transport != TRANSPORT_SLINGSHOT;
-    bool ideal = platform->links.ideal;
     if (!platform_has(platform, "link_latency"))
-        platform->link_latency_s = ideal ? 0 : ethernet ? 1e-6 : 0.45e-6;
-    if (!platform_has(platform, "scale_up_latency"))
-        platform->scale_up_latency_s = ideal ? 0 : 0.1e-6;
+        platform->link_latency_s = platform->links.ideal ? 0 : ethernet ? 1e-6 : 0.45e-6;
 }
 
 /* At 400 Gb/s these give $4490 an endpoint in two tiers and $7300 in three, against the $4390 and
@@ -168,6 +165,10 @@ static void note_network(Arena *arena, Platform *platform) {
 static void note_routing(Arena *arena, Platform *platform) {
     if (platform->nics_per_node > 0 && !platform_has(platform, "routing"))
         *LIST_PUSH(arena, &platform->assumptions) = "Routing is adaptive (platform.routing).";
+    if (platform->topology == TOPOLOGY_DRAGONFLY && platform->routing == ROUTING_ADAPTIVE)
+        *LIST_PUSH(arena, &platform->assumptions) =
+            "The dragonfly's detours are free, so traffic from one whole group to one other may "
+            "take up to twice as long as simulated.";
     if (platform->queue_pairs > 1 && platform->routing != ROUTING_ECMP)
         *LIST_PUSH(arena, &platform->warnings) =
             "platform.queue_pairs has an effect only when platform.routing is ecmp.";

@@ -100,7 +100,7 @@ static const Field platform_fields[] = {
     {KEY("link_latency", FIELD_DURATION, link_latency_s), .max = 100,
      .help = "one network cable and the switch behind it; by default 0.45us, and 1us on Ethernet"},
     {KEY("scale_up_latency", FIELD_DURATION, scale_up_latency_s), .max = 100,
-     .help = "one link inside a node; by default 0.1us"},
+     .help = "one link inside a node; by default 0, as the fitted links.scale_up.hop covers it"},
     {KEY("prices", FIELD_OBJECT, prices), .schema = &price_schema,
      .help = "in US dollars; the defaults reproduce Table 3 of arXiv 2505.09343 within 3%"},
     {OWN("import", FIELD_PATH, import_path),

@@ -143,6 +143,16 @@ static void measure_local_rates(Communicator *communicator, const Tuning *tuning
     shape->local_latency_scale = tuning->scale_up_latency;
 }
 
+/* Between two ranks of one domain; 0 where each rank is alone in its own. */
+static double local_wire_s(const Communicator *communicator, Router *router) {
+    for (int index = 0; index < communicator->shape.domains; index++) {
+        Domain domain = communicator_domain(communicator, index);
+        if (domain.count > 1)
+            return router_latency_s(router, domain.gpus[0], domain.gpus[domain.count - 1]);
+    }
+    return 0;
+}
+
 static void measure_network(Communicator *communicator, Router *router, const Tuning *tuning) {
     const Platform *platform = communicator->platform;
     GroupShape *shape = &communicator->shape;
@@ -175,12 +185,13 @@ Communicator *communicator_new(Arena *arena, Router *router, const Tuning *tunin
     for (int domain = 0; domain < shape->domains; domain++)
         measure_domain(platform, communicator_domain(communicator, domain), shape);
     measure_local_rates(communicator, tuning);
+    shape->local_wire_s = local_wire_s(communicator, router);
     if (shape->domains > 1)
         measure_network(communicator, router, tuning);
     return communicator;
 }
 
 uint64_t communicator_shape(const Communicator *communicator) {
-    _Static_assert(sizeof(GroupShape) == 8 * sizeof(int) + 8 * sizeof(double), "has no padding");
+    _Static_assert(sizeof(GroupShape) == 8 * sizeof(int) + 9 * sizeof(double), "has no padding");
     return random_mix_bytes(0, &communicator->shape, sizeof communicator->shape);
 }

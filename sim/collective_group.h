@@ -32,6 +32,7 @@ typedef struct {
     double copy_bytes_per_s;
     double port_bytes_per_s;
     double local_latency_scale, network_latency_scale;
+    double local_wire_s;                /* the cables between two ranks of a domain */
     double mean_wire_s, longest_wire_s; /* from a domain to the next */
 } GroupShape;
 

@@ -41,7 +41,8 @@ typedef struct {
     const LinkModel *local;
     CollectiveKind kind;
     Protocol protocol;
-    double local_hop_s, network_hop_s, ring_step_s; /* in software, with this protocol */
+    /* With this protocol. The network's leave out its cables. */
+    double local_hop_s, network_hop_s, ring_step_s;
 } Candidate;
 
 static double mean_width(const GroupShape *shape) {
@@ -104,7 +105,7 @@ static Demand nvls_demand(const Candidate *c) {
     demand.copy_load = 0;
     demand.local_depth = 1;
     demand.serial_s = c->links->nvls_hops * c->local->hop_s * shape->local_latency_scale +
-                      2 * levels_latency_s(c);
+                      shape->local_wire_s + 2 * levels_latency_s(c);
     return demand;
 }
 
@@ -294,7 +295,8 @@ static void use_protocol(Candidate *c, Protocol protocol) {
                                                 : 1;
     c->protocol = protocol;
     c->ring_step_s = ratio * c->links->network.ring_step_s * c->shape->network_latency_scale;
-    c->local_hop_s = ratio * c->local->hop_s * c->shape->local_latency_scale;
+    c->local_hop_s =
+        ratio * c->local->hop_s * c->shape->local_latency_scale + c->shape->local_wire_s;
     c->network_hop_s = ratio * c->links->network.hop_s * c->shape->network_latency_scale;
 }
 

@@ -125,7 +125,7 @@ static int tree_parent(int vertex, int count) {
 }
 
 /* Two trees carry half the buffer each, up and then down. The second is the first moved along by
- * one, so that a domain has children in only one of them (Sanders, Speck and Träff, 2009). */
+ * one, so that a domain has children in only one of them, as in NCCL. */
 static void wire_double_tree(Wiring *wiring) {
     int domains = wiring->communicator->shape.domains;
     if (domains == 1)

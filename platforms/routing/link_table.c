@@ -1,4 +1,6 @@
 /* Numbers links as routes first cross them, sizes them and names them. */
+#include <math.h>
+
 #include "platforms/routing/router_state.h"
 
 enum { BUNDLE_KINDS = LINK_POD_IN - LINK_LEAF_OUT + 1 };
@@ -105,6 +107,39 @@ int router_bundle_link(Router *router, LinkKind kind, int vertex) {
     return *known - 1;
 }
 
+/* A spine passes on no more than the weaker of its cables to the two leaves. */
+static double pair_bytes_per_s(const Router *router, int from_leaf, int to_leaf) {
+    const Fabric *fabric = router->fabric;
+    double total = 0;
+    for (int at = fabric->first_port[from_leaf]; at < fabric->first_port[from_leaf + 1]; at++) {
+        Port up = fabric->ports[at];
+        int down = fabric->cables.items[up.hop / 2].tier == TIER_SPINE
+                       ? fabric_hop(fabric, to_leaf, up.peer)
+                       : -1;
+        if (down >= 0)
+            total += fmin(router_cables_bytes_per_s(router, up.hop / 2),
+                          router_cables_bytes_per_s(router, down / 2));
+    }
+    return total;
+}
+
+int router_pair_link(Router *router, int from_leaf, int to_leaf) {
+    uint64_t pair = (uint64_t)from_leaf << 32 | (uint64_t)to_leaf;
+    const int *known = map_get(&router->pair_links, pair);
+    if (known)
+        return *known;
+    Link link = {pair_bytes_per_s(router, from_leaf, to_leaf), TIER_SPINE, -1, -1};
+    double bundles = fmin(router_bundle_bytes_per_s(router, LINK_LEAF_OUT, from_leaf),
+                          router_bundle_bytes_per_s(router, LINK_LEAF_IN, to_leaf));
+    int number =
+        link.bytes_per_s > 0 && link.bytes_per_s < bundles * (1 - 1e-9)
+            ? router_add_link(router, (LinkRecord){link, LINK_LEAF_PAIR, from_leaf, to_leaf})
+            : -1;
+    map_put(&router->pair_links, router->arena, pair,
+            arena_copy(router->arena, &number, 1, sizeof number));
+    return number;
+}
+
 bool router_load_bundles(Router *router, int hop, double streams, LinkLoads *loads) {
     Tier tier = router->fabric->cables.items[hop / 2].tier;
     bool loaded = false;
@@ -143,6 +178,9 @@ const char *router_link_name(const Router *router, int link, Arena *arena) {
     const Fabric *fabric = router->fabric;
     if (record->kind == LINK_FOREIGN)
         return fabric->foreign->links.items[record->index].name;
+    if (record->kind == LINK_LEAF_PAIR)
+        return arena_printf(arena, "%s -> spines -> %s", fabric->vertices.items[record->index].name,
+                            fabric->vertices.items[record->lane].name);
     if (record->kind != LINK_CABLES && record->kind != LINK_LANE)
         return bundle_name(router, record, arena);
     const char *from = fabric->vertices.items[hop_start(fabric, record->index)].name;

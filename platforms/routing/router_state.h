@@ -14,14 +14,15 @@ typedef enum {
     LINK_LEAF_IN,
     LINK_POD_OUT,
     LINK_POD_IN,
-    LINK_FOREIGN, /* a link of a SimGrid file with its own routes */
+    LINK_LEAF_PAIR, /* what faults leave of the paths from one leaf to another */
+    LINK_FOREIGN,   /* a link of a SimGrid file with its own routes */
 } LinkKind;
 
 typedef struct {
     Link link;
     LinkKind kind;
     int index; /* the hop, the bundle's switch, or the foreign link */
-    int lane;
+    int lane;  /* or the far leaf of a pair */
 } LinkRecord;
 
 /* A search inside a node or a domain. */
@@ -47,6 +48,7 @@ struct Router {
     int **lane_links;  /* by hop, then lane */
     int *bundle_links; /* by switch, then kind */
     Map foreign_links;
+    Map pair_links; /* by pair of leaves: the number itself, or -1 */
 
     InsideSearch search;
     LIST(int) path; /* the hops inside nodes of the route being tried */
@@ -71,6 +73,8 @@ static inline int router_hop_link(Router *router, int hop) {
 }
 int router_lane_link(Router *router, Lane lane);
 int router_bundle_link(Router *router, LinkKind kind, int vertex);
+/* For two leaves of one pod; -1 when their own bundles are the tighter limit. */
+int router_pair_link(Router *router, int from_leaf, int to_leaf);
 /* After faults and the link's efficiency: one cable's rate, and that of all the live ones. */
 double router_lane_bytes_per_s(const Router *router, int cable);
 double router_cables_bytes_per_s(const Router *router, int cable);

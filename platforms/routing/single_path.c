@@ -26,7 +26,7 @@ static int hashed_choice(uint64_t key, int vertex, int count) {
     return (int)((random_mix(key, vertex) >> 32) * count >> 32);
 }
 
-/* Destination modulo the choices, as InfiniBand's fat-tree routing (Zahavi's D-Mod-K) has it: the
+/* Destination modulo the choices, as InfiniBand's fat-tree routing (D-Mod-K) has it: the
  * NICs of a leaf come down its different uplinks, and the next tier spreads what shares a spine. */
 static uint64_t number_above_leaves(const Fabric *fabric, uint64_t number, Lanes uplinks,
                                     Lane taken) {

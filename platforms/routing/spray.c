@@ -28,6 +28,16 @@ typedef struct SprayScratch {
     LinkLoads shares;
 } SprayScratch;
 
+/* Two leaves that lost cables to different spines have less between them than either has left. */
+static void load_faulty_pair(Router *router, int from, int to, double streams, LinkLoads *loads) {
+    if ((!router->options.cut_count && !router->options.capacity_share) ||
+        router->fabric->platform->topology == TOPOLOGY_DRAGONFLY)
+        return;
+    int link = router_pair_link(router, from, to);
+    if (link >= 0)
+        link_loads_add(loads, link, streams);
+}
+
 static bool route_by_bundles(Router *router, int from, int to, double streams, LinkLoads *loads) {
     const PodMember *source = router_pod_member(router, from),
                     *target = router_pod_member(router, to);
@@ -51,6 +61,8 @@ static bool route_by_bundles(Router *router, int from, int to, double streams, L
     for (int i = 0; i < count; i++)
         link_loads_add(loads, router_bundle_link(router, bundles[i].kind, bundles[i].vertex),
                        streams);
+    if (one_pod)
+        load_faulty_pair(router, from, to, streams, loads);
     return true;
 }
 

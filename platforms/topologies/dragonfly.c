@@ -1,4 +1,4 @@
-/* The balanced dragonfly of Kim, Dally, Scott and Abts (ISCA 2008): a quarter of a switch's ports
+/* A balanced dragonfly: a quarter of a switch's ports
  * go to NICs, half to the other switches of its group, and a quarter to the other groups. */
 #include <math.h>
 

@@ -127,6 +127,24 @@ static void check_figure(const char *arguments, const char *source, double simul
         fail_msg("%s: %.4g, but %s measured %.4g", arguments, simulated, source, published);
 }
 
+/* A hop is two links, to the switch and from it; a ring of 8 makes 14. */
+static void links_inside_a_node_add_their_latency(void **state) {
+#define SLOW_NVLINK                                                                                \
+    "all-reduce --gpus 8 --bytes 8B --set platform.links.ideal=true " H100                         \
+    " --set platform.scale_up_latency=5us"
+    assert_close(time_s(*state, SLOW_NVLINK " --algorithm ring"), 14 * 10e-6, 1e-3);
+    assert_close(time_s(*state, SLOW_NVLINK " --algorithm nvls"), 10e-6, 1e-3);
+}
+
+static void a_preset_takes_the_links_of_another_device(void **state) {
+#define ON_DGX                                                                                     \
+    "all-gather --gpus 8 --bytes 1GB --set platform.links.ideal=true --platform dgx-h100 --set "   \
+    "platform.device="
+    assert_close(busbw_gbs(*state, ON_DGX "a100-80gb"), 300, 1e-9);
+    assert_close(busbw_gbs(*state, ON_DGX "mi300x"), 448, 1e-6);
+    assert_close(busbw_gbs(*state, ON_DGX "l40s"), 32, 1e-9);
+}
+
 static void published_runs_are_met(void **state) {
     for (size_t i = 0; i < COUNT_OF(bandwidths); i++)
         check_figure(bandwidths[i].arguments, bandwidths[i].source,
@@ -219,6 +237,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(only_the_switch_beats_the_textbook_ring),
         ARENA_TEST(every_op_reaches_the_wire_rate_on_ideal_links),
+        ARENA_TEST(links_inside_a_node_add_their_latency),
+        ARENA_TEST(a_preset_takes_the_links_of_another_device),
         ARENA_TEST(published_runs_are_met),
         ARENA_TEST(the_choice_follows_the_size),
         ARENA_TEST(a_slow_link_is_named),

@@ -92,6 +92,26 @@ static void a_foreign_file_is_routed_by_simgrid(void **state) {
     assert_contains(json_text(result, "results.0.limiting_link"), "road");
 }
 
+/* a and b each have a route to c, whose slow link their own traffic must not cross. */
+static void a_missing_route_is_pieced_together_from_the_others(void **state) {
+    const char *path = scratch_file(
+        *state, "star.xml",
+        "<platform version='4.1'><zone id='z' routing='Full'><host id='a' speed='1f'/>"
+        "<host id='b' speed='1f'/><host id='c' speed='1f'/>"
+        "<link id='la' bandwidth='10GBps' latency='1ms'/>"
+        "<link id='lb' bandwidth='10GBps' latency='2ms'/>"
+        "<link id='lc' bandwidth='1GBps' latency='1s'/>"
+        "<route src='a' dst='c'><link_ctn id='la'/><link_ctn id='lc'/></route>"
+        "<route src='b' dst='c'><link_ctn id='lb'/><link_ctn id='lc'/></route></zone></platform>");
+    const cJSON *result =
+        run_prerun_json(*state,
+                        "collective broadcast --bytes 1GB --gpus 2 --platform %s "
+                        "--set platform.device=h200 --set platform.links.ideal=true",
+                        path);
+    assert_close(json_number(result, "results.0.time_s"), 0.1 + 3e-3, 1e-6);
+    assert_contains(json_text(result, "warnings.0"), "no route from a to b");
+}
+
 static void a_file_that_simgrid_aborts_on_is_bad_input(void **state) {
     const char *path = scratch_file(
         *state, "twice.xml",
@@ -155,6 +175,7 @@ int main(void) {
         ARENA_TEST(the_ready_files_are_what_the_program_writes),
         ARENA_TEST(a_link_edited_by_hand_takes_effect),
         ARENA_TEST(a_foreign_file_is_routed_by_simgrid),
+        ARENA_TEST(a_missing_route_is_pieced_together_from_the_others),
         ARENA_TEST(a_file_that_simgrid_aborts_on_is_bad_input),
         ARENA_TEST(missing_facts_are_asked_for_by_name),
         ARENA_TEST(real_files_have_the_sizes_their_owners_state),

@@ -56,6 +56,20 @@ static void both_layouts_of_ibnetdiscover_give_the_same_fabric(void **state) {
     }
 }
 
+static void stray_lines_in_ibnetdiscover_are_counted_in_a_warning(void **state) {
+    const char *path = scratch_file(*state, "stray.txt",
+                                    "SW 1 1 0xa0 4x HDR - CA 10 1 0xe0 ( 'leaf' - 'n1 mlx5_0' )\n"
+                                    "ibwarn: MAD timed out\nand again\n"
+                                    "SW 1 2 0xa0 4x HDR - CA 11 1 0xe1 ( 'leaf' - 'n2 mlx5_0' )\n"
+                                    "SW 1 3 0xa0 4x SDR 'leaf'\n"
+                                    "CA 11 1 0xe1 4x HDR - SW 1 2 0xa0 ( 'n2 mlx5_0' - 'leaf' )\n");
+    const Fabric *fabric =
+        must_build(*state, arena_printf(*state, "{'import': '%s', 'device': 'h200'}", path), 1);
+    assert_int_equal(fabric->node_count, 2);
+    assert_int_equal(fabric->warnings.count, 1);
+    assert_contains(fabric->warnings.items[0], "skipped: 2, from line 2 on");
+}
+
 static void simai_gives_rates_latencies_and_the_device(void **state) {
     const Fabric *fabric = imported(*state, "simai.txt", "'routing': 'ecmp'");
     assert_string_equal(fabric->platform->devices[0].name, "a100-80gb");
@@ -137,6 +151,7 @@ int main(void) {
         ARENA_TEST(slurm_trees_take_their_rates_from_the_platform),
         ARENA_TEST(slurm_blocks_are_nvlink_domains),
         ARENA_TEST(both_layouts_of_ibnetdiscover_give_the_same_fabric),
+        ARENA_TEST(stray_lines_in_ibnetdiscover_are_counted_in_a_warning),
         ARENA_TEST(simai_gives_rates_latencies_and_the_device),
         ARENA_TEST(another_nic_rate_scales_the_imported_network),
         ARENA_TEST(astra_dimensions_are_nodes_and_rings),

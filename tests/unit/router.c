@@ -155,6 +155,17 @@ static void adaptive_routing_loses_only_the_capacity_of_a_fault(void **state) {
     assert_close(shift_bytes_per_s(*state, router, 32, 32), 50e9 * (12 + 8) / 32, 1e-9);
 }
 
+static void leaves_cut_from_different_spines_keep_only_the_paths_between_them(void **state) {
+    const Fabric *fabric = ideal(*state, "'device': 'h100-80gb'", 128);
+    int leaf = fabric->first_switch, spine = leaf + 4;
+    int *cut = ARENA_ARRAY(*state, int, fabric->cables.count);
+    cut[cable_between(fabric, leaf, spine)] = 8;
+    cut[cable_between(fabric, leaf + 1, spine + 1)] = 8;
+    Router *router = router_new(*state, fabric, &(RouterOptions){.cut_count = cut});
+    assert_close(shift_bytes_per_s(*state, router, 32, 32), 50e9 * (8 + 8) / 32, 1e-9);
+    assert_close(shift_bytes_per_s(*state, router, 32, 64), 50e9 * (8 + 16) / 32, 1e-9);
+}
+
 static void ecmp_moves_only_the_flows_of_a_dead_cable(void **state) {
     const Fabric *fabric = ideal(*state, "'device': 'h100-80gb', 'routing': 'ecmp'", 2048);
     int *cut = ARENA_ARRAY(*state, int, fabric->cables.count);
@@ -210,6 +221,7 @@ int main(void) {
         ARENA_TEST(static_routing_carries_any_shift_at_full_rate),
         ARENA_TEST(ecmp_is_as_uneven_as_random_hashing_and_queue_pairs_relieve_it),
         ARENA_TEST(adaptive_routing_loses_only_the_capacity_of_a_fault),
+        ARENA_TEST(leaves_cut_from_different_spines_keep_only_the_paths_between_them),
         ARENA_TEST(ecmp_moves_only_the_flows_of_a_dead_cable),
         ARENA_TEST(a_dead_nic_is_passed_by_and_a_dead_node_is_not),
         ARENA_TEST(only_traffic_between_sites_crosses_their_link),

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { MOST_RANKS = 16, MOST_SPANS = 60000, MOST_LINKS = 6 };
+enum { MOST_RANKS = 16, MOST_SPANS_APART = 10000, MOST_SPANS = 60000, MOST_LINKS = 6 };
 
 /* All ranks of a small job. Of a large one, for some of its stages the rank that is longest on the
  * critical path, and the slowest rank. */
@@ -43,14 +43,24 @@ static Cause cause_of(const Block *block) {
     return block->ops.count > 0 ? block->ops.items[0].cause : CAUSE_HOST;
 }
 
-static void describe_span(const Span *span, const Task *task, cJSON *entry) {
-    cJSON_AddStringToObject(entry, "name", task->block->name);
+typedef LIST(Span) Spans;
+
+/* A lone collective is drawn while it moves data, not while it waits for its peers. */
+static Span as_drawn(const Program *program, Span span) {
+    if (program_task(program, span.task)->block->ops.count == 1)
+        span.start_s += span.waited_s;
+    return span;
+}
+
+static void describe_span(const Span *span, const Task *task, int joined, cJSON *entry) {
+    if (joined > 0)
+        json_add_text(entry, "name", "%s and %d more", task->block->name, joined);
+    else
+        cJSON_AddStringToObject(entry, "name", task->block->name);
     cJSON_AddStringToObject(entry, "phase", phase_names[task->phase]);
     cJSON_AddStringToObject(entry, "cause", cause_names[cause_of(task->block)]);
     cJSON_AddNumberToObject(entry, "micro_batch", task->micro_batch);
-    /* A lone collective is drawn while it moves data, not while it waits for its peers. */
-    cJSON_AddNumberToObject(entry, "start_s",
-                            span->start_s + (task->block->ops.count == 1 ? span->waited_s : 0));
+    cJSON_AddNumberToObject(entry, "start_s", span->start_s);
     cJSON_AddNumberToObject(entry, "end_s", span->end_s);
     cJSON_AddBoolToObject(entry, "critical", span->critical);
 }
@@ -71,42 +81,76 @@ static void describe_links(const Outcome *outcome, cJSON *links) {
     }
 }
 
-typedef LIST(const Span *) Spans;
+typedef struct {
+    const Job *job;
+    double join_gap_s; /* tasks of one pass that are no further apart are drawn as one */
+    size_t drawn;
+    cJSON *tracks;
+} Drawing;
 
-static void describe_rank(const Job *job, int rank, Spans spans, cJSON *tracks) {
-    for (int stream = 0, left = (int)spans.count; left > 0; stream++) {
-        cJSON *list = NULL;
-        for (size_t i = 0; i < spans.count; i++) {
-            const Task *task = program_task(job->programs[rank], spans.items[i]->task);
-            if (task->stream != stream)
-                continue;
-            if (!list) {
-                cJSON *track = json_append_object(tracks);
-                cJSON_AddNumberToObject(track, "rank", rank);
-                cJSON_AddNumberToObject(track, "stage", job->stages[rank]);
-                cJSON_AddNumberToObject(track, "stream", stream);
-                list = cJSON_AddArrayToObject(track, "spans");
-            }
-            describe_span(spans.items[i], task, json_append_object(list));
-            left--;
+static bool joins(const Drawing *drawing, const Span *span, const Span *next) {
+    const Program *program = drawing->job->programs[span->rank];
+    const Task *task = program_task(program, span->task);
+    const Task *next_task = program_task(program, next->task);
+    return next->start_s - span->end_s <= drawing->join_gap_s && task->phase == next_task->phase &&
+           task->micro_batch == next_task->micro_batch &&
+           cause_of(task->block) == cause_of(next_task->block);
+}
+
+static void describe_track(Drawing *drawing, int rank, int stream, Spans spans) {
+    cJSON *track = json_append_object(drawing->tracks);
+    cJSON_AddNumberToObject(track, "rank", rank);
+    cJSON_AddNumberToObject(track, "stage", drawing->job->stages[rank]);
+    cJSON_AddNumberToObject(track, "stream", stream);
+    cJSON *list = cJSON_AddArrayToObject(track, "spans");
+    for (size_t i = 0; i < spans.count;) {
+        Span span = spans.items[i++];
+        int joined = 0;
+        for (; i < spans.count && joins(drawing, &span, &spans.items[i]); i++, joined++) {
+            span.end_s = spans.items[i].end_s;
+            span.critical |= spans.items[i].critical;
         }
+        if (drawing->drawn++ < MOST_SPANS)
+            describe_span(&span, program_task(drawing->job->programs[rank], span.task), joined,
+                          json_append_object(list));
     }
+}
+
+static void describe_rank(Arena *arena, Drawing *drawing, int rank, Spans spans) {
+    Spans *by_stream = ARENA_ARRAY(arena, Spans, MAX_STREAMS);
+    for (const Span *span = spans.items; span < spans.items + spans.count; span++)
+        *LIST_PUSH(arena,
+                   &by_stream[program_task(drawing->job->programs[rank], span->task)->stream]) =
+            *span;
+    for (int stream = 0; stream < MAX_STREAMS && drawing->drawn <= MOST_SPANS; stream++)
+        if (by_stream[stream].count > 0)
+            describe_track(drawing, rank, stream, by_stream[stream]);
 }
 
 void timeline_describe(Arena *arena, const Job *job, const Outcome *outcome, cJSON *result) {
     const bool *chosen = choose_ranks(arena, job, outcome);
     Spans *by_rank = ARENA_ARRAY(arena, Spans, job->rank_count);
-    size_t kept = 0;
+    size_t count = 0;
     for (const Span *span = outcome->spans.items;
          span < outcome->spans.items + outcome->spans.count; span++)
-        if (chosen[span->rank] && span->end_s > span->start_s && kept++ < MOST_SPANS)
-            *LIST_PUSH(arena, &by_rank[span->rank]) = span;
-    if (kept > MOST_SPANS)
-        result_warn(result, "The timeline holds only its first %d tasks of %zu.", MOST_SPANS, kept);
+        if (chosen[span->rank] && span->end_s > span->start_s) {
+            *LIST_PUSH(arena, &by_rank[span->rank]) = as_drawn(job->programs[span->rank], *span);
+            count++;
+        }
     cJSON *timeline = cJSON_AddObjectToObject(result, "timeline");
     cJSON_AddNumberToObject(timeline, "time_s", outcome->time_s);
-    cJSON *tracks = cJSON_AddArrayToObject(timeline, "tracks");
+    Drawing drawing = {.job = job,
+                       .join_gap_s = count > MOST_SPANS_APART ? outcome->time_s / 2000 : -INFINITY,
+                       .tracks = cJSON_AddArrayToObject(timeline, "tracks")};
     for (int rank = 0; rank < job->rank_count; rank++)
-        describe_rank(job, rank, by_rank[rank], tracks);
+        if (by_rank[rank].count > 0)
+            describe_rank(arena, &drawing, rank, by_rank[rank]);
     describe_links(outcome, cJSON_AddArrayToObject(timeline, "links"));
+    /* Not a warning of the result's, which must not depend on whether a timeline was asked for. */
+    if (count > MOST_SPANS_APART)
+        json_add_text(timeline, "note",
+                      "The timeline has %zu tasks, so those that follow closely in one pass are "
+                      "drawn as one%s.",
+                      count,
+                      drawing.drawn > MOST_SPANS ? ", and its last tracks are left out" : "");
 }

@@ -78,17 +78,36 @@ static void describe_network(const Trial *trial, const Outcome *outcome, cJSON *
     describe_faults(trial, outcome, network, result);
 }
 
-/* The busiest link that can cause contention: one inside a node only if it is faulty. */
-static const LinkUse *guilty_link(const Trial *trial, const Outcome *outcome) {
-    bool fault_inside_node = false;
-    for (size_t i = 0; i < trial->scenario->links.count; i++) {
-        int tier = trial->scenario->links.items[i].tier - 1;
-        fault_inside_node |= tier == TIER_SCALE_UP || tier == TIER_PCIE;
-    }
+static const char *only_fault_name(const Scenario *scenario) {
+    if (scenario->links.count + scenario->dead_switches.count != 1)
+        return NULL;
+    return scenario->links.count ? scenario->links.items[0].name
+                                 : scenario->dead_switches.items[0].name;
+}
+
+/* A cut cable carries nothing, so it is not among the busiest. NULL when no one name will do. */
+static const char *guilty_fault(const Scenario *scenario, const Outcome *outcome) {
     for (size_t i = 0; i < outcome->links.count; i++)
-        if (outcome->links.items[i].tier >= TIER_NIC || fault_inside_node)
-            return &outcome->links.items[i];
+        if (outcome->links.items[i].faulty)
+            return outcome->links.items[i].name;
+    if (outcome->faulty_cables.count == 1)
+        return outcome->faulty_cables.items[0];
+    if (only_fault_name(scenario))
+        return only_fault_name(scenario);
+    for (size_t i = 0; i < outcome->links.count; i++)
+        for (size_t fault = 0; fault < scenario->links.count; fault++)
+            if ((int)outcome->links.items[i].tier == scenario->links.items[fault].tier - 1)
+                return outcome->links.items[i].name;
     return NULL;
+}
+
+/* The fault that costs the time, or else the busiest link outside the nodes. */
+static const char *guilty_link(const Scenario *scenario, const Outcome *outcome) {
+    const char *name = outcome->faults_blamed ? guilty_fault(scenario, outcome) : NULL;
+    for (size_t i = 0; !name && i < outcome->links.count; i++)
+        if (outcome->links.items[i].tier >= TIER_NIC)
+            name = outcome->links.items[i].name;
+    return name;
 }
 
 static void describe_stragglers(const Trial *trial, const Outcome *outcome, cJSON *result) {
@@ -127,21 +146,50 @@ static void describe_stragglers(const Trial *trial, const Outcome *outcome, cJSO
     cJSON_AddNumberToObject(stragglers, "mean_wait_s", waiting > 0 ? waited_s / waiting : 0);
 }
 
+static bool starts_too_late(const Scenario *scenario, double end_s) {
+    bool late = (scenario->has_incast && scenario->incast.start_s > end_s) ||
+                (scenario->has_checkpoint_burst && scenario->checkpoint_burst.start_s > end_s);
+    for (size_t i = 0; i < scenario->links.count; i++)
+        late |= scenario->links.items[i].start_s > end_s;
+    for (size_t i = 0; i < scenario->dead_switches.count; i++)
+        late |= scenario->dead_switches.items[i].start_s > end_s;
+    for (size_t i = 0; i < scenario->neighbours.count; i++)
+        late |= scenario->neighbours.items[i].start_s > end_s;
+    return late;
+}
+
+/* A scenario that did nothing would otherwise read as one that the job withstands. */
+static void warn_of_idle_keys(const Trial *trial, const Job *job, const Outcome *outcome,
+                              cJSON *result) {
+    const Scenario *scenario = trial->scenario;
+    if (job->driver && (scenario->gc_pauses.fraction > 0 || scenario->sequence_spread > 0))
+        result_warn(result,
+                    "gc_pauses and sequence_spread describe a training step; they do not model a "
+                    "server's pauses or its requests' lengths.");
+    if (starts_too_late(scenario, outcome->time_s))
+        result_warn(result,
+                    "Part of the scenario starts after the job has ended, at %.3g s, and "
+                    "so changes nothing; lower its \"start\".",
+                    outcome->time_s);
+    if (scenario->has_incast && trial->gpus <= trial->platform->gpus_per_node)
+        result_warn(result, "The job sits on one node, so the incast has no senders.");
+    if (scenario->slow_hosts.fraction > 0 && scenario->slow_hosts.slowdown > 1 &&
+        !outcome->devices_differed)
+        result_warn(result,
+                    "This seed drew no slow host; try another --seed, or name \"stragglers\".");
+}
+
 void trial_describe_cluster(const Trial *trial, const Job *job, const Outcome *outcome,
                             cJSON *result) {
     if (trial->fabric && !trial->c->skip_blame) {
         describe_network(trial, outcome, result);
-        const LinkUse *guilty = guilty_link(trial, outcome);
+        const char *guilty = guilty_link(trial->scenario, outcome);
         if (guilty && outcome->breakdown_s[CAUSE_CONTENTION] > 1e-3 * outcome->time_s)
-            json_add_text(json_member(result, "network"), "guilty_link", "%s", guilty->name);
+            json_add_text(json_member(result, "network"), "guilty_link", "%s", guilty);
     }
     if (outcome->devices_differed && !trial->c->skip_blame && job->rank_count == trial->gpus)
         describe_stragglers(trial, outcome, result);
-    if (job->driver &&
-        (trial->scenario->gc_pauses.fraction > 0 || trial->scenario->sequence_spread > 0))
-        result_warn(result,
-                    "gc_pauses and sequence_spread describe a training step; they do not model a "
-                    "server's pauses or its requests' lengths.");
+    warn_of_idle_keys(trial, job, outcome, result);
     if (trial->c->timeline)
         timeline_describe(trial->arena, job, outcome, result);
 }

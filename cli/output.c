@@ -95,6 +95,8 @@ static bool write_timeline(Arena *arena, const char *path, const cJSON *result, 
     if (!json_at(timeline, "tracks.0"))
         return BAD_INPUT(err, NULL, "--timeline",
                          "this kind of result has no timeline; leave the option out");
+    if (json_at(timeline, "note"))
+        fprintf(stderr, "prerun: %s\n", json_text(timeline, "note"));
     return write_text(path, timeline_trace(arena, timeline), err);
 }
 

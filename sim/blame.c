@@ -13,7 +13,8 @@ static void share_out(double breakdown_s[CAUSE_COUNT], const double weights[CAUS
                       double seconds) {
     double total = sum(weights);
     for (int cause = 0; cause < CAUSE_COUNT; cause++)
-        breakdown_s[cause] += total > 0 ? seconds * weights[cause] / total : seconds * (cause == CAUSE_COMPUTE);
+        breakdown_s[cause] +=
+            total > 0 ? seconds * weights[cause] / total : seconds * (cause == CAUSE_COMPUTE);
 }
 
 /* The average stage's work is charged in full, even where the critical path runs beside it: no
@@ -36,11 +37,27 @@ static void split_along_path(const Outcome *run, double breakdown_s[CAUSE_COUNT]
 }
 
 /* Replaces *run by a rerun of the setup, and gives the time that this saves. */
-static bool rerun_saving(Arena *arena, const Setup *setup, Outcome *run, double *saved_s, Error *err) {
+static bool rerun_saving(Arena *arena, const Setup *setup, Outcome *run, double *saved_s,
+                         Error *err) {
     double before_s = run->time_s;
     if (!simulate(arena, setup, run, err))
         return false;
     *saved_s = before_s - run->time_s;
+    return true;
+}
+
+/* A fabric can be crowded and faulty at once, so mending it shows which of the two costs more. */
+static bool judge_faults(Arena *arena, Setup mended, double contention_s, Outcome *out,
+                         Error *err) {
+    if (out->faulty_cables.count == 0 || contention_s < 1e-3 * out->time_s)
+        return true;
+    Outcome run = *out;
+    double saved_s;
+    mended.without_contention = false;
+    mended.without_faults = true;
+    if (!rerun_saving(arena, &mended, &run, &saved_s, err))
+        return false;
+    out->faults_blamed = saved_s > contention_s / 2;
     return true;
 }
 
@@ -53,11 +70,15 @@ bool simulate_with_blame(Arena *arena, const Setup *setup, bool rerun, Outcome *
     plainer.without_contention = true;
     double contention_s = 0;
     double straggler_s = 0;
-    bool contended = setup->fabric && (out->fabric_mattered || scenario_loads_network(setup->scenario));
+    bool contended =
+        setup->fabric && (out->fabric_mattered || scenario_loads_network(setup->scenario));
     if (rerun && contended && !rerun_saving(arena, &plainer, &nominal, &contention_s, err))
         return false;
+    if (!judge_faults(arena, plainer, contention_s, out, err))
+        return false;
     plainer.without_stragglers = true;
-    if (rerun && out->devices_differed && !rerun_saving(arena, &plainer, &nominal, &straggler_s, err))
+    if (rerun && out->devices_differed &&
+        !rerun_saving(arena, &plainer, &nominal, &straggler_s, err))
         return false;
     /* A lucky draw or a lucky order can beat the nominal run; that is no cause of lost time. */
     double added_s = fmax(0, contention_s + straggler_s);
@@ -74,5 +95,7 @@ Cause main_cause(const Outcome *outcome) {
     for (Cause cause = CAUSE_OPTIMIZER; cause < CAUSE_COUNT; cause++)
         if (outcome->breakdown_s[cause] > outcome->breakdown_s[largest])
             largest = cause;
-    return outcome->breakdown_s[largest] >= 0.05 * outcome->time_s && outcome->time_s > 0 ? largest : CAUSE_COMPUTE;
+    return outcome->breakdown_s[largest] >= 0.05 * outcome->time_s && outcome->time_s > 0
+               ? largest
+               : CAUSE_COMPUTE;
 }

@@ -78,11 +78,14 @@ static void report_cut(const Channel *channel, const Route *route) {
     Error err;
     error_write(
         &err, STATUS_CANNOT_RUN, NULL, NULL,
-        "the fabric is cut: no path is left from rank %d (%s) to rank %d (%s), for the %s in "
-        "%s. Cut fewer cables, leave them a capacity above 0, or give the fault a duration",
+        "the fabric is cut: no path leads from rank %d (%s) to rank %d (%s), for the %s of job "
+        "\"%s\". %s",
         rank_on(channel->job, route->cut_gpus[0]), vertices[route->cut_gpus[0]].name,
         rank_on(channel->job, route->cut_gpus[1]), vertices[route->cut_gpus[1]].name,
-        collective_names[route->kind], channel->job->job->name);
+        collective_names[route->kind], channel->job->job->name,
+        traffic->faults
+            ? "Cut fewer cables, leave them a capacity above 0, or give the fault a duration"
+            : "Use fewer GPUs, or add the missing cables or routes to the platform's file");
     traffic->hooks.on_failure(traffic->hooks.context, &err);
 }
 
@@ -97,9 +100,7 @@ Path *lane_path(Channel *channel, Lane *lane, CollectiveKind kind, int pattern) 
     if (load_links(lane, &route, epoch->router, &epoch->loads)) {
         route.path = network_add_path(epoch->network, &epoch->loads);
         route.path->from_neighbour = channel->job != &traffic->setup->main;
-    } else if (!load_links(lane, &(Route){kind, pattern, NULL, {0}}, traffic->lasting_router,
-                           &epoch->loads) ||
-               !traffic->fault_change.place) {
+    } else if (!load_links(lane, &route, traffic_healed_router(traffic), &epoch->loads)) {
         report_cut(channel, &route);
     }
     *LIST_PUSH(traffic->arena, &lane->routes) = route;
@@ -111,7 +112,7 @@ static double rate_alone(const LanePlan *lane) {
 }
 
 static bool fill_quote(Channel *channel, Quote *quote) {
-    bool is_private = true;
+    bool is_private = !channel->traffic->ports_change;
     quote->private_s = 0;
     for (int i = 0; i < channel->lane_count; i++) {
         LanePlan *lane = &quote->lanes[i];

@@ -75,8 +75,8 @@ struct Unit {
     double host_s;     /* when the host has issued all that it was given */
     double main_end_s; /* of the last task on MAIN_STREAM */
     Phase last_phase;
-    double end_s, work_s, waited_s;
-    double kernel_s, nominal_kernel_s;
+    double end_s, work_s;
+    double kernel_s, nominal_kernel_s; /* on its own device, and on the fastest; unslowed */
     double communication_w;
     int given_to_rank, units_awaited; /* of a driver's session_run */
 };

@@ -22,9 +22,14 @@ struct Faults {
     LIST(Harm) harms;
 };
 
+static bool names_its_node(const char *name, const Vertex *vertex) {
+    size_t length = strlen(name);
+    return strncmp(name, vertex->name, length) == 0 && vertex->name[length] == '.';
+}
+
 /* Reports write "spines" for all the spines that a leaf sprays over, and likewise the others. */
 static bool names_vertex(const char *name, const Vertex *vertex) {
-    return names_match(name, vertex->name) ||
+    return names_match(name, vertex->name) || names_its_node(name, vertex) ||
            (vertex->kind == VERTEX_LEAF && names_match(name, "leaves")) ||
            (vertex->kind == VERTEX_SPINE && names_match(name, "spines")) ||
            (vertex->kind == VERTEX_CORE && names_match(name, "cores"));
@@ -136,14 +141,13 @@ bool faults_new(Arena *arena, const Scenario *scenario, const Fabric *fabric, ui
     return true;
 }
 
-static bool is_lasting(const LinkFault *fault) {
-    return fault->start_s == 0 && fault->duration_s == 0;
-}
-
-bool faults_are_timed(const Faults *faults) {
-    for (size_t i = 0; i < faults->harms.count; i++)
-        if (!is_lasting(&faults->harms.items[i].fault))
+bool faults_are_timed(const Faults *faults, Tier highest) {
+    for (size_t i = 0; i < faults->harms.count; i++) {
+        const Harm *harm = &faults->harms.items[i];
+        if ((harm->fault.start_s > 0 || harm->fault.duration_s > 0) &&
+            faults->fabric->cables.items[harm->cable].tier <= highest)
             return true;
+    }
     return false;
 }
 
@@ -180,7 +184,7 @@ void faults_describe(const Faults *faults, Arena *arena, bool lasting_only,
     double *lost = ARENA_ARRAY(arena, double, faults->first_strand[cable_count]);
     for (size_t i = 0; i < faults->harms.count; i++) {
         const Harm *harm = &faults->harms.items[i];
-        if (lasting_only ? is_lasting(&harm->fault) : harm->active)
+        if (harm->active && (!lasting_only || harm->fault.duration_s == 0))
             lost[harm->strand] = fmax(lost[harm->strand], 1 - kept_share(faults, harm));
     }
     int *cut_count = ARENA_ARRAY(arena, int, cable_count);
@@ -198,16 +202,18 @@ void faults_describe(const Faults *faults, Arena *arena, bool lasting_only,
     options->capacity_share = capacity_share;
 }
 
-TextList faults_cable_names(const Faults *faults, Arena *arena) {
+void faults_mark(const Faults *faults, Arena *arena, Outcome *outcome) {
     const Fabric *fabric = faults->fabric;
     bool *harmed = ARENA_ARRAY(arena, bool, fabric->cables.count);
     for (size_t i = 0; i < faults->harms.count; i++)
         harmed[faults->harms.items[i].cable] = true;
-    TextList names = {0};
+    for (size_t i = 0; i < outcome->links.count; i++) {
+        LinkUse *link = &outcome->links.items[i];
+        link->faulty = link->cable >= 0 && harmed[link->cable];
+    }
     for (size_t i = 0; i < fabric->cables.count; i++)
         if (harmed[i])
-            *LIST_PUSH(arena, &names) = arena_printf(
+            *LIST_PUSH(arena, &outcome->faulty_cables) = arena_printf(
                 arena, "%s -> %s", fabric->vertices.items[fabric->cables.items[i].lower].name,
                 fabric->vertices.items[fabric->cables.items[i].upper].name);
-    return names;
 }

@@ -1,6 +1,7 @@
 /* Which cables a scenario harms, and when. */
 #pragma once
 
+#include "sim/outcome.h"
 #include "sim/scenario.h"
 
 typedef struct Faults Faults;
@@ -9,12 +10,14 @@ typedef struct Faults Faults;
 bool faults_new(Arena *arena, const Scenario *scenario, const Fabric *fabric, uint64_t seed,
                 Faults **out, Error *err);
 
-bool faults_are_timed(const Faults *faults);
+/* Whether any fault on this tier or a lower one begins or ends during the run. */
+bool faults_are_timed(const Faults *faults, Tier highest);
 /* INFINITY when nothing changes any more. */
 double faults_next_change_s(const Faults *faults);
 void faults_advance(Faults *faults, double now_s);
 
-/* Sets the options' cuts and capacities: as they are now, or only those that hold throughout. */
+/* Sets the options' cuts and capacities: as they are now, or only those that will never heal. */
 void faults_describe(const Faults *faults, Arena *arena, bool lasting_only, RouterOptions *options);
 
-TextList faults_cable_names(const Faults *faults, Arena *arena);
+/* Names the harmed cables in the outcome, and marks those among its links. */
+void faults_mark(const Faults *faults, Arena *arena, Outcome *outcome);

@@ -34,7 +34,8 @@ typedef struct {
     unsigned causes;    /* a bit for each Cause whose traffic crossed it */
     /* Its share of capacity in equal slices of the time; NULL when that was not kept. */
     const double *profile;
-    bool neighbours;    /* traffic from outside the job crossed it too */
+    bool faulty;     /* it is one cable, which the scenario harmed */
+    bool neighbours; /* traffic from outside the job crossed it too */
 } LinkUse;
 
 /* One task on one rank, or on the ranks folded with it. */
@@ -55,17 +56,17 @@ typedef struct {
     double critical_s[CAUSE_COUNT];  /* time on the critical path */
     PhaseTotals phases[PHASE_COUNT];
     double *rank_end_s;
-    double *rank_waited_s; /* for other ranks to reach a collective */
-    double *rank_kernel_s;
-    double *rank_slowdown;  /* its kernel time over what a nominal GPU would take, pauses included */
+    double *rank_kernel_s;  /* at its lasting speed, without the draws of each pass */
+    double *rank_slowdown;  /* that and its pauses, over what a nominal GPU would take */
     double busiest_stage_s; /* the most work on MAIN_STREAM of any stage */
     double mean_stage_s;
-    double stage_work_s[CAUSE_COUNT];    /* mean_stage_s by cause */
+    double stage_work_s[CAUSE_COUNT]; /* mean_stage_s by cause */
     int stage_count;
     double critical_work_s[CAUSE_COUNT]; /* the part of critical_s that is such work */
     bool fabric_mattered;                /* a non-blocking fabric might have been faster */
     bool devices_differed;               /* some GPU was not nominal */
     TextList faulty_cables;              /* those that the scenario chose */
+    bool faults_blamed;                  /* they explain most of the contention */
     TierUse tiers[TIER_COUNT];
     LIST(LinkUse) links; /* the few busiest of each tier, the busiest first */
     /* The algorithm of the last collective to start, and the link that limits it when alone; NULL

@@ -4,7 +4,8 @@
 #define YEAR_S (365 * 86400.0)
 
 static const char *const placement_names[] = {"packed", "random", "fragmented", NULL};
-static const char *const fault_tier_names[] = {"any", "scale-up", "pcie", "nic", "spine", "core", "site", NULL};
+static const char *const fault_tier_names[] = {"any",   "scale-up", "pcie", "nic",
+                                               "spine", "core",     "site", NULL};
 
 static const Field straggler_fields[] = {
     {"rank", FIELD_INTEGER, AT(Straggler, rank), .required = true, .help = "the slow rank, from 0"},
@@ -31,7 +32,7 @@ static const Schema gc_pauses_schema = SCHEMA("pauses", GcPauses, gc_pauses_fiel
 
 static const Field link_fields[] = {
     {"name", FIELD_TEXT, AT(LinkFault, name),
-     .help = "a cable, or a GPU, NIC or switch for all its cables, as reports name them"},
+     .help = "a cable, or a node, GPU, NIC or switch for all its cables, as reports name them"},
     {"tier", FIELD_CHOICE, AT(LinkFault, tier), .choices = fault_tier_names,
      .help = "nic joins NICs to leaves, spine leaves to spines, core spines to cores"},
     {"fraction", FIELD_NUMBER, AT(LinkFault, fraction), .fallback = "1", .max = 1,
@@ -86,7 +87,8 @@ static const Field checkpoint_fields[] = {
     {"start", FIELD_DURATION, AT(CheckpointBurst, start_s), .max = YEAR_S,
      .help = "when the writing begins, beside the step"},
 };
-static const Schema checkpoint_schema = SCHEMA("checkpoint burst", CheckpointBurst, checkpoint_fields);
+static const Schema checkpoint_schema =
+    SCHEMA("checkpoint burst", CheckpointBurst, checkpoint_fields);
 
 static const Field incast_fields[] = {
     {"senders", FIELD_INTEGER, AT(Incast, senders), .fallback = "16", .min = 1, .max = 4096,
@@ -103,13 +105,15 @@ static const Schema incast_schema = SCHEMA("incast", Incast, incast_fields);
 static const Field failures_fields[] = {
     {"duration", FIELD_DURATION, AT(Failures, run_s), .fallback = "30d", .min = 60,
      .max = 10 * YEAR_S, .help = "of the whole run, on the wall clock"},
-    {"per_thousand_node_days", FIELD_NUMBER, AT(Failures, per_thousand_node_days), .fallback = "3.8",
-     .max = 1e4, .help = "failures; Llama 3 had 419 in 54 days on 2048 nodes (arXiv 2407.21783)"},
+    {"per_thousand_node_days", FIELD_NUMBER, AT(Failures, per_thousand_node_days),
+     .fallback = "3.8", .max = 1e4,
+     .help = "failures; Llama 3 had 419 in 54 days on 2048 nodes (arXiv 2407.21783)"},
     {"checkpoint_interval", FIELD_DURATION, AT(Failures, checkpoint_interval_s), .max = YEAR_S,
      .help = "useful time between checkpoints; left out, the best"},
     {"checkpoint_time", FIELD_DURATION, AT(Failures, checkpoint_s), .fallback = "40s", .max = 86400,
      .help = "for which a checkpoint stalls the job; the default is BLOOM-176B's"},
-    {"restart_time", FIELD_DURATION, AT(Failures, restart_s), .fallback = "600s", .max = 30 * 86400.0,
+    {"restart_time", FIELD_DURATION, AT(Failures, restart_s), .fallback = "600s",
+     .max = 30 * 86400.0,
      .help = "to detect a failure and start again; the default is MegaScale's (NSDI 2024)"},
     {"spare_nodes", FIELD_INTEGER, AT(Failures, spare_nodes), .max = 1 << 20,
      .help = "ready to stand in for a failed one; left out, there is always one"},
@@ -144,7 +148,8 @@ static const Field scenario_fields[] = {
      .help = "cables that are degraded, cut, down for a while or flapping"},
     {"dead_switches", FIELD_LIST, AT(Scenario, dead_switches), .schema = &dead_switch_schema,
      .help = "switches with all their cables cut"},
-    {"routing", FIELD_CHOICE, AT(Scenario, routing), .choices = routing_names, .help = "overrides the platform's"},
+    {"routing", FIELD_CHOICE, AT(Scenario, routing), .choices = routing_names,
+     .help = "overrides the platform's"},
     {"background_load", FIELD_NUMBER, AT(Scenario, background_load), .max = 0.99,
      .help = "share of every link between switches that other tenants use"},
     {"congestion", FIELD_OBJECT, AT(Scenario, congestion), .schema = &congestion_schema,
@@ -164,7 +169,8 @@ enum { MOST_NEIGHBOURS = 256, MOST_LINK_FAULTS = 4096 };
 
 static bool check_link_fault(const LinkFault *fault, Source source, Error *err) {
     if (!fault->name && fault->tier == 0)
-        return BAD_SOURCE(err, source, "say which cables: add \"tier\" (nic, spine or core) or \"name\"");
+        return BAD_SOURCE(err, source,
+                          "say which cables: add \"tier\" (nic, spine or core) or \"name\"");
     if (fault->capacity > 0 && fault->capacity < 1e-6)
         return BAD_SOURCE(err, source, "capacity must be at least 1e-6; write 0 to cut the link");
     if (fault->every_s > 0 && fault->duration_s == 0)
@@ -176,10 +182,12 @@ static bool check(Arena *arena, const Scenario *scenario, Error *err) {
     Source source = scenario->source;
     if (scenario->neighbours.count > MOST_NEIGHBOURS)
         return BAD_SOURCE(err, source_member(arena, source, "neighbours"),
-                          "at most %d are simulated; join some, or use background_load", MOST_NEIGHBOURS);
+                          "at most %d are simulated; join some, or use background_load",
+                          MOST_NEIGHBOURS);
     Source links = source_member(arena, source, "links");
     if (scenario->links.count + scenario->dead_switches.count > MOST_LINK_FAULTS)
-        return BAD_SOURCE(err, links, "at most %d faults are read; choose cables by tier and fraction",
+        return BAD_SOURCE(err, links,
+                          "at most %d faults are read; choose cables by tier and fraction",
                           MOST_LINK_FAULTS);
     if (scenario->nodes && scenario->placement != PLACEMENT_PACKED)
         return BAD_SOURCE(err, source_member(arena, source, "nodes"),
@@ -194,7 +202,8 @@ bool scenario_parse(Arena *arena, Source source, Scenario *out, Error *err) {
     *out = (Scenario){.source = source, .routing = -1, .failures.spare_nodes = -1};
     if (!fields_parse(arena, &scenario_schema, source, out, err))
         return false;
-    out->has_checkpoint_burst = cJSON_IsObject(source_member(arena, source, "checkpoint_burst").json);
+    out->has_checkpoint_burst =
+        cJSON_IsObject(source_member(arena, source, "checkpoint_burst").json);
     out->has_incast = cJSON_IsObject(source_member(arena, source, "incast").json);
     out->has_failures = cJSON_IsObject(source_member(arena, source, "failures").json);
     return check(arena, out, err);

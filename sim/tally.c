@@ -69,10 +69,9 @@ void tally_task(Stream *stream) {
         phase->flops += priced->flops * runs;
         phase->memory_bytes += priced->memory_bytes * runs;
         phase->energy_j += priced->energy_j * runs;
-        unit->kernel_s += priced->kernel_s * stream->factor * stream->task->repeat;
+        unit->kernel_s += priced->kernel_s * stream->task->repeat;
         unit->nominal_kernel_s += nominal_price(stream)->kernel_s * stream->task->repeat;
     }
-    unit->waited_s += stream->waited_s;
     if (stream->index == MAIN_STREAM) {
         phase->time_s += (engine->events.now_s - unit->main_end_s) * unit->rank_count;
         unit->main_end_s = engine->events.now_s;
@@ -87,17 +86,15 @@ static void tally_ranks(const Session *session, Arena *arena, Outcome *outcome) 
     int count = session->job->rank_count;
     const Speeds *speeds = &session->speeds;
     outcome->rank_end_s = ARENA_ARRAY(arena, double, count);
-    outcome->rank_waited_s = ARENA_ARRAY(arena, double, count);
     outcome->rank_kernel_s = ARENA_ARRAY(arena, double, count);
     outcome->rank_slowdown = ARENA_ARRAY(arena, double, count);
     for (int rank = 0; rank < count; rank++) {
         const Unit *unit = &session->units[session->unit_of_rank[rank]];
-        double own_s = unit->kernel_s * speeds->lasting[rank] / unit->speed.lasting;
+        double own_s = unit->kernel_s * speeds->lasting[rank];
         bool paused =
             unit->speed.paused_tasks.count > 0 && speeds_paused_task(speeds, rank) != NO_TASK;
         outcome->rank_end_s[rank] = unit->end_s;
         outcome->rank_kernel_s[rank] = own_s;
-        outcome->rank_waited_s[rank] = unit->waited_s + unit->kernel_s - own_s;
         outcome->rank_slowdown[rank] =
             unit->nominal_kernel_s > 0
                 ? (own_s + (paused ? speeds->pauses.duration_s : 0)) / unit->nominal_kernel_s

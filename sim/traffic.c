@@ -18,7 +18,7 @@ static Router *new_router(Arena *arena, const Traffic *traffic, bool lasting_onl
 static void open_epoch(Traffic *traffic) {
     const Setup *setup = traffic->setup;
     Epoch *epoch = &traffic->epoch;
-    bool changing = traffic->faults && faults_are_timed(traffic->faults);
+    bool changing = traffic->faults && faults_are_timed(traffic->faults, TIER_COUNT);
     *epoch = (Epoch){.number = epoch->number + 1, .arena = arena_new()};
     epoch->loads.arena = epoch->arena;
     epoch->router = changing ? new_router(epoch->arena, traffic, false) : traffic->lasting_router;
@@ -35,21 +35,31 @@ static void open_epoch(Traffic *traffic) {
         events_schedule(traffic->events, &traffic->fault_change, next_s);
 }
 
+Router *traffic_healed_router(Traffic *traffic) {
+    Epoch *epoch = &traffic->epoch;
+    if (!epoch->healed_router)
+        epoch->healed_router = new_router(epoch->arena, traffic, true);
+    return epoch->healed_router;
+}
+
 static void close_epoch(Traffic *traffic) {
     transfers_lift(traffic);
     traffic->fabric_mattered |= traffic->epoch.network->fabric_mattered;
     if (traffic->setup->watch_links)
-        link_tally_add(&traffic->tally, traffic->epoch.network, traffic->epoch.router != traffic->lasting_router);
+        link_tally_add(&traffic->tally, traffic->epoch.network,
+                       traffic->epoch.router != traffic->lasting_router);
 }
 
 static void on_fault_change(Event *event) {
     Traffic *traffic = OWNER_OF(event, Traffic, fault_change);
-    double most = fmin(MOST_EPOCHS, MOST_CABLE_EPOCHS / (double)traffic->setup->fabric->cables.count);
+    double most =
+        fmin(MOST_EPOCHS, MOST_CABLE_EPOCHS / (double)traffic->setup->fabric->cables.count);
     if (traffic->epoch.number > most) {
         Error err;
         error_write(&err, STATUS_BAD_INPUT, traffic->setup->scenario->source.file, "links",
                     "cables changed state %.0f times, the most for this fabric, before the job "
-                    "ended; let fewer cables flap, or raise \"every\"", most);
+                    "ended; let fewer cables flap, or raise \"every\"",
+                    most);
         traffic->hooks.on_failure(traffic->hooks.context, &err);
         return;
     }
@@ -68,11 +78,16 @@ static void free_epoch(void *traffic) {
 bool traffic_new(Arena *arena, Events *events, const Setup *setup, TrafficHooks hooks,
                  Traffic **out, Error *err) {
     Traffic *traffic = ARENA_NEW(arena, Traffic);
-    *traffic = (Traffic){.arena = arena, .events = events, .setup = setup, .hooks = hooks,
-                         .fault_change.fire = on_fault_change, .tally.arena = arena};
-    if (!setup->without_contention &&
+    *traffic = (Traffic){.arena = arena,
+                         .events = events,
+                         .setup = setup,
+                         .hooks = hooks,
+                         .fault_change.fire = on_fault_change,
+                         .tally.arena = arena};
+    if (!setup->without_contention && !setup->without_faults &&
         !faults_new(arena, setup->scenario, setup->fabric, setup->seed, &traffic->faults, err))
         return false;
+    traffic->ports_change = traffic->faults && faults_are_timed(traffic->faults, TIER_SCALE_UP);
     traffic->lasting_router = new_router(arena, traffic, true);
     open_epoch(traffic);
     arena_defer(arena, free_epoch, traffic);
@@ -86,9 +101,8 @@ void traffic_settle(Traffic *traffic) {
 
 bool traffic_is_even(const Traffic *traffic) {
     const Setup *setup = traffic->setup;
-    return setup->without_contention ||
-           (setup->fabric->platform->routing == ROUTING_ADAPTIVE && !traffic->faults &&
-            !setup->scenario->has_incast);
+    return setup->without_contention || (setup->fabric->platform->routing == ROUTING_ADAPTIVE &&
+                                         !traffic->faults && !setup->scenario->has_incast);
 }
 
 static void describe_last_collective(const Traffic *traffic, Arena *arena, Outcome *outcome) {
@@ -96,19 +110,23 @@ static void describe_last_collective(const Traffic *traffic, Arena *arena, Outco
     outcome->last_algorithm = last->plan.algorithm;
     outcome->last_protocol = last->plan.protocol;
     const Path *path = last->path;
-    if (path && path->tightest_link >= 0 && path->bytes_per_s <= last->plan.max_stream_bytes_per_s &&
+    if (path && path->tightest_link >= 0 &&
+        path->bytes_per_s <= last->plan.max_stream_bytes_per_s &&
         last->plan.stream_bytes / path->bytes_per_s >= last->plan.latency_s)
         outcome->last_limiting_link = arena_printf(
-            arena, "%s", router_link_name(traffic->epoch.router, path->tightest_link, traffic->arena));
+            arena, "%s",
+            router_link_name(traffic->epoch.router, path->tightest_link, traffic->arena));
 }
 
 void traffic_describe(Traffic *traffic, Arena *arena, Outcome *outcome) {
     describe_last_collective(traffic, arena, outcome);
     close_epoch(traffic);
     outcome->fabric_mattered = traffic->fabric_mattered;
-    if (traffic->faults)
-        outcome->faulty_cables = faults_cable_names(traffic->faults, arena);
     if (traffic->setup->watch_links)
-        link_tally_describe(&traffic->tally, traffic->epoch.router == traffic->lasting_router ? traffic->epoch.network : NULL,
-                            arena, outcome);
+        link_tally_describe(
+            &traffic->tally,
+            traffic->epoch.router == traffic->lasting_router ? traffic->epoch.network : NULL, arena,
+            outcome);
+    if (traffic->faults)
+        faults_mark(traffic->faults, arena, outcome);
 }

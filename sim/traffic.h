@@ -56,6 +56,7 @@ typedef struct {
     int number;
     Arena *arena;
     Router *router;
+    Router *healed_router; /* NULL until asked for */
     Network *network;
     LinkLoads loads;
 } Epoch;
@@ -66,7 +67,8 @@ struct Traffic {
     const Setup *setup;
     TrafficHooks hooks;
     Faults *faults;         /* NULL for a healthy fabric */
-    Router *lasting_router; /* with only the faults that never end */
+    Router *lasting_router; /* with only the faults that hold throughout */
+    bool ports_change;      /* a fault on a scale-up link begins or ends during the run */
     Epoch epoch;
     Event fault_change;
     Transfer *transfers; /* under way */
@@ -74,6 +76,9 @@ struct Traffic {
     bool fabric_mattered;
     LanePlan last_started;
 };
+
+/* traffic.c: the fabric once every present fault that has an end has ended. */
+Router *traffic_healed_router(Traffic *traffic);
 
 /* channel.c. NULL after a failure, which it reports. */
 const Quote *channel_quote(Channel *channel, const Collective *collective);

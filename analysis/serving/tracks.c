@@ -38,5 +38,6 @@ void service_add_tracks(const Service *service, cJSON *result) {
         if (tracks[rank])
             cJSON_AddItemToArray(json_member(timeline, "tracks"), tracks[rank]);
     if (count == MOST_SPANS)
-        result_warn(result, "The timeline holds only its first %d batches.", MOST_SPANS);
+        json_add_text(timeline, "note", "The timeline holds only its first %d batches.",
+                      MOST_SPANS);
 }

@@ -13,7 +13,8 @@
 #define DCQCN "Zhu et al., Congestion Control for Large-Scale RDMA Deployments, SIGCOMM 2015"
 
 /* In a scenario, ' stands for ", @nic for rank 0's NIC, @spine for a spine switch, and @hosts or
- * @ranks for a share of them large enough that the job is all but sure to have one. */
+ * @ranks for a share of them large enough that the job is all but sure to have one. The last key
+ * is the hardship itself; any before it set the scene. */
 const Hardship battery[] = {
     {"slow rank", "one GPU takes $", "{'stragglers':[{'rank':0,'slowdown':$}]}", NEEDS_NOTHING,
      KNOB_SLOWDOWN, 0.5, 9, "outliers are 1.5x slower than the median: " VARIABILITY},
@@ -33,7 +34,7 @@ const Hardship battery[] = {
      KNOB_NONE, .source = "a scheduler that ignores topology"},
     {"fragmented", "half of each leaf is free", "{'placement':'fragmented'}", NEEDS_NETWORK,
      KNOB_NONE, .source = "scattered jobs lost up to 30%: " META_ROCE},
-    {"hashed routing", "ECMP, on random nodes", "{'routing':'ecmp','placement':'random'}",
+    {"hashed routing", "ECMP, on random nodes", "{'placement':'random','routing':'ecmp'}",
      NEEDS_SPINE, KNOB_NONE, .source = "hashing spreads a few large flows badly: " META_ROCE},
     {"neighbour", "a twin job, interleaved", "{'placement':'fragmented','neighbours':[{}]}",
      NEEDS_NETWORK, KNOB_NONE, .source = "a second copy of the job, on a fabric twice the size"},

@@ -16,8 +16,9 @@ typedef struct {
 /* One hardship, and the levels between which the job stops tolerating it. */
 typedef struct {
     const Hardship *hardship;
+    double standard_level, worst_level;
     const char *obstacle;
-    const cJSON *run;
+    const cJSON *scenario, *run; /* at the standard level */
     double slowdown;
     Probe tolerated, too_much; /* too_much.level is 0 until one is found */
 } Search;
@@ -43,6 +44,22 @@ static double slowdown_of(const Stress *stress, const CaseResult *result) {
     return isfinite(ratio) ? ratio : INFINITY;
 }
 
+static bool hardship_keys(const Stress *stress, const Hardship *hardship, double level,
+                          cJSON **keys, Error *err) {
+    return json_parse(
+        stress->arena,
+        hardship_scenario(stress->arena, hardship, &stress->fabric, stress->base->gpus, level),
+        hardship->name, keys, err);
+}
+
+/* Replacing a setting of the user's could make a bad day better than the baseline. */
+static bool is_users(const Stress *stress, const cJSON *key) {
+    const cJSON *own = stress->base->scenario.json;
+    return !cJSON_IsArray(key) &&
+           (json_member(own, key->string) ||
+            (strcmp(key->string, "placement") == 0 && json_member(own, "nodes")));
+}
+
 /* Lays the hardship over the user's own scenario; lists grow. */
 static bool make_case(const Stress *stress, const Hardship *hardship, double level, Case *out,
                       Error *err) {
@@ -50,18 +67,41 @@ static bool make_case(const Stress *stress, const Hardship *hardship, double lev
     cJSON *keys;
     *out = *stress->base;
     out->timeline = false;
-    if (!json_parse(arena, hardship_scenario(arena, hardship, &stress->fabric, out->gpus, level),
-                    hardship->name, &keys, err))
+    if (!hardship_keys(stress, hardship, level, &keys, err))
         return false;
     cJSON *value;
     cJSON_ArrayForEach (value, keys) {
         const cJSON *own = json_member(stress->base->scenario.json, value->string);
+        /* The user's go first, since a fault's draws are keyed by its place in the list. */
+        int place = 0;
         for (const cJSON *item = cJSON_IsArray(own) ? own->child : NULL; item; item = item->next)
-            cJSON_AddItemToArray(value, cJSON_Duplicate(item, true));
-        if (!case_set_json(arena, out, arena_printf(arena, "scenario.%s", value->string), value,
+            cJSON_InsertItemInArray(value, place++, cJSON_Duplicate(item, true));
+        if (!is_users(stress, value) &&
+            !case_set_json(arena, out, arena_printf(arena, "scenario.%s", value->string), value,
                            err))
             return false;
     }
+    return true;
+}
+
+/* An incast has no more senders than the job has other nodes. */
+static double possible_level(const Stress *stress, const Hardship *hardship, double level) {
+    int other_nodes = (stress->base->gpus - 1) / stress->fabric.platform->gpus_per_node;
+    return hardship->knob == KNOB_COUNT ? fmin(level, other_nodes) : level;
+}
+
+static bool open_search(const Stress *stress, const Hardship *hardship, Search *out, Error *err) {
+    *out = (Search){.hardship = hardship,
+                    .standard_level = possible_level(stress, hardship, hardship->standard_level),
+                    .worst_level = possible_level(stress, hardship, hardship->worst_level),
+                    .tolerated.slowdown = 1,
+                    .obstacle = hardship_obstacle(hardship, &stress->fabric, stress->base->gpus,
+                                                  json_at(stress->baseline, "step_time_s"))};
+    cJSON *keys;
+    if (!hardship_keys(stress, hardship, out->standard_level, &keys, err))
+        return false;
+    if (!out->obstacle && is_users(stress, cJSON_GetArrayItem(keys, cJSON_GetArraySize(keys) - 1)))
+        out->obstacle = "your scenario already sets this, so it is part of the baseline";
     return true;
 }
 
@@ -79,10 +119,10 @@ static double next_level(const Stress *stress, const Search *search, int round) 
     const Hardship *hardship = search->hardship;
     Probe low = search->tolerated;
     Probe high = search->too_much;
-    if (search->obstacle || hardship->knob == KNOB_NONE || low.level >= hardship->worst_level)
+    if (search->obstacle || hardship->knob == KNOB_NONE || low.level >= search->worst_level)
         return 0;
     if (high.level == 0)
-        return hardship->worst_level;
+        return search->worst_level;
     double excess = stress->limit - 1;
     if (low.slowdown > 1 + 0.9 * excess || high.level < 1.15 * low.level)
         return 0;
@@ -124,14 +164,13 @@ static bool run_standard_levels(Stress *stress, Error *err) {
     size_t count = 0;
     for (size_t i = 0; i < battery_size; i++) {
         Search *search = &stress->searches[i];
-        *search =
-            (Search){.hardship = &battery[i],
-                     .tolerated.slowdown = 1,
-                     .obstacle = hardship_obstacle(&battery[i], &stress->fabric, stress->base->gpus,
-                                                   json_at(stress->baseline, "step_time_s"))};
-        if (!search->obstacle &&
-            !make_case(stress, &battery[i], battery[i].standard_level, &cases[count++], err))
+        if (!open_search(stress, &battery[i], search, err))
             return false;
+        if (search->obstacle)
+            continue;
+        if (!make_case(stress, &battery[i], search->standard_level, &cases[count], err))
+            return false;
+        search->scenario = cases[count++].scenario.json;
     }
     if (!runner_run(stress->runner, stress->arena, cases, count, results, err))
         return false;
@@ -144,7 +183,7 @@ static bool run_standard_levels(Stress *stress, Error *err) {
         if (isinf(search->slowdown))
             search->obstacle =
                 result->json ? "the load then passes the fleet's capacity" : result->message;
-        learn(stress, search, (Probe){search->hardship->standard_level, search->slowdown});
+        learn(stress, search, (Probe){search->standard_level, search->slowdown});
     }
     return true;
 }
@@ -186,7 +225,10 @@ static void describe_culprit(const Stress *stress, const cJSON *run, cJSON *entr
     if (!grown)
         return;
     cJSON_AddStringToObject(entry, "cause", grown);
-    if (strcmp(grown, "straggler") == 0 && json_number(run, "stragglers.waiting_ranks") > 0)
+    /* A rank that is no slower than on a good day is not this case's culprit. */
+    double usual = fmax(1, json_number(stress->baseline, "stragglers.slowest.0.slowdown"));
+    if (strcmp(grown, "straggler") == 0 && json_number(run, "stragglers.waiting_ranks") > 0 &&
+        json_number(run, "stragglers.slowest.0.slowdown") > 1.0005 * usual)
         json_add_text(entry, "culprit", "rank %.0f", json_number(run, "stragglers.slowest.0.rank"));
     if (strcmp(grown, "contention") == 0 && json_at(run, "network.guilty_link"))
         json_add_text(entry, "culprit", "%s", json_text(run, "network.guilty_link"));
@@ -195,13 +237,11 @@ static void describe_culprit(const Stress *stress, const cJSON *run, cJSON *entr
 static void describe_case(const Stress *stress, const Search *search, cJSON *entry) {
     const Hardship *hardship = search->hardship;
     const Fabric *fabric = &stress->fabric;
-    double level = hardship->standard_level;
+    double level = search->standard_level;
     cJSON_AddStringToObject(entry, "name", hardship->name);
     cJSON_AddNumberToObject(entry, "slowdown", search->slowdown);
     cJSON_AddStringToObject(entry, "what", hardship_text(stress->arena, hardship, fabric, level));
-    json_put(
-        entry, "scenario",
-        cJSON_Parse(hardship_scenario(stress->arena, hardship, fabric, stress->base->gpus, level)));
+    json_add_copy(entry, "scenario", search->scenario);
     if (json_at(search->run, "step_time_s"))
         cJSON_AddNumberToObject(entry, "step_time_s", duration_s(search->run));
     describe_culprit(stress, search->run, entry);
@@ -215,6 +255,14 @@ static int by_damage(const void *a, const void *b) {
     if (left->slowdown != right->slowdown)
         return left->slowdown > right->slowdown ? -1 : 1;
     return left->hardship < right->hardship ? -1 : 1;
+}
+
+static bool has_lucky_draw(const Stress *stress) {
+    for (const Search *search = stress->searches; search < stress->searches + battery_size;
+         search++)
+        if (!search->obstacle && search->slowdown < 0.995)
+            return true;
+    return false;
 }
 
 static cJSON *describe(Stress *stress, double allowed_loss) {
@@ -236,6 +284,9 @@ static cJSON *describe(Stress *stress, double allowed_loss) {
         cJSON_AddStringToObject(entry, "name", search->hardship->name);
         cJSON_AddStringToObject(entry, "reason", search->obstacle);
     }
+    if (has_lucky_draw(stress))
+        result_warn(result, "A case beat the baseline by luck: each random case is one draw, so "
+                            "try other values of --seed.");
     return result;
 }
 

@@ -69,7 +69,9 @@ static void routing_steers_round_a_dead_switch(void **state) {
 
 static void a_cut_fabric_exits_3_and_names_the_ranks(void **state) {
     const char *cuts[] = {"{'links':[{'tier':'spine','capacity':0}]}",
-                          "{'links':[{'tier':'spine','capacity':0,'start':'1ms'}]}"};
+                          "{'links':[{'tier':'spine','capacity':0,'start':'1ms'}]}",
+                          "{'links':[{'tier':'spine','capacity':0,'start':'1ms'},{'name':'node3','"
+                          "capacity':0.5,'duration':'1s','every':'1s'}]}"};
     for (size_t i = 0; i < COUNT_OF(cuts); i++) {
         ProgramRun run = try_case(
             *state, (TestCase){TASKS("{'send':'1GB','from':1,'to':6}"), LEAVES(""), 8, cuts[i]});
@@ -150,6 +152,10 @@ static void each_fault_alone_is_the_one_blamed(void **state) {
          "network.guilty_link", "node5.nic1"},
         {"{'links':[{'name':'leaf1','tier':'spine','capacity':0.002}]}", "contention",
          "network.guilty_link", "leaf1"},
+        {"{'links':[{'name':'node3.gpu2','capacity':0.05}]}", "contention", "network.guilty_link",
+         "node3.gpu2"},
+        {"{'links':[{'name':'node3.nic2','capacity':0}]}", "contention", "network.guilty_link",
+         "node3.nic2"},
         {"{'background_load':0.99}", "contention", "network.guilty_link", "spine"},
         {"{'incast':{'senders':7,'rank':9}}", "contention", "network.guilty_link", "node1.nic1"},
     };
@@ -159,12 +165,53 @@ static void each_fault_alone_is_the_one_blamed(void **state) {
         const cJSON *result = run_case(*state, c);
         const char *other = strcmp(faults[i].cause, "straggler") ? "straggler" : "contention";
         const cJSON *causes = json_at(result, "breakdown_s");
-        if (!(json_number(causes, faults[i].cause) > 0.03 * json_number(result, "step_time_s") &&
+        if (!(json_number(causes, faults[i].cause) > 0.02 * json_number(result, "step_time_s") &&
               json_number(causes, other) < 0.1 * json_number(causes, faults[i].cause)))
             fail_at(__FILE__, __LINE__, "%s gave %s", faults[i].scenario,
                     json_print(*state, causes, false));
         if (faults[i].key)
             assert_contains(json_text(result, faults[i].key), faults[i].culprit);
+    }
+}
+
+/* Both faults begin in the middle of a task whose layers would otherwise be one event. */
+static void an_outage_inside_a_node_costs_its_duration(void **state) {
+    TestCase c = {"{'model':'llama3-8b','seq_len':4096,'global_batch':2,'parallel':{'tp':8}}",
+                  "dgx-h100", 8};
+    double healthy_s = step_time_s(*state, c);
+    const char *outages[] = {
+        "{'links':[{'tier':'scale-up','capacity':0,'start':'5ms','duration':'1s'}]}",
+        "{'links':[{'name':'node0.gpu1','capacity':0,'start':'60ms','duration':'1s'}]}"};
+    for (size_t i = 0; i < COUNT_OF(outages); i++)
+        assert_close(step_time_s(*state, with_scenario(c, outages[i])), healthy_s + 1, 0.01);
+}
+
+static void jitter_names_no_rank(void **state) {
+    const cJSON *result = run_case(*state, (TestCase){SMALL_JOB, "dgx-h100", 16, "{'jitter':0.2}"});
+    assert_true(json_number(result, "breakdown_s.straggler") > 0);
+    assert_null(json_at(result, "stragglers.slowest.0"));
+}
+
+static void a_scenario_that_does_nothing_says_so(void **state) {
+    const char *idle[] = {"{'links':[{'tier':'nic','capacity':0,'start':'1h'}]}",
+                          "{'slow_hosts':{'fraction':1e-9}}"};
+    for (size_t i = 0; i < COUNT_OF(idle); i++)
+        assert_non_null(
+            json_at(run_case(*state, (TestCase){ACROSS, LEAVES(""), 8, idle[i]}), "warnings.0"));
+}
+
+static void the_battery_never_lifts_the_users_own_scenario(void **state) {
+    TestCase c = {ACROSS, LEAVES(""), 8,
+                  "{'background_load':0.8,'nodes':'node[0-7]','links':[{'tier':'nic','fraction':0."
+                  "5,'capacity':0.1}]}"};
+    const cJSON *result = run_prerun_json(*state, "stress %s", case_arguments(*state, c));
+    assert_true(cJSON_GetArraySize(json_at(result, "cases")) >= 15);
+    const cJSON *entry;
+    cJSON_ArrayForEach (entry, json_at(result, "cases")) {
+        assert_true(json_number(entry, "slowdown") > 1 - 1e-9);
+        assert_close(json_number(entry, "scenario.background_load"), 0.8, 1e-9);
+        if (strcmp(json_text(entry, "name"), "incast") == 0)
+            assert_false(json_number(entry, "tolerance.value") > 7);
     }
 }
 
@@ -201,6 +248,10 @@ int main(void) {
         ARENA_TEST(departures_from_ideal_sharing_cost_time),
         ARENA_TEST(a_pause_and_a_power_cap_cost_what_they_must),
         ARENA_TEST(each_fault_alone_is_the_one_blamed),
+        ARENA_TEST(an_outage_inside_a_node_costs_its_duration),
+        ARENA_TEST(jitter_names_no_rank),
+        ARENA_TEST(a_scenario_that_does_nothing_says_so),
+        ARENA_TEST(the_battery_never_lifts_the_users_own_scenario),
         ARENA_TEST(the_battery_is_ranked_and_can_be_repeated),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -23,15 +23,15 @@ static double servers_at_peak(const Sizing *sizing, double deadline_s) {
            (deadline_s * peak * problem->platform.gpus_per_node);
 }
 
-/* The fastest found on one count; out->candidate stays NULL when the bounds rule it out. */
-static bool try_servers(Sizing *sizing, const Space *space, int servers, double deadline_s,
+/* The fastest found on one count; out->candidate stays NULL when every bound is too long. */
+static bool try_servers(Sizing *sizing, const Space *space, int servers, double longest_bound_s,
                         Tried *out) {
     static const Effort effort = {.leaders = 1, .simulations = 6, .work = 5e4, .wave = 2};
     Candidates all = space_candidates(sizing->arena, &sizing->problem, space,
                                       servers * sizing->problem.platform.gpus_per_node);
     Search search;
     *out = (Tried){0};
-    if (least_train_s(sizing, &all) > deadline_s)
+    if (least_train_s(sizing, &all) > longest_bound_s)
         return true;
     if (!search_layouts(sizing->runner, sizing->arena, &sizing->problem, &all, effort, &search,
                         sizing->err))
@@ -47,12 +47,14 @@ bool sizing_meet_deadline(Sizing *sizing, double deadline_s, cJSON *row) {
     Space space = sizing_mix(&sizing->problem, OFFLOAD_NONE);
     space.batch_slack = sizing->batch_is_given ? 0 : LOOSE_BATCH_SLACK;
     double needed = servers_at_peak(sizing, deadline_s), server_s = INFINITY, fastest_s = INFINITY;
+    double tightest = INFINITY; /* the least that a simulation has exceeded its bound by */
     int misses = 0;
     cJSON_AddNumberToObject(row, "deadline_s", deadline_s);
     for (int servers = 1; servers <= sizing_most_servers(sizing, &space) && misses < MAX_MISSES;
          servers = sizing_next_servers(servers)) {
         Tried tried = {0};
-        if (servers >= needed && !try_servers(sizing, &space, servers, deadline_s, &tried))
+        double longest_bound_s = deadline_s / (isfinite(tightest) ? fmax(0.98 * tightest, 1) : 1);
+        if (servers >= needed && !try_servers(sizing, &space, servers, longest_bound_s, &tried))
             return false;
         if (!tried.candidate)
             continue;
@@ -60,6 +62,7 @@ bool sizing_meet_deadline(Sizing *sizing, double deadline_s, cJSON *row) {
             sizing_describe_run(sizing, &tried, row);
             return true;
         }
+        tightest = fmin(tightest, tried.step_s / tried.candidate->bound_s);
         fastest_s = fmin(fastest_s, sizing_train_s(&tried));
         server_s = fmin(server_s, sizing_train_s(&tried) * servers);
         needed = 0.95 * server_s / deadline_s;

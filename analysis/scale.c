@@ -10,11 +10,18 @@
 #include "analysis/scale/effects.h"
 #include "analysis/scale/measured.h"
 
+static const char *workload_name(const Case *c) {
+    const char *const paths[] = {"path", "model", "model.base"};
+    const char *name = c->workload.file ? c->workload.file : "";
+    for (size_t i = 0; i < COUNT_OF(paths) && !*name; i++)
+        name = json_text(c->workload.json, paths[i]);
+    return *name ? name : "the workload";
+}
+
 static void add_question(const Study *study, cJSON *result) {
     const ScaleQuestion *question = study->question;
     const Case *c = &question->c;
-    const char *name = c->workload.file ? c->workload.file : json_text(c->workload.json, "path");
-    cJSON_AddStringToObject(result, "workload", *name ? name : "the workload");
+    cJSON_AddStringToObject(result, "workload", workload_name(c));
     if (c->platform.file)
         cJSON_AddStringToObject(result, "platform", c->platform.file);
     cJSON_AddStringToObject(result, "scaling", question->rule->name);

@@ -5,6 +5,8 @@
 
 #include "base/random.h"
 
+/* A network is seldom much better than its data sheet, and often far worse. */
+static const double fast_side_share = 0.35;
 static const double best_bandwidth_excess = -0.25;
 static const double jitter_spread = 0.5;
 
@@ -24,7 +26,7 @@ static double log_time(const Calibration *calibration, TuningKey key, double sco
         return slower;
     double unknown = calibration->covariance[key][key];
     if (slower < 0)
-        slower *= 1 - (1 - FAST_SIDE_SHARE) * unknown;
+        slower *= 1 - (1 - fast_side_share) * unknown;
     return slower;
 }
 

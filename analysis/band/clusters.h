@@ -5,10 +5,6 @@
 #include "analysis/band/luck.h"
 #include "analysis/band/response.h"
 
-/* A network or a software stack is seldom much better than expected, and often far worse: this is
- * the spread on the fast side over that on the slow side. */
-#define FAST_SIDE_SHARE 0.35
-
 typedef double Excesses[INPUT_COUNT];
 
 /* The inputs of draw d at point p are at [d * point_count + p]. */

@@ -13,6 +13,8 @@ static const double surprise_tail = 0.01;
 static const double least_surprise = 0.05;
 /* Of the simulator's error on one workload, the part that calibrating on another leaves. */
 static const double unshared_level_error = 0.75;
+/* The overhead's spread on the fast side over that on the slow side. */
+static const double overhead_fast_share = 0.7;
 /* Of the doubt about host time, the part that a recording leaves: the profiler's own cost. */
 static const double recorded_host_share = 0.25;
 
@@ -80,7 +82,7 @@ static void simulate_metric(const Ensemble *ensemble, Luck *luck, size_t metric,
     /* A calibration that pins the level has taken up as much of the overhead. */
     double spread = doubt->overhead_spread * fmin(curve->level_error / doubt->level_error, 1);
     for (size_t d = 0; d < ensemble->draw_count; d++) {
-        double missed = expm1(spread * normals[d] * (normals[d] < 0 ? FAST_SIDE_SHARE : 1));
+        double missed = expm1(spread * normals[d] * (normals[d] < 0 ? overhead_fast_share : 1));
         for (size_t p = 0; p < count; p++) {
             const Response *point = &curve->points[p];
             double terms[INPUT_COUNT];

@@ -12,7 +12,8 @@ static const double grid_ratio = 1.4;
 static const double pull_to_guess = 2e-4;
 /* The first step time's error is larger than an efficiency's, and is not the band's main job. */
 static const double level_weight = 0.3;
-static const double usual_loss = 0.03;
+/* Of an efficiency, and of a step time's logarithm. */
+static const double usual_efficiency_loss = 0.03, usual_time_loss = 0.15;
 
 #define FITTED(member, guess)                                                                      \
     { #member, offsetof(Doubt, member), guess }
@@ -21,8 +22,10 @@ static const struct {
     size_t offset;
     double guess;
 } fitted[] = {
-    FITTED(bandwidth_decay, 0.05), FITTED(slow_gpu_tail, 0.005), FITTED(overhead_spread, 0.5),
-    FITTED(doubling_error, 0.005), FITTED(level_error, 0.1),
+    FITTED(slow_gpu_tail, 0.005),
+    FITTED(overhead_spread, 0.5),
+    FITTED(doubling_error, 0.005),
+    FITTED(level_error, 0.1),
 };
 
 typedef struct {
@@ -60,14 +63,15 @@ static double pinball(double probability, double quantile, double measured) {
 
 /* Least, on average, when the three lines are the true percentiles. A miss far beyond the usual
  * counts only by its logarithm, so that one odd series cannot set the ranges for all. */
-static double band_loss(Band band, double measured) {
+static double band_loss(Band band, double measured, double usual_loss) {
     double loss = pinball(0.05, band.low, measured) + pinball(0.5, band.mid, measured) +
                   pinball(0.95, band.high, measured);
     return usual_loss * log1p(loss / usual_loss);
 }
 
 static double log_band_loss(Band band, double measured) {
-    return band_loss((Band){log(band.low), log(band.mid), log(band.high)}, log(measured));
+    return band_loss((Band){log(band.low), log(band.mid), log(band.high)}, log(measured),
+                     usual_time_loss);
 }
 
 static double series_loss(Series *series, const Doubt *doubt, Luck *luck) {
@@ -78,7 +82,7 @@ static double series_loss(Series *series, const Doubt *doubt, Luck *luck) {
         whole += log_band_loss(score.forecast_s, series->runs.items[score.count]->step_time_s) / 2;
     double loss = whole * (double)score.count;
     for (size_t i = 0; i < score.count; i++)
-        loss += band_loss(score.efficiency[i], score.measured[i]);
+        loss += band_loss(score.efficiency[i], score.measured[i], usual_efficiency_loss);
     return loss * series->weight;
 }
 

@@ -17,6 +17,7 @@
  * @property {string} [initial] its value until the user gives one
  * @property {string} [hint] what an empty field stands for when no preset says
  * @property {string} [size_hint] the same, where `size` has a default of its own
+ * @property {string} [replaces] the id of a field that cannot be given with it
  * @property {boolean} [detail]
  */
 /**
@@ -117,6 +118,7 @@ function presetValue(catalog, configuration, key) {
 export function hintFor(catalog, configuration, field) {
   const sparse = Number(configuration.view === "size" && configuration.values.sparse_tflops);
   if (field.id === "tflops" && sparse > 0) return String(sparse / 2);
+  if (field.replaces && configuration.values[field.replaces]) return "";
   const preset = field.key && presetValue(catalog, configuration, field.key);
   if (preset?.mean) return `about ${preset.mean}`;
   const sizeHint = configuration.view === "size" ? field.size_hint : undefined;
@@ -213,6 +215,7 @@ export function change(catalog, configuration, field, value) {
   if (field.id === "model") return chooseModel(catalog, configuration, value);
   if (value === "" && !field.initial) delete configuration.values[field.id];
   else configuration.values[field.id] = value;
+  if (field.replaces) delete configuration.values[field.replaces];
   if (field.presets) clearDetails(catalog, configuration, field);
   if (field.presets === "workloads" && value !== CUSTOM) {
     chooseModel(catalog, configuration, catalog.presets.workloads[value].model);

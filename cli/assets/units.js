@@ -38,7 +38,7 @@ export function energy(joules) {
 
 /** @param {number} usd */
 export function dollars(usd) {
-  return `$${count(usd >= 100 ? Math.round(usd) : usd)}`;
+  return `$${inUnits(usd, [["", 1], ["k", 1e3], ["M", 1e6], ["B", 1e9]])}`;
 }
 
 /** @param {number} share */

@@ -31,6 +31,7 @@ static const Field row_fields[] = {
     {KEY(task, FIELD_CHOICE), .choices = form_task_names},
     {KEY(presets, FIELD_TEXT)},
     {KEY(custom, FIELD_TEXT)},
+    {KEY(replaces, FIELD_TEXT)},
     {KEY(initial, FIELD_TEXT)},
     {KEY(hint, FIELD_TEXT)},
     {KEY(size_hint, FIELD_TEXT)},

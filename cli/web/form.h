@@ -31,8 +31,9 @@ typedef struct {
     InputType type;
     View view;
     FormTask task;
-    const char *presets; /* INPUT_PRESET: their kind */
-    const char *custom;  /* the label of the option CUSTOM_OPTION, which stands for no preset */
+    const char *presets;  /* INPUT_PRESET: their kind */
+    const char *custom;   /* the label of the option CUSTOM_OPTION, which stands for no preset */
+    const char *replaces; /* the id of a field that cannot be given with it */
     const char *initial, *hint, *size_hint;
     bool detail;
     const char *section;

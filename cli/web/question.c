@@ -102,6 +102,16 @@ static bool check_job_model(const cJSON *job, const char *model, Error *err) {
                      json_text(job, "model"));
 }
 
+/* A ready-made job may have the key that this field replaces. */
+static void unset_replaced(Arena *arena, Question *question, const FormField *field) {
+    const cJSON *job = field->replaces ? ready_job(arena, question) : NULL;
+    const char *key = job ? form_field(question->form, field->replaces)->key : NULL;
+    if (!key || !json_at(job, key + strlen("workload.")))
+        return;
+    *LIST_PUSH(arena, &question->words) = "--set";
+    *LIST_PUSH(arena, &question->words) = arena_printf(arena, "%s=null", key);
+}
+
 static void add_words(Arena *arena, Question *question, const FormField *field, const char *value) {
     TextList *words = &question->words;
     bool is_custom = field->custom && strcmp(value, CUSTOM_OPTION) == 0;
@@ -118,6 +128,7 @@ static void add_words(Arena *arena, Question *question, const FormField *field, 
     } else {
         *LIST_PUSH(arena, words) = "--set";
         *LIST_PUSH(arena, words) = arena_printf(arena, "%s=%s", field->key, value);
+        unset_replaced(arena, question, field);
     }
 }
 

@@ -152,7 +152,9 @@ const tests = {
     await field("Model").selectOption("Custom model");
     assert.equal(await field("Hidden size").inputValue(), "4096");
     await field("Layers").fill("4");
+    await field("Requests/s").fill("1");
     await field("Concurrency").fill("4");
+    assert.equal(await field("Requests/s").inputValue(), "");
     await settled();
     assert.equal(await field("Dataset tokens").count(), 0);
     const { techniques } = await shownResult();

@@ -63,6 +63,14 @@ static void its_answer_is_that_of_the_command_line(void **state) {
     assert_int_equal(web_stop(server), 0);
 }
 
+static void a_concurrency_replaces_the_rate_of_a_job(void **state) {
+    WebReply reply = ask(start(*state, "10min"),
+                         "{\"view\": \"scale\", \"task\": \"inference\", \"values\": {"
+                         "\"serving_workload\": \"llama3-8b-chat\", \"serving_gpus\": \"1\", "
+                         "\"concurrency\": \"1\", \"output_tokens\": \"2\"}}");
+    assert_contains(json_text(json_of(*state, reply), "command"), "requests.rate_per_s=null");
+}
+
 static void errors_name_their_field(void **state) {
     static const struct {
         const char *configuration;
@@ -256,6 +264,7 @@ static void a_port_in_use_is_explained(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(its_answer_is_that_of_the_command_line),
+        ARENA_TEST(a_concurrency_replaces_the_rate_of_a_job),
         ARENA_TEST(errors_name_their_field),
         ARENA_TEST(no_field_leads_to_a_file),
         ARENA_TEST(it_answers_only_its_own_host_and_page),

@@ -6,7 +6,7 @@
 
 #include "base/random.h"
 
-enum { LINKS_KEPT_PER_TIER = 4 };
+enum { LINKS_KEPT_PER_TIER = 4, MOST_LOAD_CHANGES_KEPT = 1 << 20 };
 
 static LinkUse measure(const Network *network, int id) {
     const LinkState *link = &network->links.items[id];
@@ -37,27 +37,51 @@ static void merge(LinkUse *into, const LinkUse *use) {
     into->neighbours |= use->neighbours;
 }
 
-void link_tally_add(LinkTally *tally, const Network *network, bool one_of_many) {
-    for (int id = 0; id < (int)network->links.count; id++) {
-        if (network->links.items[id].paths.count == 0)
-            continue;
-        TalliedLink link = {measure(network, id), id};
-        if (link.use.bytes == 0)
-            continue;
-        const char *name = one_of_many ? router_link_name(network->router, id, network->arena) : "";
-        uint64_t key = random_mix_bytes(0, name, strlen(name));
-        TalliedLink *known = map_get(&tally->by_name, key);
-        if (known) {
-            merge(&known->use, &link.use);
-            continue;
-        }
-        known = arena_copy(tally->arena, &link, 1, sizeof link);
-        *LIST_PUSH(tally->arena, &tally->links) = known;
-        if (one_of_many) {
-            known->use.name = arena_printf(tally->arena, "%s", name);
-            map_put(&tally->by_name, tally->arena, key, known);
+/* Epochs number their links differently, so a link is known from one to the next by its name. */
+static TalliedLink *tally_link(LinkTally *tally, const Network *network, int id, bool one_of_many) {
+    TalliedLink link = {.use = measure(network, id), .link = id};
+    if (link.use.bytes == 0)
+        return NULL;
+    const char *name = one_of_many ? router_link_name(network->router, id, network->arena) : "";
+    uint64_t key = random_mix_bytes(0, name, strlen(name));
+    TalliedLink *known = map_get(&tally->by_name, key);
+    if (known) {
+        merge(&known->use, &link.use);
+        return known;
+    }
+    known = arena_copy(tally->arena, &link, 1, sizeof link);
+    *LIST_PUSH(tally->arena, &tally->links) = known;
+    if (one_of_many) {
+        known->use.name = arena_printf(tally->arena, "%s", name);
+        map_put(&tally->by_name, tally->arena, key, known);
+    }
+    return known;
+}
+
+/* Copies the network's history to the links of `by_id` that are not NULL. */
+static void keep_history(LinkTally *tally, const Network *network, TalliedLink *const *by_id) {
+    tally->history_is_cut |= network->history_is_cut;
+    for (size_t i = 0; i < network->history.count && !tally->history_is_cut; i++) {
+        const RateChange *change = &network->history.items[i];
+        for (int crossed = 0; crossed < change->path->crossing_count; crossed++) {
+            Crossing crossing = change->path->crossings[crossed];
+            TalliedLink *link = by_id[crossing.link];
+            if (!link || link->use.tier < TIER_NIC)
+                continue;
+            *LIST_PUSH(tally->arena, &link->changes) =
+                (LoadChange){change->at_s, change->change_bytes_per_s * crossing.streams};
+            tally->history_is_cut |= ++tally->changes_kept > MOST_LOAD_CHANGES_KEPT;
         }
     }
+}
+
+void link_tally_add(LinkTally *tally, const Network *network, bool one_of_many) {
+    TalliedLink **by_id = ARENA_ARRAY(network->arena, TalliedLink *, network->links.count);
+    for (int id = 0; id < (int)network->links.count; id++)
+        if (network->links.items[id].paths.count > 0)
+            by_id[id] = tally_link(tally, network, id, one_of_many);
+    if (one_of_many)
+        keep_history(tally, network, by_id);
 }
 
 static double busy_s(const TalliedLink *link) {
@@ -75,21 +99,30 @@ static void rank_link(const TalliedLink **top, size_t length, const TalliedLink 
         }
 }
 
-static const double *load_profile(const Network *network, int id, double time_s, Arena *arena) {
+static LoadChanges changes_on_link(const Network *network, int id) {
     const LinkState *link = &network->links.items[id];
     Map streams_of_path = {0};
     for (size_t i = 0; i < link->paths.count; i++)
         map_put(&streams_of_path, network->arena, (uintptr_t)link->paths.items[i].path,
                 &link->paths.items[i].streams);
-    /* First the change from each slice to the next, then the running sum. */
-    double *profile = ARENA_ARRAY(arena, double, PROFILE_SLICES + 2);
+    LoadChanges changes = {0};
     for (size_t i = 0; i < network->history.count; i++) {
         const RateChange *change = &network->history.items[i];
         const double *streams = map_get(&streams_of_path, (uintptr_t)change->path);
-        if (!streams)
-            continue;
-        double share = change->change_bytes_per_s * *streams / link->capacity_bytes_per_s;
-        double place = fmin(change->at_s / time_s, 1) * PROFILE_SLICES;
+        if (streams)
+            *LIST_PUSH(network->arena, &changes) =
+                (LoadChange){change->at_s, change->change_bytes_per_s * *streams};
+    }
+    return changes;
+}
+
+static const double *load_profile(LoadChanges changes, double bytes_per_s, double time_s,
+                                  Arena *arena) {
+    /* First the change from each slice to the next, then the running sum. */
+    double *profile = ARENA_ARRAY(arena, double, PROFILE_SLICES + 2);
+    for (size_t i = 0; i < changes.count; i++) {
+        double share = changes.items[i].bytes_per_s / bytes_per_s;
+        double place = fmin(changes.items[i].at_s / time_s, 1) * PROFILE_SLICES;
         size_t slice = (size_t)place;
         profile[slice] += share * (1 - (place - (double)slice));
         profile[slice + 1] += share * (place - (double)slice);
@@ -120,8 +153,11 @@ void link_tally_describe(const LinkTally *tally, const Network *only_network, Ar
             use.name = router_link_name(only_network->router, top[i]->link, tally->arena);
         use.name = arena_printf(arena, "%s", use.name);
         /* Fused collectives leave no history, so links inside nodes get no profile. */
-        if (only_network && !only_network->history_is_cut && use.tier >= TIER_NIC)
-            use.profile = load_profile(only_network, top[i]->link, outcome->time_s, arena);
+        bool is_cut = only_network ? only_network->history_is_cut : tally->history_is_cut;
+        if (!is_cut && use.tier >= TIER_NIC)
+            use.profile = load_profile(only_network ? changes_on_link(only_network, top[i]->link)
+                                                    : top[i]->changes,
+                                       use.bytes_per_s, outcome->time_s, arena);
         *LIST_PUSH(arena, &outcome->links) = use;
     }
 }

@@ -5,8 +5,14 @@
 #include "sim/outcome.h"
 
 typedef struct {
+    double at_s, bytes_per_s;
+} LoadChange;
+typedef LIST(LoadChange) LoadChanges;
+
+typedef struct {
     LinkUse use;
-    int link; /* in the network that first reported it */
+    int link;            /* in the network that first reported it */
+    LoadChanges changes; /* kept only where there are several epochs */
 } TalliedLink;
 
 /* Empty when zeroed but for the arena. */
@@ -14,6 +20,8 @@ typedef struct {
     Arena *arena;
     LIST(TalliedLink *) links;
     Map by_name;
+    size_t changes_kept;
+    bool history_is_cut;
 } LinkTally;
 
 /* Links of different networks are matched by name. */

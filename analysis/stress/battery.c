@@ -43,8 +43,8 @@ const Hardship battery[] = {
     {"checkpoint burst", "each GPU writes $", "{'checkpoint_burst':{'bytes_per_gpu':$}}",
      NEEDS_NETWORK, KNOB_BYTES, 6e9, 100e9,
      "BLOOM-176B wrote 2.3 TB from 384 GPUs: Bekman, ml-engineering"},
-    {"incast", "$ nodes flood one NIC", "{'incast':{'senders':$}}", NEEDS_NETWORK, KNOB_COUNT, 4,
-     64, "an assumption"},
+    {"incast", "a $-to-1 flood of one NIC", "{'incast':{'senders':$}}", NEEDS_NETWORK, KNOB_COUNT,
+     4, 64, "an assumption"},
     {"degraded spine links", "$ of them at half rate",
      "{'links':[{'tier':'spine','fraction':$,'capacity':0.5}]}", NEEDS_SPINE, KNOB_SHARE, 0.05, 1,
      "an assumption"},
@@ -86,6 +86,8 @@ const char *hardship_obstacle(const Hardship *hardship, const Fabric *fabric, in
                               bool has_step) {
     if (hardship->need == NEEDS_STEP && !has_step)
         return "these happen to a training step";
+    if (strstr(hardship->scenario, "neighbours") && !has_step)
+        return "a server has no step for a twin to repeat; give --scenario a training neighbour";
     if (hardship->need >= NEEDS_NETWORK && gpus <= fabric->platform->gpus_per_node)
         return "the job sits on one node";
     if ((hardship->need == NEEDS_SPINE && !first_vertex(fabric, VERTEX_SPINE)))

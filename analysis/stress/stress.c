@@ -209,7 +209,7 @@ static void describe_tolerance(const Stress *stress, const Search *search, cJSON
                   value);
 }
 
-static void describe_culprit(const Stress *stress, const cJSON *run, cJSON *entry) {
+static const char *grown_cause(const Stress *stress, const cJSON *run) {
     const char *grown = NULL;
     double most_s = 1e-3 * duration_s(stress->baseline);
     const cJSON *cause;
@@ -222,15 +222,24 @@ static void describe_culprit(const Stress *stress, const cJSON *run, cJSON *entr
             grown = cause->string;
         }
     }
-    if (!grown)
-        return;
-    cJSON_AddStringToObject(entry, "cause", grown);
+    return grown;
+}
+
+static void describe_culprit(const Stress *stress, const Search *search, cJSON *entry) {
+    const cJSON *run = search->run;
     /* A rank that is no slower than on a good day is not this case's culprit. */
     double usual = fmax(1, json_number(stress->baseline, "stragglers.slowest.0.slowdown"));
-    if (strcmp(grown, "straggler") == 0 && json_number(run, "stragglers.waiting_ranks") > 0 &&
-        json_number(run, "stragglers.slowest.0.slowdown") > 1.0005 * usual)
+    bool has_slow_rank = json_number(run, "stragglers.waiting_ranks") > 0 &&
+                         json_number(run, "stragglers.slowest.0.slowdown") > 1.0005 * usual;
+    const char *cause = grown_cause(stress, run);
+    if (!json_at(run, "breakdown_s") && has_slow_rank && search->slowdown > 1.001)
+        cause = "straggler";
+    if (!cause)
+        return;
+    cJSON_AddStringToObject(entry, "cause", cause);
+    if (strcmp(cause, "straggler") == 0 && has_slow_rank)
         json_add_text(entry, "culprit", "rank %.0f", json_number(run, "stragglers.slowest.0.rank"));
-    if (strcmp(grown, "contention") == 0 && json_at(run, "network.guilty_link"))
+    if (strcmp(cause, "contention") == 0 && json_at(run, "network.guilty_link"))
         json_add_text(entry, "culprit", "%s", json_text(run, "network.guilty_link"));
 }
 
@@ -244,7 +253,7 @@ static void describe_case(const Stress *stress, const Search *search, cJSON *ent
     json_add_copy(entry, "scenario", search->scenario);
     if (json_at(search->run, "step_time_s"))
         cJSON_AddNumberToObject(entry, "step_time_s", duration_s(search->run));
-    describe_culprit(stress, search->run, entry);
+    describe_culprit(stress, search, entry);
     describe_tolerance(stress, search, entry);
     cJSON_AddStringToObject(entry, "source", hardship->source);
 }

@@ -186,6 +186,18 @@ static void an_outage_inside_a_node_costs_its_duration(void **state) {
         assert_close(step_time_s(*state, with_scenario(c, outages[i])), healthy_s + 1, 0.01);
 }
 
+static void the_load_of_a_link_shows_its_outage(void **state) {
+    const cJSON *result = run_case(
+        *state,
+        (TestCase){
+            TASKS("{'send':'1GB','from':0,'to':1}"), LEAVES(""), 4,
+            "{'links':[{'name':'node0.nic0','capacity':0,'start':'10ms','duration':'20ms'}]}"});
+    const cJSON *load = json_at(result, "network.links.0.load");
+    assert_int_equal(cJSON_GetArraySize(load), 20);
+    for (int i = 0; i < 20; i++)
+        assert_close(1 + cJSON_GetArrayItem(load, i)->valuedouble, i < 5 || i >= 15 ? 2 : 1, 1e-3);
+}
+
 static void jitter_names_no_rank(void **state) {
     const cJSON *result = run_case(*state, (TestCase){SMALL_JOB, "dgx-h100", 16, "{'jitter':0.2}"});
     assert_true(json_number(result, "breakdown_s.straggler") > 0);
@@ -250,6 +262,7 @@ int main(void) {
         ARENA_TEST(each_fault_alone_is_the_one_blamed),
         ARENA_TEST(an_outage_inside_a_node_costs_its_duration),
         ARENA_TEST(jitter_names_no_rank),
+        ARENA_TEST(the_load_of_a_link_shows_its_outage),
         ARENA_TEST(a_scenario_that_does_nothing_says_so),
         ARENA_TEST(the_battery_never_lifts_the_users_own_scenario),
         ARENA_TEST(the_battery_is_ranked_and_can_be_repeated),

@@ -122,8 +122,8 @@ static int compare_suspects(const void *a, const void *b) {
 
 static size_t find_suspects(const Study *study, const Observation *observation, bool level_known,
                             Suspect *suspects) {
-    /* A faulty machine is rare, and then far slower than the usual spread of GPUs. */
-    const double faulty_gpu_spread = 0.06, far_rarer = 5;
+    /* Faults reach far beyond the usual spreads: one wrong setting can idle most of the NICs. */
+    const double faulty_gpu_spread = 0.06, faulty_network_spread = 0.7, far_rarer = 5;
     const Metric *metric = &study->curve.metrics[observation->metric];
     double miss = metric_log_cost(metric, observation->value) -
                   metric_log_cost(metric, observation->expected.mid);
@@ -135,8 +135,10 @@ static size_t find_suspects(const Study *study, const Observation *observation, 
             continue;
         double excess =
             excess_for(&study->responses[observation->point], observation->metric, input, miss);
-        double spread =
-            slow_gpu ? faulty_gpu_spread : tuning_prior_spread(&study->calibration.doubt, input);
+        double spread = slow_gpu ? faulty_gpu_spread
+                        : inputs[input].needs_network
+                            ? faulty_network_spread
+                            : tuning_prior_spread(&study->calibration.doubt, input);
         if (isfinite(excess))
             suspects[count++] = (Suspect){input, excess, fabs(log1p(excess)) / spread};
     }

@@ -35,7 +35,7 @@ static double total_bytes_per_s(const Exchange *exchange) {
                                       loads->streams[loads->links.items[i]]);
     }
     double total = fmin(switches, nics > 0 ? nics : inside);
-    return isfinite(total) ? total : 0;
+    return isfinite(total) ? round(total) : 0;
 }
 
 /* Pairs each GPU of the first half with the one `turn` places after its like in the second. */

@@ -96,6 +96,7 @@ static const char *switch_name(Subnet *subnet, const char *guid, const char *des
 }
 
 static int switch_index(Subnet *subnet, const char *guid, const char *description) {
+    guid = arena_printf(subnet->arena, "%016llx", strtoull(guid, NULL, 16)); /* in any spelling */
     int index = name_table_add(&subnet->guids, subnet->arena, guid);
     if (index == (int)subnet->network->switches.count)
         *LIST_PUSH(subnet->arena, &subnet->network->switches) =

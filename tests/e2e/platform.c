@@ -165,6 +165,10 @@ static void real_files_have_the_sizes_their_owners_state(void **state) {
                              json_number(result, "switches.core"),
                          rows[i].switches);
         assert_true(json_number(result, "bisection_bytes_per_s") > 0);
+        const char *platform = arena_printf(
+            *state, "%s --set platform.device=a100-80gb --set platform.nic_bandwidth=200Gbps",
+            path);
+        assert_true(all_to_all_s(*state, platform, rows[i].gpus) > 0);
     }
 }
 

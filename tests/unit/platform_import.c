@@ -60,12 +60,13 @@ static void stray_lines_in_ibnetdiscover_are_counted_in_a_warning(void **state) 
     const char *path = scratch_file(*state, "stray.txt",
                                     "SW 1 1 0xa0 4x HDR - CA 10 1 0xe0 ( 'leaf' - 'n1 mlx5_0' )\n"
                                     "ibwarn: MAD timed out\nand again\n"
-                                    "SW 1 2 0xa0 4x HDR - CA 11 1 0xe1 ( 'leaf' - 'n2 mlx5_0' )\n"
+                                    "SW 1 2 0xA0 4x HDR - CA 11 1 0xe1 ( 'leaf' - 'n2 mlx5_0' )\n"
                                     "SW 1 3 0xa0 4x SDR 'leaf'\n"
                                     "CA 11 1 0xe1 4x HDR - SW 1 2 0xa0 ( 'n2 mlx5_0' - 'leaf' )\n");
     const Fabric *fabric =
         must_build(*state, arena_printf(*state, "{'import': '%s', 'device': 'h200'}", path), 1);
     assert_int_equal(fabric->node_count, 2);
+    assert_int_equal(count_vertices(fabric, VERTEX_LEAF), 1);
     assert_int_equal(fabric->warnings.count, 1);
     assert_contains(fabric->warnings.items[0], "skipped: 2, from line 2 on");
 }

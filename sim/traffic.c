@@ -101,8 +101,9 @@ void traffic_settle(Traffic *traffic) {
 
 bool traffic_is_even(const Traffic *traffic) {
     const Setup *setup = traffic->setup;
-    return setup->without_contention || (setup->fabric->platform->routing == ROUTING_ADAPTIVE &&
-                                         !traffic->faults && !setup->scenario->has_incast);
+    return setup->without_contention ||
+           (setup->fabric->platform->routing == ROUTING_ADAPTIVE && !traffic->faults &&
+            !setup->scenario->has_incast && setup->scenario->congestion.incast_loss == 0);
 }
 
 static void describe_last_collective(const Traffic *traffic, Arena *arena, Outcome *outcome) {

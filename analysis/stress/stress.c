@@ -232,9 +232,9 @@ static void describe_culprit(const Stress *stress, const Search *search, cJSON *
     bool has_slow_rank = json_number(run, "stragglers.waiting_ranks") > 0 &&
                          json_number(run, "stragglers.slowest.0.slowdown") > 1.0005 * usual;
     const char *cause = grown_cause(stress, run);
-    if (!json_at(run, "breakdown_s") && has_slow_rank && search->slowdown > 1.001)
+    if (!json_at(run, "breakdown_s") && has_slow_rank)
         cause = "straggler";
-    if (!cause)
+    if (!cause || search->slowdown < 1.001)
         return;
     cJSON_AddStringToObject(entry, "cause", cause);
     if (strcmp(cause, "straggler") == 0 && has_slow_rank)

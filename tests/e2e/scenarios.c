@@ -198,6 +198,15 @@ static void the_load_of_a_link_shows_its_outage(void **state) {
         assert_close(1 + cJSON_GetArrayItem(load, i)->valuedouble, i < 5 || i >= 15 ? 2 : 1, 1e-3);
 }
 
+/* Four rings share each NIC, and crowd it whether or not their ranks are folded. */
+static void incast_loss_is_the_same_in_detail(void **state) {
+    TestCase c = {"{'model':'llama3-8b','seq_len':2048,'global_batch':2,'parallel':{'tp':8}}",
+                  "dgx-h100", 16, "{'congestion':{'incast_loss':0.5}}",
+                  "--set platform.nics_per_node=2"};
+    assert_close(step_time_s(*state, c),
+                 step_time_s(*state, with_flags(*state, c, "--detail rank")), 0.01);
+}
+
 static void jitter_names_no_rank(void **state) {
     const cJSON *result = run_case(*state, (TestCase){SMALL_JOB, "dgx-h100", 16, "{'jitter':0.2}"});
     assert_true(json_number(result, "breakdown_s.straggler") > 0);
@@ -262,6 +271,7 @@ int main(void) {
         ARENA_TEST(each_fault_alone_is_the_one_blamed),
         ARENA_TEST(an_outage_inside_a_node_costs_its_duration),
         ARENA_TEST(jitter_names_no_rank),
+        ARENA_TEST(incast_loss_is_the_same_in_detail),
         ARENA_TEST(the_load_of_a_link_shows_its_outage),
         ARENA_TEST(a_scenario_that_does_nothing_says_so),
         ARENA_TEST(the_battery_never_lifts_the_users_own_scenario),

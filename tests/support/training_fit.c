@@ -20,17 +20,15 @@ const FittedKey fitted_keys[FITTED_KEY_COUNT] = {
     {"overlap_tp", false, NULL, 0.6, 0.1, 0.95, 0.3, 0, "megatron-core"},
     {"zero_efficiency", true, NULL, 0.95, 0.6, 1, 0.3, 0, "megatron-2021"},
     {"gradient_traffic", false, NULL, 1.2, 1, 4, 0.2, 0, "megatron-2021"},
- {"sharded_traffic", false, NULL, 1, 1, 16, 5, 0, "megatron-2021"},
+    {"sharded_traffic", false, NULL, 1, 1, 16, 5, 0, "megatron-2021"},
     {"sustained", true, NULL, 0.7, 0.5, 0.85, 0.15, 0, NULL, "hopper"},
     {"sustained", true, NULL, 0.65, 0.5, 0.8, 0.15, 0, NULL, "blackwell"},
- {"sustained", true, NULL, 0.75, 0.5, 0.78, 0.15, 0, NULL, "volta"},
+    {"sustained", true, NULL, 0.75, 0.5, 0.78, 0.15, 0, NULL, "volta"},
 };
 
 /* Scatter of the log error: of a whole source, since one cluster or one team's tuning shifts all
- * its runs, and more so where the configuration is partly assumed (grade B); of a run within its
- * source; and of a run against the first of its series. */
-static const double reference_scatter = 0.0215, published_scatter = 0.05, assumed_scatter = 0.1;
-static const double run_scatter = 0.08, series_scatter = 0.05;
+ * its runs; of a run within its source; and of a run against the first of its series. */
+static const double source_scatter = 0.05, run_scatter = 0.08, series_scatter = 0.05;
 /* Many runs of one source count as no more than this many independent ones. */
 static const double most_independent_runs = 6;
 
@@ -264,14 +262,6 @@ static const double *source_shares(Arena *arena, const PublishedRuns *runs) {
     return shares;
 }
 
-/* Korthikanti et al. give exact step times of one stack on a dedicated cluster, and simulators are
- * commonly judged on them, so the fit holds closest to those. */
-static double source_scatter(const PublishedRun *run) {
-    if (strcmp(run->source, "korthikanti22") == 0)
-        return reference_scatter;
-    return run->grade == 'A' ? published_scatter : assumed_scatter;
-}
-
 static const double *error_weights(Arena *arena, const Fitting *fitting, const char *left_out) {
     const PublishedRuns *runs = fitting->surrogate->runs;
     double *weights = ARENA_ARRAY(arena, double, ERROR_KIND_COUNT * runs->count);
@@ -279,7 +269,7 @@ static const double *error_weights(Arena *arena, const Fitting *fitting, const c
         if (left_out && strcmp(runs->items[i].source, left_out) == 0)
             continue;
         double independent = fmin(1, most_independent_runs * fitting->shares[i]);
-        weights[i] = fitting->shares[i] / pow(source_scatter(&runs->items[i]), 2);
+        weights[i] = fitting->shares[i] / (source_scatter * source_scatter);
         weights[WITHIN_SOURCE * runs->count + i] = independent / (run_scatter * run_scatter);
         weights[ALONG_SERIES * runs->count + i] = independent / (series_scatter * series_scatter);
     }

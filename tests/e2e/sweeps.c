@@ -5,9 +5,11 @@
 #include "tests/support/program.h"
 
 #define JOB "qwen3-4b --set workload.global_batch=32 --platform dgx-h100 "
+#define MODEL(layers) "{\"layers\":" #layers ",\"hidden\":1024,\"heads\":16,\"vocab\":32000}"
 #define COMPARE "compare " JOB "--gpus 16 --vary platform.nic_bandwidth=100Gbps,400Gbps"
 
-static const char *const sweeps[] = {COMPARE, "scale " JOB "--gpus 8,16", "stress " JOB "--gpus 8", "plan " JOB "--gpus 2"};
+static const char *const sweeps[] = {COMPARE, "scale " JOB "--gpus 8,16", "stress " JOB "--gpus 8",
+                                     "plan " JOB "--gpus 2"};
 
 static const char *output(ProgramRun run) {
     if (run.status != 0)
@@ -25,7 +27,9 @@ static void shards_and_workers_change_no_byte(void **state) {
         const char *whole = output(run_prerun(*state, "%s --json --jobs 1", sweeps[i]));
         assert_string_equal(output(run_prerun(*state, "%s --json --jobs 3", sweeps[i])), whole);
         const char *first = write_shard(*state, sweeps[i], 0, 2);
-        assert_string_equal(output(run_prerun(*state, "merge %s %s --json", write_shard(*state, sweeps[i], 1, 2), first)), whole);
+        assert_string_equal(output(run_prerun(*state, "merge %s %s --json",
+                                              write_shard(*state, sweeps[i], 1, 2), first)),
+                            whole);
     }
 }
 
@@ -34,7 +38,9 @@ static void merge_names_what_is_wrong(void **state) {
     const char *other = write_shard(*state, COMPARE " --seed 2", 1, 3);
     const struct {
         const char *second, *complaint;
-    } cases[] = {{"", "missing shards: 1/3 2/3"}, {first, "repeats shard 0"}, {other, "does not match"},
+    } cases[] = {{"", "missing shards: 1/3 2/3"},
+                 {first, "repeats shard 0"},
+                 {other, "does not match"},
                  {scratch_file(*state, "empty.json", "{}"), "is not a shard"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         ProgramRun run = run_prerun(*state, "merge %s %s", first, cases[i].second);
@@ -44,12 +50,24 @@ static void merge_names_what_is_wrong(void **state) {
 }
 
 static void merge_notices_a_changed_input(void **state) {
-    const char *sweep = arena_printf(*state, COMPARE " --scenario %s", scratch_file(*state, "day.json", "{\"jitter\":0.01}"));
+    const char *sweep = arena_printf(*state, COMPARE " --scenario %s",
+                                     scratch_file(*state, "day.json", "{\"jitter\":0.01}"));
     const char *shard = write_shard(*state, sweep, 0, 1);
     scratch_file(*state, "day.json", "{\"jitter\":0.02}");
     ProgramRun run = run_prerun(*state, "merge %s", shard);
     assert_int_equal(run.status, 2);
     assert_contains(run.err, "input files");
+}
+
+static void resuming_notices_a_changed_model_file(void **state) {
+    const char *sweep = arena_printf(*state, "plan " JOB "--gpus 1 --set workload.model=%s --json",
+                                     scratch_file(*state, "model.json", MODEL(2)));
+    const char *journal = scratch_file(*state, "journal", NULL);
+    const char *before = output(run_prerun(*state, "%s --resume %s", sweep, journal));
+    scratch_file(*state, "model.json", MODEL(4));
+    const char *after = output(run_prerun(*state, "%s", sweep));
+    assert_string_not_equal(after, before);
+    assert_string_equal(output(run_prerun(*state, "%s --resume %s", sweep, journal)), after);
 }
 
 static int count_lines(const char *text) {
@@ -77,16 +95,19 @@ static void gnu_parallel_runs_the_shards(void **state) {
         skip();
     }
     const char *prefix = scratch_file(*state, "part", NULL);
-    assert_string_equal(output(run_shell(*state, "parallel 'prerun " COMPARE " --jobs 1 --shard {}/3 > %s-{}.json' "
-                                                 "::: 0 1 2 && prerun merge %s-?.json", prefix, prefix)),
-                        output(run_prerun(*state, COMPARE)));
+    assert_string_equal(
+        output(run_shell(*state,
+                         "parallel 'prerun " COMPARE " --jobs 1 --shard {}/3 > %s-{}.json' "
+                         "::: 0 1 2 && prerun merge %s-?.json",
+                         prefix, prefix)),
+        output(run_prerun(*state, COMPARE)));
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        ARENA_TEST(shards_and_workers_change_no_byte), ARENA_TEST(merge_names_what_is_wrong),
-        ARENA_TEST(merge_notices_a_changed_input),     ARENA_TEST(a_killed_sweep_resumes),
-        ARENA_TEST(gnu_parallel_runs_the_shards),
+        ARENA_TEST(shards_and_workers_change_no_byte),     ARENA_TEST(merge_names_what_is_wrong),
+        ARENA_TEST(merge_notices_a_changed_input),         ARENA_TEST(a_killed_sweep_resumes),
+        ARENA_TEST(resuming_notices_a_changed_model_file), ARENA_TEST(gnu_parallel_runs_the_shards),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,6 @@
 #include "analysis/export.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "analysis/replay.h"
@@ -117,6 +118,25 @@ static void index_spans(Timing *timing) {
     }
 }
 
+/* As in a replay, each rank's step counts from its own start. */
+static double step_seconds(Arena *arena, const Job *job, const Outcome *outcome) {
+    double *starts_s = ARENA_ARRAY(arena, double, (size_t)job->rank_count);
+    double longest_s = 0;
+    bool starts_differ = false;
+    for (size_t i = 0; i < outcome->spans.count; i++) {
+        const Span *span = &outcome->spans.items[i];
+        if (is_late_start(program_task(job->programs[span->rank], span->task))) {
+            starts_s[span->rank] = span->end_s;
+            starts_differ = true;
+        }
+    }
+    for (size_t i = 0; i < outcome->spans.count; i++) {
+        const Span *span = &outcome->spans.items[i];
+        longest_s = fmax(longest_s, span->end_s - starts_s[span->rank]);
+    }
+    return starts_differ ? longest_s : outcome->time_s;
+}
+
 static double hop_queue_bytes(const Trial *trial) {
     if (strcmp(case_kind_name(trial->c), "trace") == 0)
         return ((const TraceWorkload *)trial->shared)->keys.hop_queue_bytes;
@@ -144,7 +164,7 @@ static bool write_step(const Trial *outer, cJSON *result, Error *err) {
     ExportTotals totals;
     if (!chakra_export(trial.arena, job, &times, request->folder, &totals, err) || timing.failed)
         return false;
-    cJSON_AddNumberToObject(result, "step_time_s", outcome.time_s);
+    cJSON_AddNumberToObject(result, "step_time_s", step_seconds(trial.arena, job, &outcome));
     cJSON_AddStringToObject(result, "folder", request->folder);
     cJSON_AddNumberToObject(result, "nodes", totals.nodes);
     cJSON_AddNumberToObject(result, "groups", totals.groups);

@@ -39,7 +39,9 @@ static const Field trace_fields[] = {
              "device's scale-up rate up to 8 GPUs, and 100Gbps beyond (assumptions)"},
     {KEY("hop_queue", hop_queue_bytes, FIELD_BYTES), .max = 1e9,
      .help = "as in a training software profile: what a data-parallel collective queues behind at "
-             "each node; by default that of an exported workload, else 0"},
+             "each node; by default that of the profile that a recorded training step resembles, "
+             "or of an "
+             "exported workload, else 0"},
     {KEY("tp", tp, FIELD_INTEGER), .min = 1, .max = MAX_TRACE_RANKS,
      .help = "groups of this many neighbouring ranks are tensor-parallel, and are not widened; "
              "needed only where the trace does not describe its groups"},
@@ -60,6 +62,45 @@ static bool parse_step(Source step, StepChoice *out, Error *err) {
     return true;
 }
 
+static Source preset_source(Arena *arena, const TraceWorkload *workload, const char *name) {
+    return (Source){.json = cJSON_AddStringToObject(json_new_object(arena), "preset", name),
+                    .file = workload->keys.path};
+}
+
+/* Megatron-Core shows in how it describes its groups, and FSDP in its scattered gradients. */
+static const char *likely_software(const Recording *recording) {
+    for (size_t i = 0; i < recording->groups.count; i++)
+        if (strstr(recording->groups.items[i]->description, "DATA_PARALLEL_GROUP"))
+            return "megatron-core";
+    const RankGraph *graph = &recording->steps.items[recording->median_step].graphs[0];
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        const Meeting *meeting = graph->nodes.items[i].meeting;
+        if (meeting && meeting->group && meeting->kind == COLLECTIVE_REDUCE_SCATTER &&
+            cause_described(meeting->group->description) != CAUSE_TENSOR_PARALLEL)
+            return "pytorch-fsdp";
+    }
+    return "pytorch-ddp";
+}
+
+/* The queueing belongs to a running job, not to how it was described: a recorded training step
+ * meets on a fabric what the same job meets as a workload. */
+static bool find_hop_queue(Arena *arena, TraceWorkload *workload, Error *err) {
+    const Recording *recording = &workload->recording;
+    double *bytes = &workload->keys.hop_queue_bytes;
+    if (isnan(*bytes))
+        *bytes = recording->hop_queue_bytes;
+    if (!isnan(*bytes))
+        return true;
+    TrainingSoftware software = {0};
+    workload->software = recording->is_training ? likely_software(recording) : NULL;
+    if (workload->software &&
+        !training_software_parse(arena, preset_source(arena, workload, workload->software),
+                                 &software, err))
+        return false;
+    *bytes = software.hop_queue_bytes;
+    return true;
+}
+
 static bool find_device(Arena *arena, TraceWorkload *workload, Error *err) {
     Source source = workload->keys.recorded_device;
     const char *name = workload->recording.device_name;
@@ -67,8 +108,7 @@ static bool find_device(Arena *arena, TraceWorkload *workload, Error *err) {
     if (!source.json && !preset)
         return true;
     if (!source.json)
-        source = (Source){.json = cJSON_AddStringToObject(json_new_object(arena), "device", preset),
-                          .file = workload->keys.path};
+        source = preset_source(arena, workload, preset);
     Device *device = ARENA_NEW(arena, Device);
     workload->device = device;
     return device_parse(arena, source, device, err);
@@ -84,9 +124,7 @@ bool trace_workload_read(Arena *arena, Source source, TraceWorkload *out, Error 
                           "a trace does not record its batch; give it as recorded_batch too");
     if (!recording_read(arena, out->keys.path, out->choice, &out->recording, err))
         return false;
-    if (isnan(out->keys.hop_queue_bytes))
-        out->keys.hop_queue_bytes = out->recording.hop_queue_bytes;
-    return find_device(arena, out, err);
+    return find_hop_queue(arena, out, err) && find_device(arena, out, err);
 }
 
 bool trace_needs_platform(const TraceWorkload *workload, int gpus) {

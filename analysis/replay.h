@@ -23,6 +23,7 @@ typedef struct {
     TraceKeys keys;
     StepChoice choice;
     Recording recording;
+    const char *software; /* the profile that lent its hop_queue; NULL when none did */
     const Device *device; /* that recorded it; NULL when that is not known */
 } TraceWorkload;
 

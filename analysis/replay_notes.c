@@ -107,19 +107,32 @@ static void note_width(const Notes *notes) {
             notes->assumptions,
             "The trace shows no variation between copies, so they all run alike; add some "
             "with --set scenario.jitter=0.02.");
-    if (replicas->exchange && notes->workload->keys.hop_queue_bytes == 0 &&
-        gpus > notes->trial->platform->domain_gpus)
-        json_append_text(
-            notes->assumptions,
-            "Collectives run as fast as in nccl-tests. Training workloads add a fitted delay at "
-            "each node, as large published runs are slower; to add it here, --set "
-            "workload.hop_queue to the value in `prerun show pytorch-ddp`.");
     if (!replicas->exchange && gpus > replicas->size)
         result_warn(
             notes->result,
             "the trace has no data-parallel collective, so the copies of the model exchange "
             "nothing; for training that overstates scaling, so record two data-parallel ranks or "
             "more");
+}
+
+static void note_queueing(const Notes *notes) {
+    const Trial *trial = notes->trial;
+    double bytes = notes->workload->keys.hop_queue_bytes;
+    if (!trial->platform || !notes->plan->replicas.exchange ||
+        trial->gpus <= trial->platform->domain_gpus)
+        return;
+    if (notes->workload->software)
+        json_append_text(
+            notes->assumptions,
+            "Data-parallel collectives queue behind %s at each node, as in training workloads "
+            "with the %s profile, since large published runs are slower than nccl-tests. "
+            "--set workload.hop_queue=0 leaves that out.",
+            quantity_text(trial->arena, QUANTITY_BYTES, bytes), notes->workload->software);
+    else if (bytes == 0)
+        json_append_text(
+            notes->assumptions,
+            "Collectives run as fast as in nccl-tests. Training on many nodes is slower; a "
+            "PyTorch trace that shows its optimizer step gets that delay (workload.hop_queue).");
 }
 
 static void note_what_ifs(const Notes *notes) {
@@ -157,6 +170,7 @@ void replay_add_notes(const Trial *trial, const ReplayPlan *plan, cJSON *result)
         result_warn(result, "%s", recording->warnings.items[i]);
     note_missing_ranks(&notes);
     note_width(&notes);
+    note_queueing(&notes);
     note_what_ifs(&notes);
     note_device(&notes);
     note_collectives(&notes);

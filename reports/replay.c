@@ -188,11 +188,11 @@ void report_export(const cJSON *result, Document *document) {
     const char *folder = json_text(result, "folder");
     document_title(document, "One step on %.0f GPUs of %s, as Chakra traces",
                    json_number(result, "gpus"), json_text(result, "platform"));
-    document_finding(document, "Wrote %.0f nodes (%s) and %.0f groups to %s. The step takes %s.",
+    document_finding(document, "Wrote %.0f nodes (%s) and %.0f group%s to %s. The step takes %s.",
                      json_number(result, "nodes"),
                      quantity_text(arena, QUANTITY_BYTES, json_number(result, "bytes")),
-                     json_number(result, "groups"), folder,
-                     duration(document, result, "step_time_s"));
+                     json_number(result, "groups"), json_number(result, "groups") == 1 ? "" : "s",
+                     folder, duration(document, result, "step_time_s"));
     Text line = {.arena = arena};
     text_add_shell_word(&line, arena_printf(arena, "--workload-configuration=%s/step", folder));
     text_add(&line, " ");

@@ -62,8 +62,10 @@ static void report_stragglers(const cJSON *result, Document *document) {
     const cJSON *stragglers = json_at(result, "stragglers");
     const cJSON *slowest = json_at(stragglers, "slowest");
     if (!(json_number(stragglers, "waiting_ranks") > 0)) {
-        if (json_number(result, "breakdown_s.straggler") >
-            5e-3 * json_number(result, "step_time_s")) {
+        /* A replay has named the rank that the others wait for. */
+        if (!(json_number(result, "awaited_rank") >= 0) &&
+            json_number(result, "breakdown_s.straggler") >
+                5e-3 * json_number(result, "step_time_s")) {
             document_heading(document, "Stragglers");
             document_paragraph(document, "No one rank is guilty: all are slowed alike, or a "
                                          "different one is last each time.");

@@ -316,7 +316,8 @@ static bool read_recording(Reading *reading, TextList paths, TextList group_file
     recording->world_size = reading->world_size;
     recording->device_name = reading->files.items[0].device;
     recording->overlap_slowdown = reading->files.items[0].overlap_slowdown;
-    recording->hop_queue_bytes = reading->files.items[0].hop_queue_bytes;
+    if (!reading->files.items[0].from_pytorch)
+        recording->hop_queue_bytes = reading->files.items[0].hop_queue_bytes;
     if (!match_files(reading, err))
         return false;
     *LIST_PUSH(reading->arena, &recording->steps) = build_step(reading);

@@ -2,6 +2,7 @@
  * one kernel at a time, unless the nodes name their streams. */
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/random.h"
 #include "traces/chakra.h"
@@ -293,6 +294,11 @@ static void add_node(Builder *builder, int index) {
                    .origin = source->id,
                    .lane = lane_for(builder, random_mix(lane_key(source), (uint64_t)source->tag)),
                    .cause = CAUSE_HOST};
+    if (source->on_host && dependency_count(source) == 0 &&
+        strcmp(source->label->name, LATE_START_NAME) == 0) {
+        builder->graph.start_s = node.seconds;
+        node.seconds = 0;
+    }
     builder->numbers[index] = graph_add_node(builder->arena, &builder->graph, node);
     add_waits(builder, source, node.lane);
     if (is_buffered(source))

@@ -19,6 +19,9 @@ typedef struct {
     int groups;
 } ExportTotals;
 
+/* Whether a task is only the time before a replayed rank begins its step. */
+bool is_late_start(const Task *task);
+
 /* One rank's file, in `arena`; adds its nodes to *nodes. */
 Text chakra_encode_rank(Arena *arena, const Job *job, int rank, const ExportTimes *times,
                         double *nodes);

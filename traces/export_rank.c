@@ -3,6 +3,7 @@
  * dependency, for readers that know nothing of streams. */
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "traces/chakra.h"
 #include "traces/chakra_write.h"
@@ -53,6 +54,10 @@ static Ids only(Arena *arena, uint64_t id) {
 
 static const Task *present_task(const Encoder *encoder) {
     return program_task(encoder->job->programs[encoder->rank], encoder->task);
+}
+
+bool is_late_start(const Task *task) {
+    return strcmp(task->block->name, LATE_START_NAME) == 0;
 }
 
 typedef struct {
@@ -207,10 +212,11 @@ static int add_other(Encoder *encoder, const Op *op) {
     if (!has_peers && seconds == 0)
         return 0;
     rejoin(encoder);
+    const char *name =
+        is_late_start(present_task(encoder)) ? LATE_START_NAME : cause_names[op->cause];
     if (!has_peers)
-        encoder->frontier =
-            write_host_work(encoder, cause_names[op->cause], seconds, present_task(encoder)->stream,
-                            op->cause, encoder->frontier);
+        encoder->frontier = write_host_work(encoder, name, seconds, present_task(encoder)->stream,
+                                            op->cause, encoder->frontier);
     else if (op->collective.overlapped_kernels > 0)
         encoder->beside = write_collective(encoder, op, group);
     else

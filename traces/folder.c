@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -171,7 +172,7 @@ bool recording_is_chakra(const char *path) {
 }
 
 bool recording_read(Arena *arena, const char *path, StepChoice choice, Recording *out, Error *err) {
-    *out = (Recording){.path = path};
+    *out = (Recording){.path = path, .hop_queue_bytes = NAN};
     TextList files[FILE_TYPE_COUNT] = {0};
     if (!find_files(arena, path, files, err))
         return false;

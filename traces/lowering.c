@@ -218,7 +218,7 @@ static void add_node(Lowering *lowering, int index, bool joins) {
 static int add_late_start(Lowering *lowering) {
     if (lowering->graph->start_s <= 0)
         return NO_TASK;
-    Block *block = block_new(lowering->job, "before the step");
+    Block *block = block_new(lowering->job, LATE_START_NAME);
     block_add_delay(lowering->job, block, CAUSE_HOST, lowering->graph->start_s);
     *LIST_PUSH(lowering->job->arena, &lowering->origin->tasks) = (TaskOrigin){.cause = CAUSE_HOST};
     return program_add(lowering->program, (Task){.block = block, .stream = MAIN_STREAM});

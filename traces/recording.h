@@ -7,6 +7,8 @@
 
 enum { MAX_TRACE_RANKS = 1 << 20, MAX_LANES = MAX_STREAMS - 2, NO_GROUP = -1, NO_STEP = -1 };
 #define UNKNOWN_BYTES (-1.0)
+/* Of the block, and the exported node, by which a rank begins its step after the first one. */
+#define LATE_START_NAME "before the step"
 
 typedef enum {
     NODE_HOST,
@@ -98,7 +100,7 @@ typedef struct {
     bool is_training;        /* it shows a backward pass or an optimizer */
     bool is_untimed;         /* some work has a size but no time, so it needs a platform */
     double overlap_slowdown; /* that its kernel times leave out; 0 for a real run */
-    double hop_queue_bytes;  /* of an exported workload's software profile */
+    double hop_queue_bytes;  /* that a generated trace states, or 0; NAN for a real run */
     TextList warnings, assumptions;
 } Recording;
 

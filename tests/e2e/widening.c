@@ -1,4 +1,6 @@
 /* Traces on more GPUs than recorded them, and workloads exported and replayed. */
+#include <stdlib.h>
+
 #include "tests/support/check.h"
 #include "tests/support/kineto_writer.h"
 #include "tests/support/program.h"
@@ -102,6 +104,32 @@ static void one_rank_of_ddp_widens_by_its_annotations(void **state) {
     assert_close(step_s(result), 11e-3 + alone_s(*state, "100MB", 8), 1e-6);
 }
 
+static void a_recorded_training_step_queues_as_its_workload_would(void **state) {
+    static const struct {
+        const char *collective, *description, *software;
+    } stacks[] = {{"allreduce", "default_pg", "pytorch-ddp"},
+                  {"_reduce_scatter_base", "default_pg", "pytorch-fsdp"},
+                  {"_reduce_scatter_base", "DATA_PARALLEL_GROUP", "megatron-core"}};
+    for (size_t i = 0; i < COUNT_OF(stacks); i++) {
+        KinetoWriter writer = kineto_writer(*state, 0, 2);
+        write_launched(&writer, (Launched){"ncclDevKernel_Generic", NULL, 7, 0, 0, 1000,
+                                           collective_args(*state, stacks[i].collective, 1e8,
+                                                           "0, 1", stacks[i].description)});
+        write_event(&writer, "user_annotation", "Optimizer.step#SGD.step", 20, 10, "");
+        const char *line =
+            arena_printf(*state, "replay %s --platform dgx-a100 --gpus 32", kineto_save(&writer));
+        const char *queue =
+            json_text(run_prerun_json(*state, "show %s", stacks[i].software), "hop_queue");
+        double queued_s = step_s(run_prerun_json(*state, "%s", line));
+        assert_close(queued_s,
+                     step_s(run_prerun_json(*state, "%s --set workload.hop_queue=%s", line, queue)),
+                     1e-9);
+        /* Three hops between four nodes, through NICs of 25 GB/s. */
+        double quiet_s = step_s(run_prerun_json(*state, "%s --set workload.hop_queue=0", line));
+        assert_close(queued_s - quiet_s, 3 * strtod(queue, NULL) * 1e6 / 25e9, 1e-6);
+    }
+}
+
 /* The host is the limit for a while, then the GPU, so the launch that matters is in the middle. */
 static void fusing_long_runs_changes_no_time(void **state) {
     KinetoWriter writer = kineto_writer(*state, 0, 2);
@@ -146,6 +174,26 @@ static void an_export_replays_to_the_workloads_own_time(void **state) {
     }
 }
 
+/* Rank 1 begins 2 ms before rank 0 and ends 1 ms before it: 7 ms, within a span of 8. */
+static void an_export_keeps_the_ranks_late_starts(void **state) {
+    const char *trace = NULL;
+    for (int rank = 0; rank < 2; rank++) {
+        KinetoWriter writer = kineto_writer(*state, rank, 2);
+        double met_us = rank ? 6000 : 4000;
+        write_event(&writer, "user_annotation", "ProfilerStep#1", 0, rank ? 7000 : 6000, "");
+        write_launched(&writer, (Launched){.stream = 7, .duration_us = met_us - 1000});
+        write_all_reduce(&writer, 4, "0, 1", "", met_us - 1000);
+        write_launched(&writer, (Launched){NULL, NULL, 7, 2, met_us, rank ? 1000 : 2000, NULL});
+        trace = kineto_save(&writer);
+    }
+    const char *folder = scratch_file(*state, "chakra", NULL);
+    double expected_s = 6e-3 + alone_s(*state, "4", 2);
+    assert_close(step_s(run_prerun_json(*state, "export %s --platform dgx-a100 --gpus 2 --out %s",
+                                        trace, folder)),
+                 expected_s, 1e-3);
+    assert_close(step_s(run_prerun_json(*state, "replay %s", folder)), expected_s, 1e-3);
+}
+
 static void a_widened_export_agrees_with_the_job_lowered_at_that_size(void **state) {
     const char *job = "qwen3-4b --set workload.software=pytorch-ddp --set workload.seq_len=2048";
     const char *folder =
@@ -175,8 +223,10 @@ int main(void) {
         ARENA_TEST(a_widened_step_is_its_slowest_compute_and_the_wider_collective),
         ARENA_TEST(strong_scaling_shrinks_kernels_to_a_floor),
         ARENA_TEST(one_rank_of_ddp_widens_by_its_annotations),
+        ARENA_TEST(a_recorded_training_step_queues_as_its_workload_would),
         ARENA_TEST(fusing_long_runs_changes_no_time),
         ARENA_TEST(an_export_replays_to_the_workloads_own_time),
+        ARENA_TEST(an_export_keeps_the_ranks_late_starts),
         ARENA_TEST(a_widened_export_agrees_with_the_job_lowered_at_that_size),
         ARENA_TEST(an_export_spares_a_folder_that_is_not_its_own),
     };

@@ -27,8 +27,8 @@ static void refuse(Reader *reader, const char *key, const char *reason) {
     reader->failed = true;
     Source place = source_member(reader->arena, reader->source, key);
     error_write(reader->err, STATUS_BAD_INPUT, place.file, place.key,
-                "cannot read this \"%s\" model: %s. Give the model's dimensions as an object "
-                "instead, or describe the job as tasks (docs/models.md)",
+                "cannot read this \"%s\" model: %s. You can also give its dimensions as an "
+                "object, or describe the job as tasks (docs/models.md)",
                 reader->model_type, reason);
 }
 
@@ -152,7 +152,7 @@ static void read_attention(Reader *reader, Model *model) {
 static int count_sliding_layers(Reader *reader, const cJSON *types) {
     int count = 0;
     const cJSON *item;
-    cJSON_ArrayForEach(item, types) {
+    cJSON_ArrayForEach (item, types) {
         const char *type = cJSON_IsString(item) ? item->valuestring : "?";
         if (!strcmp(type, "sliding_attention") || !strcmp(type, "chunked_attention"))
             count++;
@@ -173,6 +173,8 @@ static void read_window(Reader *reader, Model *model) {
     int period = reader->family ? reader->family->full_attention_period : 0;
     if (cJSON_IsNumber(pattern))
         period = pattern->valueint;
+    else if (cJSON_IsString(pattern)) /* "LLLG" */
+        period = (int)strlen(pattern->valuestring);
     int sliding =
         period > 0 ? model->layers - model->layers / period : model->layers - full_leading;
     if (cJSON_IsArray(types))
@@ -183,11 +185,12 @@ static void read_window(Reader *reader, Model *model) {
     model->sliding_layers = sliding;
 }
 
-/* Only the activation tells whether an unknown family's MLP has two matrices or three. */
+/* Only the activation tells that an unknown family's MLP has three matrices. Families use GELU and
+ * squared ReLU both with a gate and without. */
 static void infer_gating(Reader *reader, Model *model, const char *activation) {
     model->gated_mlp =
         !strcmp(activation, "silu") || !strcmp(activation, "swish") || strstr(activation, "glu");
-    if (!model->gated_mlp && strcmp(activation, "relu2") != 0)
+    if (!model->gated_mlp)
         refuse(reader, "hidden_act",
                "the family is unknown, and its activation does not tell whether its MLP is gated");
 }
@@ -197,6 +200,8 @@ static void read_mlp(Reader *reader, Model *model) {
         reader, KEYS("hidden_act", "hidden_activation", "activation_function", "activation_type"));
     if (!reader->family)
         infer_gating(reader, model, activation);
+    if (strstr(take_text(reader, KEYS("ffn_type")), "glu"))
+        model->gated_mlp = true;
     int usual = 0;
     if (reader->family && reader->family->four_times_wide)
         usual = take_integer(reader, KEYS("expansion_ratio"), 64, 4) * model->hidden;
@@ -241,11 +246,13 @@ static void read_shared_experts(Reader *reader, Model *model) {
 static void read_experts(Reader *reader, Model *model) {
     int experts = take_integer(
         reader, KEYS("num_local_experts", "n_routed_experts", "num_experts", "moe_num_experts"),
-        EXPERTS, 0);
-    if (experts <= 1) {
+        EXPERTS, -1);
+    if (experts < 0 && huggingface_family_has_experts(reader->model_type))
+        refuse(reader, "num_experts", "its family has experts, and no key says how many");
+    if (experts >= 0 && experts <= 1)
         take(reader, KEYS("num_experts_per_tok", "moe_layer_freq"));
+    if (experts <= 1)
         return;
-    }
     model->experts = experts;
     model->experts_per_token = take_needed(
         reader, KEYS("num_experts_per_tok", "experts_per_token", "moe_top_k", "moe_topk", "moe_k"),
@@ -265,11 +272,10 @@ static bool is_off(const cJSON *value) {
            (cJSON_IsNumber(value) && value->valuedouble == 0);
 }
 
-/* The first unread key that stands for a structure; `clear_only` spares what merely might. */
-static void refuse_unread_structure(Reader *reader, bool clear_only) {
+static void refuse_unread_structure(Reader *reader) {
     const cJSON *item;
-    cJSON_ArrayForEach(item, reader->unread) {
-        const char *feature = huggingface_unread_feature(item->string, clear_only);
+    cJSON_ArrayForEach (item, reader->unread) {
+        const char *feature = huggingface_unread_feature(item->string);
         if (feature && !is_off(item))
             refuse(reader, item->string,
                    arena_printf(reader->arena, "this key stands for %s that prerun does not model",
@@ -277,10 +283,39 @@ static void refuse_unread_structure(Reader *reader, bool clear_only) {
     }
 }
 
+/* Any key of an unknown family may change its shape, unless it is known not to. */
+static void refuse_doubts(Reader *reader, const cJSON *outer) {
+    const cJSON *item;
+    cJSON_ArrayForEach (item, reader->unread) {
+        if (!is_off(item) && !huggingface_key_is_harmless(item->string))
+            refuse(reader, item->string,
+                   "the family is unknown, and so is this key; delete it if it changes neither "
+                   "the weights nor the work");
+    }
+    if (!cJSON_IsBool(json_at(outer, "tie_word_embeddings")) &&
+        !cJSON_IsBool(json_at(reader->taken, "tie_word_embeddings")))
+        refuse(reader, "tie_word_embeddings",
+               "the family is unknown, and so is its default for this key; add it, true or false");
+}
+
+/* A reward model or a classifier has a few scores in place of the logits. */
+static void read_head(Reader *reader, Model *model) {
+    const char *name =
+        cJSON_GetStringValue(cJSON_GetArrayItem(take(reader, KEYS("architectures")), 0));
+    if (!name)
+        return;
+    model->encoder_only |= strstr(name, "ForMaskedLM") != NULL;
+    if (strstr(name, "Classification") || strstr(name, "QuestionAnswering") ||
+        strstr(name, "Reward")) {
+        model->tied_embeddings = true;
+        add_caveat(reader, model, "it has no output matrix, but its times include one's logits");
+    }
+}
+
 /* DBRX and MPT keep some of their keys in sections. */
 static void copy_keys(Reader *reader, const cJSON *object) {
     const cJSON *item;
-    cJSON_ArrayForEach(item, object) {
+    cJSON_ArrayForEach (item, object) {
         if (!item->string)
             continue;
         if (!strcmp(item->string, "attn_config") || !strcmp(item->string, "ffn_config"))
@@ -308,16 +343,13 @@ bool huggingface_recognise(const cJSON *object) {
 
 static void start_model(Reader *reader, const cJSON *outer, Model *model) {
     const char *name = model->name;
-    /* The library leaves tie_word_embeddings out of a file when it has its default, true. */
-    *model = reader->family ? reader->family->defaults : (Model){.tied_embeddings = true};
+    *model = reader->family ? reader->family->defaults : (Model){0};
     model->name = name;
     model->expert_period = 1;
     if (model->norms_per_layer == 0)
         model->norms_per_layer = 2;
     if (cJSON_IsBool(json_at(outer, "tie_word_embeddings")))
         model->tied_embeddings = cJSON_IsTrue(json_at(outer, "tie_word_embeddings"));
-    else if (!reader->family && !json_at(reader->unread, "tie_word_embeddings"))
-        add_caveat(reader, model, "it has no tie_word_embeddings, so they count as tied");
     if (outer != reader->source.json || json_at(outer, "vision_config"))
         add_caveat(reader, model, "only its language model is counted, not its other towers");
     if (!reader->family)
@@ -341,6 +373,7 @@ bool huggingface_read(Arena *arena, Source config, Model *model, Error *err) {
     start_model(&reader, config.json, model);
 
     read_stack(&reader, model);
+    read_head(&reader, model);
     read_biases(&reader, model);
     read_attention(&reader, model);
     read_mlp(&reader, model);
@@ -349,6 +382,8 @@ bool huggingface_read(Arena *arena, Source config, Model *model, Error *err) {
     bool incomplete = reader.failed;
     reader.failed = false;
     read_window(&reader, model);
-    refuse_unread_structure(&reader, incomplete || reader.family);
+    refuse_unread_structure(&reader);
+    if (!incomplete && !reader.family)
+        refuse_doubts(&reader, config.json);
     return !incomplete && !reader.failed;
 }

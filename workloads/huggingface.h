@@ -21,6 +21,10 @@ typedef struct {
 /* NULL for a model_type that is not in the table. */
 const Family *huggingface_family(const char *model_type);
 
+bool huggingface_family_has_experts(const char *model_type);
+
 /* What a key that the reader did not use would add to the model, such as "state-space layers";
- * NULL when it is harmless. An unknown family's keys get less benefit of the doubt. */
-const char *huggingface_unread_feature(const char *key, bool known_family);
+ * NULL when it is not known to add anything. */
+const char *huggingface_unread_feature(const char *key);
+/* Whether it is known to change neither the weights nor the work. */
+bool huggingface_key_is_harmless(const char *key);

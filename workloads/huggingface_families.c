@@ -11,7 +11,7 @@
 
 static const Family families[] = {
     {"llama olmo olmoe phi3 phimoe granite granitemoe granitemoeshared internlm2 deepseek "
-     "deepseek_v2 deepseek_v3 kimi_k2 glm4_moe",
+     "deepseek_v2 deepseek_v3 kimi_k2 glm4_moe bitnet",
      .defaults = {GATED}},
     {"mistral mixtral ministral", .defaults = {GATED, .kv_heads = 8}},
     {"qwen2 qwen2_moe qwen2_vl qwen2_vl_text qwen2_5_vl qwen2_5_vl_text",
@@ -21,7 +21,7 @@ static const Family families[] = {
     {"llama4_text", .defaults = {GATED, .head_dim = 128}, .full_attention_period = 4,
      .one_shared_expert = true},
     {"gemma", .defaults = {GATED, TIED, .head_dim = 256}},
-    {"gemma2", .defaults = {GATED, TIED, .head_dim = 256, .norms_per_layer = 4},
+    {"gemma2", .defaults = {GATED, TIED, .kv_heads = 4, .head_dim = 256, .norms_per_layer = 4},
      .full_attention_period = 2},
     {"gemma3_text",
      .defaults = {GATED, TIED, .heads = 8, .kv_heads = 4, .head_dim = 256, .vocab = 262208,
@@ -32,6 +32,8 @@ static const Family families[] = {
     {"cohere2", .defaults = {GATED, TIED, PARALLEL}, .full_attention_period = 4},
     {"stablelm dbrx", .defaults = {GATED, LAYER_NORM}},
     {"nemotron", .defaults = {LAYER_NORM}},
+    {"arcee apertus", .defaults = {.norm = NORM_RMS}},
+    {"persimmon", .defaults = {LAYER_NORM, BIASED, .qk_norm = true}},
     {"starcoder2", .defaults = {LAYER_NORM, BIASED, TIED}},
     {"phi", .defaults = {LAYER_NORM, BIASED, PARALLEL}},
     {"gptj codegen", .defaults = {LAYER_NORM, PARALLEL, .mlp_bias = true}, .four_times_wide = true},
@@ -66,37 +68,46 @@ const Family *huggingface_family(const char *model_type) {
     return NULL;
 }
 
-/* Parts of the names of keys that change neither weights nor their arrangement. */
-static const char harmless_parts[] =
-    "_eps drop token_id token_index init loss rope rotary scale scaling multiplier softcap dtype "
-    "quantization router_ norm_topk topk_method topk_group n_group name_or_path version cache "
-    "hidden_states output_attentions chunk_size_feed_forward ep_size model_size position "
-    "_implementation use_flash norm_head";
+bool huggingface_family_has_experts(const char *model_type) {
+    return matches_word("moe mixtral dbrx gpt_oss deepseek_v3 kimi_k2 llama4", model_type, false);
+}
+
+bool huggingface_key_is_harmless(const char *key) {
+    static const char parts[] =
+        "_eps drop token_id token_index init loss rope rotary scale scaling multiplier softcap "
+        "dtype quantization norm_topk topk_method topk_group name_or_path version "
+        "_implementation use_flash label tokenizer unsloth max_length max_position max_seq";
+    static const char names[] =
+        "auto_map pretraining_tp use_cache cache_implementation gradient_checkpointing return_dict "
+        "is_decoder is_causal do_sample temperature top_p repetition_penalty length_penalty "
+        "num_beams num_beam_groups num_return_sequences typical_p task_specific_params "
+        "problem_type chunk_size_feed_forward ep_size model_size n_group norm_head scoring_func "
+        "seq_aux router_jitter_noise alibi clip_qkv no_rope_layers transformers.js_config "
+        "keys_to_ignore_at_inference output_attentions output_hidden_states output_router_logits";
+    return matches_word(names, key, true) ||
+           (matches_word(parts, key, false) && !matches_word("gate _dim _size", key, false));
+}
 
 static const struct {
-    const char *parts;
+    const char *parts; /* of the names of keys */
     const char *feature;
-    bool in_known_families;
 } features[] = {
-    {"mamba ssm_ state_size d_state time_step conv_kernel conv_L", "state-space layers", true},
+    {"mamba ssm_ state_size d_state time_step conv_kernel conv_L", "state-space layers"},
     {"linear_att linear_num linear_key linear_value linear_conv attn_type_list lightning "
      "full_attention_interval",
-     "linear attention", true},
-    {"hybrid block_type block_configs attn_layer_ per_layer", "layers of several kinds", true},
-    {"cross_attention encoder_decoder encoder_layers decoder_layers", "cross-attention", true},
-    {"kv_shared kv_reuse use_cla index_topk", "attention that shares or selects its keys", true},
-    {"expert moe", "an arrangement of experts", true},
-    {"layer block head dim size width ffn mlp hidden intermediate rank share gate glu conv attn "
-     "attention query kv embed proj loop recur factor ratio",
-     "a shape", false},
+     "linear attention"},
+    {"hybrid block_type block_configs attn_layer_ per_layer", "layers of several kinds"},
+    {"cross_attention encoder_decoder encoder_layers decoder_layers", "cross-attention"},
+    {"kv_shared kv_reuse use_cla index_topk", "attention that shares or selects its keys"},
+    {"output_gate gated_att attn_gate attention_gate", "a gate on attention"},
+    {"expert moe", "an arrangement of experts"},
 };
 
-const char *huggingface_unread_feature(const char *key, bool known_family) {
-    if (matches_word(harmless_parts, key, false))
+const char *huggingface_unread_feature(const char *key) {
+    if (huggingface_key_is_harmless(key))
         return NULL;
     for (size_t i = 0; i < COUNT_OF(features); i++)
-        if ((features[i].in_known_families || !known_family) &&
-            matches_word(features[i].parts, key, false))
+        if (matches_word(features[i].parts, key, false))
             return features[i].feature;
     return NULL;
 }

@@ -71,7 +71,8 @@ static void add_mlp(LayerMatrices *list, const Model *model, ModelPart part, dou
 }
 
 LayerMatrices model_layer_matrices(const Model *model, int layer, int tp, int expert_tp) {
-    LayerMatrices list = {0};
+    LayerMatrices list; /* clearing the unused items would be most of this function's time */
+    list.count = 0;
     add_attention(&list, model, tp);
     if (!model_layer_has_experts(model, layer)) {
         add_mlp(&list, model, PART_MLP, share_of(model->ffn_hidden, tp));
@@ -118,7 +119,9 @@ double model_embedding_parameters(const Model *model, int tp) {
 
 double model_output_parameters(const Model *model, int tp) {
     Matrix logits = model_output_matrix(model, tp);
-    return logits.inputs * logits.outputs + norm_parameters(model, model->hidden);
+    /* BERT's pooler, or the like transform of its masked-token head. */
+    double pooler = model->encoder_only ? (model->hidden + 1.0) * model->hidden : 0;
+    return logits.inputs * logits.outputs + pooler + norm_parameters(model, model->hidden);
 }
 
 static double parameters_with(const Model *model, int experts) {

@@ -92,28 +92,43 @@ static void add_candidate(Walk *walk, const Layout *layout, double peak_bytes) {
 
 typedef enum { TRY_FITS, TRY_TOO_LARGE, TRY_INVALID } Try;
 
+/* A bound is cheaper than the memory of every stage. The first stage alone weeds out most of what
+ * is too large, whose layers would otherwise be priced for nothing. */
+static bool is_too_slow(Walk *walk, const Layout *layout) {
+    Training *training = &walk->training;
+    if (walk->space->longest_sequence_s == 0)
+        return false;
+    training->recompute = walk->space->max_recompute;
+    if (training_stage_memory(training, layout, 0).peak > walk->problem->capacity_bytes)
+        return false;
+    training->recompute = walk->space->min_recompute;
+    return step_lower_bound_s(&walk->bounds, training, layout) >
+           walk->space->longest_sequence_s * training->global_batch;
+}
+
 static Try try_savings(Walk *walk) {
     const Space *space = walk->space;
     Training *training = &walk->training;
     Layout layout;
     Error unused;
     training->offload = space->min_offload;
-    if (!training_layout(training, walk->gpus, &layout, &unused))
+    if (!training_layout(training, walk->gpus, &layout, &unused) || is_too_slow(walk, &layout))
         return TRY_INVALID;
     Offload most = space->max_offload == OFFLOAD_ALL && training->parallel.zero < 3
                        ? OFFLOAD_OPTIMIZER
                        : space->max_offload;
+    Recompute lightest = walk->first_only ? space->max_recompute : space->min_recompute;
     for (; training->offload <= most; training->offload++) {
-        double peak_bytes;
-        training->recompute = space->max_recompute;
-        if (!fits(walk, &layout, &peak_bytes))
-            continue;
-        training->recompute = walk->first_only ? space->max_recompute : space->min_recompute;
-        while (!fits(walk, &layout, &peak_bytes))
-            training->recompute++;
-        add_candidate(walk, &layout, peak_bytes);
-        return TRY_FITS;
+        for (training->recompute = lightest; training->recompute <= space->max_recompute;
+             training->recompute++) {
+            double peak_bytes;
+            if (fits(walk, &layout, &peak_bytes)) {
+                add_candidate(walk, &layout, peak_bytes);
+                return TRY_FITS;
+            }
+        }
     }
+    training->recompute = space->max_recompute;
     walk->found.too_large++;
     return TRY_TOO_LARGE;
 }

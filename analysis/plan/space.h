@@ -29,6 +29,8 @@ typedef struct {
     Offload min_offload, max_offload;
     bool fp8;
     double batch_slack; /* the share by which the global batch may grow, to divide */
+    /* Leaves out layouts whose bound, over their global batch, is longer; 0 for no limit. */
+    double longest_sequence_s;
 } Space;
 
 /* Every layout, with the workload's own precision and offloading. */

@@ -27,7 +27,10 @@ static double servers_at_peak(const Sizing *sizing, double deadline_s) {
 static bool try_servers(Sizing *sizing, const Space *space, int servers, double longest_bound_s,
                         Tried *out) {
     static const Effort effort = {.leaders = 1, .simulations = 6, .work = 5e4, .wave = 2};
-    Candidates all = space_candidates(sizing->arena, &sizing->problem, space,
+    Space in_time = *space;
+    in_time.longest_sequence_s =
+        longest_bound_s * sizing->problem.training.seq_len / sizing->tokens;
+    Candidates all = space_candidates(sizing->arena, &sizing->problem, &in_time,
                                       servers * sizing->problem.platform.gpus_per_node);
     Search search;
     *out = (Tried){0};

@@ -48,6 +48,17 @@ static void the_table_that_megatron_prints_is_read(void **state) {
     assert_string_equal(json_text(workload, "precision"), "bf16");
 }
 
+static void what_megatron_implies_is_carried_over(void **state) {
+    const cJSON *workload =
+        imported(*state, "--num-layers 8 --vocab-size 99 --bf16 --window-size 128,0 "
+                         "--window-attn-skip-freq 2 --recompute-granularity full "
+                         "--recompute-method block");
+    assert_string_equal(json_text(workload, "software.grad_precision"), "fp32");
+    assert_close(json_number(workload, "model.sliding_window"), 128, 0);
+    assert_close(json_number(workload, "model.sliding_layers"), 4, 0);
+    assert_contains(json_text(workload, "imported.assumed.0"), "every layer");
+}
+
 static void a_value_that_the_file_does_not_settle_is_refused(void **state) {
     static const char *const scripts[] = {"--num-layers $N", "N=2\nN=4\n--num-layers $N",
                                           "N=$((2*3))\n--num-layers $N"};
@@ -97,6 +108,7 @@ int main(void) {
         ARENA_TEST(megatron_arguments_run_as_they_are),
         ARENA_TEST(a_script_may_use_variables_quotes_and_comments),
         ARENA_TEST(the_table_that_megatron_prints_is_read),
+        ARENA_TEST(what_megatron_implies_is_carried_over),
         ARENA_TEST(a_value_that_the_file_does_not_settle_is_refused),
         ARENA_TEST(a_deepspeed_config_asks_for_what_it_lacks),
         ARENA_TEST(real_deepspeed_configs_run),

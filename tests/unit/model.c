@@ -106,7 +106,7 @@ static void an_unseen_family_is_read_by_its_keys(void **state) {
     assert_close(model_parameters(&model), 8030261248, 1e-12);
     assert_contains(model.caveat, "\"novel\" is not a known family");
 
-    Model two_matrices = parsed(*state, config(*state, "novel", "\"hidden_act\": \"relu2\""));
+    Model two_matrices = parsed(*state, config(*state, "arcee", "\"hidden_act\": \"relu2\""));
     assert_close(model_parameters(&two_matrices), 8030261248 - 32.0 * 4096 * 14336, 1e-12);
 }
 
@@ -121,6 +121,9 @@ static void what_cannot_be_counted_is_refused_by_name(void **state) {
         {"\"num_experts\": 64", "num_experts_per_tok"},
         {"\"num_experts\": [64, 32]", "whole number"},
         {"\"kv_channels\": 256", "kv_channels"},
+        {"\"total_ut_steps\": 4", "total_ut_steps"},
+        {"\"num_codebooks\": 4", "num_codebooks"},
+        {"\"num_experts_per_tok\": 2", "experts"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const char *keys = arena_printf(*state, "\"hidden_act\": \"silu\", %s", cases[i][0]);
@@ -131,6 +134,24 @@ static void what_cannot_be_counted_is_refused_by_name(void **state) {
     assert_contains(refusal(*state, config(*state, "novel", "\"hidden_act\": \"gelu\"")), "gated");
     assert_contains(refusal(*state, "{\"model_type\": \"mamba\", \"state_size\": 16}"),
                     "state-space");
+}
+
+static void what_a_config_leaves_to_its_code_is_not_guessed(void **state) {
+    const char *squared = "\"hidden_act\": \"relu2\"";
+    assert_contains(refusal(*state, config(*state, "novel", squared)), "gated");
+    assert_contains(refusal(*state, config(*state, "mixtral", squared)), "how many");
+    assert_contains(refusal(*state, "{\"model_type\": \"novel\", \"hidden_act\": \"silu\", "
+                                    "\"n_layer\": 2, \"n_embd\": 64, \"n_head\": 2, "
+                                    "\"n_inner\": 128, \"vocab_size\": 99}"),
+                    "tie_word_embeddings");
+
+    Model gated = parsed(*state, config(*state, "bitnet", squared));
+    assert_close(model_parameters(&gated), 8030261248, 1e-12);
+    Model mpt = parsed(*state, config(*state, "mpt", "\"ffn_config\": {\"ffn_type\": \"mptglu\"}"));
+    assert_true(mpt.gated_mlp);
+    Model reward = parsed(
+        *state, config(*state, "llama", "\"architectures\": [\"LlamaForSequenceClassification\"]"));
+    assert_close(model_parameters(&reward), 8030261248 - 128256.0 * 4096, 1e-6);
 }
 
 /* Llama 4 Maverick: 400B, 17B active, with experts in every other layer beside a shared one. */
@@ -195,6 +216,7 @@ int main(void) {
         ARENA_TEST(real_configs_are_counted),
         ARENA_TEST(an_unseen_family_is_read_by_its_keys),
         ARENA_TEST(what_cannot_be_counted_is_refused_by_name),
+        ARENA_TEST(what_a_config_leaves_to_its_code_is_not_guessed),
         ARENA_TEST(a_wrapped_mixture_with_its_own_key_names_is_counted),
         ARENA_TEST(tensor_parallel_shares_add_up),
         ARENA_TEST(caches_have_their_published_sizes),

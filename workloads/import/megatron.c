@@ -89,6 +89,22 @@ static void read_vocabulary(Reader *reader) {
     draft_number(reader->draft, "model.vocab", ceil(vocab / multiple) * multiple);
 }
 
+/* "4096,0", or "(4096, 0)" in the printed table: tokens to the left and to the right. */
+static void read_window(Reader *reader) {
+    const char *value = take(reader, "window-size");
+    double tokens;
+    if (!value)
+        return;
+    if (!number_scan(value + (*value == '('), &tokens))
+        refuse_value(reader, "window-size", value, "a pair like 4096,0");
+    else if (tokens > 0)
+        draft_number(reader->draft, "model.sliding_window", tokens);
+    double period = take_number(reader, "window-attn-skip-freq", 0);
+    double layers = json_number(reader->draft->workload, "model.layers");
+    if (period > 1 && layers > 0)
+        draft_number(reader->draft, "model.sliding_layers", layers - floor(layers / period));
+}
+
 static void read_attention_shape(Reader *reader) {
     Draft *draft = reader->draft;
     carry_needed(reader, "num-attention-heads", "model.heads");
@@ -188,6 +204,7 @@ static void read_model(Reader *reader) {
         draft_number(reader->draft, "model.ffn_hidden", floor(4 * hidden * 2 / 3 / 64) * 64);
     carry(reader, "ffn-hidden-size", "model.ffn_hidden");
     read_attention_shape(reader);
+    read_window(reader);
     read_vocabulary(reader);
     read_experts(reader);
     read_trimmings(reader);
@@ -241,13 +258,8 @@ static void read_batch(Reader *reader) {
         draft_number(draft, "train_tokens", samples * seq_len);
 }
 
-static void read_kernels(Reader *reader) {
+static void read_recompute(Reader *reader) {
     Draft *draft = reader->draft;
-    bool fp8 = take(reader, "fp8-format") != NULL;
-    fp8 |= take_switch(reader, "fp8", false);
-    bool bf16 = take_switch(reader, "bf16", false), fp16 = take_switch(reader, "fp16", false);
-    draft_text(draft, "precision", fp8 ? "fp8" : bf16 ? "bf16" : fp16 ? "fp16" : "fp32");
-
     const char *granularity = take(reader, "recompute-granularity");
     bool selective = take_switch(reader, "recompute-activations", false);
     bool full = take_switch(reader, "checkpoint-activations", false);
@@ -256,6 +268,18 @@ static void read_kernels(Reader *reader) {
                : full      ? "full"
                : selective ? "selective"
                            : "none");
+    if (take_is(reader, "recompute-method", "block", false))
+        json_append_text(draft->assumed,
+                         "--recompute-method block is simulated as recomputing every layer: with "
+                         "fewer, the real step is faster and needs more memory.");
+}
+
+static void read_kernels(Reader *reader) {
+    Draft *draft = reader->draft;
+    bool fp8 = take(reader, "fp8-format") != NULL;
+    fp8 |= take_switch(reader, "fp8", false);
+    bool bf16 = take_switch(reader, "bf16", false), fp16 = take_switch(reader, "fp16", false);
+    draft_text(draft, "precision", fp8 ? "fp8" : bf16 ? "bf16" : fp16 ? "fp16" : "fp32");
 
     bool flash = take_switch(reader, "use-flash-attn", false);
     bool unfused = take_is(reader, "attention-backend", "unfused", false);
@@ -281,6 +305,8 @@ static void read_overlap(Reader *reader) {
         draft_text(draft, "software.grad_precision", "bf16");
     else if (!take_switch(reader, "accumulate-allreduce-grads-in-fp32", false) && fp16)
         draft_text(draft, "software.grad_precision", "fp16");
+    else
+        draft_text(draft, "software.grad_precision", "fp32");
 }
 
 void megatron_read(Draft *draft, cJSON *arguments) {
@@ -289,6 +315,7 @@ void megatron_read(Draft *draft, cJSON *arguments) {
     read_model(&reader);
     read_sharding(&reader);
     read_batch(&reader);
+    read_recompute(&reader);
     read_kernels(&reader);
     read_overlap(&reader);
     for (const cJSON *item = arguments->child; item; item = item->next)

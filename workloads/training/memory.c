@@ -24,21 +24,48 @@ Held held_by_output(const Training *training) {
                            (shared ? logits.inputs * logits.outputs : 0)};
 }
 
-Held held_by_stage(const Training *training, const Layout *layout, int stage) {
-    Held total = {0};
+/* A stage's layers are of two kinds, without experts and with. A search asks for the memory of
+ * millions of stages, so each kind is measured once. */
+typedef struct {
+    struct {
+        int count, example;
+    } kinds[2];
+    int embeddings, outputs;
+} Contents;
+
+static Contents stage_contents(const Training *training, const Layout *layout, int stage) {
+    Contents contents = {0};
     for (int index = 0; index < layout->chunks; index++) {
         Chunk chunk = layout_chunk(training, stage, index);
-        for (int i = 0; i < chunk.layer_count; i++) {
-            Held layer = held_by_layer(training, layout, chunk.first_layer + i);
-            total.dense += layer.dense;
-            total.expert += layer.expert;
+        for (int i = chunk.first_layer; i < chunk.first_layer + chunk.layer_count; i++) {
+            bool kind = model_layer_has_experts(&training->model, i);
+            contents.kinds[kind].count++;
+            contents.kinds[kind].example = i;
         }
-        if (chunk.embeds)
-            total.dense += model_embedding_parameters(&training->model, training->parallel.tp);
-        if (chunk.predicts)
-            total.dense += held_by_output(training).dense;
+        contents.embeddings += chunk.embeds;
+        contents.outputs += chunk.predicts;
+    }
+    return contents;
+}
+
+static Held held_in(const Training *training, const Layout *layout, const Contents *contents) {
+    Held total = {.dense = contents->embeddings *
+                           model_embedding_parameters(&training->model, training->parallel.tp)};
+    if (contents->outputs > 0)
+        total.dense += contents->outputs * held_by_output(training).dense;
+    for (size_t kind = 0; kind < COUNT_OF(contents->kinds); kind++) {
+        if (contents->kinds[kind].count == 0)
+            continue;
+        Held layer = held_by_layer(training, layout, contents->kinds[kind].example);
+        total.dense += contents->kinds[kind].count * layer.dense;
+        total.expert += contents->kinds[kind].count * layer.expert;
     }
     return total;
+}
+
+Held held_by_stage(const Training *training, const Layout *layout, int stage) {
+    Contents contents = stage_contents(training, layout, stage);
+    return held_in(training, layout, &contents);
 }
 
 static double sharded(const Layout *layout, Held held) {
@@ -137,26 +164,26 @@ typedef struct {
     double parameters; /* of the largest layer */
 } StageNeeds;
 
-static StageNeeds stage_needs(const Training *training, const Layout *layout, int stage) {
+static StageNeeds stage_needs(const Training *training, const Layout *layout, int stage,
+                              const Contents *contents) {
     /* Bytes a logit: unfused, it is kept in 16 bits, in fp32 and as a gradient. */
     static const double logit_bytes[] = {
         [FUSION_NONE] = 10, [FUSION_PARTIAL] = 6, [FUSION_FULL] = 4};
     StageNeeds needs = {0};
-    for (int index = 0; index < layout->chunks; index++) {
-        Chunk chunk = layout_chunk(training, stage, index);
-        for (int layer = chunk.first_layer; layer < chunk.first_layer + chunk.layer_count;
-             layer++) {
-            double kept = layer_activations(training, layout, layer, training->recompute);
-            Held held = held_by_layer(training, layout, layer);
-            needs.kept += kept;
-            needs.rebuilt = fmax(needs.rebuilt,
-                                 layer_activations(training, layout, layer, RECOMPUTE_NONE) - kept);
-            needs.parameters = fmax(needs.parameters, held.dense + held.expert);
-        }
-        if (chunk.predicts)
-            needs.logits = pass_tokens(training) * logit_bytes[training->software.fusion] *
-                           model_output_matrix(&training->model, training->parallel.tp).outputs;
+    for (size_t kind = 0; kind < COUNT_OF(contents->kinds); kind++) {
+        if (contents->kinds[kind].count == 0)
+            continue;
+        int layer = contents->kinds[kind].example;
+        double kept = layer_activations(training, layout, layer, training->recompute);
+        Held held = held_by_layer(training, layout, layer);
+        needs.kept += contents->kinds[kind].count * kept;
+        needs.rebuilt =
+            fmax(needs.rebuilt, layer_activations(training, layout, layer, RECOMPUTE_NONE) - kept);
+        needs.parameters = fmax(needs.parameters, held.dense + held.expert);
     }
+    if (contents->outputs > 0)
+        needs.logits = pass_tokens(training) * logit_bytes[training->software.fusion] *
+                       model_output_matrix(&training->model, training->parallel.tp).outputs;
     int in_flight = schedule_in_flight(&training->parallel, stage, layout->micro_batches);
     needs.kept *= (double)in_flight / layout->chunks;
     if (training->parallel.schedule == SCHEDULE_GPIPE && training->parallel.pp > 1)
@@ -198,8 +225,9 @@ static double layer_buffers(const Training *training, const Layout *layout, doub
 }
 
 TrainingMemory training_stage_memory(const Training *training, const Layout *layout, int stage) {
-    TrainingMemory memory = model_state(training, layout, held_by_stage(training, layout, stage));
-    StageNeeds needs = stage_needs(training, layout, stage);
+    Contents contents = stage_contents(training, layout, stage);
+    TrainingMemory memory = model_state(training, layout, held_in(training, layout, &contents));
+    StageNeeds needs = stage_needs(training, layout, stage, &contents);
     double state = memory.weights + memory.gradients + memory.optimizer;
     memory.stage = stage;
     memory.activations = needs.kept + fmax(needs.rebuilt, needs.logits);

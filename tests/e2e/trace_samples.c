@@ -69,7 +69,7 @@ static void every_chakra_sample_replays_to_its_end(void **state) {
         double least_s;
     } samples[] = {
         {"all-reduce-ring-8", 8, 14 * 131072 / 50e9},
-        {"all-reduce-hgx-h100-8", 8, 1e-6},
+        {"all-reduce-hgx-h100-8", 8, 14 * 131072 / 400e9},
         {"all-gather-ring-16", 16, 15 * 1048576 / 100e9},
         {"all-to-all-ring-8", 8, 7 * 131072 / 100e9},
         {"send-recv-ring-8", 8, 14 * 131072 / 50e9},

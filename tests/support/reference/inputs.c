@@ -1,4 +1,5 @@
 #include "analysis/calibration.h"
+#include "analysis/replay.h"
 #include "sim/scenario.h"
 #include "tests/support/reference/reference.h"
 #include "workloads/serving/workload.h"
@@ -10,6 +11,7 @@ Inputs reference_inputs(Arena *arena) {
         {"training", &training_schema, true},
         {"serving", &serving_schema, true},
         {"tasks", &tasks_schema, true},
+        {"trace", &trace_schema, true},
         {"model", &model_schema, true},
         {"training-software", &training_software_schema, true},
         {"serving-software", &serving_software_schema, true},

@@ -121,13 +121,16 @@ static void note_queueing(const Notes *notes) {
     if (!trial->platform || !notes->plan->replicas.exchange ||
         trial->gpus <= trial->platform->domain_gpus)
         return;
-    if (notes->workload->software)
+    double queued_s = notes->plan->lowered.origins[notes->plan->layout.sources[0]].queued_s;
+    if (notes->workload->software && queued_s > 0)
         json_append_text(
             notes->assumptions,
-            "Data-parallel collectives queue behind %s at each node, as in training workloads "
-            "with the %s profile, since large published runs are slower than nccl-tests. "
-            "--set workload.hop_queue=0 leaves that out.",
-            quantity_text(trial->arena, QUANTITY_BYTES, bytes), notes->workload->software);
+            "Data-parallel collectives queue behind %s at each node, which adds %s to them in a "
+            "step. "
+            "That is the %s profile's figure, not the trace's: large published runs are slower "
+            "than nccl-tests. --set workload.hop_queue=0 leaves it out.",
+            quantity_text(trial->arena, QUANTITY_BYTES, bytes),
+            quantity_text(trial->arena, QUANTITY_DURATION, queued_s), notes->workload->software);
     else if (bytes == 0)
         json_append_text(
             notes->assumptions,

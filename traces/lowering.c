@@ -130,6 +130,7 @@ static void add_queueing(Lowering *lowering, Block *block, const Collective *col
         &lowering->job->groups.items[job_group_of(lowering->job, lowering->rank, collective->slot)];
     double seconds =
         lowering->what_if->queue_seconds(lowering->what_if->context, group, collective);
+    lowering->origin->queued_s += seconds;
     if (seconds > 0)
         block_add_delay(lowering->job, block, CAUSE_DATA_PARALLEL, seconds);
 }

@@ -35,6 +35,7 @@ typedef struct {
     LIST(TaskOrigin) tasks;
     int *node_tasks;
     double *node_seconds;
+    double queued_s; /* ahead of its data-parallel collectives */
 } ProgramOrigin;
 
 typedef struct {

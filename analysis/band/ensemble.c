@@ -72,6 +72,34 @@ static double overhead_of(const Curve *curve, size_t point) {
     return total > 0 ? once / total : 0;
 }
 
+/* Next to overload, a slower cluster's latency leaps and a faster one's hardly falls. Shifting all
+ * draws by the median would sink the fast ones, so only the slow ones are drawn in: the median to
+ * the simulation's own figure, and those far above it not at all. */
+static void centre_fragile(const Ensemble *ensemble, double own, double *log_costs, size_t stride) {
+    for (size_t d = 0; d < ensemble->draw_count; d++)
+        ensemble->scratch[d] = log_costs[d * stride] - own;
+    double median = fmax(quantile_of(ensemble->scratch, ensemble->draw_count, 0.5), 0);
+    for (size_t d = 0; d < ensemble->draw_count; d++) {
+        double change = log_costs[d * stride] - own;
+        log_costs[d * stride] = own + fmin(change, 2 * fmax(change - median, 0));
+    }
+}
+
+/* The median cluster's change is in the fitted presets already. */
+static void centre(const Ensemble *ensemble, size_t metric, double included, double *simulated) {
+    const Curve *curve = ensemble->curve;
+    size_t stride = curve->metric_count * curve->point_count;
+    for (size_t p = 0; p < curve->point_count; p++) {
+        const Response *point = &curve->points[p];
+        double *log_costs = &simulated[metric * curve->point_count + p];
+        if (point->fragile[metric] || curve->points[curve->anchor].fragile[metric])
+            centre_fragile(ensemble, point->log_cost[metric], log_costs, stride);
+        else
+            for (size_t d = 0; d < ensemble->draw_count; d++)
+                log_costs[d * stride] -= included;
+    }
+}
+
 /* Each cluster's curve, with its own overhead; `simulated` is laid out as log_costs is. */
 static void simulate_metric(const Ensemble *ensemble, Luck *luck, size_t metric,
                             double *simulated) {
@@ -96,10 +124,7 @@ static void simulate_metric(const Ensemble *ensemble, Luck *luck, size_t metric,
                 ensemble->scratch[d] = change;
         }
     }
-    double included = quantile_of(ensemble->scratch, ensemble->draw_count, 0.5);
-    for (size_t d = 0; d < ensemble->draw_count; d++)
-        for (size_t p = 0; p < count; p++)
-            simulated[(d * curve->metric_count + metric) * count + p] -= included;
+    centre(ensemble, metric, quantile_of(ensemble->scratch, ensemble->draw_count, 0.5), simulated);
 }
 
 static ClusterCurve cluster_curve(const Curve *curve, const double *simulated, size_t cluster,

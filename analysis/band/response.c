@@ -145,8 +145,11 @@ static void read_level(const Design *design, Probe probe, const cJSON *base, con
                        Response *response) {
     InputResponse *input = &response->inputs[probe.input];
     input->excess[input->level_count] = probe.excess;
-    for (size_t m = 0; m < design->metric_count; m++)
+    for (size_t m = 0; m < design->metric_count; m++) {
         input->change[m][input->level_count] = cost_change(design, response, m, run);
+        response->fragile[m] |=
+            !response->lacks[m] && !(json_number(run, design->metrics[m].path) > 0);
+    }
     if (input->level_count++ <= CORNER_LEVEL)
         read_causes(probe.input, base, run, input->causes);
 }

@@ -23,6 +23,7 @@ typedef struct {
     int gpus_per_node;
     Reach reach;
     bool lacks[MAX_METRICS];         /* the run has no such figure, as latency under overload */
+    bool fragile[MAX_METRICS];       /* it has the figure, and a slower probe lacks it */
     double log_cost[MAX_METRICS];    /* as the case stands */
     double breakdown_s[CAUSE_COUNT]; /* all 0 for a run that has none */
     InputResponse inputs[INPUT_COUNT];

@@ -4,13 +4,6 @@
 /* An open loop of no given length runs for this many stays of a request at full load. */
 enum { SETTLING_STAYS = 10 };
 
-static bool is_uniform(const Trial *trial) {
-    for (int rank = 1; rank < trial->gpus; rank++)
-        if (trial_device(trial, rank) != trial_device(trial, 0))
-            return false;
-    return true;
-}
-
 static bool run(const Trial *trial, cJSON *result, Error *err) {
     Service *service = ARENA_NEW(trial->arena, Service);
     if (!service_open(trial, service, result, err))
@@ -19,8 +12,6 @@ static bool run(const Trial *trial, cJSON *result, Error *err) {
     double stay_s = 0;
     if (plan->rate_per_s > 0 && !service_probe(service, &service->capacity_per_s, &stay_s, err))
         return false;
-    if (!is_uniform(trial)) /* one replica does not speak for the others */
-        service->capacity_per_s = 0;
     service->requested = request_plan_count(plan, SETTLING_STAYS * stay_s);
     if (!service_draw(service, service->requested, &service->setup, err))
         return false;

@@ -49,14 +49,11 @@ static void add_throughput(const LoadCurve *curve, size_t point, cJSON *json) {
     cJSON_AddNumberToObject(json, "overload_probability", overloads / (double)draws);
 }
 
-/* Near capacity, latency answers too steeply to speed for the draws' median to be trusted, so the
- * simulation's own figure is the middle unless measurements have moved it. */
 static Band latency_band(const LoadCurve *curve, size_t point, size_t metric) {
     Band band = ensemble_band(&curve->ensemble, point, metric);
     if (curve->curve.observation_count > 0)
         return band;
-    double own = json_number(curve->runs[point], curve->metrics[metric].path);
-    return (Band){fmin(band.low, own), own, fmax(band.high, own)};
+    return serving_band_around(band, json_number(curve->runs[point], curve->metrics[metric].path));
 }
 
 static void add_point(const LoadCurve *curve, size_t point, double knee_chance, cJSON *json) {

@@ -26,6 +26,44 @@ static void warn_of_requests(const Service *service, cJSON *result) {
         result_warn(result, "%s", workload->model.caveat);
 }
 
+static void warn_of_idle_keys(const Service *service, cJSON *result) {
+    const ServingWorkload *workload = &service->workload;
+    const EngineSettings *settings = &workload->settings;
+    const struct {
+        const char *key;
+        bool on;
+    } switches[] = {{"chunked_prefill", settings->chunked_prefill},
+                    {"preemption", settings->preemption},
+                    {"prefix_caching", settings->prefix_caching}};
+    const char *needs = workload->model.encoder_only            ? "a decoder"
+                        : settings->batching == BATCHING_STATIC ? "in-flight batching"
+                                                                : "a paged kv_cache";
+    for (size_t i = 0; i < COUNT_OF(switches); i++)
+        if (!switches[i].on && cJSON_IsTrue(json_at(workload->source.json, switches[i].key)))
+            result_warn(result, "workload.%s has no effect: it needs %s.", switches[i].key, needs);
+    if (workload->requests.arrivals != ARRIVALS_BURSTY &&
+        cJSON_IsNumber(json_at(workload->source.json, "requests.burstiness")))
+        result_warn(result,
+                    "workload.requests.burstiness has no effect: it needs bursty arrivals.");
+}
+
+static void warn_of_idle_replicas(const Service *service, cJSON *result) {
+    enum { FILLING_REQUESTS = 100 };
+    const RequestPlan *plan = &service->workload.requests;
+    int replicas = service->setup.replicas.decode;
+    if (plan->concurrency > 0 && plan->concurrency < replicas)
+        result_warn(result,
+                    "The load is the whole fleet's, and there are fewer clients (%d) than replicas "
+                    "(%d); raise workload.requests.concurrency.",
+                    plan->concurrency, replicas);
+    else if (plan->concurrency == 0 && plan->rate_per_s == 0 && plan->count == 0 &&
+             !plan->trace_path && service->requested / replicas < FILLING_REQUESTS)
+        result_warn(result,
+                    "The default of %d requests does not fill %d replicas, so this is not their "
+                    "highest throughput; raise workload.requests.count.",
+                    service->requested, replicas);
+}
+
 static void warn_of_load(const Service *service, bool overloaded, cJSON *result) {
     const RequestPlan *plan = &service->workload.requests;
     double capacity = json_number(result, "capacity_requests_per_s");
@@ -88,6 +126,8 @@ static void assume(const Service *service, cJSON *list) {
 
 void service_add_notes(const Service *service, bool overloaded, cJSON *result) {
     warn_of_requests(service, result);
+    warn_of_idle_keys(service, result);
+    warn_of_idle_replicas(service, result);
     warn_of_load(service, overloaded, result);
     cJSON *list = json_member(result, "assumptions");
     assume(service, list ? list : cJSON_AddArrayToObject(result, "assumptions"));

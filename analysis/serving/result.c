@@ -19,8 +19,8 @@ static double offered_per_s(const Service *service) {
            service->requested;
 }
 
-/* What the probe cannot see, such as a slow GPU or a full link, shows as waits that keep growing.
- * Bursts make waits grow for a while under any load, so they are not judged this way. */
+/* What the probe cannot see, such as a full link or a slow GPU in a pool, shows as waits that keep
+ * growing. Bursts make waits grow for a while under any load, so they are not judged this way. */
 static bool queue_keeps_growing(const Service *service) {
     const RequestPlan *plan = &service->workload.requests;
     const FleetTotals *totals = service->totals;

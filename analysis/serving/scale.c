@@ -54,13 +54,51 @@ void serving_describe_point(const cJSON *run, cJSON *point) {
             json_add_copy(point, keys[i], json_at(run, keys[i]));
 }
 
+Band serving_band_around(Band drawn, double simulated) {
+    return (Band){fmin(drawn.low, simulated), simulated, fmax(drawn.high, simulated)};
+}
+
+/* An open loop gives no more than arrives, and less only if its capacity falls short. */
+static void limit_to_arrivals(const cJSON *run, cJSON *point) {
+    cJSON *band = json_member(point, "output_tokens_per_s");
+    double tokens = json_number(run, "requests.output_tokens");
+    double offered = json_number(run, "requests.rate_per_s") * tokens;
+    double capacity = json_number(run, "capacity_requests_per_s") * tokens;
+    if (!(offered > 0 && capacity > 0))
+        return;
+    double mid = json_number(band, "mid"), own = json_number(run, "output_tokens_per_s");
+    double low = fmin(json_number(band, "low") * fmax(capacity / own, 1), mid);
+    json_put(band, "low", cJSON_CreateNumber(low));
+    json_put(band, "high", cJSON_CreateNumber(fmax(fmin(json_number(band, "high"), offered), mid)));
+}
+
+static void describe_count(const cJSON *run, cJSON *point) {
+    serving_describe_point(run, point);
+    limit_to_arrivals(run, point);
+}
+
+static void describe_unmeasured_count(const cJSON *run, cJSON *point) {
+    describe_count(run, point);
+    const Metric latencies[] = {ttft_metric, itl_metric};
+    for (size_t i = 0; i < COUNT_OF(latencies); i++) {
+        const cJSON *drawn = json_at(point, latencies[i].key);
+        if (!cJSON_IsObject(drawn))
+            continue;
+        Band band = {.low = json_number(drawn, "low"), .high = json_number(drawn, "high")};
+        cJSON_DeleteItemFromObject(point, latencies[i].key);
+        band_add(point, latencies[i].key,
+                 serving_band_around(band, json_number(run, latencies[i].path)));
+    }
+}
+
 static bool scale_gpus(const ServingStudy *study, cJSON **result, Error *err) {
     const Metric metrics[] = {output_rate_metric, ttft_metric, itl_metric};
     ScaleRule rule = {.name = study->question->fixed_load ? "fixed-load" : "weak",
                       .metrics = metrics,
                       .metric_count = COUNT_OF(metrics),
                       .adapt = adapt,
-                      .describe = serving_describe_point,
+                      .describe = study->question->scale.measured_path ? describe_count
+                                                                       : describe_unmeasured_count,
                       .context = study};
     ScaleQuestion question = study->question->scale;
     question.rule = &rule;

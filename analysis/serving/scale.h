@@ -31,6 +31,10 @@ bool serving_adapt(const ServingStudy *study, double load, Case *c, Error *err);
 /* Adds to a point the keys of its run that have no band. */
 void serving_describe_point(const cJSON *run, cJSON *point);
 
+/* Near capacity, latency answers too steeply to speed for the draws' median to be trusted, so the
+ * simulation's own figure is the middle unless measurements have moved it. */
+Band serving_band_around(Band drawn, double simulated);
+
 /* Adds "points", "knee", "validate" and the notes of a sweep over load. */
 bool serving_sweep_load(const ServingStudy *study, cJSON *result, Error *err);
 

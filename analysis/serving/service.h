@@ -22,8 +22,8 @@ bool service_open(const Trial *trial, Service *service, cJSON *result, Error *er
 /* Draws `count` requests into `setup`, less those that can never fit. Cannot run when none does. */
 bool service_draw(const Service *service, int count, FleetSetup *setup, Error *err);
 
-/* The most requests a second that the fleet can serve, from one saturated replica of each pool, and
- * how long a request then stays. */
+/* The most requests a second that the fleet can serve, from one saturated replica of each pool or,
+ * where GPUs differ, the saturated fleet; and how long a request then stays. */
 bool service_probe(const Service *service, double *capacity_per_s, double *stay_s, Error *err);
 
 void service_describe(const Service *service, cJSON *result);

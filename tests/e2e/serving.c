@@ -38,6 +38,44 @@ static void plain_transformers_is_bound_by_the_host_until_it_has_graphs(void **s
         "memory_bandwidth");
 }
 
+static void one_sequence_is_bound_by_memory_in_any_precision(void **state) {
+    const char *const precisions[] = {"fp32", "int4"};
+    const double bytes[] = {4, 0.5};
+    for (size_t i = 0; i < COUNT_OF(precisions); i++) {
+        const cJSON *result =
+            serve(*state, "'model': 'llama2-13b', 'requests': {'concurrency': 1, 'count': 1}",
+                  arena_printf(*state, A100 " --set workload.precision=%s", precisions[i]));
+        double weights_s = bytes[i] * 12.85e9 / 2039e9;
+        assert_between(json_number(result, "itl_s.p50"), weights_s, 1.5 * weights_s + 0.005);
+        assert_string_equal(json_text(result, "bottleneck"), "memory_bandwidth");
+    }
+}
+
+static void routing_by_load_is_no_worse_than_chance(void **state) {
+    const char *keys = "'model': 'llama3-8b', 'requests': {'output_tokens': 100, "
+                       "'rate_per_s': 150, 'count': 4000}";
+    const char *fleet = "--platform dgx-h100 --gpus 4";
+    const cJSON *random =
+        serve(*state, keys, arena_printf(*state, "%s --set workload.routing=random", fleet));
+    assert_true(json_number(serve(*state, keys, fleet), "ttft_s.mean") <
+                json_number(random, "ttft_s.mean"));
+}
+
+static void what_has_no_effect_is_said(void **state) {
+    const char *const cases[][2] = {
+        {"'batching': 'static', 'chunked_prefill': true, 'requests': {'count': 9}", "in-flight"},
+        {"'requests': {'rate_per_s': 1, 'count': 9, 'arrivals': 'even', 'burstiness': 9}",
+         "bursty"},
+        {"'requests': {'concurrency': 2}", "fewer clients"},
+        {"'requests': {'output_tokens': 2}", "does not fill"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *keys = arena_printf(*state, "'model': 'llama3-8b', %s", cases[i][0]);
+        assert_contains(
+            json_text(serve(*state, keys, "--platform dgx-h100 --gpus 16"), "warnings.0"),
+            cases[i][1]);
+    }
+}
+
 static void in_flight_batching_beats_static(void **state) {
     assert_true(rate(serve(*state, MIXED, A100)) >
                 1.5 * rate(serve(*state, MIXED ", 'batching': 'static'", A100)));
@@ -102,6 +140,16 @@ static void a_slow_gpu_can_cause_overload(void **state) {
     assert_true(cJSON_IsFalse(json_at(serve(*state, keys, H100), "overloaded")));
     const char *slow = H100 " --set 'scenario.stragglers=[{\"rank\": 0, \"slowdown\": 3}]'";
     assert_true(cJSON_IsTrue(json_at(serve(*state, keys, slow), "overloaded")));
+}
+
+/* Capacity adds over replicas: one as it was, and one 1.5 times slower but for its host. */
+static void capacity_counts_a_slow_replica(void **state) {
+    const char *keys = "'model': 'llama3-8b', 'requests': {'rate_per_s': 1, 'count': 10}";
+    double one = json_number(serve(*state, keys, H100), "capacity_requests_per_s");
+    const cJSON *two = serve(*state, keys,
+                             "--platform dgx-h100 --gpus 2 --set "
+                             "'scenario.stragglers=[{\"rank\": 0, \"slowdown\": 1.5}]'");
+    assert_close(json_number(two, "capacity_requests_per_s"), one + one / 1.5, 0.04);
 }
 
 static void a_request_that_never_fits_blocks_nobody(void **state) {
@@ -190,6 +238,7 @@ static void bad_workloads_name_the_remedy(void **state) {
         {"'model': 'llama3-8b', 'max_seq_len': 10", 3, "max_seq_len"},
         {"'model': 'llama3-8b', 'requests': {'concurrency': 2, 'rate_per_s': 2}", 2, "remove one"},
         {"'model': 'llama3-8b', 'requests': {'input_tokens': {'min': 9, 'max': 2}}", 2, "order"},
+        {"'model': 'llama3-8b', 'requests': {'output_tokens': 9000, 'count': 5e6}", 2, "limit"},
         {"'model': 'bert-large', 'requests': {'output_tokens': 9}", 2, "set it to 1"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -203,12 +252,16 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(decoding_is_bound_by_reading_weights_and_cache),
         ARENA_TEST(plain_transformers_is_bound_by_the_host_until_it_has_graphs),
+        ARENA_TEST(one_sequence_is_bound_by_memory_in_any_precision),
+        ARENA_TEST(routing_by_load_is_no_worse_than_chance),
+        ARENA_TEST(what_has_no_effect_is_said),
         ARENA_TEST(in_flight_batching_beats_static),
         ARENA_TEST(paged_and_quantised_caches_admit_more),
         ARENA_TEST(littles_law_holds),
         ARENA_TEST(one_server_with_a_fixed_service_time_is_m_d_1),
         ARENA_TEST(overload_has_no_latency_however_long_the_run),
         ARENA_TEST(a_slow_gpu_can_cause_overload),
+        ARENA_TEST(capacity_counts_a_slow_replica),
         ARENA_TEST(a_request_that_never_fits_blocks_nobody),
         ARENA_TEST(chunks_shorten_the_stalls_that_prefill_causes),
         ARENA_TEST(a_shared_prefix_is_computed_once_for_each_replica),

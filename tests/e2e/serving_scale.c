@@ -22,6 +22,18 @@ static void replicas_scale_unless_the_load_is_fixed(void **state) {
     assert_int_equal(json_number(fixed, "knee.gpus"), 2);
 }
 
+static void near_capacity_the_bands_keep_to_what_can_happen(void **state) {
+    const cJSON *light = serve(*state, ARRIVALS, "--platform dgx-h100 --gpus 1");
+    double rate = 0.97 * json_number(light, "capacity_requests_per_s");
+    const char *load = arena_printf(*state, "--gpus 1 --set workload.requests.rate_per_s=%g", rate);
+    const cJSON *run =
+        serve(*state, ARRIVALS, arena_printf(*state, "--platform dgx-h100 %s", load));
+    const cJSON *point = json_at(scale(*state, ARRIVALS, load), "points.0");
+    assert_close(json_number(point, "ttft_s.mid"), json_number(run, "ttft_s.mean"), 1e-9);
+    assert_true(json_number(point, "itl_s.low") > 2 * 7.5e9 / 3350e9); /* the weights, read once */
+    assert_close(json_number(point, "output_tokens_per_s.high"), 16 * rate, 1e-4);
+}
+
 static void a_sweep_of_load_ends_in_overload(void **state) {
     const cJSON *result = scale(*state, ARRIVALS, "--gpus 1 --load 2,8,200");
     assert_close(json_number(result, "points.1.output_tokens_per_s.mid"), 8 * 16, 1e-9);
@@ -61,6 +73,7 @@ static void the_highest_rate_is_where_the_targets_start_to_fail(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(replicas_scale_unless_the_load_is_fixed),
+        ARENA_TEST(near_capacity_the_bands_keep_to_what_can_happen),
         ARENA_TEST(a_sweep_of_load_ends_in_overload),
         ARENA_TEST(a_measurement_narrows_the_band_of_other_loads),
         ARENA_TEST(the_highest_rate_is_where_the_targets_start_to_fail),

@@ -33,6 +33,20 @@ static int *load_of(const Replica *replica) {
     return &replica->pool->loads[replica - replica->pool->replicas];
 }
 
+/* A waiting request weighs more than a running one, as in vLLM's data-parallel router. Otherwise a
+ * replica that ends a batch of equal requests draws every arrival until it has as many again. */
+void dispatch_count_waiting(Replica *replica, int change) {
+    enum { WAITING_WEIGHT = 4 };
+    *load_of(replica) += (WAITING_WEIGHT - 1) * change;
+}
+
+static void assign(Replica *replica, Request *request, double ready_s) {
+    request->ready_s = ready_s;
+    ++*load_of(replica);
+    dispatch_count_waiting(replica, 1);
+    queue_push(&replica->waiting, request);
+}
+
 /* Among `width` replicas from `first` on, round the pool; ties go to each in turn. */
 static int least_loaded(const Pool *pool, int first, int width) {
     int best = first, least = INT_MAX;
@@ -76,9 +90,7 @@ static Replica *choose(const Fleet *fleet, Pool *pool, const Request *request, B
 }
 
 static void enqueue(Replica *replica, Request *request, double ready_s) {
-    request->ready_s = ready_s;
-    ++*load_of(replica);
-    queue_push(&replica->waiting, request);
+    assign(replica, request, ready_s);
     if (replica->waiting.first == request)
         replica_wake(replica, ready_s);
 }
@@ -173,9 +185,7 @@ void dispatch_hand_over(Replica *replica, Request *request) {
     request->prefill_replica = replica;
     request->source_bytes = request->held_bytes;
     Replica *target = choose(fleet, &fleet->decode, request, fleet->workload->routing);
-    request->ready_s = session_now_s(fleet->session);
-    ++*load_of(target);
-    queue_push(&target->waiting, request);
+    assign(target, request, session_now_s(fleet->session));
     dispatch_pull(target);
 }
 

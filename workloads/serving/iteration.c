@@ -86,6 +86,18 @@ static void add_tensor_sum(const Pass *pass) {
                        hidden_bytes(pass, pass->tokens));
 }
 
+/* With few rows, products in fp32 and those that widen their weights have kernels of their own,
+ * which stream the matrix and fill no tile: fp32 pads nothing, and the others pad to the narrow
+ * side of one tensor-core instruction. */
+static void narrow_to_rows(Kernel *kernel, bool widens_weights) {
+    enum { FEW_ROWS = 32, INSTRUCTION_ROWS = 8 };
+    if (kernel->m >= FEW_ROWS || !(widens_weights || kernel->precision == PRECISION_FP32))
+        return;
+    if (widens_weights)
+        kernel->efficiency *= kernel->m / (INSTRUCTION_ROWS * ceil(kernel->m / INSTRUCTION_ROWS));
+    kernel->m = 0; /* a product of no stated shape is priced without tiles */
+}
+
 /* `copies` matrices, each with `tokens` of its own. */
 static void add_matrix(const Pass *pass, const Matrix *matrix, double tokens, double copies) {
     const StagePlan *plan = pass->plan;
@@ -95,6 +107,7 @@ static void add_matrix(const Pass *pass, const Matrix *matrix, double tokens, do
     double outputs = parts > 1 ? 8 * ceil(matrix->outputs / parts / 8) : matrix->outputs;
     Kernel kernel = kernel_gemm(arithmetic, tokens, outputs, matrix->inputs, copies);
     kernel.efficiency = software_of(pass)->gemm_efficiency;
+    narrow_to_rows(&kernel, quantised && arithmetic != plan->workload->precision);
     if (quantised)
         kernel.bytes +=
             copies * matrix->inputs * outputs *
@@ -258,8 +271,10 @@ static void add_head(const Pass *pass, double rows) {
     Matrix head = model_output_matrix(pass->model, tp);
     double logits = rows * pass->model->vocab;
     add_moving(pass, KERNEL_NORM, 2 * rows * head.inputs);
-    add_kernel(pass,
-               kernel_gemm(pass->plan->wide, rows, 8 * ceil(head.outputs / 8), head.inputs, 1));
+    Kernel product =
+        kernel_gemm(pass->plan->wide, rows, 8 * ceil(head.outputs / 8), head.inputs, 1);
+    narrow_to_rows(&product, false);
+    add_kernel(pass, product);
     if (tp > 1)
         add_collective(pass, CAUSE_TENSOR_PARALLEL, COLLECTIVE_ALL_GATHER, SLOT_TENSOR, 2 * logits);
     add_moving(pass, KERNEL_NORM, 4 * logits);

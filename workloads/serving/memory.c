@@ -48,7 +48,7 @@ static double activation_bytes(const ServingWorkload *workload, int tp) {
                                     model->shared_ffn_hidden);
     double tokens = workload->settings.max_batch_tokens;
     if (!workload->settings.chunked_prefill)
-        tokens = fmax(tokens, workload->requests.input.mean);
+        tokens = fmax(tokens, fmax(workload->requests.input.mean, workload->pad_to_tokens));
     double logits =
         model->encoder_only ? 0 : 4.0 * model->vocab * workload->settings.max_batch / tp;
     return tokens * wide_bytes(workload) * (4.0 * model->hidden + 3 * ffn / tp) + logits;

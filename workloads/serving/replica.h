@@ -69,7 +69,7 @@ typedef struct {
     int max_batch;
     double max_batch_tokens;
     Replica *replicas;
-    int *loads; /* by replica: the requests dealt to it that have not left */
+    int *loads; /* by replica: the requests dealt to it that have not left, weighted */
     int count;
     int turn;
 } Pool;
@@ -139,6 +139,8 @@ enum { SIGNAL_DEAL, SIGNAL_WAKE, SIGNAL_STAGE_INPUT, SIGNAL_HANDOVER, SIGNAL_KIN
 void dispatch_deal(Fleet *fleet);
 /* The earliest that a request not yet dealt could be ready at this replica. */
 double dispatch_horizon_s(const Replica *replica);
+/* Tells the router that `change` more of the replica's requests are in its queue. */
+void dispatch_count_waiting(Replica *replica, int change);
 void dispatch_complete(Replica *replica, Request *request);
 void dispatch_hand_over(Replica *replica, Request *request);
 /* Starts the KV transfers that a decode replica has room for. */

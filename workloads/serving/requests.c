@@ -145,6 +145,16 @@ static bool check_arrivals(Arena *arena, Source source, RequestPlan *plan, Error
     return true;
 }
 
+static bool check_size(Source source, const RequestPlan *plan, Error *err) {
+    const double most_output_tokens = 2e9;
+    double tokens = request_plan_count(plan, 0) * plan->output.mean;
+    return tokens <= most_output_tokens ||
+           BAD_SOURCE(err, source,
+                      "that is %.0f output tokens in all, and %.0f is the limit; lower count, "
+                      "duration or output_tokens",
+                      tokens, most_output_tokens);
+}
+
 bool request_plan_complete(Arena *arena, Source source, bool encoder, RequestPlan *plan,
                            Error *err) {
     if (!check_keys(arena, source, plan, err) ||
@@ -158,7 +168,7 @@ bool request_plan_complete(Arena *arena, Source source, bool encoder, RequestPla
                           "an encoder gives one result and generates nothing; set it to 1");
     if (plan->shared_prefix_tokens > plan->input.max)
         return BAD_SOURCE(err, source, "shared_prefix_tokens is part of input_tokens; lower it");
-    return check_arrivals(arena, source, plan, err);
+    return check_arrivals(arena, source, plan, err) && check_size(source, plan, err);
 }
 
 int request_plan_count(const RequestPlan *plan, double settle_s) {

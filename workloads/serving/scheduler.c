@@ -39,6 +39,7 @@ Request *scheduler_admit(Replica *replica, Lane *lane) {
         return NULL;
     }
     queue_pop(&replica->waiting);
+    dispatch_count_waiting(replica, -1);
     replica->admitted++;
     request->waited_s += now_s(replica) - request->ready_s;
     if (!preempted)
@@ -75,6 +76,7 @@ static bool preempt(Replica *replica, Lane *lane) {
         cache_release(replica, request, request->held_bytes);
         request->ready_s = now_s(replica);
         queue_push_front(&replica->waiting, request);
+        dispatch_count_waiting(replica, 1);
         replica->admitted--;
         replica->fleet->totals.preemptions++;
     }

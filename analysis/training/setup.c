@@ -94,6 +94,7 @@ bool training_set_up(const Trial *trial, TrainingSetup *out, cJSON *result, Erro
     *out = (TrainingSetup){.trial = trial,
                            .setting = {.domain_gpus = platform->domain_gpus,
                                        .rank_gpus = trial->rank_gpus,
+                                       .nics_per_node = platform->nics_per_node,
                                        .nic_bytes_per_s = queue_bytes_per_s(trial)}};
     if (!training_parse(trial->arena, trial->c->workload, &out->training, err) ||
         !training_layout(&out->training, trial->gpus, &out->layout, err) ||

@@ -59,6 +59,26 @@ static void parted_backward_passes_shrink_the_bubble(void **state) {
     assert_between(dualpipe / (1 - dualpipe) / (plain / (1 - plain)), 3.0 / 21, 6.0 / 21);
 }
 
+static double crowding_slowdown(Arena *arena, int tp, int nics) {
+    const char *job = arena_printf(arena, DENSE " --set platform.nics_per_node=%d", nics);
+    double seconds[2];
+    for (int i = 0; i < 2; i++)
+        seconds[i] = figure(
+            arena, job, 16,
+            arena_printf(arena,
+                         "global_batch=16 parallel.tp=%d parallel.zero=0 software=megatron-2021 "
+                         "software.hop_queue=0 software.split_node_traffic=%d",
+                         tp, 1 + 2 * i),
+            "breakdown_s.data_parallel");
+    return seconds[1] / seconds[0];
+}
+
+static void only_groups_that_split_a_node_crowd_its_nics(void **state) {
+    assert_close(crowding_slowdown(*state, 8, 8), 3, 0.02);
+    assert_close(crowding_slowdown(*state, 1, 8), 1, 1e-9);
+    assert_close(crowding_slowdown(*state, 8, 1), 1, 1e-9);
+}
+
 static void each_change_moves_its_own_figure(void **state) {
     static const struct {
         const char *job;
@@ -197,6 +217,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(the_bubble_is_what_dependencies_leave_idle),
         ARENA_TEST(parted_backward_passes_shrink_the_bubble),
+        ARENA_TEST(only_groups_that_split_a_node_crowd_its_nics),
         ARENA_TEST(each_change_moves_its_own_figure),
         ARENA_TEST(small_work_is_launch_bound),
         ARENA_TEST(a_slow_loader_sets_the_pace),

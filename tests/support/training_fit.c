@@ -20,6 +20,7 @@ const FittedKey fitted_keys[FITTED_KEY_COUNT] = {
     {"overlap_tp", false, NULL, 0.6, 0.1, 0.95, 0.3, 0, "megatron-core"},
     {"zero_efficiency", true, NULL, 0.95, 0.6, 1, 0.3, 0, "megatron-2021"},
     {"gradient_traffic", false, NULL, 1.2, 1, 4, 0.2, 0, "megatron-2021"},
+    {"split_node_traffic", false, NULL, 2, 1, 8, 0.5, 0, "megatron-2021"},
     {"sharded_traffic", false, NULL, 1, 1, 16, 5, 0, "megatron-2021"},
     {"sustained", true, NULL, 0.7, 0.5, 0.85, 0.15, 0, NULL, "hopper"},
     {"sustained", true, NULL, 0.65, 0.5, 0.8, 0.15, 0, NULL, "blackwell"},

@@ -7,7 +7,7 @@
 #include "analysis/runner.h"
 #include "tests/support/published_runs.h"
 
-enum { FITTED_KEY_COUNT = 16, PROFILE_COUNT = 8 };
+enum { FITTED_KEY_COUNT = 17, PROFILE_COUNT = 8 };
 
 typedef struct {
     const char *name;

@@ -34,9 +34,23 @@ double queued_hops(CollectiveKind kind, int domains) {
                                          : ring;
 }
 
-static double traffic_factor(const Training *training, CollectiveKind kind) {
-    if (training->parallel.zero == 3 && kind != COLLECTIVE_ALL_REDUCE) return training->software.sharded_traffic;
-    return training->software.gradient_traffic;
+/* A communicator picks its NICs knowing nothing of the others on its node, so groups that split a
+ * node can crowd onto the same ones. With one NIC there is no choice to get wrong. */
+static bool may_crowd_nics(const Traffic *traffic, Slot slot) {
+    const Lowering *lowering = traffic->lowering;
+    Group group =
+        lowering->job->groups.items[job_group_of(lowering->job, traffic->rank, (int)slot)];
+    return lowering->setting->nics_per_node > 1 &&
+           group.count <
+               group_domains(lowering, traffic->rank, slot) * lowering->setting->domain_gpus;
+}
+
+static double traffic_factor(const Traffic *traffic, CollectiveKind kind, Slot slot) {
+    const Training *training = traffic->lowering->training;
+    if (training->parallel.zero == 3 && kind != COLLECTIVE_ALL_REDUCE)
+        return training->software.sharded_traffic;
+    return training->software.gradient_traffic *
+           (may_crowd_nics(traffic, slot) ? training->software.split_node_traffic : 1);
 }
 
 /* nccl-tests time a collective on a quiet fabric with every rank in step. In a job, each node that
@@ -50,7 +64,8 @@ static void add_traffic(Traffic *traffic, CollectiveKind kind, Slot slot, double
     Collective collective = {.kind = kind, .slot = (int)slot, .bytes = bytes / traffic->buckets};
     if (kind == COLLECTIVE_ALL_REDUCE)
         collective.algorithm = software->all_reduce_algorithm;
-    if (hops > 0 && lowering->setting->nic_bytes_per_s > 0) collective.bytes *= traffic_factor(lowering->training, kind);
+    if (hops > 0 && lowering->setting->nic_bytes_per_s > 0)
+        collective.bytes *= traffic_factor(traffic, kind, slot);
     double queued = hops * fmin(software->hop_queue_bytes, collective.bytes);
     for (int i = 0; i < traffic->buckets; i++) {
         if (queued > 0 && lowering->setting->nic_bytes_per_s > 0)

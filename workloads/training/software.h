@@ -48,6 +48,7 @@ typedef struct {
     double attention_efficiency;
     double pointwise_traffic;
     double gradient_traffic;
+    double split_node_traffic;
     double sharded_traffic;
     double overlap_slowdown;
     double hop_queue_bytes;

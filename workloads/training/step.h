@@ -7,7 +7,8 @@
 /* What a step's shape depends on in the cluster. */
 typedef struct {
     Attention attention;
-    int domain_gpus;        /* GPUs that reach each other without a NIC */
+    int domain_gpus; /* GPUs that reach each other without a NIC */
+    int nics_per_node;
     const int *rank_gpus;   /* where each rank is */
     double nic_bytes_per_s; /* at which a rank drains a queue; 0 when nothing queues */
     /* By replica, or NULL for an even split: its sequences in a step, at least 1. */

@@ -10,18 +10,18 @@
 #include "analysis/scale/effects.h"
 #include "analysis/scale/measured.h"
 
-static const char *workload_name(const Case *c) {
+static const char *workload_name(Arena *arena, const Case *c) {
     const char *const paths[] = {"path", "model", "model.base"};
     const char *name = c->workload.file ? c->workload.file : "";
     for (size_t i = 0; i < COUNT_OF(paths) && !*name; i++)
         name = json_text(c->workload.json, paths[i]);
-    return *name ? name : "the workload";
+    return *name ? name : arena_printf(arena, "A %s job", case_kind_name(c));
 }
 
 static void add_question(const Study *study, cJSON *result) {
     const ScaleQuestion *question = study->question;
     const Case *c = &question->c;
-    cJSON_AddStringToObject(result, "workload", workload_name(c));
+    cJSON_AddStringToObject(result, "workload", workload_name(study->arena, c));
     if (c->platform.file)
         cJSON_AddStringToObject(result, "platform", c->platform.file);
     cJSON_AddStringToObject(result, "scaling", question->rule->name);
@@ -101,16 +101,15 @@ static void add_notes(const Study *study, cJSON *result) {
             result_warn(result, "%s", cJSON_GetStringValue(note));
         }
     }
+    bool fitted = strcmp(case_kind_name(&study->question->c), "training") == 0;
+    cJSON_AddStringToObject(result, "band_basis",
+                            fitted ? "ranges fitted to published scaling series"
+                                   : "ranges fitted to transformer training, and assumed here");
     cJSON *assumptions = cJSON_AddArrayToObject(result, "assumptions");
-    if (strcmp(case_kind_name(&study->question->c), "training") == 0)
-        json_append_text(
-            assumptions,
-            "The band's ranges are fitted to published scaling series: see docs/predictability.md");
-    else
-        json_append_text(assumptions, "The band rests on ranges that were fitted to transformer "
-                                      "training, and are assumed for this kind of workload.");
     cJSON_ArrayForEach (note, json_at(study->points[study->target].run, "assumptions")) {
-        json_append_text(assumptions, "%s", cJSON_GetStringValue(note));
+        /* A scaling result says nothing of the whole run's time or cost. */
+        if (!strstr(note->valuestring, "The whole run"))
+            json_append_text(assumptions, "%s", note->valuestring);
     }
 }
 

@@ -10,9 +10,16 @@
 enum { MAX_COLUMNS = 24, TERMINAL_DRIVERS = 3 };
 /* Chances below this are left to the page and the JSON. */
 static const double least_chance = 0.05;
+/* With this share of a step unexplained, the bottleneck is not known. */
+static const double notable_unexplained = 0.1;
 
 static double percent(const cJSON *json, const char *path) {
     return 100 * json_number(json, path);
+}
+
+/* A finite number of draws never makes a prediction certain. */
+static double percent_sure(const cJSON *json, const char *path) {
+    return fmin(percent(json, path), 99);
 }
 
 static const cJSON *last_of(const cJSON *list) {
@@ -69,8 +76,8 @@ static JsonList whole_curve(Arena *arena, const cJSON *result) {
 
 static const char *knee_text(Arena *arena, const cJSON *knee) {
     if (cJSON_IsNumber(json_at(knee, "gpus")))
-        return arena_printf(arena, "the knee is at %.0f GPUs", json_number(knee, "gpus"));
-    return "there is no knee in this range";
+        return arena_printf(arena, "with a knee at %.0f", json_number(knee, "gpus"));
+    return "with no knee in this range";
 }
 
 static void add_finding(const cJSON *result, Document *document) {
@@ -87,12 +94,11 @@ static void add_finding(const cJSON *result, Document *document) {
                          range_text(arena, metric, json_at(last, metric)));
         return;
     }
-    document_finding(document,
-                     "Expect %.0f%% efficiency on %.0f GPUs (%.0f%% to %.0f%%); %s, and the "
-                     "bottleneck is %s.",
-                     percent(last, "efficiency.mid"), json_number(last, "gpus"),
-                     percent(last, "efficiency.low"), percent(last, "efficiency.high"),
-                     knee_text(arena, json_at(result, "knee")), json_text(last, "bottleneck"));
+    document_finding(
+        document, "Expect %.0f%% efficiency on %.0f GPUs (%.0f%% to %.0f%%), %s; bottleneck: %s.",
+        percent(last, "efficiency.mid"), json_number(last, "gpus"), percent(last, "efficiency.low"),
+        percent(last, "efficiency.high"), knee_text(arena, json_at(result, "knee")),
+        json_text(last, "bottleneck"));
 }
 
 static Table *curve_table(const cJSON *result, bool wide, Document *document) {
@@ -136,7 +142,7 @@ static void add_curve_row(const cJSON *result, const cJSON *point, bool wide, Ar
     if (json_at(result, "points.0.mfu"))
         table_number(table, json_number(point, "mfu"), "%.0f%%", percent(point, "mfu"));
     table_number(table, json_number(point, "knee_probability"), first ? "-" : "%.0f%%",
-                 percent(point, "knee_probability"));
+                 percent_sure(point, "knee_probability"));
     table_text(table, "%s", json_text(point, "bottleneck"));
 }
 
@@ -149,17 +155,17 @@ static void add_curve(const cJSON *result, const JsonList *curve, Document *docu
 }
 
 static void add_knee(const cJSON *knee, Document *document) {
-    double in_range = percent(knee, "probability_in_range");
+    double in_range = percent_sure(knee, "probability_in_range");
     if (cJSON_IsNumber(json_at(knee, "gpus")))
-        document_fact(document, "Knee",
-                      "%.0f GPUs, from %s (%.0f%% there, %.0f%% somewhere in range); "
-                      "%.0f is still good",
-                      json_number(knee, "gpus"), json_text(knee, "cause"),
-                      percent(knee, "probability"), in_range, json_number(knee, "last_good_gpus"));
+        document_fact(
+            document, "Knee",
+            "%.0f GPUs (%.0f%% sure; %.0f%% that there is one), from %s; %.0f is still good",
+            json_number(knee, "gpus"), percent_sure(knee, "probability"), in_range,
+            json_text(knee, "cause"), json_number(knee, "last_good_gpus"));
     else
         document_fact(document, "Knee",
                       "none (%.0f%% sure): no doubling costs over 10%% of efficiency",
-                      percent(knee, "probability"));
+                      percent_sure(knee, "probability"));
 }
 
 static void add_bottleneck(const cJSON *last, Document *document) {
@@ -175,8 +181,16 @@ static void add_bottleneck(const cJSON *last, Document *document) {
                      arena_printf(arena, "%s (%.0f%%)", chance->string, 100 * chance->valuedouble));
     }
     double seconds = fmax(json_number(json_at(last, "breakdown_s"), name), 0);
+    double unexplained_s = json_number(last, "unexplained_s");
+    if (unexplained_s > notable_unexplained * json_number(last, "step_time_s.mid")) {
+        document_fact(document, "Bottleneck",
+                      "%s is a guess: no simulated cause explains %s of the step on %.0f GPUs",
+                      name, quantity_text(arena, QUANTITY_DURATION, unexplained_s),
+                      json_number(last, "gpus"));
+        return;
+    }
     document_fact(document, "Bottleneck", "%s (%.0f%% sure), %.0f%% of the step on %.0f GPUs%s%s",
-                  name, percent(chances, name),
+                  name, percent_sure(chances, name),
                   100 * seconds / json_number(last, "step_time_s.mid"), json_number(last, "gpus"),
                   others.length > 0 ? "; else " : "", text_chars(&others));
 }
@@ -222,10 +236,9 @@ static void add_layouts(const cJSON *result, const JsonList *curve, Document *do
         return;
     document_heading(document, "The fastest layout at each count");
     if (fixed)
-        document_paragraph(document,
-                           "With the workload's own layout %s, and efficiency ends at %.0f%%.",
-                           knee_text(arena, json_at(fixed, "knee")),
-                           percent(last_of(json_at(fixed, "points")), "efficiency.mid"));
+        document_paragraph(document, "The workload's own layout ends at %.0f%% efficiency, %s.",
+                           percent(last_of(json_at(fixed, "points")), "efficiency.mid"),
+                           knee_text(arena, json_at(fixed, "knee")));
     for (size_t i = 0; i < curve->count; i++) {
         const cJSON *point = curve->items[i];
         const char *flags = layout_text(arena, json_at(point, "set"));
@@ -286,15 +299,15 @@ static void add_assumed(const cJSON *result, Document *document) {
             lesser++;
     }
     if (lesser > 0)
-        add_item(&text, "; ",
-                 arena_printf(arena, "%d lesser range%s (--json)", lesser, lesser == 1 ? "" : "s"));
+        add_item(&text, "; ", arena_printf(arena, "%d more", lesser));
     if (text.length > 0)
         document_fact(document, "Assumed", "%s", text_chars(&text));
 }
 
 static void add_basis(const cJSON *result, Document *document) {
     Arena *arena = document_arena(document);
-    document_heading(document, "What the band rests on");
+    document_heading(document, "The band rests on %s (docs/predictability.md)",
+                     json_text(result, "band_basis"));
     const cJSON *item = NULL;
     int shown = 0;
     cJSON_ArrayForEach (item, json_at(result, "width_drivers")) {

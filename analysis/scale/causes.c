@@ -49,15 +49,19 @@ static void middle_of(const Study *study, Seconds *draws, Seconds middle) {
     }
 }
 
+/* What the work of one point would take at another if nothing were lost, as a ratio. */
+static double ideal_ratio(const Study *study, size_t from, size_t to) {
+    const StudyPoint *small = &study->points[from], *large = &study->points[to];
+    return large->work / small->work * small->gpus / large->gpus;
+}
+
 /* The cause whose GPU-seconds for the same work grew most. */
 static const char *largest_loss(const Study *study, size_t from, const Seconds before, size_t to,
                                 const Seconds after) {
-    const StudyPoint *small = &study->points[from], *large = &study->points[to];
-    double ideal_ratio = large->work / small->work * small->gpus / large->gpus;
-    const char *name = json_text(large->run, "bottleneck");
+    const char *name = json_text(study->points[to].run, "bottleneck");
     double most = least_loss * sum_of(after);
     for (int cause = 0; cause < CAUSE_COUNT; cause++) {
-        double lost = after[cause] - before[cause] * ideal_ratio;
+        double lost = after[cause] - before[cause] * ideal_ratio(study, from, to);
         if (lost > most) {
             most = lost;
             name = cause_names[cause];
@@ -66,59 +70,117 @@ static const char *largest_loss(const Study *study, size_t from, const Seconds b
     return name;
 }
 
-const char *cause_of_loss(const Study *study, size_t from, size_t to) {
-    if (study->curve.metrics[0].is_rate)
-        return json_text(study->points[to].run, "bottleneck");
-    Seconds before, after;
-    middle_of(study, breakdowns_at(study, from), before);
-    middle_of(study, breakdowns_at(study, to), after);
-    return largest_loss(study, from, before, to, after);
+/* A step at one count: what the simulations make of it, and the time that the band gives it. */
+typedef struct {
+    Seconds seconds;
+    double step_s;
+} Step;
+
+static void multiply(Seconds seconds, double factor) {
+    for (int cause = 0; cause < CAUSE_COUNT; cause++)
+        seconds[cause] *= factor;
 }
 
-static void add_probabilities(const Study *study, size_t point, Seconds *first, Seconds *here,
-                              cJSON *entry) {
-    size_t draws = study->ensemble.draw_count;
-    const char **names = ARENA_ARRAY(study->arena, const char *, draws);
-    for (size_t d = 0; d < draws; d++)
-        names[d] = largest_loss(study, study->first, first[d], point, here[d]);
-    cJSON *chances = cJSON_AddObjectToObject(entry, "bottleneck_probabilities");
-    for (int cause = 0; cause < CAUSE_COUNT; cause++) {
-        double count = 0;
-        for (size_t d = 0; d < draws; d++)
-            count += strcmp(names[d], cause_names[cause]) == 0;
-        if (count > 0)
-            cJSON_AddNumberToObject(chances, cause_names[cause], count / (double)draws);
-    }
+/* More GPUs change neither the work nor the schedule in any way that the simulator could miss. */
+static bool follows_from_layout(int cause) {
+    return cause == CAUSE_COMPUTE || cause == CAUSE_PIPELINE_BUBBLE ||
+           cause == CAUSE_STAGE_IMBALANCE;
+}
+
+/* Time that no simulation accounts for, such as a measured surprise, goes to the other causes in
+ * proportion to what each has lost since the first count. */
+static void charge_unexplained(const Seconds first, double ideal, double unexplained_s,
+                               Seconds here) {
+    Seconds lost = {0};
+    for (int cause = 0; cause < CAUSE_COUNT; cause++)
+        if (!follows_from_layout(cause))
+            lost[cause] = fmax(here[cause] - first[cause] * ideal, 0);
+    double total = sum_of(lost);
+    for (int cause = 0; cause < CAUSE_COUNT && total > 0; cause++)
+        here[cause] += lost[cause] * fmax(unexplained_s / total, -1);
 }
 
 /* The first count's step time already holds its slow GPUs (see Curve.anchor), so `straggler` shows
  * what the scenario and the added GPUs bring. */
-static void add_breakdown(const Study *study, size_t point, const Seconds first, Seconds here,
-                          cJSON *entry) {
-    const Response *anchor = &study->responses[study->first];
-    double included =
-        (first[CAUSE_STRAGGLER] - anchor->breakdown_s[CAUSE_STRAGGLER]) / sum_of(first);
+static void drop_included_stragglers(const Study *study, Seconds first, Seconds here) {
+    double nominal_s = study->responses[study->first].breakdown_s[CAUSE_STRAGGLER];
+    double included = (first[CAUSE_STRAGGLER] - nominal_s) / sum_of(first);
+    first[CAUSE_STRAGGLER] = nominal_s;
     here[CAUSE_STRAGGLER] = fmax(here[CAUSE_STRAGGLER] - included * sum_of(here), 0);
-    double stretch = ensemble_band(&study->ensemble, point, 0).mid / sum_of(here);
-    cJSON *breakdown = cJSON_AddObjectToObject(entry, "breakdown_s");
+}
+
+/* Makes both breakdowns sum to their step times, and returns the later's unexplained seconds. */
+static double reconcile(const Study *study, size_t point, Step *first, Step *here) {
+    drop_included_stragglers(study, first->seconds, here->seconds);
+    double level = first->step_s / sum_of(first->seconds);
+    multiply(first->seconds, level);
+    multiply(here->seconds, level);
+    double unexplained_s = here->step_s - sum_of(here->seconds);
+    charge_unexplained(first->seconds, ideal_ratio(study, study->first, point), unexplained_s,
+                       here->seconds);
+    multiply(here->seconds, here->step_s / sum_of(here->seconds));
+    return unexplained_s;
+}
+
+static Step middle_step(const Study *study, size_t point) {
+    Step step = {.step_s = ensemble_band(&study->ensemble, point, 0).mid};
+    middle_of(study, breakdowns_at(study, point), step.seconds);
+    return step;
+}
+
+static Step drawn_step(const Study *study, size_t draw, size_t point) {
+    Step step = {.step_s = exp(ensemble_log_cost(&study->ensemble, draw, point, 0))};
+    breakdown_of_draw(study, draw, point, step.seconds);
+    return step;
+}
+
+static Step reconciled_middle(const Study *study, size_t point) {
+    Step first = middle_step(study, study->first), here = middle_step(study, point);
+    reconcile(study, point, &first, &here);
+    return here;
+}
+
+static bool has_breakdown(const Study *study, size_t point) {
+    return !study->curve.metrics[0].is_rate && sum_of(study->responses[point].breakdown_s) > 0;
+}
+
+const char *cause_of_loss(const Study *study, size_t from, size_t to) {
+    if (!has_breakdown(study, to))
+        return json_text(study->points[to].run, "bottleneck");
+    Step before = reconciled_middle(study, from), after = reconciled_middle(study, to);
+    return largest_loss(study, from, before.seconds, to, after.seconds);
+}
+
+static void add_probabilities(const Study *study, size_t point, cJSON *entry) {
+    size_t draws = study->ensemble.draw_count;
+    double counts[CAUSE_COUNT] = {0};
+    for (size_t d = 0; d < draws; d++) {
+        Step first = drawn_step(study, d, study->first), here = drawn_step(study, d, point);
+        reconcile(study, point, &first, &here);
+        const char *name = largest_loss(study, study->first, first.seconds, point, here.seconds);
+        for (int cause = 0; cause < CAUSE_COUNT; cause++)
+            counts[cause] += strcmp(name, cause_names[cause]) == 0;
+    }
+    cJSON *chances = cJSON_AddObjectToObject(entry, "bottleneck_probabilities");
     for (int cause = 0; cause < CAUSE_COUNT; cause++)
-        if (here[cause] > 0 ||
-            json_at(json_at(study->points[point].run, "breakdown_s"), cause_names[cause]))
-            cJSON_AddNumberToObject(breakdown, cause_names[cause], here[cause] * stretch);
+        if (counts[cause] > 0)
+            cJSON_AddNumberToObject(chances, cause_names[cause], counts[cause] / (double)draws);
 }
 
 void scale_add_causes(const Study *study, size_t point, cJSON *entry) {
-    if (study->curve.metrics[0].is_rate || sum_of(study->responses[point].breakdown_s) <= 0) {
-        cJSON_AddStringToObject(entry, "bottleneck",
-                                json_text(study->points[point].run, "bottleneck"));
+    const cJSON *run = study->points[point].run;
+    if (!has_breakdown(study, point)) {
+        cJSON_AddStringToObject(entry, "bottleneck", json_text(run, "bottleneck"));
         return;
     }
-    Seconds *first = breakdowns_at(study, study->first), *here = breakdowns_at(study, point);
-    Seconds first_middle, middle;
-    middle_of(study, first, first_middle);
-    middle_of(study, here, middle);
+    Step first = middle_step(study, study->first), here = middle_step(study, point);
+    double unexplained_s = reconcile(study, point, &first, &here);
     cJSON_AddStringToObject(entry, "bottleneck",
-                            largest_loss(study, study->first, first_middle, point, middle));
-    add_probabilities(study, point, first, here, entry);
-    add_breakdown(study, point, first_middle, middle, entry);
+                            largest_loss(study, study->first, first.seconds, point, here.seconds));
+    add_probabilities(study, point, entry);
+    cJSON *breakdown = cJSON_AddObjectToObject(entry, "breakdown_s");
+    for (int cause = 0; cause < CAUSE_COUNT; cause++)
+        if (here.seconds[cause] > 0 || json_at(json_at(run, "breakdown_s"), cause_names[cause]))
+            cJSON_AddNumberToObject(breakdown, cause_names[cause], here.seconds[cause]);
+    cJSON_AddNumberToObject(entry, "unexplained_s", unexplained_s);
 }

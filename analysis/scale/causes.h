@@ -8,5 +8,6 @@
 const char *cause_of_loss(const Study *study, size_t from, size_t to);
 
 /* Adds "bottleneck" to a point and, where the run has a breakdown, "breakdown_s" (which sums to the
- * middle step time) and "bottleneck_probabilities". */
+ * middle step time), "unexplained_s" (the part of it that no simulation accounts for) and
+ * "bottleneck_probabilities". */
 void scale_add_causes(const Study *study, size_t point, cJSON *entry);

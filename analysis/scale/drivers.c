@@ -75,6 +75,12 @@ static const char *one_run_on(const Study *study, size_t point) {
                         gpus == 1 ? "" : "s");
 }
 
+/* The count before the last, unless it has been measured. */
+static size_t next_to_measure(const Study *study) {
+    size_t before = study->target > 0 ? study->target - 1 : 0;
+    return study->points[before].measured ? study->target : before;
+}
+
 static const char *cheapest_measurement(const Study *study, int driver) {
     Arena *arena = study->arena;
     const Response *target = &study->responses[study->target], *far = smallest_as_far(study);
@@ -93,7 +99,7 @@ static const char *cheapest_measurement(const Study *study, int driver) {
     case INPUT_SLOW_GPU:
         return "one matrix-product benchmark on each GPU";
     case DRIVER_MISSES:
-        return one_run_on(study, study->target > 0 ? study->target - 1 : 0);
+        return one_run_on(study, next_to_measure(study));
     default:
         return one_run_on(study, 0);
     }

@@ -13,17 +13,17 @@ static const double least_effect = 0.001;
 enum { LARGEST_CHECKED_GPUS = 4608 };
 
 static const char *const simulated_causes[CAUSE_COUNT] = {
-    [CAUSE_COMPUTE] = "kernel times",
-    [CAUSE_OPTIMIZER] = "the optimizer step",
-    [CAUSE_HOST] = "kernel launches",
-    [CAUSE_DATA_LOADER] = "the data loader",
+    [CAUSE_COMPUTE] = "kernels",
+    [CAUSE_OPTIMIZER] = "optimizer",
+    [CAUSE_HOST] = "launches",
+    [CAUSE_DATA_LOADER] = "data loader",
     [CAUSE_TENSOR_PARALLEL] = "tensor-parallel collectives",
     [CAUSE_CONTEXT_PARALLEL] = "context-parallel traffic",
     [CAUSE_EXPERT_PARALLEL] = "expert all-to-all",
     [CAUSE_DATA_PARALLEL] = "data-parallel collectives",
     [CAUSE_PIPELINE_TRANSFER] = "pipeline sends",
     [CAUSE_COMMUNICATION] = "recorded collectives",
-    [CAUSE_PIPELINE_BUBBLE] = "the pipeline bubble",
+    [CAUSE_PIPELINE_BUBBLE] = "pipeline bubble",
     [CAUSE_STAGE_IMBALANCE] = "uneven stages",
     [CAUSE_STRAGGLER] = "the scenario's slow GPUs",
 };
@@ -89,7 +89,7 @@ static void add_network_unknowns(const Study *study, cJSON *list) {
     if (study->responses[study->target].reach == REACH_NODE || !c->platform.json ||
         !platform_parse(study->arena, c->platform, &platform, &ignored))
         return;
-    json_append_text(list, "link flaps and misconfigured NICs");
+    json_append_text(list, "link flaps, misconfigured NICs");
     if (platform.transport == TRANSPORT_ROCE)
         json_append_text(list, "pause storms and congestion-control tuning");
     if (platform.transport == TRANSPORT_TCP)
@@ -108,10 +108,10 @@ static void add_unmodeled(const Study *study, cJSON *list) {
         return;
     }
     if (target->breakdown_s[CAUSE_DATA_LOADER] == 0)
-        json_append_text(list, "storage and data-loader stalls");
+        json_append_text(list, "storage stalls");
     if (target->breakdown_s[CAUSE_EXPERT_PARALLEL] > 0)
         json_append_text(list, "expert load that shifts as the router learns");
-    json_append_text(list, "garbage-collection, logging and checkpoint pauses");
+    json_append_text(list, "checkpoint and garbage-collection pauses");
     if (target->gpus > LARGEST_CHECKED_GPUS)
         json_append_text(list, "whatever first appears beyond %d GPUs, the largest run checked",
                          LARGEST_CHECKED_GPUS);

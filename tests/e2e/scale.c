@@ -27,6 +27,21 @@ static double sum_of(const cJSON *numbers, const char *path) {
     return sum;
 }
 
+/* In weak scaling, the cause whose seconds grew most. */
+static const char *grew_most(const cJSON *first, const cJSON *point) {
+    const cJSON *cause = NULL, *before = json_at(first, "breakdown_s");
+    const char *name = "";
+    double most = 0;
+    cJSON_ArrayForEach (cause, json_at(point, "breakdown_s")) {
+        double growth = cause->valuedouble - json_number(before, cause->string);
+        if (growth > most) {
+            most = growth;
+            name = cause->string;
+        }
+    }
+    return name;
+}
+
 static void the_result_is_consistent(void **state) {
     const cJSON *result = run_prerun_json(*state, FSDP "--weak --gpus 8,16,64"), *point = NULL;
     assert_int_equal(cJSON_GetArraySize(json_at(result, "points")), 3);
@@ -107,8 +122,21 @@ static void measurements_narrow_the_band_unless_they_surprise(void **state) {
     assert_true(cJSON_IsTrue(json_at(odd, "measured.1.surprise")));
     assert_contains(json_text(odd, "measured.1.likely_causes.0"), "network");
     assert_true(json_number(odd, "knee.gpus") == 16);
+    assert_string_equal(json_text(odd, "points.1.bottleneck"), "data_parallel");
+    assert_string_equal(grew_most(json_at(odd, "points.0"), json_at(odd, "points.1")),
+                        "data_parallel");
+    assert_close(json_number(odd, "points.1.unexplained_s"), on_16_s, 0.25);
     assert_true(relative_width(odd, "points.2.step_time_s") >
                 relative_width(before, "points.2.step_time_s"));
+}
+
+static void a_measured_count_is_not_asked_for_again(void **state) {
+    const char *rows = scratch_file(*state, "steps.csv", "gpus,step_time_s\n8,60\n");
+    ProgramRun run = run_prerun(
+        *state, FSDP "--weak --quick --gpus 8,16 --measured %s --set workload.train_tokens=1B",
+        rows);
+    assert_contains(run.out, "misses: pin it with one step on 16 GPUs");
+    assert_null(strstr(run.out, "The whole run"));
 }
 
 static void bad_measurements_are_refused(void **state) {
@@ -156,6 +184,7 @@ int main(void) {
         ARENA_TEST(counts_that_cannot_run_are_skipped),
         ARENA_TEST(a_tighter_tolerance_costs_more_benchmarks),
         ARENA_TEST(measurements_narrow_the_band_unless_they_surprise),
+        ARENA_TEST(a_measured_count_is_not_asked_for_again),
         ARENA_TEST(bad_measurements_are_refused),
         ARENA_TEST(the_output_does_not_depend_on_the_jobs),
         ARENA_TEST(a_better_layout_moves_the_knee),

@@ -1,6 +1,10 @@
 #include "reports/calibrate.h"
 
 #include <math.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "base/units.h"
 
 enum { TERMINAL_RESIDUALS = 12 };
 
@@ -24,6 +28,13 @@ static void add_parameters(const cJSON *result, Document *document) {
     }
 }
 
+/* A name carries its unit, as "ttft_s" does, or is that of a timed collective of some size. */
+static const char *value_text(Arena *arena, const char *name, double value) {
+    if (strstr(name, " of ") || (text_ends_with(name, "_s") && !text_ends_with(name, "_per_s")))
+        return quantity_text(arena, QUANTITY_DURATION, value);
+    return arena_printf(arena, "%.5g", value);
+}
+
 /* Every `stride`-th row, and the one that fits worst. */
 static void add_residuals(const cJSON *residuals, const char *name, int stride,
                           Document *document) {
@@ -45,8 +56,9 @@ static void add_residuals(const cJSON *residuals, const char *name, int stride,
         const char *const values[] = {"measured", "after"}, *const errors[] = {"error_before",
                                                                                "error_after"};
         for (size_t i = 0; i < COUNT_OF(values); i++)
-            table_number(table, json_number(residual, values[i]), "%.5g",
-                         json_number(residual, values[i]));
+            table_number(table, json_number(residual, values[i]), "%s",
+                         value_text(document_arena(document), json_text(residual, "name"),
+                                    json_number(residual, values[i])));
         for (size_t i = 0; i < COUNT_OF(errors); i++)
             table_number(table, json_number(residual, errors[i]), "%+.1f%%",
                          100 * json_number(residual, errors[i]));

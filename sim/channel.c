@@ -32,17 +32,20 @@ static void open_lanes(Channel *channel) {
     for (int i = 0; i < count; i++)
         largest = channel->groups[i].count > largest ? channel->groups[i].count : largest;
     int *gpus = ARENA_ARRAY(arena, int, largest);
-    Communicator **communicators = ARENA_ARRAY(arena, Communicator *, count);
     bool together = channel->in_step || traffic_is_even(channel->traffic);
+    LIST(Lane) lanes = {0};
     for (int i = 0; i < count; i++) {
-        communicators[i] = open_communicator(channel, channel->groups[i], gpus);
-        together &= communicator_shape(communicators[i]) == communicator_shape(communicators[0]);
+        Communicator *communicator = open_communicator(channel, channel->groups[i], gpus);
+        uint64_t shape = communicator_shape(communicator);
+        size_t lane = together ? 0 : lanes.count;
+        while (lane < lanes.count && lanes.items[lane].shape != shape)
+            lane++;
+        if (lane == lanes.count)
+            *LIST_PUSH(arena, &lanes) = (Lane){.shape = shape};
+        *LIST_PUSH(arena, &lanes.items[lane].communicators) = communicator;
     }
-    channel->lane_count = together ? 1 : count;
-    channel->lanes = ARENA_ARRAY(arena, Lane, channel->lane_count);
-    for (int i = 0; i < channel->lane_count; i++)
-        channel->lanes[i] =
-            (Lane){.communicators = communicators + i, .count = together ? count : 1};
+    channel->lanes = lanes.items;
+    channel->lane_count = (int)lanes.count;
 }
 
 static void catch_up(Channel *channel) {
@@ -58,9 +61,9 @@ static void catch_up(Channel *channel) {
 
 static bool load_links(const Lane *lane, Route *route, Router *router, LinkLoads *loads) {
     link_loads_clear(loads);
-    for (int i = 0; i < lane->count; i++)
-        if (!collective_route(lane->communicators[i], route->kind, route->pattern, router, loads,
-                              route->cut_gpus))
+    for (size_t i = 0; i < lane->communicators.count; i++)
+        if (!collective_route(lane->communicators.items[i], route->kind, route->pattern, router,
+                              loads, route->cut_gpus))
             return false;
     return true;
 }
@@ -117,7 +120,7 @@ static bool fill_quote(Channel *channel, Quote *quote) {
     for (int i = 0; i < channel->lane_count; i++) {
         LanePlan *lane = &quote->lanes[i];
         Error err;
-        if (!collective_plan(channel->lanes[i].communicators[0], quote->kind, quote->bytes,
+        if (!collective_plan(channel->lanes[i].communicators.items[0], quote->kind, quote->bytes,
                              quote->algorithm, &lane->plan, &err)) {
             channel->traffic->hooks.on_failure(channel->traffic->hooks.context, &err);
             return false;

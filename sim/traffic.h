@@ -14,8 +14,8 @@ typedef struct {
 
 /* Groups that move as one flow. */
 typedef struct {
-    Communicator **communicators;
-    int count;
+    uint64_t shape;
+    LIST(Communicator *) communicators;
     LIST(Route) routes;
 } Lane;
 

@@ -312,7 +312,7 @@ static void read_head(Reader *reader, Model *model) {
     }
 }
 
-/* DBRX and MPT keep some of their keys in sections. */
+/* DBRX and MPT keep some of their keys in sections, which have a model_type of their own. */
 static void copy_keys(Reader *reader, const cJSON *object) {
     const cJSON *item;
     cJSON_ArrayForEach (item, object) {
@@ -320,7 +320,7 @@ static void copy_keys(Reader *reader, const cJSON *object) {
             continue;
         if (!strcmp(item->string, "attn_config") || !strcmp(item->string, "ffn_config"))
             copy_keys(reader, item);
-        else
+        else if (object == reader->source.json || strcmp(item->string, "model_type") != 0)
             json_add_copy(reader->unread, item->string, item);
     }
 }

@@ -84,7 +84,7 @@ bool huggingface_key_is_harmless(const char *key) {
         "problem_type chunk_size_feed_forward ep_size model_size n_group norm_head scoring_func "
         "seq_aux router_jitter_noise alibi clip_qkv no_rope_layers transformers.js_config "
         "keys_to_ignore_at_inference output_attentions output_hidden_states output_router_logits";
-    return matches_word(names, key, true) ||
+    return key[0] == '_' || matches_word(names, key, true) ||
            (matches_word(parts, key, false) && !matches_word("gate _dim _size", key, false));
 }
 

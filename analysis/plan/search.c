@@ -201,6 +201,8 @@ bool search_layouts(const Runner *runner, Arena *arena, const Problem *problem,
         for (size_t i = first; i < out->tried.count; i++)
             learn(&state, &out->tried.items[i]);
         qsort(out->tried.items, out->tried.count, sizeof(Tried), by_pace);
+        if (pace(out->tried.items->candidate, out->tried.items->step_s) <= effort.enough_s)
+            break;
     }
     for (size_t i = 0; i < state.count; i++)
         out->open += could_beat(&state, i, 0);

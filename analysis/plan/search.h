@@ -17,6 +17,7 @@ typedef struct {
     size_t simulations; /* the most to spend */
     double work;        /* the most to spend, in transfers to simulate; 0 for no limit */
     size_t wave;        /* simulated at once; results must not depend on the number of cores */
+    double enough_s;    /* the search ends once a layout takes no longer for each sequence */
 } Effort;
 
 typedef struct {

@@ -76,6 +76,9 @@ static bool fits(Walk *walk, const Layout *layout, double *peak_bytes) {
 static void add_candidate(Walk *walk, const Layout *layout, double peak_bytes) {
     const Training *training = &walk->training;
     double bound_s = walk->first_only ? 0 : step_lower_bound_s(&walk->bounds, training, layout);
+    if (walk->space && walk->space->longest_sequence_s > 0 &&
+        bound_s > walk->space->longest_sequence_s * training->global_batch)
+        return;
     *LIST_PUSH(walk->arena, &walk->found.fitting) =
         (Candidate){.parallel = training->parallel,
                     .micro_batch = training->micro_batch,

@@ -54,8 +54,10 @@ static bool search_in_stages(const Runner *runner, Arena *arena, const Problem *
                              Candidates *candidates, Effort effort, Search *out, Error *err) {
     size_t screened = 0;
     if (problem->base.gpus > LARGE_JOB_GPUS && effort.work > 0) {
-        Effort screening = {effort.leaders, 2 * effort.simulations, 2 * effort.work,
-                            2 * effort.wave};
+        Effort screening = {.leaders = effort.leaders,
+                            .simulations = 2 * effort.simulations,
+                            .work = 2 * effort.work,
+                            .wave = 2 * effort.wave};
         if (!search_screen(runner, arena, problem, candidates, screening, &screened, err))
             return false;
         effort.simulations = 4 * effort.leaders;

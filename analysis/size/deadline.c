@@ -4,15 +4,6 @@
 #include "analysis/size/sizing.h"
 #include "base/units.h"
 
-static double least_train_s(const Sizing *sizing, const Candidates *candidates) {
-    double least = INFINITY;
-    for (size_t i = 0; i < candidates->fitting.count; i++) {
-        const Candidate *candidate = &candidates->fitting.items[i];
-        least = fmin(least, candidate->bound_s / candidate->global_batch);
-    }
-    return least * sizing->tokens / sizing->problem.training.seq_len;
-}
-
 /* Fewer servers than this would have to run above their peak rate. */
 static double servers_at_peak(const Sizing *sizing, double deadline_s) {
     const Problem *problem = &sizing->problem;
@@ -23,65 +14,95 @@ static double servers_at_peak(const Sizing *sizing, double deadline_s) {
            (deadline_s * peak * problem->platform.gpus_per_node);
 }
 
-/* The fastest found on one count; out->candidate stays NULL when every bound is too long. */
-static bool try_servers(Sizing *sizing, const Space *space, int servers, double longest_bound_s,
-                        Tried *out) {
-    static const Effort effort = {.leaders = 1, .simulations = 6, .work = 5e4, .wave = 2};
-    Space in_time = *space;
-    in_time.longest_sequence_s =
-        longest_bound_s * sizing->problem.training.seq_len / sizing->tokens;
-    Candidates all = space_candidates(sizing->arena, &sizing->problem, &in_time,
+typedef struct {
+    Sizing *sizing;
+    Space space;
+    double deadline_s;
+    bool *simulated; /* by count of servers */
+    /* The least of each that a simulation has shown. */
+    double train_s, server_s, time_over_bound;
+} Hunt;
+
+/* One that is in time, or else the fastest found; out->candidate stays NULL when every bound is too
+ * long. */
+static bool try_servers(Hunt *hunt, int servers, Tried *out) {
+    Sizing *sizing = hunt->sizing;
+    double sequence_s = hunt->deadline_s * sizing->problem.training.seq_len / sizing->tokens;
+    double stretch = isfinite(hunt->time_over_bound) ? 0.97 * hunt->time_over_bound : 1;
+    hunt->space.longest_sequence_s = sequence_s / fmax(stretch, 1);
+    Candidates all = space_candidates(sizing->arena, &sizing->problem, &hunt->space,
                                       servers * sizing->problem.platform.gpus_per_node);
+    Effort effort = {
+        .leaders = 1, .simulations = 6, .work = 5e4, .wave = 2, .enough_s = sequence_s};
     Search search;
-    *out = (Tried){0};
-    if (least_train_s(sizing, &all) > longest_bound_s)
+    if (all.fitting.count == 0)
         return true;
     if (!search_layouts(sizing->runner, sizing->arena, &sizing->problem, &all, effort, &search,
                         sizing->err))
         return false;
     *out = search.tried.items[0];
+    hunt->simulated[servers] = true;
+    hunt->train_s = fmin(hunt->train_s, sizing_train_s(out));
+    hunt->server_s = fmin(hunt->server_s, sizing_train_s(out) * servers);
+    hunt->time_over_bound = fmin(hunt->time_over_bound, out->step_s / out->candidate->bound_s);
     return true;
 }
 
-/* Counts go upwards. One is passed over when it would have to be 5% more efficient than the best
- * seen so far; that allowance runs out as misses add up, so that the search ends. */
-bool sizing_meet_deadline(Sizing *sizing, double deadline_s, cJSON *row) {
+/* Goes up to `most` servers, and sets *found at the first count that is in time. A count is passed
+ * over when it would have to be 5% more efficient than the best seen so far; that allowance runs
+ * out as misses add up, so that the search ends. */
+static bool climb(Hunt *hunt, int most, Tried *found) {
     enum { MAX_MISSES = 12 };
+    double least = servers_at_peak(hunt->sizing, hunt->deadline_s);
+    for (int servers = 1, misses = 0; servers <= most && misses < MAX_MISSES;
+         servers = sizing_next_servers(servers)) {
+        if (servers < least || hunt->simulated[servers] ||
+            (isfinite(hunt->server_s) && servers < 0.95 * hunt->server_s / hunt->deadline_s))
+            continue;
+        Tried tried = {0};
+        if (!try_servers(hunt, servers, &tried))
+            return false;
+        if (tried.candidate && sizing_train_s(&tried) <= hunt->deadline_s) {
+            *found = tried;
+            break;
+        }
+        if (tried.candidate && ++misses > MAX_MISSES / 2)
+            least = servers * pow(1.1, misses - MAX_MISSES / 2.0);
+    }
+    return true;
+}
+
+/* A count that suits the model badly makes the next ones look hopeless. So after each success the
+ * counts below it get another look, with what it has shown to be possible. */
+bool sizing_meet_deadline(Sizing *sizing, double deadline_s, cJSON *row) {
     Space space = sizing_mix(&sizing->problem, OFFLOAD_NONE);
     space.batch_slack = sizing->batch_is_given ? 0 : LOOSE_BATCH_SLACK;
-    double needed = servers_at_peak(sizing, deadline_s), server_s = INFINITY, fastest_s = INFINITY;
-    double tightest = INFINITY; /* the least that a simulation has exceeded its bound by */
-    int misses = 0;
-    cJSON_AddNumberToObject(row, "deadline_s", deadline_s);
-    for (int servers = 1; servers <= sizing_most_servers(sizing, &space) && misses < MAX_MISSES;
-         servers = sizing_next_servers(servers)) {
-        Tried tried = {0};
-        double longest_bound_s = deadline_s / (isfinite(tightest) ? fmax(0.98 * tightest, 1) : 1);
-        if (servers >= needed && !try_servers(sizing, &space, servers, longest_bound_s, &tried))
+    int most = sizing_most_servers(sizing, &space);
+    Hunt hunt = {sizing,   space,    deadline_s, ARENA_ARRAY(sizing->arena, bool, most + 1),
+                 INFINITY, INFINITY, INFINITY};
+    Tried best = {0};
+    for (const Candidate *before = NULL;; before = best.candidate) {
+        if (!climb(&hunt, most, &best))
             return false;
-        if (!tried.candidate)
-            continue;
-        if (sizing_train_s(&tried) <= deadline_s) {
-            sizing_describe_run(sizing, &tried, row);
-            return true;
-        }
-        tightest = fmin(tightest, tried.step_s / tried.candidate->bound_s);
-        fastest_s = fmin(fastest_s, sizing_train_s(&tried));
-        server_s = fmin(server_s, sizing_train_s(&tried) * servers);
-        needed = 0.95 * server_s / deadline_s;
-        if (++misses > MAX_MISSES / 2)
-            needed = fmax(needed, servers * pow(1.1, misses - MAX_MISSES / 2.0));
+        if (best.candidate == before)
+            break;
+        most = sizing_servers(sizing, best.candidate->layout.gpus) - 1;
+    }
+    cJSON_AddNumberToObject(row, "deadline_s", deadline_s);
+    if (best.candidate) {
+        sizing_describe_run(sizing, &best, row);
+        return true;
     }
     const char *nearest =
-        isfinite(fastest_s)
+        isfinite(hunt.train_s)
             ? arena_printf(sizing->arena, "; the nearest takes %s",
-                           quantity_text(sizing->arena, QUANTITY_DURATION, fastest_s))
+                           quantity_text(sizing->arena, QUANTITY_DURATION, hunt.train_s))
             : "";
     sizing_describe_absent(
         arena_printf(sizing->arena,
                      "no count of up to %d servers was found to meet it at this global "
                      "batch%s. Raise the batch, or allow more time",
-                     sizing_most_servers(sizing, &space), nearest),
+                     most, nearest),
         row);
     return true;
 }

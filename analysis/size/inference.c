@@ -1,6 +1,7 @@
 /* For each precision and each of a few replica layouts, a probe looks for the fewest replicas that
- * carry the load: from what memory demands, it doubles and then halves. A round has one simulation
- * for each precision, whose probes take turns, so that each is bounded by what the last one found.
+ * carry the load: from what memory and capacity demand, it takes growing steps and then halves. A
+ * round has one simulation for each precision, whose probes take turns, so that each is bounded by
+ * what the last one found.
  */
 #include <math.h>
 
@@ -10,6 +11,10 @@
 #include "analysis/size/question.h"
 
 enum { MAX_GPUS = 1 << 14, MAX_REPLICA_GPUS = 512, PRECISIONS = 5 };
+/* Under a request rate the answer is usually just past what capacity demands; and there a larger
+ * fleet may miss a target that a smaller one met, so long steps could pass the answer by. */
+static const double first_growth = 0.025;
+static const double idle_rate_per_s = 1e-4;
 
 typedef struct {
     Precision precision;
@@ -25,9 +30,10 @@ typedef struct {
     cJSON *set;
     bool checks_idle; /* whether a lone request meets the targets is still to be seen */
     bool abandoned;
-    int least;  /* no fewer replicas can do */
-    int failed; /* the most that were simulated and failed */
-    int passed; /* 0 for none yet */
+    int least;     /* no fewer replicas can do */
+    int failed;    /* the most that were simulated and failed */
+    int passed;    /* 0 for none yet */
+    double growth; /* the share of `failed` by which the next fleet is larger */
     const cJSON *run;
 } Probe;
 
@@ -70,8 +76,11 @@ static void add_probes(Sizing *sizing, Format *format) {
         replica_set(set, "workload.parallel", layout);
         double held = fmin(replica.requests, (double)workload->settings.max_batch * layout.pp);
         *LIST_PUSH(sizing->arena, &sizing->probes) =
-            (Probe){format, replica, set,
+            (Probe){format,
+                    replica,
+                    set,
                     .checks_idle = targets->ttft_s > 0 || targets->itl_s > 0 || targets->e2e_s > 0,
+                    .growth = workload->requests.rate_per_s > 0 ? first_growth : 1,
                     .least = (int)ceil(resident_requests(&workload->requests) / held)};
     }
     format->reason = last_tp == 0 ? "the weights and one request fit in no layout"
@@ -88,19 +97,27 @@ static int next_count(const Sizing *sizing, const Probe *probe) {
         return 0;
     if (probe->passed > 0)
         return (int)fmin(floor((low + probe->passed - 1) / 2.0), most);
+    if (best > 0) /* if the largest fleet that would be a gain fails, the others do */
+        return most;
     /* With a replica for every request, more of them are not the cure. */
     int concurrency = probe->format->workload.requests.concurrency;
     if (concurrency > 0 && probe->failed >= concurrency)
         return 0;
-    return (int)fmin(fmax(low, 2 * probe->failed), most);
+    return (int)fmin(fmax(low, floor((1 + probe->growth) * probe->failed)), most);
 }
 
 static bool probe_case(Sizing *sizing, const Probe *probe, int replicas, Case *out) {
     cJSON *set = json_clone(sizing->arena, probe->set);
     if (probe->checks_idle) {
-        set_absent(set, "workload.requests.rate_per_s");
+        /* An open load, however light, reports the replica's capacity too. */
+        const RequestPlan *load = &probe->format->workload.requests;
+        if (load->rate_per_s > 0 && !load->trace_path) {
+            set_number(set, "workload.requests.rate_per_s", idle_rate_per_s);
+        } else {
+            set_absent(set, "workload.requests.rate_per_s");
+            set_number(set, "workload.requests.concurrency", 1);
+        }
         set_absent(set, "workload.requests.duration");
-        set_number(set, "workload.requests.concurrency", 1);
         set_number(set, "workload.requests.count", 4);
     }
     if (!case_with(sizing->arena, &sizing->base, set, out, sizing->err))
@@ -114,16 +131,19 @@ static void note_outcome(Probe *probe, int replicas, CaseResult result) {
     Format *format = probe->format;
     if (!result.json)
         format->reason = result.message;
+    /* A fleet says how much it can take; another takes little more for each replica. */
+    double fleets =
+        format->workload.requests.rate_per_s / json_number(result.json, "capacity_requests_per_s");
+    if (isfinite(fleets))
+        probe->least =
+            (int)fmin(fmax(probe->least, ceil(0.97 * fleets * (probe->checks_idle ? 1 : replicas))),
+                      MAX_GPUS + 1);
     if (!result.json || probe->checks_idle) {
         probe->abandoned = !good;
         probe->checks_idle = false;
     } else if (!good) {
         probe->failed = replicas;
-        /* An overloaded fleet says how much it can take; a larger one takes little more apiece. */
-        double fleets = format->workload.requests.rate_per_s /
-                        json_number(result.json, "capacity_requests_per_s");
-        if (isfinite(fleets))
-            probe->least = (int)fmin(fmax(probe->least, 0.9 * fleets * replicas), MAX_GPUS + 1);
+        probe->growth = fmin(2 * probe->growth, 1);
     } else {
         probe->passed = replicas;
         probe->run = result.json;
@@ -184,6 +204,21 @@ static const Probe *best_probe(const Sizing *sizing, const Format *format) {
             best = probe;
     }
     return best;
+}
+
+/* The first precision's warnings stand for all; another's are named, where they differ. */
+static void adopt_warnings(const Probe *probe, bool is_first, cJSON *result) {
+    const cJSON *warning, *known;
+    cJSON_ArrayForEach (warning, json_at(probe->run, "warnings")) {
+        bool is_known = false;
+        cJSON_ArrayForEach (known, json_at(result, "warnings"))
+            is_known |= cJSON_Compare(known, warning, true);
+        if (is_first && !is_known)
+            result_warn(result, "%s", warning->valuestring);
+        else if (!is_known)
+            result_warn(result, "In %s: %s", precision_names[probe->format->precision],
+                        warning->valuestring);
+    }
 }
 
 static void describe_fleet(const Sizing *sizing, const Format *format) {
@@ -285,5 +320,8 @@ bool size_inference(const Runner *runner, Arena *arena, const Case *c, cJSON *re
                      "accuracy, which is not modelled.",
                      workload->software.name, precision_names[workload->kv_precision]);
     size_describe_question(arena, &sizing.base, &workload->model, &sizing.platform, result);
+    for (int i = 0; i < PRECISIONS; i++)
+        if (formats[i].best_gpus > 0)
+            adopt_warnings(best_probe(&sizing, &formats[i]), i == 0, result);
     return true;
 }

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/plan.h"
 #include "analysis/size/question.h"
 
 enum { MAX_GPUS = 1 << 17 };
@@ -64,7 +65,9 @@ void sizing_describe_run(const Sizing *sizing, const Tried *tried, cJSON *row) {
     json_add_copy(row, "cost_usd", json_at(run, "train.cost_usd"));
     json_add_copy(row, "step_time_s", json_at(run, "step_time_s"));
     json_add_copy(row, "mfu", json_at(run, "mfu"));
-    cJSON_AddStringToObject(row, "layout", candidate_name(sizing->arena, candidate));
+    bool tight = candidate->peak_bytes > sizing->problem.capacity_bytes * (1 - LOW_HEADROOM);
+    json_add_text(row, "layout", "%s%s", candidate_name(sizing->arena, candidate),
+                  tight ? " (almost no memory to spare)" : "");
     json_add_copy(row, "set", tried->set);
 }
 

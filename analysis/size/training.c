@@ -174,14 +174,18 @@ static bool queue_technique(Sizing *sizing, Technique *technique, Batch *batch, 
     return true;
 }
 
-/* A mix may use whatever another technique found on the same GPUs. */
-static const Tried *fastest(const Batch *batch, Pending pending, const Space *space, bool is_mix) {
+/* A mix may use whatever another technique found on the same GPUs, if it leaves as much room. */
+static const Tried *fastest(const Sizing *sizing, const Batch *batch, Pending pending,
+                            const Space *space, bool is_mix) {
     const Tried *best = &batch->items[pending.first];
+    double roomy_bytes = sizing->problem.capacity_bytes * (1 - LOW_HEADROOM);
+    double most_bytes = best->candidate->peak_bytes > roomy_bytes ? INFINITY : roomy_bytes;
     for (size_t i = 0; i < batch->count; i++) {
         const Tried *other = &batch->items[i];
         bool own = i >= pending.first && i < pending.first + pending.count;
         bool allowed = is_mix && other->c.gpus == best->c.gpus &&
                        other->candidate->precision == best->candidate->precision &&
+                       other->candidate->peak_bytes <= most_bytes &&
                        other->candidate->offload <= space->max_offload;
         if ((own || allowed) && sizing_train_s(other) < sizing_train_s(best))
             best = other;
@@ -205,7 +209,8 @@ static bool size_techniques(Sizing *sizing, cJSON *result) {
     for (size_t i = 0; i < count; i++) {
         if (pending[i].count == 0)
             continue;
-        const Tried *best = fastest(&batch, pending[i], &techniques[i].space, i >= count - 2);
+        const Tried *best =
+            fastest(sizing, &batch, pending[i], &techniques[i].space, i >= count - 2);
         if (best->result.status == STATUS_BAD_INPUT)
             return BAD_INPUT(sizing->err, NULL, NULL, "%s", best->result.message);
         sizing_describe_run(sizing, best, pending[i].row);

@@ -20,6 +20,9 @@ static void report_plain_step(const cJSON *result, Document *document) {
     document_finding(document, "A step takes %s; the bottleneck is %s.",
                      quantity_text(arena, QUANTITY_DURATION, json_number(result, "step_time_s")),
                      cause_label(arena, json_text(result, "bottleneck")));
+    if (json_at(result, "samples_per_s"))
+        document_fact(document, "Throughput", "%s samples/s",
+                      quantity_text(arena, QUANTITY_COUNT, json_number(result, "samples_per_s")));
 }
 
 static void report(const cJSON *result, Document *document) {

@@ -11,6 +11,8 @@ int main(void) {
         {"size --model llama3-8b --platform dgx-h100", 2},
         {"size --model llama3-70b --platform dgx-h100", 2},
         {"size --model gpt3-175b --platform dgx-a100 --global-batch 1536", 2},
+        {"size --model gpt3-175b --platform dgx-a100 --global-batch 1536 --deadline 30d", 2},
+        {"size --model llama3-8b --platform dgx-h100 --inference --rate 200 --ttft 500ms", 2},
         {"size --model llama3-405b --platform dgx-h100", 2},
         {"size --model deepseek-v3 --platform dgx-h100", 2},
         {"size --model llama3-70b --platform dgx-h100 --inference --concurrency 256 --itl 30ms", 2},

@@ -110,6 +110,26 @@ static void an_inference_fleet_meets_its_target_and_one_replica_fewer_does_not(v
     assert_true(cJSON_IsNull(json_at(technique(result, "bf16"), "gpus")));
 }
 
+static void a_request_rate_gets_no_replica_more_than_it_needs(void **state) {
+    const cJSON *result = run_prerun_json(
+        *state,
+        "size --model llama3-8b --platform dgx-a100 --inference --rate 40 --output-tokens 8 "
+        "--ttft 1s --set workload.requests.count=300");
+    const cJSON *row = technique(result, "bf16");
+    double gpus = json_number(row, "gpus"), replicas = json_number(row, "replicas");
+    assert_true(replicas > 1);
+    const char *fewer = run_line(*state, result, row, gpus - gpus / replicas);
+    assert_true(cJSON_IsFalse(json_at(run_prerun_json(*state, "%s", fewer), "meets_targets")));
+    assert_contains(json_print(*state, json_at(result, "warnings"), false), "no fp4 arithmetic");
+}
+
+static void a_mix_does_not_borrow_a_layout_at_the_edge_of_memory(void **state) {
+    const cJSON *result = run_prerun_json(
+        *state, "size --model llama3-8b --platform dgx-h100 --seq-len 8192 --global-batch 256");
+    assert_true(json_number(technique(result, "best mix"), "peak_bytes") <=
+                0.97 * json_number(result, "server.memory_bytes"));
+}
+
 static void questions_that_make_no_sense_are_bad_input(void **state) {
     static const char *const cases[][2] = {
         {"--platform dgx-h100", "--model"},
@@ -134,6 +154,8 @@ int main(void) {
         ARENA_TEST(offloading_needs_host_memory),
         ARENA_TEST(inference_needs_fewer_gpus_at_lower_precision),
         ARENA_TEST(an_inference_fleet_meets_its_target_and_one_replica_fewer_does_not),
+        ARENA_TEST(a_request_rate_gets_no_replica_more_than_it_needs),
+        ARENA_TEST(a_mix_does_not_borrow_a_layout_at_the_edge_of_memory),
         ARENA_TEST(questions_that_make_no_sense_are_bad_input),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -147,7 +147,9 @@ static void what_a_config_leaves_to_its_code_is_not_guessed(void **state) {
 
     Model gated = parsed(*state, config(*state, "bitnet", squared));
     assert_close(model_parameters(&gated), 8030261248, 1e-12);
-    Model mpt = parsed(*state, config(*state, "mpt", "\"ffn_config\": {\"ffn_type\": \"mptglu\"}"));
+    Model mpt =
+        parsed(*state, config(*state, "mpt",
+                              "\"ffn_config\": {\"ffn_type\": \"mptglu\", \"model_type\": \"\"}"));
     assert_true(mpt.gated_mlp);
     Model reward = parsed(
         *state, config(*state, "llama", "\"architectures\": [\"LlamaForSequenceClassification\"]"));

@@ -68,6 +68,10 @@ static void warn_of_oddities(const TrainingSetup *setup, cJSON *result) {
     if (model->max_context && training->seq_len > model->max_context)
         result_warn(result, "seq_len %d is past the %d tokens that %s was built for",
                     training->seq_len, model->max_context, model->name);
+    bool names_version = training->attention >= ATTENTION_FLASH_2;
+    if (names_version && setup->setting.attention == ATTENTION_SDPA)
+        result_warn(result,
+                    "FlashAttention has no 32-bit kernels, so attention is simulated as sdpa");
     if (training->parallel.tp > setup->setting.domain_gpus)
         result_warn(result,
                     "tp %d is wider than the %d GPUs that share fast links, so every layer "

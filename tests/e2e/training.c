@@ -175,6 +175,15 @@ static void what_is_said_to_fit_does(void **state) {
                      0);
 }
 
+static void flash_attention_gives_way_to_sdpa_in_32_bits(void **state) {
+    double sdpa_s = figure(*state, DENSE, 8, "precision=tf32 attention=sdpa", "step_time_s");
+    assert_close(figure(*state, DENSE, 8, "precision=tf32 attention=flash", "step_time_s"), sdpa_s,
+                 1e-9);
+    const cJSON *named = run_with(*state, DENSE, 8, "precision=tf32 attention=flash-3");
+    assert_close(json_number(named, "step_time_s"), sdpa_s, 1e-9);
+    assert_contains(json_print(*state, json_at(named, "warnings"), false), "no 32-bit kernels");
+}
+
 static void the_older_card_limits_precision_and_attention(void **state) {
     const char *job = "run examples/fine-tune.json --platform examples/workstation.json --gpus 3";
     ProgramRun bf16 = run_prerun(*state, "%s --set workload.precision=bf16", job);
@@ -223,6 +232,7 @@ int main(void) {
         ARENA_TEST(a_slow_loader_sets_the_pace),
         ARENA_TEST(phases_and_memory_add_up),
         ARENA_TEST(what_is_said_to_fit_does),
+        ARENA_TEST(flash_attention_gives_way_to_sdpa_in_32_bits),
         ARENA_TEST(the_older_card_limits_precision_and_attention),
         ARENA_TEST(mixed_devices_give_3r_evenly_and_2_plus_r_weighted),
     };

@@ -135,6 +135,8 @@ bool training_parse(Arena *arena, Source source, Training *out, Error *err) {
 
 Attention training_attention(const Training *training, const Device *device) {
     Attention best = attention_resolve(device, training->attention);
+    if (best >= ATTENTION_FLASH_2 && precision_bytes(training->precision) > 2)
+        return ATTENTION_SDPA; /* FlashAttention has no 32-bit kernels */
     bool stack_is_older = training->software.flash_attention == 2 && best > ATTENTION_FLASH_2;
     return training->attention == ATTENTION_FLASH && stack_is_older ? ATTENTION_FLASH_2 : best;
 }

@@ -148,7 +148,7 @@ static void add_curve(const LoadCurve *curve, cJSON *result) {
 static void start_result(const ServingStudy *study, cJSON *result) {
     const Case *c = &study->question->scale.c;
     cJSON_AddStringToObject(result, "workload",
-                            c->workload.file ? c->workload.file : "the workload");
+                            c->workload.file ? c->workload.file : "A serving job");
     cJSON_AddStringToObject(result, "platform",
                             c->platform.file ? c->platform.file : "the platform");
     cJSON_AddStringToObject(result, "scaling", "load");

@@ -67,8 +67,11 @@ static void live_one_run(History *history, Random *random) {
 
 Goodput goodput_simulate(const Failures *failures, int nodes, double interval_s, uint64_t seed) {
     double between_s = mean_time_between_failures_s(failures, nodes);
-    History history = {.failures = failures, .interval_s = interval_s, .between_s = between_s,
-                       .end_s = fmin(failures->run_s, FAILURES_SAMPLED * between_s), .arena = arena_new()};
+    History history = {.failures = failures,
+                       .interval_s = interval_s,
+                       .between_s = between_s,
+                       .end_s = fmin(failures->run_s, FAILURES_SAMPLED * between_s),
+                       .arena = arena_new()};
     int runs = (int)fmin(MOST_RUNS, ceil(FAILURES_SAMPLED * between_s / history.end_s));
     for (int run = 0; run < runs; run++)
         live_one_run(&history, &(Random){.seed = random_mix(seed, run)});
@@ -90,7 +93,8 @@ static double in_whole_steps_s(double seconds, double step_s) {
 /* Goodput has one peak, so the search narrows on it. Every trial meets the same failures. */
 double goodput_best_interval_s(const Failures *failures, int nodes, double step_s, uint64_t seed) {
     double low = log(step_s);
-    double high = log(fmax(step_s, fmin(failures->run_s, 4 * mean_time_between_failures_s(failures, nodes))));
+    double high =
+        log(fmax(step_s, fmin(failures->run_s, 4 * mean_time_between_failures_s(failures, nodes))));
     while (high - low > 0.05) {
         double third = (high - low) / 3;
         double shorter = goodput_simulate(failures, nodes, exp(low + third), seed).goodput;
@@ -119,7 +123,8 @@ void goodput_describe(const Failures *failures, int nodes, uint64_t seed, cJSON 
     cJSON_AddNumberToObject(details, "restart_time_s", failures->restart_s);
     cJSON_AddNumberToObject(details, "checkpoint_interval_s", interval_s);
     cJSON_AddNumberToObject(details, "best_checkpoint_interval_s", best_s);
-    cJSON_AddNumberToObject(details, "best_goodput", goodput_simulate(failures, nodes, best_s, seed).goodput);
+    cJSON_AddNumberToObject(details, "best_goodput",
+                            goodput_simulate(failures, nodes, best_s, seed).goodput);
     cJSON *lost = cJSON_AddObjectToObject(details, "lost_share");
     cJSON_AddNumberToObject(lost, "checkpoints", run.checkpoint_share);
     cJSON_AddNumberToObject(lost, "lost_work", run.lost_work_share);

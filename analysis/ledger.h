@@ -27,5 +27,6 @@ bool ledger_begin_batch(Ledger *ledger, const uint64_t *digests, size_t count, E
 const char *ledger_find(const Ledger *ledger, uint64_t digest);
 bool ledger_wants(const Ledger *ledger, size_t index, size_t batch_size);
 /* Any process forked from the ledger's may call it. */
-bool ledger_record(const Ledger *ledger, Arena *arena, uint64_t digest, const char *entry, Error *err);
+bool ledger_record(const Ledger *ledger, Arena *arena, uint64_t digest, const char *entry,
+                   Error *err);
 bool ledger_end_batch(Ledger *ledger, size_t batch_size, Error *err);

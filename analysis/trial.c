@@ -4,7 +4,8 @@
 
 const Device *trial_device(const Trial *trial, int rank) {
     const Platform *platform = trial->platform;
-    return platform ? &platform->devices[platform_device_index(platform, trial->rank_gpus[rank])] : NULL;
+    return platform ? &platform->devices[platform_device_index(platform, trial->rank_gpus[rank])]
+                    : NULL;
 }
 
 static Setup setup_for(const Trial *trial, const Job *job) {
@@ -18,11 +19,13 @@ static Setup setup_for(const Trial *trial, const Job *job) {
                    .detail_rank = trial->c->detail_rank};
 }
 
-bool trial_simulate(const Trial *trial, const Job *job, bool with_spans, Outcome *outcome, Error *err) {
+bool trial_simulate(const Trial *trial, const Job *job, bool with_spans, Outcome *outcome,
+                    Error *err) {
     Setup setup = setup_for(trial, job);
     setup.with_spans = with_spans || trial->c->timeline;
     setup.watch_links = !trial->c->skip_blame;
-    return simulate_with_blame(trial->arena, &setup, !trial->c->skip_blame && !job->driver, outcome, err);
+    return simulate_with_blame(trial->arena, &setup, !trial->c->skip_blame && !job->driver, outcome,
+                               err);
 }
 
 bool trial_simulate_nominal(const Trial *trial, const Job *job, Outcome *outcome, Error *err) {

@@ -84,8 +84,9 @@ static bool check_scenario(const Trial *trial, Error *err) {
                               source_item(arena, stragglers, (int)i), err);
     if (!trial->platform) {
         bool needs_fabric = scenario_loads_network(scenario) || scenario->background_load > 0 ||
-                            scenario->placement != PLACEMENT_PACKED || scenario->nodes || scenario->routing >= 0 ||
-                            scenario->power_cap_w > 0 || scenario->congestion.queueing_delay_s > 0;
+                            scenario->placement != PLACEMENT_PACKED || scenario->nodes ||
+                            scenario->routing >= 0 || scenario->power_cap_w > 0 ||
+                            scenario->congestion.queueing_delay_s > 0;
         return !needs_fabric || BAD_SOURCE(err, scenario->source,
                                            "its keys about the network, placement "
                                            "or power need a cluster to act on; add --platform");

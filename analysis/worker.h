@@ -19,9 +19,11 @@ typedef struct {
     Map workloads;
 } PreparedInputs;
 
-bool case_prepare(Arena *arena, PreparedInputs *inputs, const Case *c, PreparedCase *out, Error *err);
+bool case_prepare(Arena *arena, PreparedInputs *inputs, const Case *c, PreparedCase *out,
+                  Error *err);
 
 /* Simulates it on its loaded fabric, which is NULL when it has no platform. */
-bool case_work(Arena *arena, const PreparedCase *prepared, const Fabric *fabric, cJSON **result, Error *err);
+bool case_work(Arena *arena, const PreparedCase *prepared, const Fabric *fabric, cJSON **result,
+               Error *err);
 
 uint64_t source_digest(Arena *arena, uint64_t key, Source source);

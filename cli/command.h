@@ -40,10 +40,10 @@ typedef struct {
 
 struct Command {
     const char *name;
-    int position; /* in the help */
+    int position;      /* in the help */
     const char *usage; /* what follows `prerun NAME` */
     const char *summary;
-    const char *example; /* a whole command line, which the tests run */
+    const char *example;              /* a whole command line, which the tests run */
     int min_arguments, max_arguments; /* a maximum below 0 means any number */
     unsigned shared_flags;
     const Flag *flags; /* ends with an empty row; one named like a shared flag replaces it */
@@ -62,7 +62,8 @@ extern const Command *const commands[]; /* NULL-terminated */
 const Command *command_named(const char *name);
 /* The commands in the order of the help, NULL-terminated. */
 const Command **commands_in_order(Arena *arena);
-/* All that the command takes: its own, the shared ones and those for output; ends as `flags` does. */
+/* All that the command takes: its own, the shared ones and those for output; ends as `flags` does.
+ */
 const Flag *command_flags(Arena *arena, const Command *command);
 
 /* Reads the words that follow `prerun` on a command line, the command's name first. */

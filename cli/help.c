@@ -7,8 +7,10 @@
 const char *command_usage(Arena *arena, const Command *command) {
     const char *usage = command->usage ? command->usage : "";
     size_t length = strlen(command->name);
-    bool named = strncmp(usage, command->name, length) == 0 && (usage[length] == ' ' || !usage[length]);
-    return text_trimmed(arena, arena_printf(arena, "prerun %s %s", command->name, usage + (named ? length : 0)));
+    bool named =
+        strncmp(usage, command->name, length) == 0 && (usage[length] == ' ' || !usage[length]);
+    return text_trimmed(
+        arena, arena_printf(arena, "prerun %s %s", command->name, usage + (named ? length : 0)));
 }
 
 const char *flag_usage(Arena *arena, const Flag *flag) {
@@ -17,7 +19,8 @@ const char *flag_usage(Arena *arena, const Flag *flag) {
 
 const char *help_overview(Arena *arena) {
     Document *document = document_new(arena);
-    document_title(document, "prerun predicts how a job scales on a GPU cluster, before you allocate it.");
+    document_title(document,
+                   "prerun predicts how a job scales on a GPU cluster, before you allocate it.");
     document_paragraph(document, "Usage: prerun COMMAND [ARGUMENTS] [OPTIONS]");
     document_heading(document, "Commands");
     for (const Command **command = commands_in_order(arena); *command; command++)
@@ -25,9 +28,10 @@ const char *help_overview(Arena *arena) {
     document_heading(document, "Examples");
     for (const Command **command = commands_in_order(arena); *command; command++)
         document_code(document, "%s", (*command)->example);
-    document_paragraph(document, "`prerun COMMAND --help` lists a command's options. Every command "
-                                 "takes --json, --html FILE and --csv FILE. Exit status: 0 a result, "
-                                 "1 a failure, 2 bad input, 3 valid input that cannot run.");
+    document_paragraph(document,
+                       "`prerun COMMAND --help` lists a command's options. Every command "
+                       "takes --json, --html FILE and --csv FILE. Exit status: 0 a result, "
+                       "1 a failure, 2 bad input, 3 valid input that cannot run.");
     return document_text(document, false);
 }
 

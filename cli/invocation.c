@@ -37,8 +37,9 @@ static bool unknown_command(Arena *arena, const char *name, Error *err) {
     *LIST_PUSH(arena, &names) = NULL;
     if (name[0] == '-')
         return BAD_INPUT(err, NULL, name, "the command comes first; see `prerun --help`");
-    return BAD_INPUT(err, NULL, NULL, "\"%.60s\" is not a command; did you mean \"%s\"? See `prerun --help`",
-                     name, nearest_name(name, names.items));
+    return BAD_INPUT(err, NULL, NULL,
+                     "\"%.60s\" is not a command; did you mean \"%s\"? See `prerun --help`", name,
+                     nearest_name(name, names.items));
 }
 
 static bool find_flag(const Invocation *invocation, const Flag *flags, const char *name,
@@ -51,8 +52,9 @@ static bool find_flag(const Invocation *invocation, const Flag *flags, const cha
     }
     *LIST_PUSH(invocation->arena, &names) = NULL;
     const char *command = invocation->command->name;
-    return BAD_INPUT(err, NULL, name, "`%s` has no such option; did you mean %s? See `prerun %s --help`",
-                     command, nearest_name(name, names.items), command);
+    return BAD_INPUT(err, NULL, name,
+                     "`%s` has no such option; did you mean %s? See `prerun %s --help`", command,
+                     nearest_name(name, names.items), command);
 }
 
 /* Reads the flag at *index, and moves *index to the last word that it takes. */
@@ -70,9 +72,11 @@ static bool read_flag(Invocation *invocation, const Flag *flags, TextList words,
         strncmp(words.items[*index + 1], "--", 2) != 0)
         value = words.items[++*index];
     if (flag->value && (!value || !*value))
-        return BAD_INPUT(err, NULL, flag->name, "needs a value; write %s %s", flag->name, flag->value);
+        return BAD_INPUT(err, NULL, flag->name, "needs a value; write %s %s", flag->name,
+                         flag->value);
     if (flag->value && !flag->repeats && flag_value(invocation, flag->name))
-        return BAD_INPUT(err, NULL, flag->name, "is given twice; `%s` takes one", invocation->command->name);
+        return BAD_INPUT(err, NULL, flag->name, "is given twice; `%s` takes one",
+                         invocation->command->name);
     *LIST_PUSH(invocation->arena, &invocation->flags) = (GivenFlag){flag->name, value ? value : ""};
     return true;
 }
@@ -84,7 +88,8 @@ static bool check_argument_count(const Invocation *invocation, Error *err) {
         return BAD_INPUT(err, NULL, command->name, "an argument is missing; write it as in: %s",
                          command->example);
     if (command->max_arguments >= 0 && count > command->max_arguments)
-        return BAD_INPUT(err, NULL, command->name, "\"%.200s\" is one argument too many; write it as in: %s",
+        return BAD_INPUT(err, NULL, command->name,
+                         "\"%.200s\" is one argument too many; write it as in: %s",
                          invocation->arguments.items[command->max_arguments], command->example);
     return true;
 }
@@ -110,7 +115,7 @@ bool invocation_parse(Arena *arena, TextList words, Invocation *out, Error *err)
 }
 
 TextList invocation_words(const Invocation *invocation) {
-    static const char *const left_out[] = {"--json", "--html", "--csv", "--timeline",
+    static const char *const left_out[] = {"--json", "--html",  "--csv",    "--timeline",
                                            "--jobs", "--shard", "--resume", NULL};
     Arena *arena = invocation->arena;
     TextList words = {0};

@@ -7,7 +7,8 @@
 #include "cli/command.h"
 #include "platforms/platform.h"
 
-static bool read_json_flag(const Invocation *invocation, const char *name, Source *out, Error *err) {
+static bool read_json_flag(const Invocation *invocation, const char *name, Source *out,
+                           Error *err) {
     const char *path = flag_value(invocation, name);
     cJSON *json;
     if (!path)
@@ -23,7 +24,8 @@ static bool read_seed(const Invocation *invocation, uint64_t *seed, Error *err) 
     errno = 0;
     *seed = text ? strtoull(text, NULL, 10) : 1;
     if (text && (errno != 0 || text[strspn(text, "0123456789")]))
-        return BAD_INPUT(err, NULL, "--seed", "\"%.60s\" will not do; write a whole number from 0 up", text);
+        return BAD_INPUT(err, NULL, "--seed",
+                         "\"%.60s\" will not do; write a whole number from 0 up", text);
     return true;
 }
 
@@ -31,10 +33,12 @@ static bool read_switches(const Invocation *invocation, Case *c, Error *err) {
     const char *detail = flag_value(invocation, "--detail");
     c->detail_rank = detail && names_match(detail, "rank");
     if (detail && !c->detail_rank)
-        return BAD_INPUT(err, NULL, "--detail", "\"%.60s\" is unknown; write --detail rank, or leave it out", detail);
+        return BAD_INPUT(err, NULL, "--detail",
+                         "\"%.60s\" is unknown; write --detail rank, or leave it out", detail);
     c->ignore_memory = flag_value(invocation, "--ignore-memory") != NULL;
     bool has_timeline = invocation->command && (invocation->command->shared_flags & FLAGS_TIMELINE);
-    c->timeline = flag_value(invocation, "--timeline") || (has_timeline && flag_value(invocation, "--html"));
+    c->timeline =
+        flag_value(invocation, "--timeline") || (has_timeline && flag_value(invocation, "--html"));
     GpuCounts counts = {0};
     if (flag_value(invocation, "--gpus") && !flag_gpu_counts(invocation, &counts, err))
         return false;
@@ -46,8 +50,10 @@ static bool read_switches(const Invocation *invocation, Case *c, Error *err) {
 static bool apply_setting(Arena *arena, Case *c, const char *setting, Error *err) {
     const char *equals = strchr(setting, '=');
     if (!equals || equals == setting || !equals[1])
-        return BAD_INPUT(err, NULL, "--set", "\"%.200s\" is not KEY=VALUE; write it as in --set "
-                                             "workload.parallel.tp=4", setting);
+        return BAD_INPUT(err, NULL, "--set",
+                         "\"%.200s\" is not KEY=VALUE; write it as in --set "
+                         "workload.parallel.tp=4",
+                         setting);
     const char *key = text_trimmed(arena, arena_text(arena, setting, (size_t)(equals - setting)));
     const char *value = equals + 1;
     if (strpbrk(value, "./") && path_exists(value))
@@ -85,11 +91,13 @@ bool invocation_single_case(const Invocation *invocation, Case *out, Error *err)
     const char *platform = flag_value(invocation, "--platform");
     GpuCounts counts;
     if (!platform)
-        return BAD_INPUT(err, NULL, "--platform", "is missing; name a file or one of `prerun list "
-                                                  "platforms`, as in --platform dgx-h100");
+        return BAD_INPUT(err, NULL, "--platform",
+                         "is missing; name a file or one of `prerun list "
+                         "platforms`, as in --platform dgx-h100");
     if (!flag_gpu_counts(invocation, &counts, err))
         return false;
     if (counts.count != 1)
-        return BAD_INPUT(err, NULL, "--gpus", "this command takes one count; `prerun scale` takes several");
+        return BAD_INPUT(err, NULL, "--gpus",
+                         "this command takes one count; `prerun scale` takes several");
     return invocation_case(invocation, invocation->arguments.items[0], platform, out, err);
 }

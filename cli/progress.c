@@ -30,10 +30,11 @@ static void draw(Progress *progress, long seconds) {
     size_t done = progress->done;
     size_t total = progress->total;
     char line[80];
-    int columns = total > 1 && done <= total
-                      ? snprintf(line, sizeof line, "simulating [%-*.*s] %zu of %zu, %ld s", BAR_COLUMNS,
-                                 (int)(done * BAR_COLUMNS / total), bar, done, total, seconds)
-                      : snprintf(line, sizeof line, "working, %ld s", seconds);
+    int columns =
+        total > 1 && done <= total
+            ? snprintf(line, sizeof line, "simulating [%-*.*s] %zu of %zu, %ld s", BAR_COLUMNS,
+                       (int)(done * BAR_COLUMNS / total), bar, done, total, seconds)
+            : snprintf(line, sizeof line, "working, %ld s", seconds);
     if (columns > progress->drawn_columns)
         progress->drawn_columns = columns;
     dprintf(STDERR_FILENO, "\r%-*s", (int)progress->drawn_columns, line);
@@ -52,7 +53,8 @@ static _Noreturn void keep_drawing(Progress *progress, pid_t parent) {
 Progress *progress_start(Runner *runner) {
     if (!isatty(STDERR_FILENO))
         return NULL;
-    Progress *progress = mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    Progress *progress =
+        mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (progress == MAP_FAILED)
         return NULL;
     pid_t parent = getpid();

@@ -7,7 +7,7 @@
 #include "reports/render/blocks.h"
 
 /* Declares `text`, which the calling function's format and arguments make. */
-#define FORMAT_TEXT(arena)                                                                     \
+#define FORMAT_TEXT(arena)                                                                         \
     va_list args;                                                                                  \
     va_start(args, format);                                                                        \
     const char *text = arena_vprintf(arena, format, args);                                         \
@@ -84,7 +84,7 @@ void document_assumption(Document *document, const char *format, ...) {
 
 static void add_texts(Arena *arena, TextList *list, const cJSON *texts) {
     const cJSON *text;
-    cJSON_ArrayForEach(text, texts) {
+    cJSON_ArrayForEach (text, texts) {
         if (cJSON_IsString(text))
             intern(arena, list, text->valuestring);
     }

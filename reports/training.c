@@ -81,7 +81,7 @@ static void report_phases(const cJSON *result, Document *document) {
                                   (const char *[]){"Phase", "Time", "Tokens/s", "Energy", "A token",
                                                    "Power", "GPU busy", "Peak memory", NULL});
     const cJSON *phase = NULL;
-    cJSON_ArrayForEach(phase, json_at(result, "phases")) {
+    cJSON_ArrayForEach (phase, json_at(result, "phases")) {
         double energy_j = json_number(phase, "energy_j"),
                each_j = json_number(phase, "energy_j_per_token");
         table_text(table, "%s", phase->string);
@@ -106,7 +106,7 @@ static const char *const memory_parts[][2] = {{"weights", "weights_bytes"},
 static void chart_stages(const cJSON *memory, Document *document) {
     Chart *chart = document_bars(document, "Peak memory of each stage", (Axis){.label = "GB"});
     const cJSON *stage = NULL;
-    cJSON_ArrayForEach(stage, json_at(memory, "stages")) {
+    cJSON_ArrayForEach (stage, json_at(memory, "stages")) {
         const char *bar =
             arena_printf(document_arena(document), "%.0f", json_number(stage, "stage"));
         for (size_t i = 0; i < COUNT_OF(memory_parts); i++)
@@ -140,11 +140,12 @@ static void report_memory(const cJSON *result, Document *document) {
 static void report_mixed_device(const cJSON *device, Document *document) {
     Text lacks = {.arena = document_arena(document)};
     const cJSON *lack = NULL;
-    cJSON_ArrayForEach(lack, json_at(device, "lacks")) text_printf(&lacks, "%s%s",
-                                                                   lacks.length == 0 ? ""
-                                                                   : lack->next      ? ", "
-                                                                                     : " and ",
-                                                                   lack->valuestring);
+    cJSON_ArrayForEach (lack, json_at(device, "lacks"))
+        text_printf(&lacks, "%s%s",
+                    lacks.length == 0 ? ""
+                    : lack->next      ? ", "
+                                      : " and ",
+                    lack->valuestring);
     document_bullet(
         document,
         "%.0f x %s: %.0f%% of the fastest GPU's speed; %.4g sequences a step when weighted%s",
@@ -182,7 +183,8 @@ static void report_mixed(const cJSON *result, Document *document) {
     document_heading(document, "Mixed devices");
     document_paragraph(document, "They work together in %s with %s attention.",
                        json_text(result, "precision"), json_text(result, "attention"));
-    cJSON_ArrayForEach(device, json_at(mixed, "devices")) report_mixed_device(device, document);
+    cJSON_ArrayForEach (device, json_at(mixed, "devices"))
+        report_mixed_device(device, document);
     Table *table = document_table(document, "splits",
                                   (const char *[]){"Batch", "GPUs", "Step", "Tokens/s", NULL});
     for (size_t i = 0; i < COUNT_OF(splits); i++) {

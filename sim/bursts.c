@@ -17,7 +17,8 @@ enum { SIGNAL_SENT, SIGNAL_DUE };
 static void start(void *state, Session *session) {
     const Burst *burst = state;
     if (burst->count > 0)
-        session_transfer(session, burst->from_ranks, burst->to_ranks, burst->count, burst->bytes, SIGNAL_SENT);
+        session_transfer(session, burst->from_ranks, burst->to_ranks, burst->count, burst->bytes,
+                         SIGNAL_SENT);
 }
 
 static void on_signal(void *state, Session *session, uint64_t tag) {
@@ -33,13 +34,16 @@ static Burst *new_burst(Arena *arena, int count, double bytes) {
     *burst = (Burst){.driver = {.state = burst, .start = start, .on_signal = on_signal},
                      .from_ranks = ARENA_ARRAY(arena, int, count),
                      .to_ranks = ARENA_ARRAY(arena, int, count),
-                     .count = count, .bytes = bytes, .every_s = -1};
+                     .count = count,
+                     .bytes = bytes,
+                     .every_s = -1};
     for (int i = 0; i < count; i++)
         burst->from_ranks[i] = i;
     return burst;
 }
 
-PlacedJob checkpoint_burst_job(Arena *arena, const CheckpointBurst *settings, const Allocation *allocation, int job_gpus) {
+PlacedJob checkpoint_burst_job(Arena *arena, const CheckpointBurst *settings,
+                               const Allocation *allocation, int job_gpus) {
     int storage = allocation->storage_gpu_count;
     int *gpus = ARENA_ARRAY(arena, int, job_gpus + storage);
     memcpy(gpus, allocation->rank_gpus, job_gpus * sizeof *gpus);
@@ -52,7 +56,8 @@ PlacedJob checkpoint_burst_job(Arena *arena, const CheckpointBurst *settings, co
     return (PlacedJob){job, gpus, settings->start_s};
 }
 
-PlacedJob incast_job(Arena *arena, const Incast *incast, const int *rank_gpus, int job_gpus, int gpus_per_node) {
+PlacedJob incast_job(Arena *arena, const Incast *incast, const int *rank_gpus, int job_gpus,
+                     int gpus_per_node) {
     int *gpus = ARENA_ARRAY(arena, int, incast->senders + 1);
     int count = 0;
     /* The senders are the receiver's counterparts on the job's last nodes. */

@@ -5,7 +5,9 @@
 #include "sim/placement.h"
 #include "sim/simulate.h"
 
-PlacedJob checkpoint_burst_job(Arena *arena, const CheckpointBurst *burst, const Allocation *allocation, int job_gpus);
+PlacedJob checkpoint_burst_job(Arena *arena, const CheckpointBurst *burst,
+                               const Allocation *allocation, int job_gpus);
 
 /* Has no ranks but the receiver when the job sits on one node. */
-PlacedJob incast_job(Arena *arena, const Incast *incast, const int *rank_gpus, int job_gpus, int gpus_per_node);
+PlacedJob incast_job(Arena *arena, const Incast *incast, const int *rank_gpus, int job_gpus,
+                     int gpus_per_node);

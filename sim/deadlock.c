@@ -18,7 +18,8 @@ static const Stream *survey(const Session *session, bool *moving) {
     const Stream *stuck = NULL;
     *moving = session->signals_pending > 0;
     for (const Unit *unit = session->units; unit < session->units + session->unit_count; unit++)
-        for (const Stream *stream = unit->streams; stream < unit->streams + unit->stream_count; stream++) {
+        for (const Stream *stream = unit->streams; stream < unit->streams + unit->stream_count;
+             stream++) {
             *moving |= stream->state != STREAM_IDLE && !is_stuck(stream);
             if (!stuck && is_stuck(stream))
                 stuck = stream;
@@ -83,8 +84,8 @@ bool explain_deadlock(const Session *session, Error *err) {
     bool moving;
     const Stream *stream = survey(session, &moving);
     const Stream *told[MOST_LINKS_TOLD];
-    error_write(err, STATUS_CANNOT_RUN, session->job->name, NULL, "deadlock after %.6g s:",
-                session->engine->events.now_s);
+    error_write(err, STATUS_CANNOT_RUN, session->job->name, NULL,
+                "deadlock after %.6g s:", session->engine->events.now_s);
     for (int count = 0; stream && is_stuck(stream); count++) {
         bool again = false;
         for (int i = 0; i < count; i++)
@@ -96,7 +97,8 @@ bool explain_deadlock(const Session *session, Error *err) {
         told[count] = stream;
         stream = tell_wait(stream, err);
     }
-    error_append(err, ".\nGive every rank of a group the same collectives in the same order, and let "
-                      "no task depend on one that follows it");
+    error_append(err,
+                 ".\nGive every rank of a group the same collectives in the same order, and let "
+                 "no task depend on one that follows it");
     return false;
 }

@@ -6,7 +6,8 @@
 
 double overlapped_time_s(const Stream *stream, int collective, double moved_s) {
     const PricedBlock *priced = stream->priced;
-    if (collective + 1 == (int)priced->segments.count || !priced->segments.items[collective + 1].overlapped)
+    if (collective + 1 == (int)priced->segments.count ||
+        !priced->segments.items[collective + 1].overlapped)
         return 0;
     return fmin(priced->segments.items[collective + 1].seconds * stream->factor,
                 moved_s / stream->unit->session->overlap_stretch);
@@ -39,8 +40,8 @@ bool fusion_start(Stream *stream) {
     Unit *unit = stream->unit;
     Engine *engine = stream_engine(stream);
     int count = (int)stream->priced->segments.count;
-    if (stream->segment > 0 || count == 1 || stream->index != MAIN_STREAM || unit->overlapping > 0 ||
-        unit->port_users > 0 || engine->setup->detail_rank)
+    if (stream->segment > 0 || count == 1 || stream->index != MAIN_STREAM ||
+        unit->overlapping > 0 || unit->port_users > 0 || engine->setup->detail_rank)
         return false;
     double round_s = 0;
     double hidden_s = 0;

@@ -43,7 +43,8 @@ static void find_rate_alone(Network *network, Path *path) {
         const LinkState *link = &network->links.items[crossing.link];
         double capacity = link->capacity_bytes_per_s;
         if (link->tier >= TIER_SPINE && isfinite(path->edge_bytes_per_s))
-            capacity = network_carried_rate(network, link, path->edge_bytes_per_s * crossing.streams);
+            capacity =
+                network_carried_rate(network, link, path->edge_bytes_per_s * crossing.streams);
         /* Of links that tie, the first is named: a NIC before the switches behind it. */
         if (capacity / crossing.streams < path->bytes_per_s * (1 - 1e-6))
             path->tightest_link = crossing.link;
@@ -97,7 +98,8 @@ static void watch_change(Network *network, const Path *path, double change_bytes
     }
     network->history_is_cut |= network->history.count == MOST_RATE_CHANGES_KEPT;
     if (!network->history_is_cut)
-        *LIST_PUSH(network->arena, &network->history) = (RateChange){now_s, path, change_bytes_per_s};
+        *LIST_PUSH(network->arena, &network->history) =
+            (RateChange){now_s, path, change_bytes_per_s};
 }
 
 static void change_rate(Network *network, Flow *flow, double bytes_per_s) {
@@ -133,7 +135,8 @@ void network_start(Network *network, Flow *flow, Path *path, double bytes, doubl
                    .next_on_path = path->flows,
                    .remaining_bytes = bytes,
                    .since_s = network->events->now_s,
-                   .alone_bytes_per_s = alone, .bottleneck = -1};
+                   .alone_bytes_per_s = alone,
+                   .bottleneck = -1};
     path->flows = flow;
     network->fabric_mattered |= alone < fmin(max_bytes_per_s, path->edge_bytes_per_s) * (1 - 1e-6);
     bool crowded = false;

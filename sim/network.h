@@ -17,8 +17,8 @@ typedef struct {
 typedef struct {
     const Tuning *tuning;
     Congestion congestion;
-    double background_load; /* share of every link between switches that others use */
-    bool watch_links;       /* keeps each link's load over time */
+    double background_load;  /* share of every link between switches that others use */
+    bool watch_links;        /* keeps each link's load over time */
     bool ask_for_lone_flows; /* has SimGrid work out even the rate of a flow on its own */
 } NetworkOptions;
 
@@ -34,7 +34,7 @@ typedef struct {
     Crossing *crossings;
     int crossing_count;
     int tightest_link;
-    double bytes_per_s; /* of each stream, when nothing else moves */
+    double bytes_per_s;      /* of each stream, when nothing else moves */
     double edge_bytes_per_s; /* the same, if the links between switches could never fill */
     double carried_bytes;    /* by each stream */
     double unwatched_bytes_per_s, unwatched_s; /* see network_count_alone */
@@ -93,7 +93,7 @@ typedef struct {
     LIST(Path *) paths;
     LIST(Flow *) unsettled;
     Sharing *sharing;
-    bool fabric_mattered; /* a link between switches has held a flow back */
+    bool fabric_mattered;     /* a link between switches has held a flow back */
     LIST(RateChange) history; /* when links are watched, up to a limit */
     bool history_is_cut;
 } Network;
@@ -113,10 +113,12 @@ void network_settle(Network *network);
 /* For sharing.h. */
 void network_set_rate(Network *network, Flow *flow, double bytes_per_s);
 static inline bool link_is_crowded(const LinkState *link) {
-    return link->flow_count > 1 && link->demand_bytes_per_s > link->capacity_bytes_per_s * (1 + 1e-6);
+    return link->flow_count > 1 &&
+           link->demand_bytes_per_s > link->capacity_bytes_per_s * (1 + 1e-6);
 }
 /* What a link carries when `offered_bytes_per_s` arrives at it. */
-double network_carried_rate(const Network *network, const LinkState *link, double offered_bytes_per_s);
+double network_carried_rate(const Network *network, const LinkState *link,
+                            double offered_bytes_per_s);
 
 /* Books traffic that is known to have had its path to itself, and never became a flow. */
 void network_count_alone(Path *path, double bytes, double bytes_per_s);

@@ -46,7 +46,8 @@ void block_price(Arena *arena, const Block *block, const Pricing *pricing, Price
             segment.seconds = add_kernel(&op->kernel, pricing, out);
             segment.overlapped = overlapped_left-- > 0;
         } else if (op->kind == OP_DELAY) {
-            segment.seconds = op->delay_s * (op->cause == CAUSE_HOST ? pricing->tuning->host_time : 1);
+            segment.seconds =
+                op->delay_s * (op->cause == CAUSE_HOST ? pricing->tuning->host_time : 1);
         } else {
             segment.collective = &op->collective;
             overlapped_left = op->collective.overlapped_kernels;

@@ -20,7 +20,8 @@ const PricedBlock *session_price(Session *session, const Block *block, int devic
         device = session->fastest_device;
     size_t at = (size_t)block->id * (platform ? platform->device_count : 1) + device;
     while (at >= session->price_capacity)
-        session->prices = arena_grow(arena, session->prices, &session->price_capacity, sizeof(Price));
+        session->prices =
+            arena_grow(arena, session->prices, &session->price_capacity, sizeof(Price));
     Price *price = &session->prices[at];
     if (price->block && price->revision == block->revision)
         return price->block;
@@ -72,7 +73,8 @@ void session_follow_up(Unit *unit) {
             driver->on_done(driver->state, session, unit->given_to_rank);
     } else if (!session->is_main && session->units_running == 0) {
         /* A neighbour repeats its step, though not so often that it stalls the simulation. */
-        events_schedule(events, &session->start, fmax(events->now_s, session->round_start_s + 1e-3));
+        events_schedule(events, &session->start,
+                        fmax(events->now_s, session->round_start_s + 1e-3));
     }
 }
 
@@ -118,11 +120,13 @@ void session_set_timer(Session *session, double at_s, uint64_t tag) {
     events_schedule(&engine->events, &timer->event, fmax(at_s, engine->events.now_s));
 }
 
-static Channel *open_pairs(Session *session, const int *from_ranks, const int *to_ranks, int count) {
+static Channel *open_pairs(Session *session, const int *from_ranks, const int *to_ranks,
+                           int count) {
     Arena *arena = session->engine->arena;
     Group *pairs = ARENA_ARRAY(arena, Group, count);
     for (int i = 0; i < count; i++)
-        pairs[i] = (Group){arena_copy(arena, (int[]){from_ranks[i], to_ranks[i]}, 2, sizeof(int)), 2};
+        pairs[i] =
+            (Group){arena_copy(arena, (int[]){from_ranks[i], to_ranks[i]}, 2, sizeof(int)), 2};
     return channel_new(session->engine->traffic, session->placed, pairs, count, !session->is_main);
 }
 

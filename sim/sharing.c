@@ -146,7 +146,8 @@ static void pose_question(Sharing *sharing, Flow *seed, bool unsettle_all) {
 /* The same for questions that differ only in which links and flows they are about. */
 static uint64_t question_key(const Sharing *sharing) {
     const Question *question = &sharing->question;
-    uint64_t key = random_mix_bytes(0, question->limits.items, question->limits.count * sizeof(double));
+    uint64_t key =
+        random_mix_bytes(0, question->limits.items, question->limits.count * sizeof(double));
     for (size_t i = 0; i < question->constraints.count; i++) {
         const Constraint *constraint = &question->constraints.items[i];
         key = mix_number(key + sharing->network->links.items[constraint->link].tier,
@@ -186,11 +187,11 @@ static void find_holds(Sharing *sharing, const double *rates) {
         const Constraint *constraint = &question->constraints.items[i];
         double fullness = 0;
         double fastest = 0;
-        FOR_EACH_TERM(term, question, constraint) {
+        FOR_EACH_TERM (term, question, constraint) {
             fullness += term->streams * rates[term->flow] / constraint->bytes_per_s;
             fastest = rates[term->flow] > fastest ? rates[term->flow] : fastest;
         }
-        FOR_EACH_TERM(term, question, constraint) {
+        FOR_EACH_TERM (term, question, constraint) {
             Hold *hold = &sharing->holds.items[term->flow];
             if (rates[term->flow] >= fastest * (1 - 1e-6) && fullness > hold->fullness)
                 *hold = (Hold){constraint->link, fullness};
@@ -232,7 +233,8 @@ void sharing_settle(Sharing *sharing, Flow *flow) {
             member->bottleneck = rates[i] < member->alone_bytes_per_s * (1 - 1e-6) ? hold : -1;
             member->unsettled = false;
             network_set_rate(network, member, rates[i]);
-        } else if (member->bottleneck >= 0 && network->links.items[member->bottleneck].visit == sharing->visit) {
+        } else if (member->bottleneck >= 0 &&
+                   network->links.items[member->bottleneck].visit == sharing->visit) {
             member->bottleneck = hold;
         }
     }
@@ -246,11 +248,12 @@ double sharing_rate_alone(Sharing *sharing, const Path *path) {
     for (int i = 0; i < path->crossing_count; i++) {
         Crossing crossing = path->crossings[i];
         *LIST_PUSH(network->arena, &question->terms) = (Term){0, crossing.streams};
-        keep_tightest(sharing,
-                      (Constraint){.link = crossing.link,
-                                   .bytes_per_s = network->links.items[crossing.link].capacity_bytes_per_s,
-                                   .first_term = question->terms.count - 1,
-                                   .term_count = 1});
+        keep_tightest(
+            sharing,
+            (Constraint){.link = crossing.link,
+                         .bytes_per_s = network->links.items[crossing.link].capacity_bytes_per_s,
+                         .first_term = question->terms.count - 1,
+                         .term_count = 1});
     }
     return answer(sharing)[0];
 }

@@ -28,7 +28,7 @@ static void measure_flows(Solver *solver, const Question *question) {
         *LIST_PUSH(arena, &solver->rates) = 0;
     }
     for (size_t i = 0; i < question->constraints.count; i++)
-        FOR_EACH_TERM(term, question, &question->constraints.items[i]) {
+        FOR_EACH_TERM (term, question, &question->constraints.items[i]) {
             FlowScale *scale = &solver->scales.items[term->flow];
             scale->unit_streams = scale->least_streams = fmin(scale->least_streams, term->streams);
             scale->most_streams = fmax(scale->most_streams, term->streams);
@@ -50,7 +50,7 @@ static void refine_unit(FlowScale *scale, double streams) {
 static void describe_flows(Solver *solver, const Question *question) {
     measure_flows(solver, question);
     for (size_t i = 0; i < question->constraints.count; i++)
-        FOR_EACH_TERM(term, question, &question->constraints.items[i])
+        FOR_EACH_TERM (term, question, &question->constraints.items[i])
             refine_unit(&solver->scales.items[term->flow], term->streams);
     solver->crossings.count = 0;
     for (size_t i = 0; i < solver->flows.count; i++) {
@@ -60,8 +60,9 @@ static void describe_flows(Solver *solver, const Question *question) {
     }
     for (size_t i = 0; i < question->constraints.count; i++) {
         const Constraint *constraint = &question->constraints.items[i];
-        SimgridLink *link = simgrid_link_at_rate(solver->network, constraint->link, constraint->bytes_per_s);
-        FOR_EACH_TERM(term, question, constraint) {
+        SimgridLink *link =
+            simgrid_link_at_rate(solver->network, constraint->link, constraint->bytes_per_s);
+        FOR_EACH_TERM (term, question, constraint) {
             const FlowScale *scale = &solver->scales.items[term->flow];
             SimgridFlow *flow = &solver->flows.items[term->flow];
             double times = fmax(1, ceil(term->streams / scale->unit_streams - 1e-3));
@@ -84,7 +85,7 @@ static void share(Solver *solver, const Question *question) {
 
 static bool is_full(const Solver *solver, const Question *question, const Constraint *constraint) {
     double load_bytes_per_s = 0;
-    FOR_EACH_TERM(term, question, constraint)
+    FOR_EACH_TERM (term, question, constraint)
         load_bytes_per_s += term->streams * solver->rates.items[term->flow];
     return load_bytes_per_s > 0.98 * constraint->bytes_per_s;
 }
@@ -96,10 +97,10 @@ static double paused_bytes_per_s(const Solver *solver, const Question *question,
     const double *rates = solver->rates.items;
     double fastest = 0;
     double paused = 0;
-    FOR_EACH_TERM(term, question, constraint)
+    FOR_EACH_TERM (term, question, constraint)
         fastest = fmax(fastest, rates[term->flow]);
     bool full = is_full(solver, question, constraint);
-    FOR_EACH_TERM(term, question, constraint)
+    FOR_EACH_TERM (term, question, constraint)
         if (!full || rates[term->flow] < 0.99 * fastest)
             paused += term->streams * (question->limits.items[term->flow] - rates[term->flow]);
     return paused * solver->network->options.congestion.pause_spread;

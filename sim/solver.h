@@ -24,7 +24,8 @@ typedef struct {
 
 #define FOR_EACH_TERM(term, question, constraint)                                                  \
     for (const Term *(term) = (question)->terms.items + (constraint)->first_term;                  \
-         (term) < (question)->terms.items + (constraint)->first_term + (constraint)->term_count; (term)++)
+         (term) < (question)->terms.items + (constraint)->first_term + (constraint)->term_count;   \
+         (term)++)
 
 typedef struct {
     double least_streams, most_streams;

@@ -46,7 +46,8 @@ void unit_retime(Unit *unit) {
         if (stream->state == STREAM_COMPUTING && stream->stretch != present_stretch(unit)) {
             book_computing(stream);
             compute_for(stream, stream->left_s);
-        } else if (stream->state == STREAM_FUSED && (unit->overlapping > 0 || unit->port_users > 0)) {
+        } else if (stream->state == STREAM_FUSED &&
+                   (unit->overlapping > 0 || unit->port_users > 0)) {
             events_schedule(&unit->session->engine->events, &stream->event, now_s(stream));
         }
 }
@@ -116,7 +117,8 @@ static int first_unmet_dependency(const Unit *unit, int task) {
 static double launch_task(Unit *unit, const Task *task, double start_s) {
     double launch_s = unit->session->launch_s;
     double ahead_s = task->after_sync ? 0 : LAUNCH_QUEUE_DEPTH * launch_s;
-    unit->host_s = fmax(unit->host_s, start_s - ahead_s) + task->block->launches * task->repeat * launch_s;
+    unit->host_s =
+        fmax(unit->host_s, start_s - ahead_s) + task->block->launches * task->repeat * launch_s;
     return unit->host_s;
 }
 
@@ -149,9 +151,11 @@ static bool begin_task(Stream *stream) {
     stream->started_s = now_s(stream);
     stream->factor = stream->priced->kernel_s == 0
                          ? 1
-                         : unit_speed_factor(&unit->speed, &session->speeds, unit->ranks, unit->rank_count, task);
+                         : unit_speed_factor(&unit->speed, &session->speeds, unit->ranks,
+                                             unit->rank_count, task);
     double pause_s = pause_before_s(unit, number);
-    stream->launched_s = stream->index == MAIN_STREAM ? launch_task(unit, task, stream->started_s + pause_s) : 0;
+    stream->launched_s =
+        stream->index == MAIN_STREAM ? launch_task(unit, task, stream->started_s + pause_s) : 0;
     if (pause_s > 0)
         wait_for(stream, STREAM_PAUSED, pause_s);
     return true;
@@ -221,8 +225,11 @@ void unit_start(Unit *unit, const Program *program) {
     unit->stream_count = count;
     unit->tasks_left = program_task_count(program);
     for (int i = count - 1; i >= 0; i--) {
-        unit->streams[i] = (Stream){.event.fire = on_stream_event, .unit = unit, .index = i,
-                                    .awaited_task = NO_TASK, .trail.span = -1};
+        unit->streams[i] = (Stream){.event.fire = on_stream_event,
+                                    .unit = unit,
+                                    .index = i,
+                                    .awaited_task = NO_TASK,
+                                    .trail.span = -1};
         stream_make_ready(&unit->streams[i]);
     }
     if (unit->tasks_left == 0)

@@ -66,7 +66,9 @@ static void on_leg_event(Event *event) {
 
 static void start_leg(Transfer *transfer, Leg *leg, const LanePlan *lane, double elapsed_s) {
     Traffic *traffic = transfer->channel->traffic;
-    *leg = (Leg){.flow.end.fire = on_leg_event, .transfer = transfer, .lane = *lane,
+    *leg = (Leg){.flow.end.fire = on_leg_event,
+                 .transfer = transfer,
+                 .lane = *lane,
                  .bytes = lane->plan.stream_bytes};
     double wait_s = lane->plan.latency_s - elapsed_s;
     if (lane->path && wait_s < 0) {
@@ -91,10 +93,17 @@ void channel_start(Channel *channel, const Collective *collective, Cause cause, 
     if (transfer)
         channel->spare_transfers = transfer->next;
     else
-        transfer = arena_alloc(traffic->arena, 1, sizeof *transfer + channel->lane_count * sizeof(Leg));
-    *transfer = (Transfer){.channel = channel, .next = traffic->transfers, .link = &traffic->transfers,
-                           .kind = collective->kind, .cause = cause, .legs_left = channel->lane_count,
-                           .done = done, .context = context, .tag = tag};
+        transfer =
+            arena_alloc(traffic->arena, 1, sizeof *transfer + channel->lane_count * sizeof(Leg));
+    *transfer = (Transfer){.channel = channel,
+                           .next = traffic->transfers,
+                           .link = &traffic->transfers,
+                           .kind = collective->kind,
+                           .cause = cause,
+                           .legs_left = channel->lane_count,
+                           .done = done,
+                           .context = context,
+                           .tag = tag};
     if (transfer->next)
         transfer->next->link = &transfer->next;
     traffic->transfers = transfer;
@@ -106,7 +115,8 @@ void channel_start(Channel *channel, const Collective *collective, Cause cause, 
 
 void transfers_lift(Traffic *traffic) {
     for (Transfer *transfer = traffic->transfers; transfer; transfer = transfer->next)
-        for (Leg *leg = transfer->legs; leg < transfer->legs + transfer->channel->lane_count; leg++) {
+        for (Leg *leg = transfer->legs; leg < transfer->legs + transfer->channel->lane_count;
+             leg++) {
             if (leg->state == LEG_MOVING) {
                 network_stop(traffic->epoch.network, &leg->flow);
                 leg->bytes = leg->flow.remaining_bytes;

@@ -29,7 +29,8 @@ void traffic_describe(Traffic *traffic, Arena *arena, Outcome *outcome);
 
 /* `groups` is copied, but not their ranks. `in_step` lets groups of one shape move as one flow even
  * on an uneven fabric. */
-Channel *channel_new(Traffic *traffic, const PlacedJob *job, const Group *groups, int count, bool in_step);
+Channel *channel_new(Traffic *traffic, const PlacedJob *job, const Group *groups, int count,
+                     bool in_step);
 
 /* Calls done(context, tag) when the collective has ended, having begun `elapsed_s` ago alone. */
 typedef void (*TransferDone)(void *context, uint64_t tag);

@@ -22,7 +22,8 @@ static bool scale_tuning(Arena *arena, Case *c, const char *key, double factor, 
                            factor * (isfinite(given) ? given : 1), err);
 }
 
-static bool start_search(const ServingStudy *study, int gpus, double speed, Search *search, Error *err) {
+static bool start_search(const ServingStudy *study, int gpus, double speed, Search *search,
+                         Error *err) {
     Arena *arena = study->arena;
     const RequestPlan *plan = &study->workload.requests;
     *search = (Search){.c = study->question->scale.c};
@@ -46,8 +47,10 @@ static bool narrow(const ServingStudy *study, Search *searches, bool first, Erro
     double rates[SPEEDS];
     for (int i = 0; i < SPEEDS; i++) {
         cases[i] = searches[i].c;
-        rates[i] = first ? 1e8 : fmax((searches[i].meets_per_s + searches[i].fails_per_s) / 2, 1e-4);
-        if (!case_set_number(study->arena, &cases[i], "workload.requests.rate_per_s", rates[i], err) ||
+        rates[i] =
+            first ? 1e8 : fmax((searches[i].meets_per_s + searches[i].fails_per_s) / 2, 1e-4);
+        if (!case_set_number(study->arena, &cases[i], "workload.requests.rate_per_s", rates[i],
+                             err) ||
             (first && !case_set(study->arena, &cases[i], "workload.requests.count", "4000", err)))
             return false;
     }
@@ -108,7 +111,7 @@ bool serving_add_max_rates(const ServingStudy *study, cJSON *result, Error *err)
     int last_gpus = 0, last_searched = 0;
     Band band = {0};
     const cJSON *point;
-    cJSON_ArrayForEach(point, json_at(result, "points")) {
+    cJSON_ArrayForEach (point, json_at(result, "points")) {
         int gpus = (int)json_number(point, "gpus");
         if (gpus == last_gpus)
             continue;
@@ -118,10 +121,12 @@ bool serving_add_max_rates(const ServingStudy *study, cJSON *result, Error *err)
         double times = (double)gpus / searched;
         cJSON *entry = json_append_object(list);
         cJSON_AddNumberToObject(entry, "gpus", gpus);
-        band_add(entry, "rate_per_s", (Band){band.low * times, band.mid * times, band.high * times});
+        band_add(entry, "rate_per_s",
+                 (Band){band.low * times, band.mid * times, band.high * times});
         json_put(result, "max_rate_per_s", cJSON_CreateNumber(band.mid * times));
         if (band.mid == 0)
-            result_warn(result, "No rate meets the latency targets: even a light load misses them.");
+            result_warn(result,
+                        "No rate meets the latency targets: even a light load misses them.");
         last_gpus = gpus;
         last_searched = searched;
     }

@@ -21,8 +21,9 @@ static bool answer(const Invocation *invocation, cJSON **result, Error *err) {
     Arena *arena = invocation->arena;
     const char *wanted = invocation->arguments.count > 0 ? invocation->arguments.items[0] : NULL;
     if (wanted && name_index(wanted, preset_kinds) < 0)
-        return BAD_INPUT(err, NULL, "list", "\"%.60s\" is unknown; did you mean \"%s\"? Choose %s", wanted,
-                         nearest_name(wanted, preset_kinds), names_text(arena, preset_kinds));
+        return BAD_INPUT(err, NULL, "list", "\"%.60s\" is unknown; did you mean \"%s\"? Choose %s",
+                         wanted, nearest_name(wanted, preset_kinds),
+                         names_text(arena, preset_kinds));
     *result = result_new(arena);
     for (const char *const *kind = preset_kinds; *kind; kind++)
         if ((!wanted || names_match(wanted, *kind)) && !add_kind(arena, *kind, *result, err))
@@ -33,14 +34,15 @@ static bool answer(const Invocation *invocation, cJSON **result, Error *err) {
 static void report(const cJSON *result, Document *document) {
     static const char *const headers[] = {"name", "description", NULL};
     document_title(document, "Presets");
-    document_finding(document, "Use a name in place of a file; `prerun show NAME` prints one to edit.");
+    document_finding(document,
+                     "Use a name in place of a file; `prerun show NAME` prints one to edit.");
     for (const char *const *kind = preset_kinds; *kind; kind++) {
         if (!json_at(result, *kind))
             continue;
         document_heading(document, "%c%s", toupper((unsigned char)**kind), *kind + 1);
         Table *table = document_table(document, *kind, headers);
         const cJSON *row;
-        cJSON_ArrayForEach(row, json_at(result, *kind)) {
+        cJSON_ArrayForEach (row, json_at(result, *kind)) {
             table_text(table, "%s", json_text(row, "name"));
             table_text(table, "%s", json_text(row, "description"));
         }

@@ -20,7 +20,8 @@ const Command stress_command = {
     .position = 40,
     .usage = "WORKLOAD --platform P --gpus N",
     .summary = "What congestion, slow ranks, bad links and failures do to the job",
-    .example = "prerun stress qwen3-4b --platform dgx-h100 --gpus 32 --set workload.global_batch=32",
+    .example =
+        "prerun stress qwen3-4b --platform dgx-h100 --gpus 32 --set workload.global_batch=32",
     .min_arguments = 1,
     .max_arguments = 1,
     .shared_flags = FLAGS_PLATFORM | FLAGS_GPUS | FLAGS_SIMULATION | FLAGS_SWEEP,

@@ -84,13 +84,14 @@ static void add_track(Trace *trace, const cJSON *json, Map *critical_tracks) {
         critical = ARENA_NEW(arena, Track);
         *critical = (Track){.pid = CRITICAL_PATH_PID, .name = arena_printf(arena, "rank %d", rank)};
         map_put(critical_tracks, arena, (uint64_t)rank, critical);
-        name_process(trace->events, FIRST_RANK_PID + rank,
-                     arena_printf(arena, "rank %d, stage %.0f", rank, fmax(json_number(json, "stage"), 0)));
+        name_process(
+            trace->events, FIRST_RANK_PID + rank,
+            arena_printf(arena, "rank %d, stage %.0f", rank, fmax(json_number(json, "stage"), 0)));
     }
     Track track = {.pid = FIRST_RANK_PID + rank,
                    .name = stream == 0 ? "compute" : arena_printf(arena, "stream %.0f", stream)};
     const cJSON *span;
-    cJSON_ArrayForEach(span, json_at(json, "spans")) {
+    cJSON_ArrayForEach (span, json_at(json, "spans")) {
         add_span(trace, &track, span, rank);
         if (cJSON_IsTrue(json_at(span, "critical")))
             add_span(trace, critical, span, rank);
@@ -99,7 +100,7 @@ static void add_track(Trace *trace, const cJSON *json, Map *critical_tracks) {
 
 static void add_link(cJSON *events, const cJSON *link) {
     const cJSON *sample;
-    cJSON_ArrayForEach(sample, json_at(link, "samples")) {
+    cJSON_ArrayForEach (sample, json_at(link, "samples")) {
         cJSON *event = add_event(events, "C", json_text(link, "name"), LINKS_PID, 0);
         cJSON_AddNumberToObject(event, "ts", nanoseconds(json_number(sample, "0")) / 1e3);
         cJSON_AddNumberToObject(cJSON_AddObjectToObject(event, "args"), "load",
@@ -116,10 +117,10 @@ const char *timeline_trace(Arena *arena, const cJSON *timeline) {
     name_process(trace.events, LINKS_PID, "link load");
     Map critical_tracks = {0};
     const cJSON *item;
-    cJSON_ArrayForEach(item, json_at(timeline, "tracks")) {
+    cJSON_ArrayForEach (item, json_at(timeline, "tracks")) {
         add_track(&trace, item, &critical_tracks);
     }
-    cJSON_ArrayForEach(item, json_at(timeline, "links")) {
+    cJSON_ArrayForEach (item, json_at(timeline, "links")) {
         add_link(trace.events, item);
     }
     return arena_printf(arena, "%s\n", json_print(arena, root, false));

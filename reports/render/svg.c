@@ -44,15 +44,19 @@ const char *svg_fill(Svg *svg, size_t index) {
 void svg_add_figure(Text *page, const Svg *svg, const char *title, const char *note) {
     text_add(page, "<figure><figcaption>");
     text_add_markup(page, title);
-    text_printf(page, "</figcaption>\n<svg viewBox=\"0 0 %d %.0f\" font-size=\"13\" role=\"img\" aria-label=\"",
-                SVG_WIDTH, svg->bottom + 12);
+    text_printf(
+        page,
+        "</figcaption>\n<svg viewBox=\"0 0 %d %.0f\" font-size=\"13\" role=\"img\" aria-label=\"",
+        SVG_WIDTH, svg->bottom + 12);
     text_add_markup(page, title);
     text_add(page, "\">\n");
     for (size_t i = 0; i < COUNT_OF(fills); i++)
         if (svg->fills_used & (1U << i))
             text_printf(page,
-                        "<pattern id=\"fill%zu-%zu\" width=\"8\" height=\"8\" patternUnits=\"userSpaceOnUse\">"
-                        "<rect width=\"8\" height=\"8\" fill=\"%s\"/><path d=\"%s\" fill=\"none\" stroke=\"%s\"/></pattern>\n",
+                        "<pattern id=\"fill%zu-%zu\" width=\"8\" height=\"8\" "
+                        "patternUnits=\"userSpaceOnUse\">"
+                        "<rect width=\"8\" height=\"8\" fill=\"%s\"/><path d=\"%s\" fill=\"none\" "
+                        "stroke=\"%s\"/></pattern>\n",
                         svg->id, i, fills[i].colour, fills[i].lines, fills[i].ink);
     text_printf(page, "%s</svg>\n", text_chars(&svg->body));
     if (note)
@@ -62,8 +66,8 @@ void svg_add_figure(Text *page, const Svg *svg, const char *title, const char *n
 
 void svg_text(Svg *svg, double x, double y, Anchor anchor, const char *colour, const char *text) {
     static const char *const anchors[] = {"start", "middle", "end"};
-    text_printf(&svg->body, "<text x=\"%.1f\" y=\"%.1f\" text-anchor=\"%s\" fill=\"%s\">", x, y + 4.5,
-                anchors[anchor], colour);
+    text_printf(&svg->body, "<text x=\"%.1f\" y=\"%.1f\" text-anchor=\"%s\" fill=\"%s\">", x,
+                y + 4.5, anchors[anchor], colour);
     text_add_markup(&svg->body, text);
     text_add(&svg->body, "</text>\n");
     svg->bottom = fmax(svg->bottom, y);
@@ -89,9 +93,11 @@ void svg_line(Svg *svg, double x1, double y1, double x2, double y2, const char *
 }
 
 void svg_box(Svg *svg, Box box, const char *fill, const char *hint) {
-    text_printf(&svg->body,
-                "<rect x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%.1f\" fill=\"%s\" stroke=\"" SVG_INK "\" stroke-width=\".5\">",
-                box.left, box.top, box.right - box.left, box.bottom - box.top, fill);
+    text_printf(
+        &svg->body,
+        "<rect x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%.1f\" fill=\"%s\" stroke=\"" SVG_INK
+        "\" stroke-width=\".5\">",
+        box.left, box.top, box.right - box.left, box.bottom - box.top, fill);
     if (hint) {
         text_add(&svg->body, "<title>");
         text_add_markup(&svg->body, hint);
@@ -120,7 +126,8 @@ void svg_x_axis(Svg *svg, Box plot, const Ticks *ticks) {
         free_x = x + svg_text_width(label) / 2 + 6;
     }
     svg_line(svg, plot.left, plot.bottom, plot.right, plot.bottom, "stroke=\"" SVG_SOFT "\"");
-    svg_text(svg, (plot.left + plot.right) / 2, plot.bottom + 35, ANCHOR_MIDDLE, SVG_INK, ticks->axis.label);
+    svg_text(svg, (plot.left + plot.right) / 2, plot.bottom + 35, ANCHOR_MIDDLE, SVG_INK,
+             ticks->axis.label);
 }
 
 void svg_y_axis(Svg *svg, Box plot, const Ticks *ticks) {
@@ -130,7 +137,8 @@ void svg_y_axis(Svg *svg, Box plot, const Ticks *ticks) {
         svg_text(svg, plot.left - 8, y, ANCHOR_END, SVG_SOFT,
                  axis_value_text(svg->body.arena, ticks->axis, ticks->ticks.items[i]));
     }
-    text_printf(&svg->body, "<g transform=\"translate(10 %.1f) rotate(-90)\">", (plot.top + plot.bottom) / 2);
+    text_printf(&svg->body, "<g transform=\"translate(10 %.1f) rotate(-90)\">",
+                (plot.top + plot.bottom) / 2);
     svg_text(svg, 0, 0, ANCHOR_MIDDLE, SVG_INK,
              svg_fitted(svg->body.arena, ticks->axis.label, plot.bottom - plot.top + 40));
     text_add(&svg->body, "</g>\n");

@@ -55,7 +55,8 @@ static void add_code_line(Text *text, const char *line) {
     text_add(text, "    ");
     while (columns_of(line) > room + 2 && !strpbrk(line, "'\"")) {
         const char *cut = NULL;
-        for (const char *flag = line; (flag = strstr(flag + 1, " --")) && (!cut || flag < line + room);)
+        for (const char *flag = line;
+             (flag = strstr(flag + 1, " --")) && (!cut || flag < line + room);)
             cut = flag;
         if (!cut)
             break;

@@ -35,7 +35,8 @@ static void add_axis(Text *text, const Ticks *ticks) {
     size_t used = 0;
     for (size_t i = 0; i < ticks->ticks.count; i++) {
         const char *label = axis_value_text(text->arena, ticks->axis, ticks->ticks.items[i]);
-        size_t start = LABEL_COLUMNS + 2 + column_at(ticks, ticks->ticks.items[i]) - strlen(label) / 2;
+        size_t start =
+            LABEL_COLUMNS + 2 + column_at(ticks, ticks->ticks.items[i]) - strlen(label) / 2;
         if (start <= used)
             continue;
         text_printf(text, "%*s%s", (int)(start - used), "", label);

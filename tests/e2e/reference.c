@@ -33,9 +33,12 @@ static void man_page_is_current(void **state) {
 }
 
 static const char *completions(Arena *arena, const char *previous, const char *current) {
-    return run_shell(arena,
-                     "bash -c '. packaging/prerun.bash; COMP_WORDS=(prerun run x %s %s); COMP_CWORD=4; "
-                     "_prerun prerun %s %s; echo ${COMPREPLY[*]}'", previous, current, current, previous).out;
+    return run_shell(
+               arena,
+               "bash -c '. packaging/prerun.bash; COMP_WORDS=(prerun run x %s %s); COMP_CWORD=4; "
+               "_prerun prerun %s %s; echo ${COMPREPLY[*]}'",
+               previous, current, current, previous)
+        .out;
 }
 
 static void completion_is_current_and_completes(void **state) {

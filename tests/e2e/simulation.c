@@ -3,13 +3,18 @@
 #include "tests/support/check.h"
 
 #define IDEAL "'links':{'ideal':true}"
-#define ONE_GPU_NODES "{'device':'h100-80gb','gpus_per_node':1,'nics_per_node':1,'nic_bandwidth':'400Gbps'," IDEAL "}"
+#define ONE_GPU_NODES                                                                              \
+    "{'device':'h100-80gb','gpus_per_node':1,'nics_per_node':1,'nic_bandwidth':'400Gbps'," IDEAL "}"
 #define TASKS(list) "{'kind':'tasks','tasks':[" list "]}"
-#define FSDP "{'model':'llama3-70b','seq_len':4096,'global_batch':512,'recompute':'full','software':'pytorch-fsdp','parallel':{'zero':3}}"
+#define FSDP                                                                                       \
+    "{'model':'llama3-70b','seq_len':4096,'global_batch':512,'recompute':'full','software':'"      \
+    "pytorch-fsdp','parallel':{'zero':3}}"
 
 static void a_gigabyte_takes_20_ms_alone_and_40_ms_in_company(void **state) {
     TestCase one = {TASKS("{'send':'1GB','from':0,'to':2}"), ONE_GPU_NODES, 3};
-    TestCase two = {TASKS("{'send':'1GB','from':0,'to':2,'stream':'a'},{'send':'1GB','from':1,'to':2,'stream':'b'}"), ONE_GPU_NODES, 3};
+    TestCase two = {TASKS("{'send':'1GB','from':0,'to':2,'stream':'a'},{'send':'1GB','from':1,'to':"
+                          "2,'stream':'b'}"),
+                    ONE_GPU_NODES, 3};
     assert_close(step_time_s(*state, one), 0.020, 1e-9);
     assert_close(step_time_s(*state, two), 0.040, 1e-9);
     assert_close(step_time_s(*state, with_flags(*state, two, "--detail rank")), 0.040, 1e-9);
@@ -17,15 +22,19 @@ static void a_gigabyte_takes_20_ms_alone_and_40_ms_in_company(void **state) {
 
 /* 0.5 GB moves alone in 10 ms, 0.5 GB of each in 20 ms, and the second's rest alone in 10 ms. */
 static void a_flow_speeds_up_when_the_other_ends(void **state) {
-    TestCase c = {TASKS("{'send':'1GB','from':0,'to':2,'stream':'a'},{'delay':'10ms','ranks':1,'stream':'b'},"
-                        "{'send':'1GB','from':1,'to':2,'stream':'b'},{'delay':'1s','ranks':0,'stream':'a'}"), ONE_GPU_NODES, 3};
+    TestCase c = {
+        TASKS("{'send':'1GB','from':0,'to':2,'stream':'a'},{'delay':'10ms','ranks':1,'stream':'b'},"
+              "{'send':'1GB','from':1,'to':2,'stream':'b'},{'delay':'1s','ranks':0,'stream':'a'}"),
+        ONE_GPU_NODES, 3};
     assert_close(step_time_s(*state, c), 1.030, 1e-9);
 }
 
 /* For the 20 ms of the all-reduce, the kernels beside it run at 1 / 1.25 of their speed. */
 static void overlapped_collectives_slow_kernels_while_they_last(void **state) {
-    TestCase c = {"{'kind':'tasks','overlap_slowdown':0.25,'tasks':[{'compute':'30ms'},"
-                  "{'collective':'all-reduce','bytes':'1GB','stream':'a','cause':'data_parallel'}]}", ONE_GPU_NODES, 2};
+    TestCase c = {
+        "{'kind':'tasks','overlap_slowdown':0.25,'tasks':[{'compute':'30ms'},"
+        "{'collective':'all-reduce','bytes':'1GB','stream':'a','cause':'data_parallel'}]}",
+        ONE_GPU_NODES, 2};
     const cJSON *result = run_case(*state, c);
     assert_close(json_number(result, "step_time_s"), 0.020 + (0.030 - 0.020 / 1.25), 1e-9);
     assert_close(json_number(result, "breakdown_s.compute"), 0.030, 1e-9);
@@ -33,19 +42,24 @@ static void overlapped_collectives_slow_kernels_while_they_last(void **state) {
 }
 
 static void extremes_work(void **state) {
-    TestCase hours = {TASKS("{'compute':'2h'},{'collective':'all-reduce','bytes':'100GiB'},{'compute':'1us'}"), ONE_GPU_NODES, 7};
+    TestCase hours = {
+        TASKS("{'compute':'2h'},{'collective':'all-reduce','bytes':'100GiB'},{'compute':'1us'}"),
+        ONE_GPU_NODES, 7};
     double ring_s = 2.0 * 6 / 7 * 100 * (1 << 30) / 50e9;
     assert_close(step_time_s(*state, hours) - 7200, ring_s + 1e-6, 1e-6);
     hours.gpus = 1;
     assert_close(step_time_s(*state, hours), 7200 + 1e-6, 1e-12);
-    assert_true(step_time_s(*state, (TestCase){"qwen3-4b", "dgx-h100", 24, .flags = "--set workload.global_batch=48"}) > 0);
+    assert_true(step_time_s(*state, (TestCase){"qwen3-4b", "dgx-h100", 24,
+                                               .flags = "--set workload.global_batch=48"}) > 0);
 }
 
 static void a_deadlock_names_its_cycle(void **state) {
     TestCase c = {TASKS("{'name':'first','compute':'1ms','stream':'a','after':'second'},"
-                        "{'name':'second','compute':'1ms','stream':'b','after':'first'}"), ONE_GPU_NODES, 2};
+                        "{'name':'second','compute':'1ms','stream':'b','after':'first'}"),
+                  ONE_GPU_NODES, 2};
     /* A neighbour never runs out of events, which must not hide the deadlock. */
-    const char *scenarios[] = {NULL, "{'neighbours':[{'workload':" TASKS("{'compute':'1ms'}") "}]}"};
+    const char *scenarios[] = {NULL,
+                               "{'neighbours':[{'workload':" TASKS("{'compute':'1ms'}") "}]}"};
     for (size_t i = 0; i < COUNT_OF(scenarios); i++) {
         ProgramRun run = try_case(*state, with_scenario(c, scenarios[i]));
         assert_int_equal(run.status, 3);
@@ -59,7 +73,7 @@ static void a_deadlock_names_its_cycle(void **state) {
 static void check_sum(const cJSON *result) {
     double sum = 0;
     const cJSON *cause;
-    cJSON_ArrayForEach(cause, json_at(result, "breakdown_s")) {
+    cJSON_ArrayForEach (cause, json_at(result, "breakdown_s")) {
         assert_true(cause->valuedouble >= 0);
         sum += cause->valuedouble;
     }
@@ -67,17 +81,20 @@ static void check_sum(const cJSON *result) {
 }
 
 /* Removing a cause gains what it was charged, within a share of the charge. */
-static void check_gain(Arena *arena, TestCase with, TestCase without, const char *cause, double tolerance) {
+static void check_gain(Arena *arena, TestCase with, TestCase without, const char *cause,
+                       double tolerance) {
     const cJSON *result = run_case(arena, with);
     check_sum(result);
     double charged_s = json_number(json_at(result, "breakdown_s"), cause);
     assert_true(charged_s > 0.01 * json_number(result, "step_time_s"));
-    assert_close(json_number(result, "step_time_s") - step_time_s(arena, without), charged_s, tolerance);
+    assert_close(json_number(result, "step_time_s") - step_time_s(arena, without), charged_s,
+                 tolerance);
 }
 
 static void an_oversubscribed_fabric_is_blamed_on_contention(void **state) {
     TestCase full = {FSDP, "dgx-h100", 512, "{'placement':'random'}"};
-    TestCase tapered = with_flags(*state, full, "--set platform.oversubscription=8 --set platform.topology=fat-tree");
+    TestCase tapered = with_flags(
+        *state, full, "--set platform.oversubscription=8 --set platform.topology=fat-tree");
     assert_string_equal(json_text(run_case(*state, tapered), "bottleneck"), "contention");
     check_gain(*state, tapered, full, "contention", 0.05);
 }
@@ -94,11 +111,19 @@ static void one_slow_rank_of_4096_is_blamed(void **state) {
 
 static void faster_links_gain_what_their_traffic_was_charged(void **state) {
     TestCase fsdp = {FSDP, "dgx-h100", 512, .flags = "--set platform.nic_bandwidth=50Gbps"};
-    TestCase free_fsdp = {FSDP, "dgx-h100", 512, .flags = "--set platform.nic_bandwidth=1000Tbps --set platform.scale_up_bandwidth=100TB/s --set platform.links.ideal=true"};
+    TestCase free_fsdp = {
+        FSDP, "dgx-h100", 512,
+        .flags = "--set platform.nic_bandwidth=1000Tbps --set platform.scale_up_bandwidth=100TB/s "
+                 "--set platform.links.ideal=true"};
     check_gain(*state, fsdp, free_fsdp, "data_parallel", 0.1);
-    TestCase tensor = {"{'model':'llama3-70b','seq_len':4096,'global_batch':16,'software':'megatron-2023','parallel':{'tp':8}}",
+    TestCase tensor = {"{'model':'llama3-70b','seq_len':4096,'global_batch':16,'software':'"
+                       "megatron-2023','parallel':{'tp':8}}",
                        "dgx-h100", 8, .flags = "--ignore-memory"};
-    check_gain(*state, tensor, with_flags(*state, tensor, "--set platform.scale_up_bandwidth=100TB/s --set platform.links.ideal=true"), "tensor_parallel", 0.1);
+    check_gain(
+        *state, tensor,
+        with_flags(*state, tensor,
+                   "--set platform.scale_up_bandwidth=100TB/s --set platform.links.ideal=true"),
+        "tensor_parallel", 0.1);
 }
 
 static void bad_input_exits_2_with_the_remedy(void **state) {
@@ -112,7 +137,8 @@ static void bad_input_exits_2_with_the_remedy(void **state) {
                  {"--set job.tp=4", "workload.parallel.tp", 512},
                  {"", "512", 500}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        ProgramRun run = try_case(*state, (TestCase){"gpt3-175b", "dgx-h100", cases[i].gpus, .flags = cases[i].flags});
+        ProgramRun run = try_case(
+            *state, (TestCase){"gpt3-175b", "dgx-h100", cases[i].gpus, .flags = cases[i].flags});
         assert_int_equal(run.status, 2);
         assert_contains(run.err, cases[i].remedy);
     }

@@ -37,7 +37,8 @@ static void start_random_flow(Rig *rig, TestFlow *test) {
     }
     double bytes = 1e8 * random_unit(&rig->random);
     double limit = random_below(&rig->random, 4) ? INFINITY : 2e10 * random_unit(&rig->random);
-    network_start(rig->network, &test->flow, network_add_path(rig->network, &rig->loads), bytes, limit);
+    network_start(rig->network, &test->flow, network_add_path(rig->network, &rig->loads), bytes,
+                  limit);
     test->moving = true;
     rig->bytes_sent += bytes * connections;
     rig->started++;
@@ -60,11 +61,13 @@ static void check_fairness(const Rig *rig) {
     for (const TestFlow *test = rig->flows; test < rig->flows + FLOWS; test++)
         for (int i = 0; test->moving && i < test->flow.path->crossing_count; i++) {
             Crossing crossing = test->flow.path->crossings[i];
-            load[crossing.link] += crossing.streams * test->flow.bytes_per_s / links[crossing.link].capacity_bytes_per_s;
+            load[crossing.link] += crossing.streams * test->flow.bytes_per_s /
+                                   links[crossing.link].capacity_bytes_per_s;
             fastest[crossing.link] = fmax(fastest[crossing.link], test->flow.bytes_per_s);
         }
     for (const TestFlow *test = rig->flows; test < rig->flows + FLOWS; test++) {
-        bool held = !test->moving || test->flow.bytes_per_s > test->flow.alone_bytes_per_s * 0.99999;
+        bool held =
+            !test->moving || test->flow.bytes_per_s > test->flow.alone_bytes_per_s * 0.99999;
         for (int i = 0; test->moving && i < test->flow.path->crossing_count; i++) {
             int link = test->flow.path->crossings[i].link;
             assert_between(load[link], 0, 1.00001);
@@ -81,7 +84,8 @@ static void check_bytes(const Rig *rig) {
     for (size_t i = 0; i < rig->network->links.count; i++) {
         const LinkState *link = &rig->network->links.items[i];
         for (size_t path = 0; link->tier == TIER_NIC && path < link->paths.count; path++)
-            on_nics += link->paths.items[path].streams * link->paths.items[path].path->carried_bytes;
+            on_nics +=
+                link->paths.items[path].streams * link->paths.items[path].path->carried_bytes;
     }
     assert_close(on_nics - rig->bytes_sent, rig->bytes_sent, 1e-6);
 }
@@ -89,13 +93,20 @@ static void check_bytes(const Rig *rig) {
 static void rates_are_fair_and_bytes_are_kept(void **state) {
     const char *routings[] = {"'adaptive'", "'ecmp'", "'ecmp','queue_pairs':3", "'static'"};
     for (uint64_t seed = 0; seed < 2 * COUNT_OF(routings); seed++) {
-        const Fabric *fabric = must_build(*state, arena_printf(*state,
-            "{'device':'h100-80gb','gpus_per_node':1,'nics_per_node':1,'switch_ports':12,"
-            "'oversubscription':2,'routing':%s}", routings[seed % COUNT_OF(routings)]), GPUS);
+        const Fabric *fabric = must_build(
+            *state,
+            arena_printf(
+                *state,
+                "{'device':'h100-80gb','gpus_per_node':1,'nics_per_node':1,'switch_ports':12,"
+                "'oversubscription':2,'routing':%s}",
+                routings[seed % COUNT_OF(routings)]),
+            GPUS);
         Rig *rig = ARENA_NEW(*state, Rig);
         *rig = (Rig){.events.arena = *state, .loads.arena = *state, .random.seed = seed};
-        rig->network = network_new(*state, &rig->events, router_new(*state, fabric, &(RouterOptions){.seed = seed}),
-                                   &(NetworkOptions){.tuning = &neutral_tuning, .ask_for_lone_flows = seed >= COUNT_OF(routings)});
+        rig->network = network_new(
+            *state, &rig->events, router_new(*state, fabric, &(RouterOptions){.seed = seed}),
+            &(NetworkOptions){.tuning = &neutral_tuning,
+                              .ask_for_lone_flows = seed >= COUNT_OF(routings)});
         for (TestFlow *test = rig->flows; test < rig->flows + FLOWS; test++) {
             *test = (TestFlow){.flow.end.fire = on_end, .rig = rig};
             start_random_flow(rig, test);

@@ -7,8 +7,10 @@
 #include "tests/support/cases.h"
 #include "tests/support/check.h"
 
-#define PICK(random, ...) ((const int[]){__VA_ARGS__})[random_below(random, COUNT_OF(((const int[]){__VA_ARGS__})))]
-#define PICK_TEXT(random, ...) ((const char *[]){__VA_ARGS__})[random_below(random, COUNT_OF(((const char *[]){__VA_ARGS__})))]
+#define PICK(random, ...)                                                                          \
+    ((const int[]){__VA_ARGS__})[random_below(random, COUNT_OF(((const int[]){__VA_ARGS__})))]
+#define PICK_TEXT(random, ...)                                                                     \
+    ((const char *[]){__VA_ARGS__})[random_below(random, COUNT_OF(((const char *[]){__VA_ARGS__})))]
 
 static uint64_t draws(uint64_t usual) {
     const char *asked = getenv("PRERUN_DRAWS");
@@ -25,64 +27,85 @@ static TestCase random_case(Arena *arena, Random *random) {
     int zero = pp > 1 ? PICK(random, 0, 1) : PICK(random, 0, 1, 2, 3);
     const char *schedule = vpp > 1 ? "1f1b" : PICK_TEXT(random, "1f1b", "gpipe");
     const char *software = PICK_TEXT(random, "megatron-core", "megatron-2023", "pytorch-fsdp");
-    const char *workload = arena_printf(arena,
-        "{'model':{'layers':8,'hidden':4096,'ffn_hidden':16384,'heads':32,'vocab':32000,'experts':%d,"
-        "'experts_per_token':%d,'expert_ffn_hidden':%d},'seq_len':4096,'global_batch':%d,'software':'%s',"
+    const char *workload = arena_printf(
+        arena,
+        "{'model':{'layers':8,'hidden':4096,'ffn_hidden':16384,'heads':32,'vocab':32000,'experts':%"
+        "d,"
+        "'experts_per_token':%d,'expert_ffn_hidden':%d},'seq_len':4096,'global_batch':%d,'software'"
+        ":'%s',"
         "'parallel':{'tp':%d,'pp':%d,'vpp':%d,'cp':%d,'ep':%d,'zero':%d,'schedule':'%s'}}",
-        experts, experts / 2, experts * 2048, dp * 4, software, tp, pp, vpp, cp, experts ? 2 : 1, zero, schedule);
+        experts, experts / 2, experts * 2048, dp * 4, software, tp, pp, vpp, cp, experts ? 2 : 1,
+        zero, schedule);
     const char *topology = PICK_TEXT(random, "fat-tree", "rail-optimized");
     const char *routing = PICK_TEXT(random, "adaptive", "ecmp");
     int nics = PICK(random, 8, 8, 4);
     const char *platform = arena_printf(arena,
-        "{'device':'h100-80gb','nics_per_node':%d,'nic_bandwidth':'400Gbps','switch_ports':16,'topology':'%s',"
-        "'routing':'%s','oversubscription':%d}", nics, topology, routing, PICK(random, 1, 3));
+                                        "{'device':'h100-80gb','nics_per_node':%d,'nic_bandwidth':'"
+                                        "400Gbps','switch_ports':16,'topology':'%s',"
+                                        "'routing':'%s','oversubscription':%d}",
+                                        nics, topology, routing, PICK(random, 1, 3));
     int gpus = tp * pp * cp * dp;
     const char *placement = PICK_TEXT(random, "packed", "random");
     int slow_rank = (int)random_below(random, gpus);
-    const char *scenario = arena_printf(arena, "{'placement':'%s','jitter':%g,'stragglers':[{'rank':%d,'slowdown':1.3}]}",
-                                        placement, PICK(random, 0, 3) / 100.0, slow_rank);
+    const char *scenario = arena_printf(
+        arena, "{'placement':'%s','jitter':%g,'stragglers':[{'rank':%d,'slowdown':1.3}]}",
+        placement, PICK(random, 0, 3) / 100.0, slow_rank);
     return (TestCase){workload, platform, gpus, random_below(random, 4) ? scenario : NULL,
                       arena_printf(arena, "--ignore-memory --seed %d", (int)random->seed)};
 }
 
 static void check_ratio(TestCase c, const char *change, double ratio, double low, double high) {
     if (!(ratio >= low && ratio <= high))
-        fail_at(__FILE__, __LINE__, "%s gives %.4f times the time of\n%s\n%s\n%d GPUs, %s %s", change, ratio,
-                c.workload, c.platform, c.gpus, c.scenario ? c.scenario : "", c.flags);
+        fail_at(__FILE__, __LINE__, "%s gives %.4f times the time of\n%s\n%s\n%d GPUs, %s %s",
+                change, ratio, c.workload, c.platform, c.gpus, c.scenario ? c.scenario : "",
+                c.flags);
 }
 
 static void folding_agrees_with_every_rank_on_its_own(void **state) {
     for (uint64_t seed = 0; seed < draws(24); seed++) {
         TestCase c = random_case(*state, &(Random){.seed = seed});
-        double ratio = step_time_s(*state, with_flags(*state, c, "--detail rank")) / step_time_s(*state, c);
+        double ratio =
+            step_time_s(*state, with_flags(*state, c, "--detail rank")) / step_time_s(*state, c);
         check_ratio(c, "--detail rank", ratio, 0.99, 1.01);
     }
 }
 
 static void better_hardware_never_costs_time(void **state) {
-    const char *upgrades[] = {"--set platform.nic_bandwidth=800Gbps", "--set platform.scale_up_bandwidth=900GB/s",
-                              "--set platform.device=h200", "--set calibration.tuning.gemm_speed=1.2"};
+    const char *upgrades[] = {
+        "--set platform.nic_bandwidth=800Gbps", "--set platform.scale_up_bandwidth=900GB/s",
+        "--set platform.device=h200", "--set calibration.tuning.gemm_speed=1.2"};
     for (uint64_t seed = 0; seed < draws(12); seed++) {
         TestCase c = random_case(*state, &(Random){.seed = 1000 + seed});
         const char *upgrade = upgrades[seed % COUNT_OF(upgrades)];
-        check_ratio(c, upgrade, step_time_s(*state, with_flags(*state, c, upgrade)) / step_time_s(*state, c), 0.4, 1.01);
+        check_ratio(c, upgrade,
+                    step_time_s(*state, with_flags(*state, c, upgrade)) / step_time_s(*state, c),
+                    0.4, 1.01);
     }
 }
 
 static const char *random_scenario(Arena *arena, Random *random) {
     const char *parts[] = {
-        "'jitter':0.9", "'speed_spread':0.3", "'sequence_spread':0.4", "'power_cap_w':150",
-        "'slow_hosts':{'fraction':0.3}", "'gc_pauses':{'fraction':0.5}", "'background_load':0.95",
+        "'jitter':0.9",
+        "'speed_spread':0.3",
+        "'sequence_spread':0.4",
+        "'power_cap_w':150",
+        "'slow_hosts':{'fraction':0.3}",
+        "'gc_pauses':{'fraction':0.5}",
+        "'background_load':0.95",
         PICK_TEXT(random, "'placement':'random'", "'placement':'fragmented'"),
         PICK_TEXT(random, "'routing':'ecmp'", "'routing':'static'"),
         "'congestion':{'incast_loss':0.9,'pause_spread':1,'queueing_delay':'1ms'}",
-        "'neighbours':[{'start':'3ms'},{'placement':'random'}]", "'checkpoint_burst':{}",
-        "'incast':{'bytes':'100MB','every':'1ms'}", "'failures':{'spare_nodes':0,'per_thousand_node_days':5000}",
+        "'neighbours':[{'start':'3ms'},{'placement':'random'}]",
+        "'checkpoint_burst':{}",
+        "'incast':{'bytes':'100MB','every':'1ms'}",
+        "'failures':{'spare_nodes':0,'per_thousand_node_days':5000}",
         PICK_TEXT(random, "'links':[{'tier':'spine','fraction':0.6,'capacity':0}]",
                   "'links':[{'tier':'nic','fraction':0.2,'capacity':0,'start':'20ms'}]",
                   "'links':[{'tier':'spine','capacity':0,'start':'10ms','duration':'1h'}]",
-                  "'links':[{'tier':'scale-up','fraction':0.1,'capacity':0.1,'start':'10ms','duration':'50ms'}]",
-                  "'links':[{'tier':'nic','fraction':0.1,'capacity':0,'duration':'50ms','every':'200ms'}]"),
+                  "'links':[{'tier':'scale-up','fraction':0.1,'capacity':0.1,'start':'10ms','"
+                  "duration':'50ms'}]",
+                  "'links':[{'tier':'nic','fraction':0.1,'capacity':0,'duration':'50ms','every':'"
+                  "200ms'}]"),
     };
     Text scenario = {.arena = arena};
     text_add(&scenario, "{'format':1");
@@ -106,10 +129,11 @@ static void every_scenario_ends_with_a_result_or_a_reason(void **state) {
         cJSON *result;
         Error err;
         if (run.status != 0 || !json_parse(*state, run.out, "result", &result, &err))
-            fail_at(__FILE__, __LINE__, "%s\n%s\n%s\n%s", c.workload, c.platform, c.scenario, run.err);
+            fail_at(__FILE__, __LINE__, "%s\n%s\n%s\n%s", c.workload, c.platform, c.scenario,
+                    run.err);
         double sum_s = 0;
         const cJSON *cause;
-        cJSON_ArrayForEach(cause, json_at(result, "breakdown_s"))
+        cJSON_ArrayForEach (cause, json_at(result, "breakdown_s"))
             sum_s += fabs(cause->valuedouble);
         assert_close(sum_s, json_number(result, "step_time_s"), 1e-9);
     }

@@ -12,9 +12,11 @@ static const char *as_argument(Arena *arena, const char *name, const char *text)
 }
 
 const char *case_arguments(Arena *arena, TestCase c) {
-    return arena_printf(arena, "%s --platform %s --gpus %d %s %s %s", as_argument(arena, "workload.json", c.workload),
-                        as_argument(arena, "platform.json", c.platform), c.gpus, c.scenario ? "--scenario" : "",
-                        c.scenario ? as_argument(arena, "scenario.json", c.scenario) : "", c.flags ? c.flags : "");
+    return arena_printf(
+        arena, "%s --platform %s --gpus %d %s %s %s",
+        as_argument(arena, "workload.json", c.workload),
+        as_argument(arena, "platform.json", c.platform), c.gpus, c.scenario ? "--scenario" : "",
+        c.scenario ? as_argument(arena, "scenario.json", c.scenario) : "", c.flags ? c.flags : "");
 }
 
 ProgramRun try_case(Arena *arena, TestCase c) {

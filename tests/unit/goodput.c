@@ -11,7 +11,10 @@ static void goodput_agrees_with_young_and_daly(void **state) {
     (void)state;
     const double saves_s[] = {10, 40, 120};
     for (size_t i = 0; i < COUNT_OF(saves_s); i++) {
-        Failures failures = {.run_s = 60 * DAY_S, .per_thousand_node_days = 4, .checkpoint_s = saves_s[i], .spare_nodes = -1};
+        Failures failures = {.run_s = 60 * DAY_S,
+                             .per_thousand_node_days = 4,
+                             .checkpoint_s = saves_s[i],
+                             .spare_nodes = -1};
         double between_s = DAY_S * 1000 / (4 * 500);
         double best_s = goodput_best_interval_s(&failures, 500, 2, 1);
         assert_close(best_s, sqrt(2 * between_s * saves_s[i]), 0.15);
@@ -28,7 +31,9 @@ static void llama_3_is_interrupted_about_419_times(void **state) {
     scenario.failures.run_s = 54 * DAY_S;
     Goodput run = goodput_simulate(&scenario.failures, 2048, 1000, 1);
     assert_close(run.interruptions, 419, 0.03);
-    assert_close(run.goodput + run.checkpoint_share + run.lost_work_share + run.restart_share + run.spare_wait_share, 1, 1e-9);
+    assert_close(run.goodput + run.checkpoint_share + run.lost_work_share + run.restart_share +
+                     run.spare_wait_share,
+                 1, 1e-9);
 }
 
 /* With no spare, every failure costs a whole repair: availability is MTBF / (MTBF + repair). */

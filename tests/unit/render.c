@@ -16,7 +16,8 @@ static Document *band_document(Arena *arena, const char *name) {
     Table *table = document_table(document, "../points", (const char *[]){"name", "time", NULL});
     table_text(table, "%s", name);
     table_number(table, 0.1 + 0.2, "%.1f s", 0.3);
-    Chart *chart = document_chart(document, name, (Axis){name, true, false}, (Axis){name, false, true});
+    Chart *chart =
+        document_chart(document, name, (Axis){name, true, false}, (Axis){name, false, true});
     chart_series(chart, name, SERIES_BAND);
     chart_point(chart, 512, 1, 1, 1, name);
     chart_point(chart, 1024, 0.5, 0.25, 0.75, NULL);
@@ -68,16 +69,17 @@ static void wide_content_fits_the_terminal_and_loses_nothing(void **state) {
 }
 
 static void overlapping_spans_get_threads_of_their_own(void **state) {
-    const char *text = "{\"time_s\":3,\"tracks\":[{\"rank\":7,\"stage\":1,\"stream\":0,\"spans\":["
-                       "{\"name\":\"a\",\"start_s\":0,\"end_s\":2},{\"name\":\"b\",\"start_s\":1,\"end_s\":3},"
-                       "{\"name\":\"c\",\"start_s\":2,\"end_s\":3}]}]}";
+    const char *text =
+        "{\"time_s\":3,\"tracks\":[{\"rank\":7,\"stage\":1,\"stream\":0,\"spans\":["
+        "{\"name\":\"a\",\"start_s\":0,\"end_s\":2},{\"name\":\"b\",\"start_s\":1,\"end_s\":3},"
+        "{\"name\":\"c\",\"start_s\":2,\"end_s\":3}]}]}";
     cJSON *json;
     Error err;
     assert_ok(json_parse(*state, text, "timeline", &json, &err), &err);
     assert_ok(json_parse(*state, timeline_trace(*state, json), "trace", &json, &err), &err);
     const cJSON *spans[3] = {0};
     const cJSON *event;
-    cJSON_ArrayForEach(event, json_at(json, "traceEvents")) {
+    cJSON_ArrayForEach (event, json_at(json, "traceEvents")) {
         if (strcmp(json_text(event, "ph"), "X") == 0)
             spans[json_text(event, "name")[0] - 'a'] = event;
     }

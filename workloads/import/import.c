@@ -64,7 +64,7 @@ static bool check_needs(Arena *arena, const cJSON *workload, const cJSON *import
                         const char *file, Error *err) {
     Text missing = {.arena = arena};
     const cJSON *need;
-    cJSON_ArrayForEach(need, json_at(imported, "needs")) {
+    cJSON_ArrayForEach (need, json_at(imported, "needs")) {
         const char *key = cJSON_GetStringValue(need);
         if (key && !json_at(workload, key))
             text_printf(&missing, " --set workload.%s=%s", key,
@@ -80,7 +80,7 @@ static void warn_of_notes(Arena *arena, const cJSON *imported, cJSON *result) {
     Text keys = {.arena = arena};
     int count = 0;
     const cJSON *item;
-    cJSON_ArrayForEach(item, json_at(imported, "ignored")) {
+    cJSON_ArrayForEach (item, json_at(imported, "ignored")) {
         if (cJSON_IsString(item) && ++count <= MAX_WARNED_KEYS)
             text_printf(&keys, "%s%s", count > 1 ? ", " : "", item->valuestring);
     }
@@ -89,7 +89,7 @@ static void warn_of_notes(Arena *arena, const cJSON *imported, cJSON *result) {
     if (count > 0)
         result_warn(result, "Ignored in the %s: %s.", json_text(imported, "from"),
                     text_chars(&keys));
-    cJSON_ArrayForEach(item, json_at(imported, "assumed")) {
+    cJSON_ArrayForEach (item, json_at(imported, "assumed")) {
         if (cJSON_IsString(item))
             result_warn(result, "%s", item->valuestring);
     }

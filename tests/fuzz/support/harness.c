@@ -20,6 +20,7 @@ const char *harness_file(Arena *arena, const uint8_t *data, size_t size) {
 Source harness_json(Arena *arena, const uint8_t *data, size_t size) {
     cJSON *json;
     Error err;
-    bool parsed = json_parse(arena, arena_text(arena, (const char *)data, size), "input", &json, &err);
+    bool parsed =
+        json_parse(arena, arena_text(arena, (const char *)data, size), "input", &json, &err);
     return (Source){.json = parsed ? json : NULL, .file = "/nonexistent/input.json"};
 }

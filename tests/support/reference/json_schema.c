@@ -27,17 +27,21 @@ static void describe_quantity(const Field *field, Quantity quantity, cJSON *out)
     double value;
     Error unused;
     bool bare = quantity_parse(quantity, "1", NULL, field->key, &value, &unused);
-    add_types(out, field->kind == FIELD_INTEGER || field->kind == FIELD_COUNT ? "integer" : "number", "string");
+    add_types(out,
+              field->kind == FIELD_INTEGER || field->kind == FIELD_COUNT ? "integer" : "number",
+              "string");
     cJSON_AddNumberToObject(out, "minimum", isfinite(field->min) ? field->min : -1e308);
     if (!bare || (field->max != 0 && isfinite(field->max)))
         cJSON_AddNumberToObject(out, "maximum", bare ? field->max : 0);
-    cJSON_AddStringToObject(out, "pattern", bare ? NUMBER_PATTERN : NUMBER_PATTERN "[^-+0-9., ]|^0$");
+    cJSON_AddStringToObject(out, "pattern",
+                            bare ? NUMBER_PATTERN : NUMBER_PATTERN "[^-+0-9., ]|^0$");
 }
 
 /* A preset's name, a path, an object, or a list of those. */
 static void describe_source(Arena *arena, const Field *field, cJSON *out) {
     for (const char *const *kind = preset_kinds; *kind; kind++)
-        if (strcmp(*kind, field->key) == 0 || strcmp(*kind, arena_printf(arena, "%ss", field->key)) == 0)
+        if (strcmp(*kind, field->key) == 0 ||
+            strcmp(*kind, arena_printf(arena, "%ss", field->key)) == 0)
             add_names(out, "examples", preset_names(arena, *kind).items);
     if (field->schema)
         describe_object(arena, field->schema, true, out);
@@ -57,11 +61,18 @@ static void describe_field(Arena *arena, const Field *field, cJSON *out) {
     else if (kind == FIELD_SOURCE)
         describe_source(arena, field, out);
     else
-        add_types(out, kind == FIELD_FLAG ? "boolean" : kind == FIELD_OBJECT ? "object" : kind == FIELD_LIST ? "array" : "string", NULL);
+        add_types(out,
+                  kind == FIELD_FLAG     ? "boolean"
+                  : kind == FIELD_OBJECT ? "object"
+                  : kind == FIELD_LIST   ? "array"
+                                         : "string",
+                  NULL);
     if (kind == FIELD_OBJECT)
         describe_object(arena, field->schema, false, out);
     if (kind == FIELD_LIST)
-        add_types(describe_object(arena, field->schema, false, cJSON_AddObjectToObject(out, "items")), "object", NULL);
+        add_types(
+            describe_object(arena, field->schema, false, cJSON_AddObjectToObject(out, "items")),
+            "object", NULL);
 }
 
 static void add_required(const Schema *schema, bool takes_base, cJSON *out) {
@@ -74,7 +85,8 @@ static void add_required(const Schema *schema, bool takes_base, cJSON *out) {
         return;
     }
     if (takes_base)
-        json_append_text(cJSON_AddArrayToObject(cJSON_AddObjectToObject(out, "if"), "required"), "base");
+        json_append_text(cJSON_AddArrayToObject(cJSON_AddObjectToObject(out, "if"), "required"),
+                         "base");
     json_put(takes_base ? cJSON_AddObjectToObject(out, "else") : out, "required", required);
 }
 
@@ -82,7 +94,8 @@ static cJSON *describe_object(Arena *arena, const Schema *schema, bool takes_bas
     static const char *const notes[] = {"$schema", "description", "sources"};
     cJSON *properties = cJSON_AddObjectToObject(out, "properties");
     for (size_t i = 0; i < schema->field_count; i++)
-        describe_field(arena, &schema->fields[i], cJSON_AddObjectToObject(properties, schema->fields[i].key));
+        describe_field(arena, &schema->fields[i],
+                       cJSON_AddObjectToObject(properties, schema->fields[i].key));
     if (takes_base && !json_member(properties, "base"))
         json_add_text(cJSON_AddObjectToObject(properties, "base"), "description",
                       "a preset or a file that gives the keys left out here");

@@ -6,7 +6,8 @@
 static const char introduction[] =
     "# Reference\n\n"
     "`./dev docs` writes this page from the tables that parse the command line and the files.\n"
-    "[Inputs](inputs.md) covers units, presets and `--set`; [Results](results.md) covers `--json`.\n\n"
+    "[Inputs](inputs.md) covers units, presets and `--set`; [Results](results.md) covers "
+    "`--json`.\n\n"
     "| Exit status | Meaning |\n|---|---|\n"
     "| 0 | A result, with every number finite |\n"
     "| 1 | The program or the system failed |\n"
@@ -16,7 +17,8 @@ static const char introduction[] =
 static const char *cell(Arena *arena, const char *chars) {
     Text text = {.arena = arena};
     for (; chars && *chars; chars++)
-        text_printf(&text, "%s%c", strchr("|<*", *chars) ? "\\" : "", *chars == '\n' ? ' ' : *chars);
+        text_printf(&text, "%s%c", strchr("|<*", *chars) ? "\\" : "",
+                    *chars == '\n' ? ' ' : *chars);
     return text_chars(&text);
 }
 
@@ -41,11 +43,19 @@ static void add_command(Text *page, const Command *command) {
 }
 
 static const char *values_of(Arena *arena, const Field *field) {
-    static const char *const kinds[] = {
-        [FIELD_FLAG] = "true or false", [FIELD_INTEGER] = "whole number", [FIELD_COUNT] = "count",
-        [FIELD_NUMBER] = "number", [FIELD_BYTES] = "size", [FIELD_RATE] = "rate",
-        [FIELD_DURATION] = "time", [FIELD_FLOPS] = "FLOP/s", [FIELD_TEXT] = "text",
-        [FIELD_PATH] = "path", [FIELD_OBJECT] = "object", [FIELD_LIST] = "list", [FIELD_SOURCE] = ""};
+    static const char *const kinds[] = {[FIELD_FLAG] = "true or false",
+                                        [FIELD_INTEGER] = "whole number",
+                                        [FIELD_COUNT] = "count",
+                                        [FIELD_NUMBER] = "number",
+                                        [FIELD_BYTES] = "size",
+                                        [FIELD_RATE] = "rate",
+                                        [FIELD_DURATION] = "time",
+                                        [FIELD_FLOPS] = "FLOP/s",
+                                        [FIELD_TEXT] = "text",
+                                        [FIELD_PATH] = "path",
+                                        [FIELD_OBJECT] = "object",
+                                        [FIELD_LIST] = "list",
+                                        [FIELD_SOURCE] = ""};
     if (field->kind == FIELD_CHOICE)
         return names_text(arena, field->choices);
     const char *range = field_range_text(arena, field);
@@ -72,16 +82,20 @@ static const char *place_of(const Writer *writer, const Schema *schema) {
 
 static void add_keys(Writer *writer, const char *input, const Schema *schema, const char *prefix) {
     Arena *arena = writer->page.arena;
-    for (const Field *field = schema->fields; field < schema->fields + schema->field_count; field++) {
+    for (const Field *field = schema->fields; field < schema->fields + schema->field_count;
+         field++) {
         const char *key = arena_printf(arena, "%s%s", prefix, field->key);
         const char *elsewhere = field->schema ? place_of(writer, field->schema) : NULL;
-        text_printf(&writer->page, "| `%s` | %s | %s | %s |\n", key,
-                    elsewhere ? arena_printf(arena, "keys as in %s", elsewhere) : values_of(arena, field),
-                    field->required ? "required" : cell(arena, field->fallback), cell(arena, field->help));
+        text_printf(
+            &writer->page, "| `%s` | %s | %s | %s |\n", key,
+            elsewhere ? arena_printf(arena, "keys as in %s", elsewhere) : values_of(arena, field),
+            field->required ? "required" : cell(arena, field->fallback), cell(arena, field->help));
         if (!field->schema || elsewhere)
             continue;
-        *LIST_PUSH(arena, &writer->described) = (Described){field->schema, arena_printf(arena, "`%s` of %s", key, input)};
-        add_keys(writer, input, field->schema, arena_printf(arena, "%s.%s", key, field->kind == FIELD_LIST ? "N." : ""));
+        *LIST_PUSH(arena, &writer->described) =
+            (Described){field->schema, arena_printf(arena, "`%s` of %s", key, input)};
+        add_keys(writer, input, field->schema,
+                 arena_printf(arena, "%s.%s", key, field->kind == FIELD_LIST ? "N." : ""));
     }
 }
 
@@ -89,12 +103,14 @@ static void add_inputs(Writer *writer) {
     Arena *arena = writer->page.arena;
     Inputs inputs = reference_inputs(arena);
     for (const Input *input = inputs.items; input < inputs.items + inputs.count; input++)
-        *LIST_PUSH(arena, &writer->described) =
-            (Described){input->schema, arena_printf(arena, "[%s](#%s-file)", input->name, input->name)};
+        *LIST_PUSH(arena, &writer->described) = (Described){
+            input->schema, arena_printf(arena, "[%s](#%s-file)", input->name, input->name)};
     text_add(&writer->page, "\n## Keys\n");
     for (const Input *input = inputs.items; input < inputs.items + inputs.count; input++) {
-        text_printf(&writer->page, "\n### %s file\n\nSchema: [%s.schema.json](../schemas/%s.schema.json)\n\n"
-                    "| Key | Values | Default | Meaning |\n|---|---|---|---|\n", input->name, input->name, input->name);
+        text_printf(&writer->page,
+                    "\n### %s file\n\nSchema: [%s.schema.json](../schemas/%s.schema.json)\n\n"
+                    "| Key | Values | Default | Meaning |\n|---|---|---|---|\n",
+                    input->name, input->name, input->name);
         add_keys(writer, input->name, input->schema, "");
     }
 }
@@ -103,7 +119,8 @@ const char *reference_markdown(Arena *arena) {
     Writer writer = {.page = {.arena = arena}};
     text_add(&writer.page, introduction);
     text_add(&writer.page, "\n## Shared options\n\n| Option | Meaning |\n|---|---|\n");
-    for (const Flag *flag = command_flags(arena, &(Command){.shared_flags = ~0U}); flag->name; flag++)
+    for (const Flag *flag = command_flags(arena, &(Command){.shared_flags = ~0U}); flag->name;
+         flag++)
         add_flag(&writer.page, flag);
     text_add(&writer.page, "\n## Commands\n");
     for (const Command **command = commands_in_order(arena); *command; command++)

@@ -23,12 +23,16 @@ static void add_roff_flags(Text *page, const Flag *flag) {
 
 const char *reference_man_page(Arena *arena) {
     Text page = {.arena = arena};
-    text_add(&page, ".\\\" Written by ./dev docs.\n.TH PRERUN 1 \"\" \"prerun " PRERUN_VERSION "\"\n.ad l\n.nh\n"
-                    ".SH NAME\nprerun \\- predict how a job scales on a GPU cluster\n"
-                    ".SH SYNOPSIS\n.B prerun\n.I COMMAND\n.RI [ ARGUMENTS ]\n.RI [ OPTIONS ]\n"
-                    ".SH DESCRIPTION\nprerun simulates training and serving on GPU clusters. It reports the band of "
-                    "scaling efficiency, the knee, the bottleneck and the GPU counts worth a real benchmark. "
-                    "A workload, a platform or a model is a preset's name or a file.\n.SH COMMANDS\n");
+    text_add(
+        &page,
+        ".\\\" Written by ./dev docs.\n.TH PRERUN 1 \"\" \"prerun " PRERUN_VERSION
+        "\"\n.ad l\n.nh\n"
+        ".SH NAME\nprerun \\- predict how a job scales on a GPU cluster\n"
+        ".SH SYNOPSIS\n.B prerun\n.I COMMAND\n.RI [ ARGUMENTS ]\n.RI [ OPTIONS ]\n"
+        ".SH DESCRIPTION\nprerun simulates training and serving on GPU clusters. It reports the "
+        "band of "
+        "scaling efficiency, the knee, the bottleneck and the GPU counts worth a real benchmark. "
+        "A workload, a platform or a model is a preset's name or a file.\n.SH COMMANDS\n");
     for (const Command **command = commands_in_order(arena); *command; command++) {
         add_roff_line(&page, ".SS ", (*command)->name);
         add_roff_line(&page, ".B ", command_usage(arena, *command));
@@ -36,12 +40,16 @@ const char *reference_man_page(Arena *arena) {
         add_roff_flags(&page, (*command)->flags);
         add_roff_line(&page, ".PP\nExample:\n", (*command)->example);
     }
-    text_add(&page, ".SH SHARED OPTIONS\n.B prerun COMMAND \\-\\-help\nlists those that a command takes.\n");
+    text_add(
+        &page,
+        ".SH SHARED OPTIONS\n.B prerun COMMAND \\-\\-help\nlists those that a command takes.\n");
     add_roff_flags(&page, command_flags(arena, &(Command){.shared_flags = ~0U}));
-    text_add(&page, ".SH EXIT STATUS\n.TP\n0\nA result.\n.TP\n1\nThe program or the system failed.\n"
-                    ".TP\n2\nBad input.\n.TP\n3\nValid input that cannot run.\n"
-                    ".SH ENVIRONMENT\n.TP\n.B NO_COLOR\nTurns colour off.\n"
-                    ".SH FILES\n.TP\n.I /usr/share/doc/prerun/\nThe manual, the examples and the JSON Schemas.\n");
+    text_add(&page,
+             ".SH EXIT STATUS\n.TP\n0\nA result.\n.TP\n1\nThe program or the system failed.\n"
+             ".TP\n2\nBad input.\n.TP\n3\nValid input that cannot run.\n"
+             ".SH ENVIRONMENT\n.TP\n.B NO_COLOR\nTurns colour off.\n"
+             ".SH FILES\n.TP\n.I /usr/share/doc/prerun/\nThe manual, the examples and the JSON "
+             "Schemas.\n");
     return text_chars(&page);
 }
 
@@ -75,8 +83,10 @@ static const char completion_body[] =
 
 const char *reference_bash_completion(Arena *arena) {
     Text script = {.arena = arena};
-    text_add(&script, "# Bash completion for prerun, written by ./dev docs.\n# shellcheck shell=bash\n\n_prerun() {\n"
-                      "    local current=$2 previous=$3 options='' words=''\n    local commands='--help --version");
+    text_add(&script, "# Bash completion for prerun, written by ./dev docs.\n# shellcheck "
+                      "shell=bash\n\n_prerun() {\n"
+                      "    local current=$2 previous=$3 options='' words=''\n    local "
+                      "commands='--help --version");
     for (const Command **command = commands_in_order(arena); *command; command++)
         text_printf(&script, " %s", (*command)->name);
     text_add(&script, "'\n    local kinds='");

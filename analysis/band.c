@@ -23,7 +23,7 @@ struct Bands {
 
 static uint64_t hash_json(Arena *arena, uint64_t key, const cJSON *json) {
     const char *text = json ? json_print(arena, json, false) : "";
-    return random_mix_bytes(key, text, strlen(text));
+    return random_mix_text(key, text);
 }
 
 /* Cases that differ only in their network or scenario share all of the simulator's error. */
@@ -33,7 +33,7 @@ static const double *own_normals(Arena *arena, Luck *luck, const Case *c) {
     uint64_t key = hash_json(arena, 0, c->workload.json);
     if (c->platform.json && platform_parse(arena, c->platform, &platform, &ignored) &&
         platform.device_count > 0)
-        key = random_mix_bytes(key, platform.devices->name, strlen(platform.devices->name));
+        key = random_mix_text(key, platform.devices->name);
     return luck_normals(luck, LUCK_CASE, key);
 }
 

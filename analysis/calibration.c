@@ -173,7 +173,7 @@ const char *calibration_digest(Arena *arena, const cJSON *workload) {
             continue;
         const char *text =
             arena_printf(arena, "%s=%s", member->string, json_print(arena, member, false));
-        digest += random_mix_bytes(0, text, strlen(text));
+        digest += random_mix_text(0, text);
     }
     return arena_printf(arena, "w%016" PRIx64, digest);
 }

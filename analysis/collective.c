@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "analysis/nccl_log.h"
+#include "base/sort.h"
 #include "platforms/platform.h"
 
 /* Sizes from here up show bandwidth, and those below mostly latency. */
@@ -122,17 +123,12 @@ static const NcclRow *row_of_size(const NcclTest *test, double bytes) {
     return fabs(nearest->bytes - bytes) <= 0.01 * bytes ? nearest : NULL;
 }
 
-static int compare_numbers(const void *a, const void *b) {
-    double left = *(const double *)a, right = *(const double *)b;
-    return (left > right) - (left < right);
-}
-
 static void add_median(cJSON *object, const char *key, Sizes errors) {
     if (!errors.count) {
         cJSON_AddNullToObject(object, key);
         return;
     }
-    qsort(errors.items, errors.count, sizeof(double), compare_numbers);
+    sort_numbers(errors.items, errors.count);
     cJSON_AddNumberToObject(
         object, key, (errors.items[(errors.count - 1) / 2] + errors.items[errors.count / 2]) / 2);
 }

@@ -64,7 +64,7 @@ uint64_t ledger_case_digest(Arena *arena, const Case *c) {
 }
 
 static uint64_t checksum(uint64_t digest, const char *entry) {
-    return random_mix_bytes(digest, entry, strlen(entry));
+    return random_mix_text(digest, entry);
 }
 
 /* False for a line that a kill cut short, or that was changed. */

@@ -134,7 +134,7 @@ static void read_rank(Reader *reader, const Words *words) {
     if (group > 0 || preamble->ranks == MAX_RANKS)
         return;
     const char *host = words->items[host_at];
-    map_put(&preamble->hosts, reader->arena, random_mix_bytes(0, host, strlen(host)), preamble);
+    map_put(&preamble->hosts, reader->arena, random_mix_text(0, host), preamble);
     if (preamble->ranks++ > 0)
         return;
     Text device = {.arena = reader->arena};

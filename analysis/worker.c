@@ -17,7 +17,7 @@ typedef struct {
 uint64_t source_digest(Arena *arena, uint64_t key, Source source) {
     const char *text = source.json ? json_print(arena, source.json, false) : "";
     const char *file = source.file ? source.file : "";
-    return random_mix_bytes(random_mix_bytes(key, text, strlen(text)), file, strlen(file));
+    return random_mix_text(random_mix_text(key, text), file);
 }
 
 static bool prepare_workload(Arena *arena, Map *known, PreparedCase *out, Error *err) {

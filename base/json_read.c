@@ -75,7 +75,7 @@ static const char *repeated_among_many(const cJSON *object) {
     Map seen = {0};
     const char *repeated = NULL;
     for (cJSON *member = object->child; member && !repeated; member = member->next) {
-        uint64_t hash = random_mix_bytes(0, member->string, strlen(member->string));
+        uint64_t hash = random_mix_text(0, member->string);
         const char *earlier = map_get(&seen, hash);
         if (earlier && strcmp(earlier, member->string) == 0)
             repeated = earlier;

@@ -13,6 +13,10 @@ uint64_t random_mix_bytes(uint64_t key, const void *bytes, size_t length) {
     return random_mix(key, length);
 }
 
+uint64_t random_mix_text(uint64_t key, const char *text) {
+    return random_mix_bytes(key, text, strlen(text));
+}
+
 /* Abramowitz and Stegun 26.2.23, refined by one Halley step to about 1e-9. */
 double normal_quantile(double probability) {
     double tail = fmin(probability, 1 - probability);

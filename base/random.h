@@ -13,6 +13,7 @@ static inline uint64_t random_mix(uint64_t key, uint64_t value) {
 }
 
 uint64_t random_mix_bytes(uint64_t key, const void *bytes, size_t length);
+uint64_t random_mix_text(uint64_t key, const char *text);
 
 /* The draw that a mixed key stands for, strictly between 0 and 1; it rises with the key. */
 static inline double random_unit_of(uint64_t key) {

@@ -16,12 +16,6 @@ const char *set_flags_text(Arena *arena, const cJSON *set) {
     return text_chars(&text);
 }
 
-const char *quantity_at(const Document *document, Quantity quantity, const cJSON *json,
-                        const char *path) {
-    double value = json_number(json, path);
-    return isnan(value) ? "-" : quantity_text(document_arena(document), quantity, value);
-}
-
 void table_quantity(Table *table, const Document *document, Quantity quantity, const cJSON *row,
                     const char *path) {
     double value = json_number(row, path);

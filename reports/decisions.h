@@ -11,8 +11,6 @@ void report_advice(const cJSON *result, Document *document);
 /* A result's "set" as the flags of a shell line. */
 const char *set_flags_text(Arena *arena, const cJSON *set);
 
-const char *quantity_at(const Document *document, Quantity quantity, const cJSON *json,
-                        const char *path);
-/* A cell with that text; a dash where the result has no number. */
+/* A cell with quantity_at's text; a dash where the result has no number. */
 void table_quantity(Table *table, const Document *document, Quantity quantity, const cJSON *row,
                     const char *path);

@@ -199,3 +199,9 @@ void document_fabric(Document *document, const cJSON *network) {
     if (json_at(network, "links.0"))
         add_block(document, (Block){.kind = BLOCK_FABRIC, .json = network});
 }
+
+const char *quantity_at(const Document *document, Quantity quantity, const cJSON *json,
+                        const char *path) {
+    double value = json_number(json, path);
+    return isnan(value) ? "-" : quantity_text(document_arena(document), quantity, value);
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "base/units.h"
 
 typedef struct Document Document;
 typedef struct Table Table;
@@ -13,6 +14,10 @@ typedef struct Chart Chart;
 
 Document *document_new(Arena *arena);
 Arena *document_arena(const Document *document);
+
+/* The number at a path of a result, with its unit, for people; a dash where there is none. */
+const char *quantity_at(const Document *document, Quantity quantity, const cJSON *json,
+                        const char *path);
 
 /* What was asked, and the answer in one sentence; they lead the report. */
 void document_title(Document *document, const char *format, ...) PRINTF_2;

@@ -20,11 +20,6 @@ const char *serving_bottleneck_label(const char *name) {
     return name;
 }
 
-static const char *quantity_at(Document *document, Quantity quantity, const cJSON *json,
-                               const char *path) {
-    return quantity_text(document_arena(document), quantity, json_number(json, path));
-}
-
 static const char *rate_text(Document *document, double value) {
     return arena_printf(document_arena(document), value < 100 ? "%.3g" : "%.0f", value);
 }

@@ -6,11 +6,6 @@
 #include "base/text.h"
 #include "base/units.h"
 
-static const char *quantity_at(const Document *document, Quantity quantity, const cJSON *json,
-                               const char *path) {
-    return quantity_text(document_arena(document), quantity, json_number(json, path));
-}
-
 static const char *energy_text(const Document *document, double joules) {
     static const struct {
         double joules;

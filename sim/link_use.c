@@ -43,7 +43,7 @@ static TalliedLink *tally_link(LinkTally *tally, const Network *network, int id,
     if (link.use.bytes == 0)
         return NULL;
     const char *name = one_of_many ? router_link_name(network->router, id, network->arena) : "";
-    uint64_t key = random_mix_bytes(0, name, strlen(name));
+    uint64_t key = random_mix_text(0, name);
     TalliedLink *known = map_get(&tally->by_name, key);
     if (known) {
         merge(&known->use, &link.use);

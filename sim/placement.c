@@ -117,10 +117,6 @@ typedef struct {
     Map node_of_name;
 } Pool;
 
-static uint64_t name_key(const char *name) {
-    return random_mix_bytes(0, name, strlen(name));
-}
-
 static bool take_listed(Pool *pool, const Claim *claim, int *nodes, int count, Error *err) {
     const Fabric *fabric = pool->fabric;
     Source list = source_member(pool->arena, claim->source, "nodes");
@@ -131,10 +127,10 @@ static bool take_listed(Pool *pool, const Claim *claim, int *nodes, int count, E
         return BAD_SOURCE(err, list, "names %zu nodes, but %d GPUs need %d; list more", names.count,
                           claim->gpus, count);
     for (int node = (int)pool->node_of_name.count; node < fabric->node_count; node++)
-        map_put(&pool->node_of_name, pool->arena, name_key(fabric->node_names[node]),
+        map_put(&pool->node_of_name, pool->arena, random_mix_text(0, fabric->node_names[node]),
                 &pool->taken[node]);
     for (int i = 0; i < count; i++) {
-        bool *taken = map_get(&pool->node_of_name, name_key(names.items[i]));
+        bool *taken = map_get(&pool->node_of_name, random_mix_text(0, names.items[i]));
         if (!taken)
             return BAD_SOURCE(
                 err, list, "the fabric has no node \"%s\"; its nodes run from %s to %s",

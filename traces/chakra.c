@@ -27,7 +27,7 @@ typedef struct {
 } Reading;
 
 static NamedGroup *named_group(Reading *reading, const char *name) {
-    uint64_t key = random_mix_bytes(0, name, strlen(name));
+    uint64_t key = random_mix_text(0, name);
     NamedGroup *group = map_get(&reading->groups, key);
     if (!group) {
         group = ARENA_NEW(reading->scratch, NamedGroup);

@@ -161,7 +161,7 @@ static bool read_attributes(Reader *reader, const Chakra__Node *message, Attribu
 }
 
 static const char *kept_group(Reader *reader, const char *name) {
-    uint64_t key = random_mix_bytes(0, name, strlen(name));
+    uint64_t key = random_mix_text(0, name);
     char *kept = map_get(&reader->group_names, key);
     if (!kept) {
         kept = make_printable(arena_text(reader->arena, name, strnlen(name, 200)));

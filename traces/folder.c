@@ -7,8 +7,8 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "base/file.h"
 #include "traces/chakra.h"
 #include "traces/kineto.h"
 
@@ -77,13 +77,8 @@ static bool is_kineto_head(const char *head) {
            strstr(head, "\"ph\":");
 }
 
-static bool is_folder(const char *path) {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
 bool recording_recognise(const char *path) {
-    if (is_folder(path) || type_by_name(path) >= FILE_CHAKRA)
+    if (path_is_folder(path) || type_by_name(path) >= FILE_CHAKRA)
         return true;
     Arena *scratch = arena_new();
     const char *head = read_head(scratch, path);
@@ -113,7 +108,7 @@ static bool list_folder(Arena *arena, const char *path, TextList *files, TextLis
     for (int i = 0; i < count; i++) {
         const char *entry = arena_printf(arena, "%s%s%s", path, slash, entries[i]->d_name);
         if (entries[i]->d_name[0] != '.') {
-            TextList *list = is_folder(entry) ? folders : &files[type_by_name(entry)];
+            TextList *list = path_is_folder(entry) ? folders : &files[type_by_name(entry)];
             *LIST_PUSH(arena, list) = entry;
         }
         free(entries[i]);
@@ -124,7 +119,7 @@ static bool list_folder(Arena *arena, const char *path, TextList *files, TextLis
 
 /* Some trainers give each rank, or each profiling cycle, a folder of its own. */
 static bool find_files(Arena *arena, const char *path, TextList *files, Error *err) {
-    if (!is_folder(path)) {
+    if (!path_is_folder(path)) {
         FileType type = type_of_lone_file(arena, path);
         *LIST_PUSH(arena, &files[type]) = path;
         return true;

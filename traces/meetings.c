@@ -13,7 +13,7 @@ typedef struct Gathering {
 } Gathering;
 
 const TraceGroup *meetings_group(Meetings *meetings, TraceGroup group) {
-    uint64_t key = random_mix_bytes(group.is_pair, group.name, strlen(group.name));
+    uint64_t key = random_mix_text(group.is_pair, group.name);
     key = random_mix_bytes(key, group.ranks, (size_t)group.count * sizeof(int));
     TraceGroup *known = map_get(&meetings->groups, key);
     if (known)

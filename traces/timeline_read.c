@@ -20,10 +20,6 @@ static bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-static uint64_t text_key(const char *text) {
-    return random_mix_bytes(0, text, strlen(text));
-}
-
 /* Numbers the distinct keys from 0, in the order in which they appear. */
 static int numbered(Arena *arena, Map *numbers, uint64_t key) {
     int *number = map_get(numbers, key);
@@ -36,10 +32,10 @@ static int numbered(Arena *arena, Map *numbers, uint64_t key) {
 }
 
 static const char *kept_text(Reader *reader, const char *text) {
-    char *kept = map_get(&reader->texts, text_key(text));
+    char *kept = map_get(&reader->texts, random_mix_text(0, text));
     if (!kept) {
         kept = arena_text(reader->timeline->arena, text, strlen(text));
-        map_put(&reader->texts, reader->timeline->arena, text_key(text), kept);
+        map_put(&reader->texts, reader->timeline->arena, random_mix_text(0, text), kept);
     }
     return kept;
 }
@@ -50,7 +46,8 @@ static int small_number(int64_t number) {
 
 static short thread_of(Reader *reader, const KinetoEvent *event) {
     Timeline *timeline = reader->timeline;
-    int thread = numbered(timeline->arena, &reader->threads, text_key(event->texts[EVENT_THREAD]));
+    int thread =
+        numbered(timeline->arena, &reader->threads, random_mix_text(0, event->texts[EVENT_THREAD]));
     if (thread >= timeline->thread_count && thread < MAX_THREADS)
         timeline->thread_count = thread + 1;
     return (short)(thread % MAX_THREADS);

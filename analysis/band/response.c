@@ -31,10 +31,6 @@ double metric_log_cost(const Metric *metric, double value) {
     return metric->is_rate ? -logarithm : logarithm;
 }
 
-double metric_value(const Metric *metric, double log_cost) {
-    return exp(metric->is_rate ? -log_cost : log_cost);
-}
-
 static Reach reach_of_run(const cJSON *run) {
     Reach reach = REACH_NODE;
     const cJSON *use = NULL;

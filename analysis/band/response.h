@@ -49,6 +49,5 @@ bool responses_simulate(const Design *design, Arena *arena, const Case *cases, s
 double response_terms(const Response *response, size_t metric, const double excess[INPUT_COUNT],
                       double terms[INPUT_COUNT]);
 
-/* Between a metric's value and the logarithm of its cost. */
+/* The logarithm of the cost that a metric's value stands for. */
 double metric_log_cost(const Metric *metric, double value);
-double metric_value(const Metric *metric, double log_cost);

@@ -5,6 +5,7 @@
 
 #include "analysis/scale/replan.h"
 #include "analysis/serving/scale.h"
+#include "base/sort.h"
 #include "base/units.h"
 #include "cli/command.h"
 #include "reports/serving.h"
@@ -51,10 +52,6 @@ static bool read_question(const Invocation *invocation, ScaleQuestion *question,
     return true;
 }
 
-static int compare_loads(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static bool read_loads(const Invocation *invocation, ServingQuestion *question, Error *err) {
     const char *given = flag_value(invocation, "--load");
     char *rest = given ? arena_printf(invocation->arena, "%s", given) : NULL;
@@ -68,7 +65,7 @@ static bool read_loads(const Invocation *invocation, ServingQuestion *question, 
                              word);
     }
     if (loads.count > 0)
-        qsort(loads.items, loads.count, sizeof *loads.items, compare_loads);
+        sort_numbers(loads.items, loads.count);
     question->loads = loads.items;
     question->load_count = loads.count;
     return true;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/sort.h"
 #include "base/units.h"
 
 enum { MAX_IMPORT_BYTES = 256 << 20 };
@@ -165,10 +166,6 @@ int whole_number(const char *word, int max) {
     return isdigit((unsigned char)*word) && !*end && value <= max ? (int)value : -1;
 }
 
-static int compare_rates(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 double usual_bytes_per_s(const Cable *cables, size_t count, Tier tier) {
     Arena *scratch = arena_new();
     double *rates = ARENA_ARRAY(scratch, double, count + 1);
@@ -176,7 +173,7 @@ double usual_bytes_per_s(const Cable *cables, size_t count, Tier tier) {
     for (size_t i = 0; i < count; i++)
         if (cables[i].tier == tier && cables[i].bytes_per_s > 0)
             rates[found++] = cables[i].bytes_per_s;
-    qsort(rates, found, sizeof *rates, compare_rates);
+    sort_numbers(rates, found);
     double median = rates[found / 2];
     arena_free(scratch);
     return median;

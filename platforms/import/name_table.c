@@ -6,7 +6,7 @@
 
 /* The key under which the name is, or would be. */
 static uint64_t key_of(const NameTable *table, const char *name) {
-    uint64_t key = random_mix_bytes(0, name, strlen(name));
+    uint64_t key = random_mix_text(0, name);
     for (const int *number; (number = map_get(&table->numbers, key)); key++)
         if (strcmp(table->names.items[*number], name) == 0)
             break;

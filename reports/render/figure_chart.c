@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/sort.h"
 #include "reports/render/figures.h"
 #include "reports/render/svg.h"
 
@@ -28,10 +29,6 @@ typedef struct {
     LIST(Box) taken; /* by markers and labels */
 } Drawing;
 
-static int compare_numbers(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 /* A few whole values on a logarithmic axis, such as GPU counts, are their own ticks. */
 static Ticks x_ticks(Arena *arena, const Chart *chart) {
     enum { MOST_OWN_TICKS = 16 };
@@ -43,7 +40,7 @@ static Ticks x_ticks(Arena *arena, const Chart *chart) {
         *LIST_PUSH(arena, &all.ticks) = chart->marks.items[i].x;
     if (all.ticks.count == 0)
         return ticks_covering(arena, chart->x, 1, 1, 1);
-    qsort(all.ticks.items, all.ticks.count, sizeof(double), compare_numbers);
+    sort_numbers(all.ticks.items, all.ticks.count);
     double low = all.ticks.items[0];
     double high = all.ticks.items[all.ticks.count - 1];
     Ticks own = {.axis = chart->x, .low = low / 1.15, .high = high * 1.15};

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/sort.h"
+
 /* Errors past this size count in proportion, not squared. */
 static const double outlier_error = 0.08;
 
@@ -55,10 +57,6 @@ void robust_fit(Arena *arena, const FitProblem *problem) {
         problem->parameters[i].value = bounded(&problem->parameters[i], x[i]);
 }
 
-static int rising(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static double quantile(Arena *arena, const Numbers *log_errors, double share, bool absolute) {
     size_t count = log_errors->count;
     if (count == 0)
@@ -66,7 +64,7 @@ static double quantile(Arena *arena, const Numbers *log_errors, double share, bo
     double *errors = ARENA_ARRAY(arena, double, count);
     for (size_t i = 0; i < count; i++)
         errors[i] = absolute ? fabs(expm1(log_errors->items[i])) : expm1(log_errors->items[i]);
-    qsort(errors, count, sizeof *errors, rising);
+    sort_numbers(errors, count);
     double place = share * (double)(count - 1);
     double below = errors[(size_t)floor(place)];
     return below + (errors[(size_t)ceil(place)] - below) * (place - floor(place));

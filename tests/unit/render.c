@@ -89,8 +89,17 @@ static void overlapping_spans_get_threads_of_their_own(void **state) {
     assert_true(json_number(spans[0], "tid") == json_number(spans[2], "tid"));
 }
 
+static void a_missing_quantity_is_a_dash(void **state) {
+    const Document *document = document_new(*state);
+    cJSON *result = json_new_object(*state);
+    cJSON_AddNumberToObject(result, "time_s", 1.25);
+    assert_string_equal(quantity_at(document, QUANTITY_DURATION, result, "time_s"), "1.25 s");
+    assert_string_equal(quantity_at(document, QUANTITY_DURATION, result, "absent_s"), "-");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        ARENA_TEST(a_missing_quantity_is_a_dash),
         ARENA_TEST(users_text_stays_text),
         ARENA_TEST(the_terminal_draws_the_band_to_scale),
         ARENA_TEST(wide_content_fits_the_terminal_and_loses_nothing),

@@ -261,10 +261,6 @@ static bool read_tasks(Parser *parser) {
     return true;
 }
 
-static uint64_t name_key(const char *name) {
-    return random_mix_bytes(0, name, strlen(name));
-}
-
 static bool refuse_unknown_task(Parser *parser, Source source, const char *name) {
     TextList names = {0};
     for (size_t i = 0; i < parser->workload->tasks.count; i++)
@@ -287,7 +283,7 @@ static bool resolve_after(Parser *parser, const Map *by_name, TaskEntry *task) {
         if (!cJSON_IsString(item))
             return BAD_SOURCE(parser->err, task->after_source,
                               "give a task's name, or a list of names");
-        const TaskEntry *earlier = map_get(by_name, name_key(item->valuestring));
+        const TaskEntry *earlier = map_get(by_name, random_mix_text(0, item->valuestring));
         if (!earlier)
             return refuse_unknown_task(parser, task->after_source, item->valuestring);
         *LIST_PUSH(parser->arena, &task->after) = (int)(earlier - parser->workload->tasks.items);
@@ -301,10 +297,10 @@ static bool resolve_names(Parser *parser) {
     for (TaskEntry *task = first; task < end; task++) {
         if (!task->name)
             continue;
-        if (map_get(&by_name, name_key(task->name)))
+        if (map_get(&by_name, random_mix_text(0, task->name)))
             return BAD_SOURCE(parser->err, task->source,
                               "an earlier task is named \"%s\" too; rename one", task->name);
-        map_put(&by_name, parser->arena, name_key(task->name), task);
+        map_put(&by_name, parser->arena, random_mix_text(0, task->name), task);
     }
     for (TaskEntry *task = first; task < end; task++)
         if (!resolve_after(parser, &by_name, task))

@@ -182,11 +182,15 @@ double goodput_best_interval_s(const Failures *failures, Exposure exposure, doub
 }
 
 /* The share of the time for which more than `spares` are in repair, when `load` would be on average
- * and none fails meanwhile: Erlang's loss formula. */
+ * and none fails meanwhile, from that share with one spare fewer: Erlang's loss formula. */
+static double next_shortage_share(double load, int spares, double with_one_fewer) {
+    return load * with_one_fewer / (spares + 1 + load * with_one_fewer);
+}
+
 static double shortage_share(double load, int spares) {
     double share = 1;
-    for (int away = 1; away <= spares + 1; away++)
-        share = load * share / (away + load * share);
+    for (int held = 0; held <= spares; held++)
+        share = next_shortage_share(load, held, share);
     return share;
 }
 
@@ -200,7 +204,7 @@ int goodput_best_spare_nodes(const Failures *failures, const Platform *platform,
     int best = 0;
     double most = 0, shortage = 1;
     for (int spares = 0; spares <= exposure.domains; spares++) {
-        shortage = domains_away * shortage / (spares + 1 + domains_away * shortage);
+        shortage = next_shortage_share(domains_away, spares, shortage);
         double work = (1 - shortage) / (exposure.domains + spares);
         best = work > most ? spares : best;
         most = fmax(most, work);

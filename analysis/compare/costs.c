@@ -180,8 +180,8 @@ bool study_add_costs(Study *study, size_t index, Error *err) {
     int gpus = row->copies * result->prepared->c.gpus;
     int taken = row->filled_gpus > 0 ? row->filled_gpus : gpus;
     int spares = scenario->has_failures ? (int)fmax(scenario->failures.spare_nodes, 0) : 0;
-    if (!installation_build(platform, installed_gpus(platform, taken, spares),
-                            scenario->power_cap_w, &row->installation, err))
+    if (!installation_build(platform, taken, spares, scenario->power_cap_w, &row->installation,
+                            err))
         return false;
     /* As many such jobs as the installation holds share its cost. */
     int rented = rented_gpus(platform, scenario, taken);

@@ -53,10 +53,11 @@ static bool check_limits(const Shaper *shaper, int gpus, Error *err) {
     const Comparison *limits = shaper->study->comparison;
     const Platform *platform = shaper->given.platform;
     Arena *arena = shaper->study->arena;
-    int installed = installed_gpus(platform, gpus, spare_nodes_for(&shaper->given, gpus));
+    int spares = spare_nodes_for(&shaper->given, gpus);
+    int installed = installed_gpus(platform, gpus, spares);
     Installation installation;
-    if (!installation_build(platform, (int)fmax(installed, gpus),
-                            shaper->given.scenario->power_cap_w, &installation, err))
+    if (!installation_build(platform, gpus, spares, shaper->given.scenario->power_cap_w,
+                            &installation, err))
         return false;
     double watts = installation_facility_w(&installation);
     double usd = installation_capex_usd(&installation, &platform->ownership.prices);
@@ -207,7 +208,7 @@ static void warn_if_outgrown(const Shaper *shaper, int most, int unit) {
     Installation larger;
     Error ignored;
     if (most + unit > most_job_gpus(platform) ||
-        !installation_build(platform, most + unit, 0, &larger, &ignored))
+        !installation_build(platform, most + unit, 0, 0, &larger, &ignored))
         result_warn(shaper->study->result,
                     "%s: the platform grows no larger than %d GPUs, so its size and not the limit "
                     "sets what it gives.",

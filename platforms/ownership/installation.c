@@ -55,8 +55,9 @@ Installation installation_of(const Fabric *fabric, const FabricSummary *network,
     return installation;
 }
 
-bool installation_build(const Platform *platform, int gpus, double power_cap_w, Installation *out,
-                        Error *err) {
+bool installation_build(const Platform *platform, int job_gpus, int spare_nodes, double power_cap_w,
+                        Installation *out, Error *err) {
+    int gpus = (int)fmax(installed_gpus(platform, job_gpus, spare_nodes), job_gpus);
     Arena *scratch = arena_new();
     Fabric fabric;
     FabricSummary network;
@@ -64,6 +65,9 @@ bool installation_build(const Platform *platform, int gpus, double power_cap_w, 
                  fabric_summarise(scratch, &fabric, &network, err);
     if (built)
         *out = installation_of(&fabric, &network, power_cap_w);
+    else if (gpus > installed_gpus(platform, job_gpus, 0) && spare_nodes > 0)
+        error_append(err, "; or lower scenario.failures.spare_nodes, whose %d nodes are wired too",
+                     spare_nodes);
     arena_free(scratch);
     return built;
 }

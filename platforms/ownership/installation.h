@@ -19,9 +19,9 @@ int installed_gpus(const Platform *platform, int job_gpus, int spare_nodes);
 /* `power_cap_w` lowers each GPU's rating; 0 for none. */
 Installation installation_of(const Fabric *fabric, const FabricSummary *network,
                              double power_cap_w);
-/* The same, wiring that many GPUs first. */
-bool installation_build(const Platform *platform, int gpus, double power_cap_w, Installation *out,
-                        Error *err);
+/* The same, wiring first what a job and its spares need. */
+bool installation_build(const Platform *platform, int job_gpus, int spare_nodes, double power_cap_w,
+                        Installation *out, Error *err);
 
 double installation_capex_usd(const Installation *installation, const Prices *prices);
 /* At the meter, with everything at its rating. */

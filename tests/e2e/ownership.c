@@ -191,6 +191,7 @@ static void mistakes_are_explained(void **state) {
         {"--set scenario.failures.per_thousand_node_days=1 --set "
          "scenario.failures.per_thousand_gpu_days=1",
          "the parts or the whole"},
+        {"--set scenario.failures.spare_nodes=1000000", "lower scenario.failures.spare_nodes"},
     };
     for (size_t i = 0; i < COUNT_OF(mistakes); i++) {
         ProgramRun run =

@@ -1,34 +1,16 @@
 // Starts `prerun ui` and a headless Chromium, or exits as a skipped test when it cannot.
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync } from "node:fs";
-import { delimiter, dirname, join, resolve } from "node:path";
+import { delimiter, dirname, resolve } from "node:path";
 import { createInterface } from "node:readline";
+import { CHROMIUM_ARGUMENTS, CHROMIUM_NAMES, findProgram, skipIfMissing } from "./browsers.js";
 
-const SKIPPED = 77;
 const program = resolve(process.env.PRERUN ?? "build/prerun");
 
-/**
- * @param {string} missing
- * @returns {never}
- */
-function skip(missing) {
-  console.log(`Skipped: ${missing} is missing; \`./dev browser\` installs it.`);
-  process.exit(process.env.PRERUN_BROWSER_REQUIRED ? 1 : SKIPPED);
-}
-
 export async function startBrowser() {
-  const folders = (process.env.PATH ?? "").split(delimiter);
-  const executablePath = ["chromium", "chromium-browser", "google-chrome"]
-    .flatMap((name) => folders.map((folder) => join(folder, name)))
-    .find(existsSync);
-  if (!executablePath) skip("chromium");
-  const { chromium } = await import("playwright-core").catch((error) => {
-    if (error.code !== "ERR_MODULE_NOT_FOUND") throw error;
-    return skip("playwright-core");
-  });
-  const quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"];
-  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic", ...quiet] });
+  const executablePath = findProgram(CHROMIUM_NAMES);
+  const { chromium } = await import("playwright-core").catch(skipIfMissing("playwright-core"));
+  return chromium.launch({ executablePath, args: CHROMIUM_ARGUMENTS });
 }
 
 export async function startServer() {

@@ -1,10 +1,12 @@
-# The web form in headless Chromium. It is skipped until `./dev browser` has installed its packages.
-# Under the sanitizers, e2e_ui covers the server.
+# The web form and the reports in headless browsers: each NAME here is tests/browser/NAME.js. They are
+# skipped until `./dev browser` has installed their packages. Under the sanitizers, e2e_ui covers the server.
 if(NOT PRERUN_SANITIZE)
-  add_test(NAME browser_form
-           COMMAND sh -c "command -v node >/dev/null || { echo 'Skipped: node is missing'; exit 77; }
-                          exec node tests/browser/form.js"
-           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(browser_form PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77
-                       ENVIRONMENT PRERUN=$<TARGET_FILE:prerun>)
+  foreach(name form)
+    add_test(NAME browser_${name}
+             COMMAND sh -c "command -v node >/dev/null || { echo 'Skipped: node is missing'; exit 77; }
+                            exec node tests/browser/${name}.js"
+             WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(browser_${name} PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77
+                         ENVIRONMENT PRERUN=$<TARGET_FILE:prerun>)
+  endforeach()
 endif()

@@ -104,5 +104,3 @@ typedef struct {
 LinkEnds router_link_ends(const Router *router, int link, Arena *arena);
 /* For people, such as "leaf3 -> spines"; the same link has the same name in every router. */
 const char *router_link_name(const Router *router, int link, Arena *arena);
-/* The name of the same link in the XML that SimGrid loaded; NULL when it has none of its own. */
-const char *router_simgrid_name(const Router *router, int link, Arena *arena);

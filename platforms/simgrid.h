@@ -35,25 +35,23 @@ double simgrid_link_latency_s(const SimgridLink *link);
 /* A FATPIPE link limits each flow alone instead of being shared. */
 bool simgrid_link_is_shared(const SimgridLink *link);
 
-/* The loaded link of that name, or a new one when name is NULL or unknown. */
-SimgridLink *simgrid_link(const char *name);
-void simgrid_set_capacity(SimgridLink *link, double bytes_per_s);
-
 typedef struct {
-    SimgridLink *link;
-    size_t times; /* how often the flow crosses it */
-} SimgridCrossing;
+    int flow; /* numbered from 0 in each question */
+    double streams;
+} SimgridTerm;
 
+/* On one link, the sum over the terms of streams x the flow's rate is at most bytes_per_s. No flow
+ * has two terms. */
 typedef struct {
-    const SimgridCrossing *crossings;
-    size_t crossing_count;
-    double weight; /* flows that meet get rates in proportion to their weights */
-    double max_bytes_per_s;
-    double bytes_per_s; /* the answer */
-} SimgridFlow;
+    double bytes_per_s;
+    const SimgridTerm *terms;
+    size_t term_count;
+} SimgridLoad;
 
-/* Has SimGrid's max-min model share the links among these flows, and these alone. */
-void simgrid_share(SimgridFlow *flows, size_t count);
+/* Has SimGrid's max-min solver share these links among these flows, none of which gets more than
+ * its limit. It needs no platform. */
+void simgrid_share(const SimgridLoad *loads, size_t load_count, const double *limits,
+                   size_t flow_count, double *rates);
 
 #ifdef __cplusplus
 }

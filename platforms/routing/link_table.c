@@ -240,13 +240,3 @@ const char *router_link_name(const Router *router, int link, Arena *arena) {
     return arena_printf(arena, "%s -> %s%s", ends.from.name,
                         record->kind == LINK_LEAF_PAIR ? "spines -> " : "", ends.to.name);
 }
-
-const char *router_simgrid_name(const Router *router, int link, Arena *arena) {
-    const LinkRecord *record = &router->links.items[link];
-    if (record->kind == LINK_FOREIGN && router->fabric->foreign->links.items[record->index].shared)
-        return router->fabric->foreign->links.items[record->index].name;
-    if (record->kind != LINK_CABLES)
-        return NULL;
-    return arena_printf(arena, "%s_%s", router->fabric->cables.items[record->index / 2].name,
-                        record->index % 2 ? "DOWN" : "UP");
-}

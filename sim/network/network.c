@@ -23,7 +23,7 @@ Network *network_new(Arena *arena, Events *events, Router *router, const Network
                                              options->tuning->network_bandwidth,
                          .delays = options->watch_links ? delays_new(arena) : NULL,
                          .transport = transport_model(options->control),
-                         .sharing = sharing_new(arena, router, options->congestion.pause_spread)};
+                         .sharing = sharing_new(arena, options->congestion.pause_spread)};
     if (network->transport && network->transport->pause_bytes)
         network->pauses = pauses_new(network);
     return network;

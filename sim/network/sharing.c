@@ -5,12 +5,8 @@
 
 #include "base/map.h"
 #include "base/random.h"
-#include "platforms/simgrid.h"
 
 enum { MOST_RATES_REMEMBERED = 4 << 20 };
-/* SimGrid takes a flow's load on a link as a whole number of crossings. Loads that are not in
- * small whole ratios are rounded up, to this fraction of the flow's largest. */
-enum { FINEST_DIVISION = 512, SIMPLEST_RATIOS = 16 };
 
 /* A slot of the table that finds, within one question, the constraint with the same proportions. */
 typedef struct {
@@ -19,24 +15,10 @@ typedef struct {
     size_t constraint;
 } Twin;
 
-typedef struct {
-    SimgridLink *link; /* NULL until it is first crowded */
-    double bytes_per_s;
-} Loaded;
-
-typedef struct {
-    double least_streams, most_streams;
-    double unit_streams; /* what one crossing of a link by its SimGrid flow stands for */
-} FlowScale;
-
-typedef LIST(SimgridCrossing) Crossings;
-
 struct Sharing {
     Arena *arena;
-    Router *router;
     double pause_spread;
     bool filled_fabric;
-    LIST(Loaded) links;
     Map answers;
     size_t rates_remembered;
 
@@ -46,21 +28,18 @@ struct Sharing {
     size_t flow_count;
     LIST(Constraint) constraints;
     LIST(Term) terms;
+    LIST(SimgridLoad) loads; /* by constraint */
     Twin *twins;
     size_t twin_capacity;
 
     /* By flow. */
     size_t flow_capacity;
-    FlowScale *scales;
-    Crossings *crossings;
-    SimgridFlow *flows;
     double *rates;
     Share *shares;
 };
 
-Sharing *sharing_new(Arena *arena, Router *router, double pause_spread) {
-    return arena_copy(arena, &(Sharing){arena, router, .pause_spread = pause_spread}, 1,
-                      sizeof(Sharing));
+Sharing *sharing_new(Arena *arena, double pause_spread) {
+    return arena_copy(arena, &(Sharing){arena, .pause_spread = pause_spread}, 1, sizeof(Sharing));
 }
 
 void sharing_begin(Sharing *sharing) {
@@ -128,73 +107,9 @@ static const Term *end_of(const Constraint *constraint) {
     return constraint->terms + constraint->term_count;
 }
 
-static SimgridLink *simgrid_link_at_rate(Sharing *sharing, int id, double bytes_per_s) {
-    while (sharing->links.count <= (size_t)id)
-        *LIST_PUSH(sharing->arena, &sharing->links) = (Loaded){0};
-    Loaded *loaded = &sharing->links.items[id];
-    if (!loaded->link)
-        loaded->link = simgrid_link(router_simgrid_name(sharing->router, id, sharing->arena));
-    if (loaded->bytes_per_s != bytes_per_s)
-        simgrid_set_capacity(loaded->link, loaded->bytes_per_s = bytes_per_s);
-    return loaded->link;
-}
-
-static bool is_whole(double value) {
-    return fabs(value - round(value)) < 1e-4;
-}
-
-/* Makes the unit fine enough for `streams` to be a whole number of it. */
-static void refine_unit(FlowScale *scale, double streams) {
-    double finest = scale->most_streams / FINEST_DIVISION;
-    for (int parts = 1; parts <= SIMPLEST_RATIOS && scale->unit_streams / parts >= finest; parts++)
-        if (is_whole(streams / scale->unit_streams * parts)) {
-            scale->unit_streams /= parts;
-            return;
-        }
-    scale->unit_streams = finest;
-}
-
-static void measure_flows(Sharing *sharing) {
-    const Constraint *first = sharing->constraints.items, *end = first + sharing->constraints.count;
-    for (size_t i = 0; i < sharing->flow_count; i++) {
-        sharing->scales[i] = (FlowScale){.least_streams = INFINITY};
-        sharing->flows[i] = (SimgridFlow){0};
-        sharing->crossings[i].count = 0;
-    }
-    for (const Constraint *constraint = first; constraint < end; constraint++)
-        for (const Term *term = constraint->terms; term < end_of(constraint); term++) {
-            FlowScale *scale = &sharing->scales[term->flow];
-            scale->unit_streams = scale->least_streams = fmin(scale->least_streams, term->streams);
-            scale->most_streams = fmax(scale->most_streams, term->streams);
-        }
-    for (const Constraint *constraint = first; constraint < end; constraint++)
-        for (const Term *term = constraint->terms; term < end_of(constraint); term++)
-            refine_unit(&sharing->scales[term->flow], term->streams);
-}
-
-static void describe_flows(Sharing *sharing) {
-    measure_flows(sharing);
-    for (size_t i = 0; i < sharing->constraints.count; i++) {
-        const Constraint *constraint = &sharing->constraints.items[i];
-        SimgridLink *link =
-            simgrid_link_at_rate(sharing, constraint->link, constraint->bytes_per_s);
-        for (const Term *term = constraint->terms; term < end_of(constraint); term++) {
-            double unit = sharing->scales[term->flow].unit_streams;
-            Crossings *crossings = &sharing->crossings[term->flow];
-            *LIST_PUSH(sharing->arena, crossings) =
-                (SimgridCrossing){link, (size_t)fmax(1, ceil(term->streams / unit - 1e-3))};
-            sharing->flows[term->flow] =
-                (SimgridFlow){crossings->items, crossings->count, .weight = unit,
-                              .max_bytes_per_s = sharing->limits[term->flow] * unit};
-        }
-    }
-}
-
 static void share(Sharing *sharing) {
-    simgrid_share(sharing->flows, sharing->flow_count);
-    for (size_t i = 0; i < sharing->flow_count; i++)
-        sharing->rates[i] = fmin(sharing->limits[i],
-                                 sharing->flows[i].bytes_per_s / sharing->scales[i].unit_streams);
+    simgrid_share(sharing->loads.items, sharing->loads.count, sharing->limits, sharing->flow_count,
+                  sharing->rates);
 }
 
 static bool is_full(const Constraint *constraint, const double *rates) {
@@ -213,7 +128,7 @@ static double fastest_rate(const Constraint *constraint, const double *rates) {
 
 /* A flow that is held back elsewhere pauses the links that feed its bottleneck, for a share of the
  * rate that it cannot use, and so takes that rate from their other flows. */
-static void spread_pause(Sharing *sharing, const Constraint *constraint) {
+static double rate_after_pauses(const Sharing *sharing, const Constraint *constraint) {
     const double *rates = sharing->rates;
     double fastest = fastest_rate(constraint, rates), unused = 0;
     bool full = is_full(constraint, rates);
@@ -222,18 +137,23 @@ static void spread_pause(Sharing *sharing, const Constraint *constraint) {
             unused += term->streams * (sharing->limits[term->flow] - rates[term->flow]);
     /* As if the paused rate were one more flow's, so that the link never stops. */
     double capacity = constraint->bytes_per_s, paused = unused * sharing->pause_spread;
-    simgrid_link_at_rate(sharing, constraint->link, capacity * capacity / (capacity + paused));
+    return capacity * capacity / (capacity + paused);
 }
 
 static void ask_simgrid(Sharing *sharing) {
-    describe_flows(sharing);
+    sharing->loads.count = 0;
+    for (size_t i = 0; i < sharing->constraints.count; i++) {
+        const Constraint *constraint = &sharing->constraints.items[i];
+        *LIST_PUSH(sharing->arena, &sharing->loads) =
+            (SimgridLoad){constraint->bytes_per_s, constraint->terms, constraint->term_count};
+    }
     share(sharing);
     for (size_t i = 0; i < sharing->constraints.count; i++) {
         const Constraint *constraint = &sharing->constraints.items[i];
         sharing->filled_fabric |= sharing->flow_count > 1 && constraint->tier >= TIER_SPINE &&
                                   is_full(constraint, sharing->rates);
         if (sharing->pause_spread > 0 && constraint->tier >= TIER_NIC)
-            spread_pause(sharing, constraint);
+            sharing->loads.items[i].bytes_per_s = rate_after_pauses(sharing, constraint);
     }
     if (sharing->pause_spread > 0)
         share(sharing);
@@ -281,9 +201,6 @@ const Share *sharing_solve(Sharing *sharing, const double *limits, size_t flow_c
     sharing->flow_count = flow_count;
     if (flow_count > sharing->flow_capacity) {
         sharing->flow_capacity = 2 * flow_count;
-        sharing->scales = ARENA_ARRAY(sharing->arena, FlowScale, sharing->flow_capacity);
-        sharing->crossings = ARENA_ARRAY(sharing->arena, Crossings, sharing->flow_capacity);
-        sharing->flows = ARENA_ARRAY(sharing->arena, SimgridFlow, sharing->flow_capacity);
         sharing->rates = ARENA_ARRAY(sharing->arena, double, sharing->flow_capacity);
         sharing->shares = ARENA_ARRAY(sharing->arena, Share, sharing->flow_capacity);
     }

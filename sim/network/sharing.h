@@ -3,17 +3,15 @@
  * that was asked before is remembered. */
 #pragma once
 
-#include "platforms/router.h"
+#include "platforms/fabric.h"
+#include "platforms/simgrid.h"
 
 typedef struct Sharing Sharing;
 
 /* `pause_spread` is as in a scenario's congestion. */
-Sharing *sharing_new(Arena *arena, Router *router, double pause_spread);
+Sharing *sharing_new(Arena *arena, double pause_spread);
 
-typedef struct {
-    int flow; /* numbered from 0 in each question */
-    double streams;
-} Term;
+typedef SimgridTerm Term;
 
 /* On one link, the sum over the terms of streams x the flow's rate is at most bytes_per_s. */
 typedef struct {

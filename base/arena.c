@@ -1,5 +1,6 @@
 #include "base/arena.h"
 
+#include <malloc.h>
 #include <stdalign.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -15,7 +16,8 @@ enum { LARGEST_POOLED_BYTES = 0 };
 #else
 enum { LARGEST_POOLED_BYTES = 8 << 10 };
 #endif
-enum { POOL_BYTES = 64 << 10 };
+/* Pools double, since most arenas are scratch space that holds little. */
+enum { FIRST_POOL_BYTES = 512, MOST_POOL_BYTES = 64 << 10 };
 
 typedef struct Chunk {
     struct Chunk *next;
@@ -33,7 +35,7 @@ struct Arena {
     Chunk *chunks;
     Deferred *deferred;
     unsigned char *pool;
-    size_t pool_free_bytes;
+    size_t pool_bytes, pool_free_bytes;
 };
 
 static _Noreturn void out_of_memory(void) {
@@ -45,6 +47,11 @@ static size_t total_bytes(size_t count, size_t size) {
     if (size != 0 && count > SIZE_MAX / 4 / size)
         out_of_memory();
     return count * size;
+}
+
+void arenas_keep_freed_memory(void) {
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
 }
 
 Arena *arena_new(void) {
@@ -88,8 +95,11 @@ void *arena_alloc(Arena *arena, size_t count, size_t size) {
         return add_chunk(arena, bytes);
     bytes = (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
     if (bytes > arena->pool_free_bytes) {
-        arena->pool = add_chunk(arena, POOL_BYTES);
-        arena->pool_free_bytes = POOL_BYTES;
+        size_t wanted = 2 * (bytes > arena->pool_bytes ? bytes : arena->pool_bytes);
+        arena->pool_bytes = arena->pool_free_bytes = wanted < FIRST_POOL_BYTES  ? FIRST_POOL_BYTES
+                                                     : wanted > MOST_POOL_BYTES ? MOST_POOL_BYTES
+                                                                                : wanted;
+        arena->pool = add_chunk(arena, arena->pool_bytes);
     }
     void *place = arena->pool;
     arena->pool += bytes;

@@ -22,6 +22,10 @@ arena_vprintf(Arena *arena, const char *format, va_list args);
 /* Calls release(handle) when the arena is freed, the latest first. */
 void arena_defer(Arena *arena, void (*release)(void *), void *handle);
 
+/* For a process that fills and frees arenas over and over: what they free is used again, and not
+ * given back to the system, whose fresh pages cost more than a small simulation. */
+void arenas_keep_freed_memory(void);
+
 #define ARENA_NEW(arena, Type) ((Type *)arena_alloc(arena, 1, sizeof(Type)))
 #define ARENA_ARRAY(arena, Type, count) ((Type *)arena_alloc(arena, count, sizeof(Type)))
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

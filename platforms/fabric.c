@@ -1,11 +1,30 @@
 #include "platforms/fabric.h"
 
+#include <string.h>
+
 const char *const tier_names[] = {"scale_up", "pcie", "nic", "spine", "core", "site", NULL};
 const char *const vertex_kind_names[] = {"gpu",   "inside", "nic",  "leaf",
                                          "spine", "core",   "site", NULL};
 
 bool fabric_is_foreign(const Fabric *fabric) {
     return fabric->foreign_file != NULL;
+}
+
+const char *fabric_cable_name(const Fabric *fabric, const Cable *cable, Arena *arena) {
+    if (cable->name)
+        return cable->name;
+    const char *lower = fabric->vertices.items[cable->lower].name;
+    const char *upper = fabric->vertices.items[cable->upper].name;
+    char *name = arena_alloc(arena, strlen(lower) + strlen(upper) + 2, 1);
+    stpcpy(stpcpy(stpcpy(name, lower), "-"), upper);
+    return name;
+}
+
+bool fabric_cable_is_named(const Fabric *fabric, const Cable *cable, const char *name) {
+    Arena *scratch = arena_new();
+    bool matches = names_match(name, fabric_cable_name(fabric, cable, scratch));
+    arena_free(scratch);
+    return matches;
 }
 
 int fabric_node_leaf(const Fabric *fabric, int node) {

@@ -35,18 +35,18 @@ typedef struct {
 
 /* All the parallel, two-way cables between two vertices. */
 typedef struct {
-    const char *name; /* its SimGrid link's */
+    const char *name; /* NULL unless a file gave it one: see fabric_cable_name */
     int lower, upper; /* vertices; `lower` is nearer to the GPUs */
     int count;
-    Tier tier;
+    Tier tier : 8;
+    /* A stand-in that is sized never to limit, such as a NIC's slot. No route lists it, so faults
+     * should pass it by. */
+    bool unlimited;
     double bytes_per_s; /* one cable, one direction, at the wire rate */
     double latency_s;
     /* Below 1 where whole cables give more than an oversubscription allows: together, the uplinks
      * of their leaf or pod carry only this share of their rate. */
     double taper;
-    /* A stand-in that is sized never to limit, such as a NIC's slot. No route lists it, so faults
-     * should pass it by. */
-    bool unlimited;
 } Cable;
 
 /* A cable as seen from one of its ends. A hop is 2 * cable going up, and one more going down. */
@@ -79,13 +79,19 @@ typedef struct {
  * too small. Never starts SimGrid. */
 bool fabric_build(Arena *arena, const Platform *platform, int gpus, Fabric *out, Error *err);
 
-/* Hands the fabric to SimGrid as XML, and reads what only SimGrid knows of a foreign one. At most
- * once in a process, and before any router is made. */
+/* Hands a foreign file to SimGrid, and reads what only SimGrid knows of it: at most once in a
+ * process, and before any router is made. Of any other fabric, SimGrid hears only of the links that
+ * get crowded. */
 bool fabric_load(Arena *arena, Fabric *fabric, Error *err);
 
 /* Whether it is a SimGrid file with routes of its own, which needs fabric_load before any router.
  */
 bool fabric_is_foreign(const Fabric *fabric);
+
+/* That of its link in the fabric's XML. */
+const char *fabric_cable_name(const Fabric *fabric, const Cable *cable, Arena *arena);
+/* Whether a user's text is that name. */
+bool fabric_cable_is_named(const Fabric *fabric, const Cable *cable, const char *name);
 
 /* The leaf vertex that a node's first NIC is cabled to; -1 when there is none. */
 int fabric_node_leaf(const Fabric *fabric, int node);

@@ -62,7 +62,7 @@ static FabricSummary take_inventory(const Fabric *fabric) {
         const Cable *cable = &fabric->cables.items[i];
         /* SimGrid's limiters stand for the inside of a host or a switch. */
         if (cable->tier < TIER_NIC || cable->unlimited ||
-            (fabric->foreign && strstr(cable->name, "_limiter")))
+            (fabric->foreign && cable->name && strstr(cable->name, "_limiter")))
             continue;
         stock.tier_cables[cable->tier] += cable->count;
         stock.tier_bytes_per_s[cable->tier] += cable->count * cable->bytes_per_s * cable->taper;

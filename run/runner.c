@@ -45,20 +45,6 @@ struct Batch {
     LIST(Queue *) queues;
 };
 
-typedef struct {
-    const PreparedCase *prepared;
-    const Fabric *fabric;
-} Assignment;
-
-static bool work(void *context, Text *reply, Error *err) {
-    const Assignment *assignment = context;
-    cJSON *result;
-    if (!case_work(reply->arena, assignment->prepared, assignment->fabric, &result, err))
-        return false;
-    text_add(reply, json_print(reply->arena, result, false));
-    return true;
-}
-
 /* An entry is a status digit, then the result or the error as JSON, on one line. */
 static const char *failure_entry(Arena *arena, const Error *err) {
     const char *parts[] = {err->message, err->file, err->key};
@@ -90,24 +76,22 @@ bool case_failure(const CaseResult *result, Error *err) {
     return false;
 }
 
-/* A fabric's only case runs in the loader itself; otherwise each starts from a fresh copy of it. */
+/* A case leaves nothing behind but free memory, so it does not matter which ran here before it. */
 static bool run_claimed(const Queue *queue, size_t index, const Fabric *fabric, Text *reply,
                         Error *err) {
     const Batch *batch = queue->batch;
-    Assignment assignment = {&batch->prepared[index], fabric};
-    Text own = {.arena = arena_new()};
-    const char *json = NULL;
-    bool worked = queue->cases.count == 1 ? work(&assignment, &own, err)
-                                          : child_run(own.arena, work, &assignment, &json, err);
+    Arena *arena = arena_new();
+    cJSON *result;
+    bool worked = case_work(arena, &batch->prepared[index], fabric, &result, err);
     bool go_on = worked || err->status != STATUS_FAILED;
     if (go_on) {
-        const char *entry = worked ? arena_printf(own.arena, "0%s", json ? json : text_chars(&own))
-                                   : failure_entry(own.arena, err);
+        const char *entry = worked ? arena_printf(arena, "0%s", json_print(arena, result, false))
+                                   : failure_entry(arena, err);
         text_printf(reply, "%zu %s\n", index, entry);
         go_on = !batch->runner->journal ||
                 journal_record(batch->runner->journal, batch->digests[index], entry, err);
     }
-    arena_free(own.arena);
+    arena_free(arena);
     return go_on;
 }
 
@@ -115,6 +99,7 @@ static bool be_loader(void *context, Text *reply, Error *err) {
     const Queue *queue = context;
     const PreparedCase *first = &queue->batch->prepared[queue->cases.items[0]];
     const Fabric *fabric;
+    arenas_keep_freed_memory();
     if (!case_load_fabric(reply->arena, first, &fabric, err))
         return false;
     queue->counters->loaded = true;

@@ -7,8 +7,8 @@
  * count of GPUs. */
 bool case_fabric_gpus(Arena *arena, const PreparedCase *prepared, int *out, Error *err);
 
-/* Builds the fabric and hands it to SimGrid, which a process can do once. *out is NULL for a case
- * with no platform. */
+/* Builds the fabric. SimGrid loads a foreign one, which a process can do once. *out is NULL for a
+ * case with no platform. */
 bool case_load_fabric(Arena *arena, const PreparedCase *prepared, const Fabric **out, Error *err);
 
 /* Places the job and its neighbours, and starts its result. */

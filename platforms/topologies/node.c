@@ -127,7 +127,8 @@ static void wire_mesh(Wiring *wiring, int gpu, int end) {
 /* *nvswitch is that of the domain so far. */
 static void wire_node(Wiring *wiring, int node, int *nvswitch) {
     const Platform *platform = wiring->platform;
-    ScaleUp kind = platform_node_scale_up(platform, node);
+    bool is_uniform = platform->device_count == 1;
+    ScaleUp kind = is_uniform ? platform->scale_up : platform_node_scale_up(platform, node);
     if (platform->nvlinks.by_pair)
         wire_imported_bridges(wiring, node);
     else if (kind == SCALE_UP_BRIDGE)
@@ -146,7 +147,8 @@ static void wire_node(Wiring *wiring, int node, int *nvswitch) {
     for (int gpu = first; gpu < end; gpu++) {
         if (switched)
             add_inside(wiring, TIER_SCALE_UP, gpu, *nvswitch,
-                       platform_scale_up_bytes_per_s(platform, gpu));
+                       is_uniform ? platform->scale_up_bytes_per_s
+                                  : platform_scale_up_bytes_per_s(platform, gpu));
         else
             wire_mesh(wiring, gpu, end);
         wire_own_nics(wiring, node, gpu);

@@ -2,19 +2,15 @@
 
 #include <string.h>
 
-/* Large fabrics have a million names, which printf would take most of the time to build. */
-static char *joined(Arena *arena, const char *first, const char *second, const char *third) {
-    char *text = arena_alloc(arena, strlen(first) + strlen(second) + strlen(third) + 1, 1);
-    stpcpy(stpcpy(stpcpy(text, first), second), third);
-    return text;
-}
-
+/* Large fabrics have millions of names, which printf would take most of the time to build. */
 const char *wiring_name(Wiring *wiring, const char *prefix, const char *word, int number) {
     char digits[12] = {0};
     char *first = &digits[sizeof digits - 1];
     for (; number >= 0; number = number < 10 ? -1 : number / 10)
         *--first = (char)('0' + number % 10);
-    return joined(wiring->arena, prefix, word, first);
+    char *name = arena_alloc(wiring->arena, strlen(prefix) + strlen(word) + strlen(first) + 1, 1);
+    stpcpy(stpcpy(stpcpy(name, prefix), word), first);
+    return name;
 }
 
 int wiring_add_vertex(Wiring *wiring, VertexKind kind, int node, const char *name) {
@@ -40,10 +36,6 @@ Cable wiring_network_cable(const Wiring *wiring, Tier tier, int lower, int upper
 }
 
 void wiring_add(Wiring *wiring, Cable cable) {
-    const Vertex *vertices = wiring->fabric->vertices.items;
-    if (!cable.name)
-        cable.name =
-            joined(wiring->arena, vertices[cable.lower].name, "-", vertices[cable.upper].name);
     if (cable.taper == 0)
         cable.taper = 1;
     *LIST_PUSH(wiring->arena, &wiring->fabric->cables) = cable;

@@ -30,7 +30,7 @@ int wiring_add_switch(Wiring *wiring, VertexKind kind, const char *name);
 
 /* `count` network cables at the platform's rate and latency, for the caller to adjust and add. */
 Cable wiring_network_cable(const Wiring *wiring, Tier tier, int lower, int upper, int count);
-/* Names and adds a cable between two vertices that have none yet. */
+/* Adds a cable between two vertices that have none yet. */
 void wiring_add(Wiring *wiring, Cable cable);
 /* The same where they may have one from an earlier call: it grows, at their mean rate. */
 void wiring_merge(Wiring *wiring, Cable cable);

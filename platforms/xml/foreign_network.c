@@ -183,7 +183,9 @@ bool foreign_network_refused(Arena *arena, const char *path, const char *why, Er
     return BAD_INPUT(err, path, NULL, "SimGrid cannot load it; mend the file: %s", why);
 }
 
-bool foreign_network_load(Arena *arena, Fabric *fabric, Error *err) {
+bool fabric_load(Arena *arena, Fabric *fabric, Error *err) {
+    if (!fabric_is_foreign(fabric))
+        return true;
     const Import *import = fabric->platform->network_import;
     const char *xml = simgrid_file_text(arena, fabric->foreign_file, NULL), *why;
     if (!simgrid_load(xml, strlen(xml), &why))

@@ -21,9 +21,6 @@ struct ForeignNetwork {
 
 typedef LIST(int) ForeignRoute;
 
-/* Loads the file into SimGrid, and adds its links to the fabric's cables. */
-bool foreign_network_load(Arena *arena, Fabric *fabric, Error *err);
-
 /* Bad input, in SimGrid's words: those of its exception, or the last before it aborted. */
 bool foreign_network_refused(Arena *arena, const char *path, const char *why, Error *err);
 

@@ -40,34 +40,6 @@ static void add_attribute(Writer *writer, const char *name, const char *value, c
     text_add(&writer->text, "\"");
 }
 
-static void open_link(Writer *writer, const Cable *cable) {
-    text_add(&writer->text, "    <link");
-    add_attribute(writer, "id", cable->name, "");
-    add_attribute(writer, "bandwidth", number_text(writer, cable->count * cable->bytes_per_s),
-                  "Bps");
-    add_attribute(writer, "latency", number_text(writer, cable->latency_s), "s");
-    add_attribute(writer, "sharing_policy", "SPLITDUPLEX", "");
-}
-
-/* Between switches, routes list bundles or single cables, which get their links as flows meet. */
-static bool routes_list(const Cable *cable) {
-    return cable->tier != TIER_SPINE && cable->tier != TIER_CORE && !cable->unlimited;
-}
-
-const char *fabric_links_xml(Arena *arena, const Fabric *fabric) {
-    Writer writer = {.text = {.arena = arena}};
-    text_add(&writer.text, header);
-    text_add(&writer.text, "  <zone id=\"fabric\" routing=\"None\">\n");
-    for (size_t i = 0; i < fabric->cables.count; i++) {
-        if (routes_list(&fabric->cables.items[i])) {
-            open_link(&writer, &fabric->cables.items[i]);
-            text_add(&writer.text, "/>\n");
-        }
-    }
-    text_add(&writer.text, footer);
-    return text_chars(&writer.text);
-}
-
 static void add_property(Writer *writer, const char *before, const char *id, const char *value,
                          const char *after) {
     text_printf(&writer->text, "%s<prop", before);
@@ -162,8 +134,13 @@ static void add_vertex(Writer *writer, const Fabric *fabric, int index) {
     add_property(writer, ">", "node", fabric->node_names[vertex->node], "</host>\n");
 }
 
-static void add_link(Writer *writer, const Cable *cable) {
-    open_link(writer, cable);
+static void add_link(Writer *writer, const Cable *cable, const char *name) {
+    text_add(&writer->text, "    <link");
+    add_attribute(writer, "id", name, "");
+    add_attribute(writer, "bandwidth", number_text(writer, cable->count * cable->bytes_per_s),
+                  "Bps");
+    add_attribute(writer, "latency", number_text(writer, cable->latency_s), "s");
+    add_attribute(writer, "sharing_policy", "SPLITDUPLEX", "");
     add_property(writer, ">", "tier", tier_names[cable->tier], "");
     if (cable->count > 1)
         add_property(writer, "", "cables", number_text(writer, cable->count), "");
@@ -176,12 +153,12 @@ static void add_link(Writer *writer, const Cable *cable) {
     text_add(&writer->text, "</link>\n");
 }
 
-static void add_route(Writer *writer, const Fabric *fabric, const Cable *cable) {
+static void add_route(Writer *writer, const Fabric *fabric, const Cable *cable, const char *name) {
     text_add(&writer->text, "    <route");
     add_attribute(writer, "src", fabric->vertices.items[cable->lower].name, "");
     add_attribute(writer, "dst", fabric->vertices.items[cable->upper].name, "");
     text_add(&writer->text, "><link_ctn");
-    add_attribute(writer, "id", cable->name, "");
+    add_attribute(writer, "id", name, "");
     text_add(&writer->text, " direction=\"UP\"/></route>\n");
 }
 
@@ -194,10 +171,13 @@ const char *fabric_xml(Arena *arena, const Fabric *fabric) {
     add_zone_properties(&writer, fabric);
     for (int vertex = 0; vertex < (int)fabric->vertices.count; vertex++)
         add_vertex(&writer, fabric, vertex);
+    const char **names = ARENA_ARRAY(arena, const char *, fabric->cables.count);
+    for (size_t i = 0; i < fabric->cables.count; i++) {
+        names[i] = fabric_cable_name(fabric, &fabric->cables.items[i], arena);
+        add_link(&writer, &fabric->cables.items[i], names[i]);
+    }
     for (size_t i = 0; i < fabric->cables.count; i++)
-        add_link(&writer, &fabric->cables.items[i]);
-    for (size_t i = 0; i < fabric->cables.count; i++)
-        add_route(&writer, fabric, &fabric->cables.items[i]);
+        add_route(&writer, fabric, &fabric->cables.items[i], names[i]);
     text_add(&writer.text, footer);
     return text_chars(&writer.text);
 }

@@ -5,6 +5,3 @@
 
 /* The whole fabric: stock SimGrid loads it, and importing it loses nothing. */
 const char *fabric_xml(Arena *arena, const Fabric *fabric);
-
-/* Only the links that routes will list, which is all that steered flows need. */
-const char *fabric_links_xml(Arena *arena, const Fabric *fabric);

@@ -40,7 +40,7 @@ static bool is_named(const Fabric *fabric, const Cable *cable, const char *name)
     const Vertex *upper = &fabric->vertices.items[cable->upper];
     const char *arrow = strstr(name, "->");
     if (!arrow)
-        return names_match(name, cable->name) || names_vertex(name, lower) ||
+        return fabric_cable_is_named(fabric, cable, name) || names_vertex(name, lower) ||
                names_vertex(name, upper);
     char from[128];
     snprintf(from, sizeof from, "%.*s", (int)(arrow - name), name);

@@ -24,8 +24,8 @@ static bool names_scale_up(const Fabric *fabric, const char *name) {
         const Cable *cable = &fabric->cables.items[i];
         const char *lower = fabric->vertices.items[cable->lower].name;
         const char *upper = fabric->vertices.items[cable->upper].name;
-        if (cable->tier == TIER_SCALE_UP &&
-            (names_match(name, cable->name) || names_match(name, lower) || strstr(name, upper)))
+        if (cable->tier == TIER_SCALE_UP && (fabric_cable_is_named(fabric, cable, name) ||
+                                             names_match(name, lower) || strstr(name, upper)))
             return true;
     }
     return false;

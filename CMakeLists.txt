@@ -32,7 +32,7 @@ set(strict_warnings -Wall -Wextra -Wpedantic -Wshadow -Wformat=2 -Wundef -Wvla
     $<$<BOOL:${PRERUN_WERROR}>:-Werror>)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-     base/*.c platforms/*.c platforms/*.cpp sim/*.c workloads/*.c traces/*.c run/*.c analysis/*.c
+     base/*.c base/*.cpp platforms/*.c platforms/*.cpp sim/*.c workloads/*.c traces/*.c run/*.c analysis/*.c
      reports/*.c cli/*.c)
 list(FILTER sources EXCLUDE REGEX "/cli/main\\.c$")
 add_library(prerun_core STATIC ${sources} ${generated_sources})

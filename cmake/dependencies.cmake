@@ -29,10 +29,15 @@ require_library(libcjson libcjson-dev 1.7.13)
 require_library(zlib zlib1g-dev 1.2)
 require_library(libprotobuf-c libprotobuf-c-dev 1.3)
 require_library(yaml-0.1 libyaml-dev 0.2)
+require_library(tomlplusplus libtomlplusplus-dev 3.3)
 require_library(libmicrohttpd libmicrohttpd-dev 0.9.74)
 require_library(cminpack libcminpack-dev 1.3)
 require_library(yajl libyajl-dev 2.1)
 require_library(sqlite3 libsqlite3-dev 3.36)
+
+# toml++'s options choose its compiled library over its headers' code. Only its bridge needs them.
+set_target_properties(PkgConfig::tomlplusplus PROPERTIES INTERFACE_COMPILE_OPTIONS "")
+set_source_files_properties(base/json/toml.cpp PROPERTIES COMPILE_OPTIONS "${tomlplusplus_CFLAGS_OTHER}")
 
 # libunistring has no pkg-config file.
 find_path(UNISTRING_INCLUDE_DIR uniconv.h)

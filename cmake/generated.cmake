@@ -2,7 +2,8 @@
 set(generated_dir ${PROJECT_BINARY_DIR}/generated)
 
 file(GLOB_RECURSE embedded_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-     platforms/presets/* workloads/presets/* analysis/kit/assets/* reports/assets/* cli/assets/*)
+     platforms/presets/* workloads/presets/* workloads/import/assets/* analysis/kit/assets/*
+     reports/assets/* cli/assets/*)
 list(TRANSFORM embedded_files PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE embedded_paths)
 file(CONFIGURE OUTPUT ${generated_dir}/embedded.list CONTENT "${embedded_files}")
 add_custom_command(

@@ -1,207 +1,176 @@
 #include "analysis/export/export.h"
 
 #include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
 
 #include "base/files/write.h"
-#include "base/random.h"
-#include "run/prepare.h"
-#include "run/worker.h"
-#include "sim/pricing/pricing.h"
-#include "traces/chakra/export.h"
+#include "workloads/training/divide.h"
 
-typedef struct {
+const LaunchTarget *const launch_targets[] = {&torchtitan_target, NULL};
+
+/* "a, b or c": the targets of one kind, or all of them with KIND_COUNT. */
+static const char *target_names(Arena *arena, KindId kind) {
+    TextList names = {0};
+    if (kind != KIND_SERVING)
+        *LIST_PUSH(arena, &names) = "chakra";
+    for (const LaunchTarget *const *target = launch_targets; *target; target++)
+        if (kind == KIND_COUNT || (*target)->kind == kind)
+            *LIST_PUSH(arena, &names) = (*target)->name;
+    *LIST_PUSH(arena, &names) = NULL;
+    return names_text(arena, names.items);
+}
+
+bool launch_target_named(Arena *arena, const char *name, const LaunchTarget **out, Error *err) {
+    for (const LaunchTarget *const *target = launch_targets; *target; target++) {
+        *out = *target;
+        if (names_match((*target)->name, name))
+            return true;
+    }
+    return BAD_INPUT(err, NULL, "--to", "\"%.60s\" is unknown; choose %s", name,
+                     target_names(arena, KIND_COUNT));
+}
+
+bool export_launch(Memo *memo, const Case *c, const LaunchTarget *target, Launch *out, Error *err) {
     PreparedCase prepared;
-    FolderOutput output;
-} Request;
+    if (!case_prepare(memo, c, &prepared, err))
+        return false;
+    const Workload *workload = prepared.workload;
+    const Platform *platform = prepared.platform;
+    if (workload->kind->id != target->kind)
+        return BAD_INPUT(err, NULL, "--to", "%s does not launch a %s workload; choose %s",
+                         target->name, workload->kind->name,
+                         target_names(memo->arena, workload->kind->id));
+    if (!platform || c->gpus <= 0)
+        return BAD_INPUT(err, NULL, NULL, "a launch needs a platform and a count of GPUs");
+    int node_gpus = c->gpus < platform->gpus_per_node ? c->gpus : platform->gpus_per_node;
+    *out = (Launch){.arena = memo->arena,
+                    .target = target,
+                    .platform = platform,
+                    .device = &platform->devices[0],
+                    .gpus = c->gpus,
+                    .node_gpus = node_gpus,
+                    .nodes = ceil_div(c->gpus, node_gpus),
+                    .training = workload->training,
+                    .serving = workload->serving};
+    return (out->training ? training_layout(out->training, c->gpus, &out->layout, err)
+                          : serving_count_replicas(out->serving, c->gpus, &out->replicas, err)) &&
+           target->write(out, err);
+}
 
 typedef struct {
-    const Trial *trial;
-    const Job *job;
-    const Outcome *outcome;
-    Queueing *queueing;
-    Map spans;       /* by rank and task */
-    Map alone_times; /* by collective */
-    int *leaders;    /* by rank: the one whose spans stand for it */
-    Error *err;
-    bool failed;
-} Timing;
+    const Launch *launch;
+    FolderOutput output;
+} Writing;
 
-static double kernel_seconds(void *context, int rank, const Kernel *kernel) {
-    const Trial *trial = ((const Timing *)context)->trial;
-    return kernel_price(trial_device(trial, rank), &trial->tuning, kernel).seconds;
+static const char *file_path(Arena *arena, const char *folder, const char *name) {
+    return arena_printf(arena, "%s%s%s", folder, text_ends_with(folder, "/") ? "" : "/", name);
 }
 
-static double queue_seconds(void *context, int rank, const Collective *collective) {
-    return queueing_wait_s(((const Timing *)context)->queueing, rank, collective);
+static bool fill_folder(void *context, Text *reply, Error *err) {
+    const Writing *writing = context;
+    for (size_t i = 0; i < writing->launch->files.count; i++) {
+        LaunchFile file = writing->launch->files.items[i];
+        const char *path = file_path(reply->arena, writing->output.draft, file.name);
+        struct stat status;
+        if (!file_write(path, text_chars(file.text), file.text->length, err))
+            return false;
+        if (text_ends_with(file.name, ".sh") && stat(path, &status) == 0)
+            chmod(path, status.st_mode | (status.st_mode & 0444) >> 2);
+    }
+    return true;
 }
 
-static uint64_t collective_key(const Op *op) {
-    const Collective *collective = &op->collective;
-    uint64_t key = random_mix(random_mix(op->cause, collective->kind), collective->algorithm);
-    return random_mix_bytes(
-        random_mix(key, collective->kind == COLLECTIVE_SEND ? 0 : collective->slot),
-        &collective->bytes, sizeof collective->bytes);
+static bool is_launch_file(const char *name) {
+    for (const LaunchTarget *const *target = launch_targets; *target; target++)
+        for (const char *const *own = (*target)->file_names; *own; own++)
+            if (strcmp(name, *own) == 0)
+                return true;
+    return false;
 }
 
-/* The program's collectives that are like this one, once in each slot and all at once. */
-static const Program *probe_program(Job *probe, const Program *program, uint64_t key) {
-    Program *alone = program_new(probe);
-    bool *used = ARENA_ARRAY(probe->arena, bool, (size_t)probe->slot_count);
-    for (int task = 0, streams = 0; program && task < program_task_count(program); task++) {
-        const Block *block = program_task(program, task)->block;
-        for (size_t i = 0; i < block->ops.count; i++) {
-            const Op *op = &block->ops.items[i];
-            if (op->kind != OP_COLLECTIVE || used[op->collective.slot] || collective_key(op) != key)
+/* People give their own scripts these names too, so an earlier export is known by its mark.
+ * Returns the file that has it, or NULL. It is no input, and is not opened as one. */
+static const char *marked_file(Arena *arena, const char *folder) {
+    for (const LaunchTarget *const *target = launch_targets; *target; target++)
+        for (const char *const *name = (*target)->file_names; *name; name++) {
+            const char *path = file_path(arena, folder, *name);
+            struct stat status;
+            FILE *file =
+                stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "r") : NULL;
+            if (!file)
                 continue;
-            used[op->collective.slot] = true;
-            Block *own = block_new(probe, block->name);
-            Collective unqueued = op->collective;
-            unqueued.issued = 0;
-            block_add_collective(probe, own, op->cause, unqueued);
-            program_add(alone, (Task){.block = own, .stream = streams++ % MAX_STREAMS});
+            char head[256];
+            size_t length = fread(head, 1, sizeof head, file);
+            fclose(file);
+            if (memmem(head, length, LAUNCH_MARK, strlen(LAUNCH_MARK)))
+                return *name;
         }
-    }
-    return alone;
+    return NULL;
 }
 
-/* Simulates the collective in all the groups that have it, with nothing else running. */
-static double alone_seconds(Timing *timing, const Op *op) {
-    Trial trial = *timing->trial;
-    trial.arena = arena_new();
-    const Job *job = timing->job;
-    Job *probe = job_new(trial.arena, job->name, job->rank_count, job->slot_count);
-    probe->groups = job->groups;
-    probe->bound_groups = job->bound_groups;
-    Map programs = {0};
-    for (int rank = 0; rank < job->rank_count; rank++) {
-        uint64_t address = (uintptr_t)job->programs[rank];
-        if (!map_get(&programs, address))
-            map_put(&programs, trial.arena, address,
-                    (void *)probe_program(probe, job->programs[rank], collective_key(op)));
-        probe->programs[rank] = map_get(&programs, address);
-    }
-    Outcome outcome = {0};
-    timing->failed = timing->failed || !trial_simulate(&trial, probe, false, &outcome, timing->err);
-    arena_free(trial.arena);
-    return outcome.time_s;
+static bool write_folder(const Launch *launch, const char *folder, Error *err) {
+    const char *marked = marked_file(launch->arena, folder), *reply;
+    Writing writing = {launch,
+                       {.path = folder,
+                        .is_own = is_launch_file,
+                        .first_name = marked ? marked : LAUNCH_MARK,
+                        .fill = fill_folder,
+                        .context = &writing}};
+    return folder_write(launch->arena, &writing.output, &reply, err);
 }
 
-/* A collective that is a task of its own has its time in the simulated step. */
-static double collective_seconds(void *context, int rank, int number, const Op *op) {
-    Timing *timing = context;
-    const Task *task = program_task(timing->job->programs[rank], number);
-    const Span *span =
-        map_get(&timing->spans, random_mix((uint64_t)timing->leaders[rank], (uint64_t)number));
-    if (op->collective.recorded_s > 0)
-        return op->collective.recorded_s;
-    if (span && task->stream != MAIN_STREAM && task->block->ops.count == 1 &&
-        queue_seconds(timing, rank, &op->collective) == 0)
-        return (span->end_s - span->start_s - span->waited_s) / task->repeat;
-    double *seconds = map_get(&timing->alone_times, collective_key(op));
-    if (!seconds) {
-        seconds = ARENA_NEW(timing->trial->arena, double);
-        *seconds = alone_seconds(timing, op);
-        map_put(&timing->alone_times, timing->trial->arena, collective_key(op), seconds);
-    }
-    return *seconds;
-}
-
-static void index_spans(Timing *timing) {
-    Arena *arena = timing->trial->arena;
-    const Job *job = timing->job;
-    bool *has_spans = ARENA_ARRAY(arena, bool, (size_t)job->rank_count);
-    for (size_t i = 0; i < timing->outcome->spans.count; i++) {
-        Span *span = &timing->outcome->spans.items[i];
-        map_put(&timing->spans, arena, random_mix((uint64_t)span->rank, (uint64_t)span->task),
-                span);
-        has_spans[span->rank] = true;
-    }
-    timing->leaders = ARENA_ARRAY(arena, int, (size_t)job->rank_count);
-    for (int rank = 0; rank < job->rank_count; rank++) {
-        int group = job->lockstep_slot >= 0 ? job_group_of(job, rank, job->lockstep_slot) : -1;
-        int leader = has_spans[rank] || group < 0 ? rank : job->groups.items[group].ranks[0];
-        timing->leaders[rank] = has_spans[leader] ? leader : 0;
+static void add_figures(const RunResult *job, const RunResult *exported, cJSON *result) {
+    static const RunFigure figures[] = {RUN_FIGURE(step_time_s), RUN_FIGURE(ttft_s.mean),
+                                        RUN_FIGURE(itl_s.mean), RUN_FIGURE(output_tokens_per_s),
+                                        RUN_FIGURE(memory.peak_bytes)};
+    cJSON *rows = cJSON_AddArrayToObject(result, "figures");
+    for (size_t i = 0; i < COUNT_OF(figures); i++) {
+        if (!isfinite(run_figure(job, figures[i])))
+            continue;
+        cJSON *row = json_append_object(rows);
+        json_add_text(row, "name", "%s", run_figure_path(figures[i]));
+        json_put_number(row, "workload", run_figure(job, figures[i]));
+        json_put_number(row, "exported", exported ? run_figure(exported, figures[i]) : NAN);
     }
 }
 
-/* As in a replay, each rank's step counts from its own start. */
-static double step_seconds(Arena *arena, const Job *job, const Outcome *outcome) {
-    double *starts_s = ARENA_ARRAY(arena, double, (size_t)job->rank_count);
-    double longest_s = 0;
-    bool starts_differ = false;
-    for (size_t i = 0; i < outcome->spans.count; i++) {
-        const Span *span = &outcome->spans.items[i];
-        if (is_late_start(program_task(job->programs[span->rank], span->task))) {
-            starts_s[span->rank] = span->end_s;
-            starts_differ = true;
-        }
-    }
-    for (size_t i = 0; i < outcome->spans.count; i++) {
-        const Span *span = &outcome->spans.items[i];
-        longest_s = fmax(longest_s, span->end_s - starts_s[span->rank]);
-    }
-    return starts_differ ? longest_s : outcome->time_s;
-}
-
-static bool write_step(const Trial *trial, const FolderOutput *output, cJSON *result, Error *err) {
-    Job *job;
-    Outcome outcome;
-    if (!trial->workload->kind->lower(trial, &job, result, err) ||
-        !trial_simulate(trial, job, true, &outcome, err))
+/* The files are read back and simulated, so that the user sees what the differences come to. */
+static bool add_read_back(const Runner *runner, Arena *arena, Case c, const RunResult *job,
+                          cJSON *result, Error *err) {
+    CaseResult back = {0};
+    Error fault;
+    if (!case_load_workload(arena, &c, json_text(result, "files.0"), &fault))
+        back.message = fault.message;
+    else if (!runner_run(runner, arena, &c, 1, &back, err))
         return false;
-    Timing timing = {.trial = trial,
-                     .job = job,
-                     .outcome = &outcome,
-                     .queueing = trial_queueing(trial, job),
-                     .err = err};
-    index_spans(&timing);
-    ExportTimes times = {kernel_seconds,
-                         collective_seconds,
-                         queue_seconds,
-                         &timing,
-                         trial_device(trial, 0)->name,
-                         workload_pays_hop_delay(trial->workload),
-                         trial->tuning.host_time,
-                         trial->tuning.overlap_slowdown};
-    ExportTotals totals;
-    if (!chakra_export(trial->arena, job, &times, output->draft, &totals, err) || timing.failed)
-        return false;
-    cJSON_AddNumberToObject(result, "step_time_s", step_seconds(trial->arena, job, &outcome));
-    cJSON_AddStringToObject(result, "folder", output->path);
-    JSON_ADD_NUMBERS(result, {"nodes", totals.nodes}, {"groups", totals.groups},
-                     {"bytes", totals.bytes});
+    if (!back.run)
+        result_warn(result, "As exported, the job does not run: %s", back.message);
+    add_figures(job, back.run, result);
     return true;
 }
 
-static bool work(void *context, Text *reply, Error *err) {
-    const Request *request = context;
-    const Fabric *fabric;
-    Trial trial;
-    cJSON *result;
-    if (!case_load_fabric(reply->arena, &request->prepared, &fabric, err) ||
-        !trial_open(reply->arena, &request->prepared, fabric, &trial, &result, err) ||
-        !write_step(&trial, &request->output, result, err))
+bool export_to_folder(const Runner *runner, Arena *arena, const Case *c, const LaunchTarget *target,
+                      const char *folder, cJSON **result, Error *err) {
+    Launch launch;
+    Case plain = *c;
+    plain.skip_blame = true;
+    CaseResult job;
+    if (!export_launch(&(Memo){.arena = arena}, c, target, &launch, err) ||
+        !runner_run_case(runner, arena, &plain, &job, err) || !write_folder(&launch, folder, err))
         return false;
-    trial_close(&trial, &request->prepared, result);
-    text_add(reply, json_print(reply->arena, result, false));
-    return true;
-}
-
-bool export_case(Arena *arena, const Case *c, const char *folder, cJSON **result, Error *err) {
-    Request request = {.output = {.path = folder,
-                                  .is_own = chakra_is_exported,
-                                  .first_name = "step.0.et",
-                                  .fill = work,
-                                  .context = &request}};
-    if (!case_prepare(&(Memo){.arena = arena}, c, &request.prepared, err))
-        return false;
-    request.prepared.c.skip_blame = true;
-    if (!request.prepared.workload->kind->lower)
-        return BAD_SOURCE(err, c->workload,
-                          "a %s workload chooses its work as it runs, so it has no fixed graph; "
-                          "export a training workload, a list of tasks or a trace",
-                          request.prepared.workload->kind->name);
-    const char *reply;
-    return folder_write(arena, &request.output, &reply, err) &&
-           json_parse(arena, reply, folder, result, err);
+    *result = result_new(arena);
+    result_adopt_warnings(*result, job.run);
+    json_add_members(*result, job.run->json, "kind gpus platform");
+    json_add_text(*result, "to", "%s", target->name);
+    json_add_text(*result, "folder", "%s", folder);
+    json_add_text(*result, "how_to_start", "%s", target->how_to_start);
+    cJSON *files = cJSON_AddArrayToObject(*result, "files");
+    for (size_t i = 0; i < launch.files.count; i++)
+        json_append_text(files, "%s", file_path(arena, folder, launch.files.items[i].name));
+    cJSON *omitted = cJSON_AddArrayToObject(*result, "not_exported");
+    for (size_t i = 0; i < launch.not_exported.count; i++)
+        json_append_text(omitted, "%s", launch.not_exported.items[i]);
+    return add_read_back(runner, arena, plain, job.run, *result, err);
 }

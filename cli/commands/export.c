@@ -3,8 +3,9 @@
 #include "reports/reports.h"
 
 static const Flag flags[] = {
-    {"--out", "FOLDER", false, "where step.RANK.et and comm_group.json go"},
-    {"--calibration", "FILE", false, "time the nodes with a calibration"},
+    {"--to", "FORMAT", false, "chakra (the default) or torchtitan"},
+    {"--out", "FOLDER", false, "where the files go"},
+    {"--calibration", "FILE", false, "time the job with a calibration"},
     {"--ignore-memory", NULL, false, "export a job that does not fit in memory"},
     {0},
 };
@@ -13,16 +14,22 @@ static bool answer(const Invocation *invocation, cJSON **result, Error *err) {
     const char *folder = flag_value(invocation, "--out");
     if (!folder || !*folder)
         return BAD_INPUT(err, NULL, "--out", "is missing; name a new folder, as in --out chakra");
+    Arena *arena = invocation->arena;
+    const char *to = flag_value(invocation, "--to");
+    const LaunchTarget *target = NULL;
     Case c;
-    return invocation_single_case(invocation, &c, err) &&
-           export_case(invocation->arena, &c, folder, result, err);
+    if ((to && !names_match(to, "chakra") && !launch_target_named(arena, to, &target, err)) ||
+        !invocation_single_case(invocation, &c, err))
+        return false;
+    return target ? export_to_folder(&invocation->runner, arena, &c, target, folder, result, err)
+                  : export_chakra(arena, &c, folder, result, err);
 }
 
 const Command export_command = {
     .name = "export",
     .position = 85,
-    .usage = "WORKLOAD --platform P --gpus N --out FOLDER",
-    .summary = "One step as Chakra traces, for other simulators",
+    .usage = "WORKLOAD --platform P --gpus N [--to FORMAT] --out FOLDER",
+    .summary = "The files that launch a job, or one step as Chakra traces",
     .example = "prerun export examples/ddp-trace --platform dgx-a100 --gpus 8 --out chakra",
     .min_arguments = 1,
     .max_arguments = 1,
@@ -30,4 +37,5 @@ const Command export_command = {
     .flags = flags,
     .answer = answer,
     .report = report_export,
+    .tables = "figures",
 };

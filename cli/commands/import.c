@@ -11,16 +11,16 @@ static bool answer(const Invocation *invocation, cJSON **result, Error *err) {
     char *text;
     Source workload;
     Case c;
-    if (!file_read_text(arena, path, 1 << 20, &text, err) ||
-        !import_recognise(arena, path, &workload, err))
+    if (!file_read_text(arena, path, MAX_SETTINGS_BYTES, &text, err) ||
+        !import_text(arena, path, text, &workload, err))
         return false;
     cJSON *unused;
-    if (!workload.json && strchr(text, '{') && !json_parse(arena, text, path, &unused, err))
+    if (!workload.json && text[strspn(text, " \t\n")] == '{' &&
+        !json_parse(arena, text, path, &unused, err))
         return false;
     if (!workload.json)
-        return BAD_INPUT(err, path, NULL,
-                         "neither a DeepSpeed config (valid JSON with zero_optimization or "
-                         "train_batch_size) nor Megatron-LM arguments (--num-layers and the like)");
+        return BAD_INPUT(err, path, NULL, "holds no settings that prerun reads; give %s",
+                         import_format_names(arena));
     if (!invocation_case_from(invocation, workload, NULL, &c, err))
         return false;
     *result = json_clone(arena, c.workload.json);
@@ -36,7 +36,7 @@ const Command import_command = {
     .name = "import",
     .position = 125,
     .usage = "FILE [--set KEY=VALUE]...",
-    .summary = "A DeepSpeed config or Megatron-LM arguments as a workload, with what was ignored",
+    .summary = "A framework's config or launch script as a workload, with what was ignored",
     .example = "prerun import examples/megatron-args.sh",
     .min_arguments = 1,
     .max_arguments = 1,

@@ -44,6 +44,7 @@ static const struct {
     {"replay", "ask replay examples/ddp-trace --step all"},
     {"replay", "ask replay " TRACES "exported.0.et"},
     {"export", "ask export " JOB H100 "--gpus 2 --out $S/exported"},
+    {"export", "ask export " JOB H100 "--gpus 2 --to torchtitan --out $S/launch"},
     {"collective", "ask collective all-reduce " H100
                    "--measured examples/all-reduce-16-gpus.log --bytes 1KiB,3MiB,1GiB"},
     {"platform", "ask platform dgx-h100 --gpus 64"},

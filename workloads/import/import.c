@@ -1,17 +1,94 @@
 #include "workloads/import/import.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "base/files/text.h"
-#include "base/text.h"
 #include "workloads/import/readers.h"
 
-enum { MAX_FILE_BYTES = 1 << 20, MAX_WORKLOAD_BYTES = 64 << 20, MAX_WARNED_KEYS = 40 };
+enum { MAX_WORKLOAD_BYTES = 64 << 20 };
+
+static bool deepspeed_try(Arena *arena, SettingsFile file, const cJSON **workload, Error *err) {
+    return !deepspeed_recognise(file.json) ||
+           deepspeed_read(arena, (Source){file.json, .file = file.path}, workload, err);
+}
+
+static bool megatron_try(Arena *arena, SettingsFile file, const cJSON **workload, Error *err) {
+    cJSON *json = megatron_arguments(arena, arena_printf(arena, "%s", file.text));
+    return !megatron_recognise(json) ||
+           megatron_read(arena, (Source){json, .file = file.path}, workload, err);
+}
+
+/* Tried in this order. */
+static const struct {
+    const char *name;
+    bool is_json;
+    WorkloadReader *read;
+} formats[] = {
+    {"a DeepSpeed config", true, deepspeed_try},
+    {"torchtitan's TOML", false, torchtitan_try},
+    {"Megatron-LM's arguments", false, megatron_try},
+};
+
+const char *import_format_names(Arena *arena) {
+    const char *names[COUNT_OF(formats) + 1] = {0};
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        names[i] = formats[i].name;
+    return names_text(arena, names);
+}
 
 bool import_megatron_table(Arena *arena, const char *path, char *text, Source *out, Error *err) {
     *out = (Source){.json = megatron_arguments(arena, text), .file = path};
     return megatron_read(arena, *out, &out->json, err);
+}
+
+static bool apply_comment(Arena *arena, const char *path, int line, const char *setting,
+                          cJSON *workload, Error *err) {
+    const char *equals = strchr(setting, '='), *where = arena_printf(arena, "line %d", line);
+    if (!equals)
+        return BAD_INPUT(err, path, where, "write # prerun: workload.KEY=VALUE, as --set takes it");
+    const char *key = text_trimmed(arena, arena_text(arena, setting, (size_t)(equals - setting)));
+    const char *text = text_trimmed(arena, equals + 1);
+    cJSON *value;
+    Error fault;
+    bool is_json = json_parse(arena, text, path, &value, &fault);
+    if (!is_json)
+        value = json_adopt(arena, cJSON_CreateString(text));
+    return ((is_json || (*text != '{' && *text != '[')) &&
+            json_set(workload, key, value, &fault)) ||
+           BAD_INPUT(err, path, where, "%s", error_reason(&fault));
+}
+
+/* A comment such as "# prerun: workload.seq_len=4096" says what the tool has no setting for. */
+static bool apply_comments(Arena *arena, const char *text, Source *workload, Error *err) {
+    static const char mark[] = "prerun: workload.";
+    cJSON *changed = json_clone(arena, workload->json);
+    workload->json = changed;
+    char *rest = arena_printf(arena, "%s", text), *line;
+    for (int number = 1; (line = next_line(&rest)); number++) {
+        line += strspn(line, " \t");
+        const char *words = line + strspn(line, "# \t");
+        if (*line == '#' && text_starts_with(words, mark) &&
+            !apply_comment(arena, workload->file, number, words + strlen(mark), changed, err))
+            return false;
+    }
+    return true;
+}
+
+static bool is_json_text(const char *text) {
+    return text[strspn(text, " \t\n")] == '{';
+}
+
+bool import_text(Arena *arena, const char *path, const char *text, Source *out, Error *err) {
+    *out = (Source){.file = path};
+    cJSON *json = NULL;
+    Error unread; /* the caller's own reader will say what is wrong with it */
+    if (is_json_text(text) && !json_parse(arena, text, path, &json, &unread))
+        return true;
+    for (size_t i = 0; i < COUNT_OF(formats) && !out->json; i++)
+        if (formats[i].is_json == (json != NULL) &&
+            !formats[i].read(arena, (SettingsFile){path, text, json}, &out->json, err))
+            return false;
+    return !out->json || apply_comments(arena, text, out, err);
 }
 
 /* A file past the limit may still be a workload of another kind, with a higher one. */
@@ -21,8 +98,8 @@ static bool looks_like_settings(Arena *arena, const char *path) {
     Error unread;
     if (!file_read_text(arena, path, MAX_WORKLOAD_BYTES, &text, &unread))
         return false;
-    if (text[strspn(text, " \t\n")] != '{')
-        return strstr(text, "--") || strstr(text, " ...");
+    if (!is_json_text(text))
+        return true;
     return (strstr(text, "zero_optimization") || strstr(text, "batch_size")) &&
            json_parse(arena, text, path, &json, &unread) && deepspeed_recognise(json);
 }
@@ -30,108 +107,11 @@ static bool looks_like_settings(Arena *arena, const char *path) {
 bool import_recognise(Arena *arena, const char *path, Source *out, Error *err) {
     *out = (Source){.file = path};
     char *text;
-    Error unread; /* the caller's own reader will say what is wrong with any other file */
-    if (!file_read_text(arena, path, MAX_FILE_BYTES, &text, &unread))
-        return !looks_like_settings(arena, path) ||
-               BAD_INPUT(err, path, NULL,
-                         "is past the limit of 1 MiB for DeepSpeed or Megatron-LM "
-                         "settings; keep only the settings");
-    cJSON *json;
-    if (text[strspn(text, " \t\n")] == '{')
-        return !json_parse(arena, text, path, &json, &unread) || !deepspeed_recognise(json) ||
-               deepspeed_read(arena, (Source){json, .file = path}, &out->json, err);
-    json = megatron_arguments(arena, text);
-    return !megatron_recognise(json) ||
-           megatron_read(arena, (Source){json, .file = path}, &out->json, err);
-}
-
-static double number_or(const cJSON *json, const char *path, double fallback) {
-    double value = json_given_number(json, path);
-    return value >= 1 ? value : fallback;
-}
-
-static double replicas_on(const cJSON *workload, int gpus) {
-    return floor(gpus / number_or(workload, "parallel.tp", 1) /
-                 number_or(workload, "parallel.pp", 1) / number_or(workload, "parallel.cp", 1));
-}
-
-/* Both tools hold that the global batch is micro-batch x accumulation steps x replicas. */
-static bool apply_accumulation(cJSON *workload, const char *file, double steps, int gpus,
-                               Error *err) {
-    double replicas = replicas_on(workload, gpus);
-    double samples = steps * fmax(replicas, 1); /* in a step, for each one of a micro-batch */
-    if (!json_given(workload, "global_batch"))
-        json_put(workload, "global_batch",
-                 cJSON_CreateNumber(samples * number_or(workload, "micro_batch", 1)));
-    double batch = json_given_number(workload, "global_batch");
-    if (json_given(workload, "micro_batch") || isnan(batch))
-        return true;
-    if (fmod(batch, samples) != 0)
-        return BAD_INPUT(err, file, "global_batch",
-                         "%.0f does not divide into %.0f accumulation steps on %.0f replicas; "
-                         "change --gpus or workload.global_batch",
-                         batch, steps, replicas);
-    json_put(workload, "micro_batch", cJSON_CreateNumber(batch / samples));
-    return true;
-}
-
-static bool check_needs(Arena *arena, const cJSON *workload, const cJSON *imported,
-                        const char *file, Error *err) {
-    Text missing = {.arena = arena};
-    const cJSON *need;
-    cJSON_ArrayForEach (need, json_at(imported, "needs")) {
-        const char *key = cJSON_GetStringValue(need);
-        if (key && !json_given(workload, key))
-            text_printf(&missing, " --set workload.%s=%s", key,
-                        strcmp(key, "model") == 0 ? "PRESET_OR_CONFIG" : "N");
-    }
-    if (missing.length == 0)
-        return true;
-    return BAD_INPUT(err, file, NULL, "the file (%s) does not say all that a run needs; add%s",
-                     json_text(imported, "from"), text_chars(&missing));
-}
-
-static void warn_of_notes(Arena *arena, const cJSON *imported, TextList *warnings) {
-    Text keys = {.arena = arena};
-    int count = 0;
-    const cJSON *item;
-    cJSON_ArrayForEach (item, json_at(imported, "ignored")) {
-        if (cJSON_IsString(item) && ++count <= MAX_WARNED_KEYS)
-            text_printf(&keys, "%s%s", count > 1 ? ", " : "", item->valuestring);
-    }
-    if (count > MAX_WARNED_KEYS)
-        text_printf(&keys, " and %d more, which `prerun import` lists", count - MAX_WARNED_KEYS);
-    if (count > 0)
-        *LIST_PUSH(arena, warnings) = arena_printf(arena, "Ignored in the %s: %s.",
-                                                   json_text(imported, "from"), text_chars(&keys));
-    cJSON_ArrayForEach (item, json_at(imported, "assumed")) {
-        if (cJSON_IsString(item))
-            *LIST_PUSH(arena, warnings) = arena_printf(arena, "%s", item->valuestring);
-    }
-}
-
-bool import_needs_gpus(Source workload) {
-    return json_at(workload.json, "imported") != NULL;
-}
-
-bool import_complete(Arena *arena, Source *workload, int gpus, TextList *warnings, Error *err) {
-    const cJSON *imported = json_at(workload->json, "imported");
-    if (!imported)
-        return true;
-    cJSON *plain = json_clone(arena, workload->json);
-    cJSON_DeleteItemFromObjectCaseSensitive(plain, "imported");
-    double steps = number_or(imported, "accumulation_steps", 0);
-    if (!check_needs(arena, plain, imported, workload->file, err) ||
-        (steps > 0 && gpus > 0 && !apply_accumulation(plain, workload->file, steps, gpus, err)))
-        return false;
-    warn_of_notes(arena, imported, warnings);
-    double replicas = json_number(imported, "replicas");
-    if (gpus > 0 && replicas > 0 && replicas != replicas_on(plain, gpus))
-        *LIST_PUSH(arena, warnings) = arena_printf(
-            arena,
-            "The config's three batch sizes agree only on %g data-parallel ranks; here its "
-            "gradient_accumulation_steps gives way to the other two.",
-            replicas);
-    workload->json = plain;
-    return true;
+    Error unread;
+    if (file_read_text(arena, path, MAX_SETTINGS_BYTES, &text, &unread))
+        return import_text(arena, path, text, out, err);
+    return !looks_like_settings(arena, path) ||
+           BAD_INPUT(err, path, NULL,
+                     "is past the limit of 1 MiB for another tool's settings; keep only the "
+                     "settings");
 }

@@ -1,15 +1,22 @@
-/* Other tools' settings as training workloads: a DeepSpeed config, or Megatron-LM's arguments.
+/* Other tools' settings as workloads. A format is a reader and a row in import.c.
  *
  * Such a file seldom says everything, so the workload carries an "imported" member: what was
- * ignored or assumed, the keys that --set must still supply, and an accumulation count that turns
- * into a batch size once the GPUs are known. */
+ * ignored or assumed, the keys that --set must still supply, and facts, such as an accumulation
+ * count, that complete.c turns into keys once the GPUs are known. */
 #pragma once
 
 #include "base/json/json.h"
 #include "base/text.h"
 
+enum { MAX_SETTINGS_BYTES = 1 << 20 };
+
+/* "a, b or c", for messages. */
+const char *import_format_names(Arena *arena);
+
 /* Sets out->json when the file is one of these, and leaves it NULL otherwise. */
 bool import_recognise(Arena *arena, const char *path, Source *out, Error *err);
+/* The same for a file's text. The files that it names are found beside `path`. */
+bool import_text(Arena *arena, const char *path, const char *text, Source *out, Error *err);
 
 /* The same for the table of arguments in a Megatron-LM log. */
 bool import_megatron_table(Arena *arena, const char *path, char *text, Source *out, Error *err);

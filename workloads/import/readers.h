@@ -3,6 +3,17 @@
 
 #include "base/json/json.h"
 
+typedef struct {
+    const char *path, *text;
+    const cJSON *json; /* NULL unless the text is JSON */
+} SettingsFile;
+
+/* A row of import.c. It leaves *workload NULL when the file is of another format. */
+typedef bool WorkloadReader(Arena *arena, SettingsFile file, const cJSON **workload, Error *err);
+
+WorkloadReader torchtitan_try;
+bool torchtitan_read(Arena *arena, Source config, const cJSON **workload, Error *err);
+
 bool deepspeed_recognise(const cJSON *config);
 bool deepspeed_read(Arena *arena, Source config, const cJSON **workload, Error *err);
 

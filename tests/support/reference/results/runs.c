@@ -409,16 +409,30 @@ const Key collective_result[] = {
     {0},
 };
 
+static const Key export_figure[] = {
+    {"name", TEXT, "Its key in the result of run, such as step_time_s"},
+    {"workload", NUMBER, "As the workload is simulated"},
+    {"exported", NUMBER | OR_NULL, "As the files are, when read back; null if they do not run"},
+    {0},
+};
+
 const Key export_result[] = {
     WITH(head_keys),
-    ASSUMPTIONS,
+    {"assumptions", TEXT | LIST_OF | OPTIONAL, "For chakra: the defaults that the times rest on"},
     {"kind", TEXT, "The kind of workload exported"},
-    {"gpus", WHOLE, "Ranks, each with a file"},
+    {"gpus", WHOLE, "The job's GPUs; for chakra each has a file"},
+    {"to", TEXT, "The format"},
+    {"files", TEXT | LIST_OF,
+     "Their paths; for a framework, the first is the one that run reads back"},
+    {"not_exported", TEXT | LIST_OF, "What the framework cannot express, a sentence each"},
+    {"how_to_start", TEXT | OPTIONAL, "For a framework: what to run, and where"},
+    {"figures", OBJECT | LIST_OF | OPTIONAL, "For a framework: what the differences come to",
+     export_figure},
     {"platform", TEXT | OPTIONAL, "The platform that timed the nodes"},
-    {"step_time_s", NUMBER, "Seconds that the exported step takes"},
+    {"step_time_s", NUMBER | OPTIONAL, "For chakra: seconds that the exported step takes"},
     {"folder", TEXT, "Where the files are"},
-    {"nodes", WHOLE, "Chakra nodes in all the files"},
-    {"groups", WHOLE, "Communication groups"},
-    {"bytes", NUMBER, "The size of the files"},
+    {"nodes", WHOLE | OPTIONAL, "Chakra nodes in all the files"},
+    {"groups", WHOLE | OPTIONAL, "For chakra: communication groups"},
+    {"bytes", NUMBER | OPTIONAL, "For chakra: the size of the files"},
     {0},
 };

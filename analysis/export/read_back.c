@@ -1,0 +1,147 @@
+/* What a target could not express is found by reading its file back, so that no key is lost in
+ * silence, however new it is. */
+#include <string.h>
+
+#include "analysis/export/keys.h"
+#include "analysis/export/launch.h"
+#include "run/prepare.h"
+#include "workloads/import/import.h"
+#include "workloads/training/divide.h"
+
+/* Keys, and the starts of keys, that describe the data, the hosts and the speed of the stack. */
+static const char *const facts[] = {"expert_imbalance",
+                                    "seq_len_spread",
+                                    "host_optimizer_rate",
+                                    "train_tokens",
+                                    "data_loader.batch_time",
+                                    "data_loader.sample_size",
+                                    "software.gemm_efficiency",
+                                    "software.fp8_efficiency",
+                                    "software.attention_efficiency",
+                                    "software.pointwise_traffic",
+                                    "software.optimizer_traffic",
+                                    "software.overlap_slowdown",
+                                    "software.launch_time",
+                                    "software.expert_launch_time",
+                                    "software.routing_time",
+                                    "software.expert_sync_time",
+                                    "software.step_overhead",
+                                    NULL};
+
+static void drop(cJSON *object, const char *key) {
+    cJSON_DeleteItemFromObjectCaseSensitive(object, key);
+}
+
+static cJSON *chunk_layers(const Training *training) {
+    cJSON *layers = cJSON_CreateArray();
+    int pp = training->parallel.pp;
+    for (int i = 0; i < pp * training->parallel.vpp; i++) {
+        Chunk chunk = layout_chunk(training, i % pp, i / pp);
+        cJSON_AddItemToArray(layers, cJSON_CreateNumber(chunk.layer_count));
+    }
+    return layers;
+}
+
+static Attention best_attention(const Launch *launch, const Training *given) {
+    Training training = *given;
+    training.attention = ATTENTION_FLASH;
+    return training_attention(&training, launch->device);
+}
+
+/* The values in force, so that two ways to say one thing compare equal. */
+static cJSON *training_keys(const Launch *launch, const Training *given, const Layout *layout) {
+    Training training = *given;
+    Parallel *p = &training.parallel;
+    training.global_batch = layout->global_batch;
+    if (training_attention(given, launch->device) == best_attention(launch, given))
+        training.attention = ATTENTION_FLASH;
+    p->expert_tp = training.model.experts > 0 ? layout->expert_tp : 0;
+    p->sequence_parallel |= p->tp == 1;
+    p->schedule = p->pp > 1 ? p->schedule : SCHEDULE_1F1B;
+    p->shard_group =
+        layout->shard_ranks < layout->dp * p->cp && p->zero > 0 ? layout->shard_ranks : 0;
+    if (training.recompute != RECOMPUTE_FULL)
+        training_recompute_each_layer(&training);
+    cJSON *keys = keys_json(launch->arena, &training_schema, &training);
+    cJSON *parallel = json_member(keys, "parallel");
+    drop(parallel, "first_stage_layers");
+    drop(parallel, "last_stage_layers");
+    if (p->vpp == launch->training->parallel.vpp)
+        json_put(parallel, "layers", chunk_layers(&training));
+    if (training.recompute == RECOMPUTE_SELECTIVE && given->modules_source.json)
+        json_add_copy(keys, "recompute_modules", given->modules_source.json);
+    cJSON *software = keys_json(launch->arena, &training_software_schema, &training.software);
+    drop(software, "zero");
+    drop(software, "attention");
+    drop(software, "cuda_graphs");
+    if (training.recompute != RECOMPUTE_SELECTIVE)
+        drop(software, "selective_products");
+    json_add_copy(keys, "software", software);
+    return keys;
+}
+
+static const char *value_text(Arena *arena, const cJSON *value) {
+    return !value                  ? "the stack's own"
+           : cJSON_IsString(value) ? value->valuestring
+                                   : json_print(arena, value, false);
+}
+
+static bool is_under(const char *key, const char *start) {
+    return text_starts_with(key, start) && strchr(".", key[strlen(start)]);
+}
+
+static void report(Launch *launch, const LaunchReason *reasons, const char *key,
+                   const cJSON *wanted, const cJSON *got) {
+    for (const char *const *fact = facts; *fact; fact++)
+        if (is_under(key, *fact) && cJSON_GetNumberValue(wanted) != 0) {
+            launch_add_fact(launch->files.items[0].text, key, wanted);
+            return;
+        }
+    while (reasons->key && !is_under(key, reasons->key))
+        reasons++;
+    Arena *arena = launch->arena;
+    launch_omit(launch, "workload.%s is %s, and becomes %s: %s.", key, value_text(arena, wanted),
+                value_text(arena, got),
+                reasons->key
+                    ? reasons->words
+                    : arena_printf(arena, "%s has no such setting", launch->target->title));
+}
+
+static void compare(Launch *launch, const LaunchReason *reasons, const char *prefix,
+                    const cJSON *wanted, const cJSON *got) {
+    for (const cJSON *item = wanted->child; item; item = item->next) {
+        const cJSON *other = cJSON_GetObjectItemCaseSensitive(got, item->string);
+        const char *key = arena_printf(launch->arena, "%s%s", prefix, item->string);
+        if (cJSON_Compare(item, other, true))
+            continue;
+        bool other_stack = strcmp(key, "software") == 0 &&
+                           strcmp(json_text(item, "name"), json_text(other, "name")) != 0;
+        if (other_stack)
+            launch_omit(launch,
+                        "workload.software is %s, and becomes %s: each stack has its own kernels "
+                        "and overlaps.",
+                        json_text(item, "name"), json_text(other, "name"));
+        else if (cJSON_IsObject(item) && cJSON_IsObject(other))
+            compare(launch, reasons, arena_printf(launch->arena, "%s.", key), item, other);
+        else if (other || strcmp(key, "parallel.layers") != 0)
+            report(launch, reasons, key, item, other);
+    }
+}
+
+bool launch_read_back(Launch *launch, const LaunchReason *reasons, Error *err) {
+    Arena *arena = launch->arena;
+    LaunchFile first = launch->files.items[0];
+    Case c = {.gpus = launch->gpus};
+    PreparedCase prepared;
+    Layout layout;
+    if (!import_text(arena, first.name, text_chars(first.text), &c.workload, err) ||
+        !case_prepare(&(Memo){.arena = arena}, &c, &prepared, err) ||
+        !training_layout(prepared.workload->training, launch->gpus, &layout, err)) {
+        error_prefix(err, arena_printf(arena, "%s cannot run this job", launch->target->title));
+        err->status = STATUS_CANNOT_RUN;
+        return false;
+    }
+    compare(launch, reasons, "", training_keys(launch, launch->training, &launch->layout),
+            training_keys(launch, prepared.workload->training, &layout));
+    return true;
+}

@@ -1,0 +1,7 @@
+/* What the files that read torchtitan's settings share. */
+#pragma once
+
+#include "workloads/import/settings.h"
+
+/* pipeline.c, once the model is in the draft: the stages, their schedule and their layers. */
+void torchtitan_read_pipeline(Draft *draft);

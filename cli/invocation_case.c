@@ -3,17 +3,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/files/known.h"
 #include "base/files/text.h"
 #include "cli/command.h"
 #include "platforms/platform.h"
 
-static bool read_json_flag(const Invocation *invocation, const char *name, Source *out,
+static bool read_json_flag(const Invocation *invocation, const char *name, FileUse use, Source *out,
                            Error *err) {
     const char *path = flag_value(invocation, name);
     cJSON *json;
     if (!path)
         return true;
-    if (!json_read(invocation->arena, path, &json, err))
+    if (!file_suits_as_json(path, use, err) || !json_read(invocation->arena, path, &json, err))
         return false;
     *out = (Source){.json = json, .file = path};
     return cJSON_IsObject(json) || BAD_SOURCE(err, *out, "must hold a JSON object, in braces");
@@ -78,8 +79,8 @@ static bool complete_case(const Invocation *invocation, const char *platform, Ca
     if (!read_switches(invocation, c, err) ||
         (platform && !platform_source(invocation->arena, platform, &c->platform, err)) ||
         (platform && !apply_prices(invocation, c, err)) ||
-        !read_json_flag(invocation, "--scenario", &c->scenario, err) ||
-        !read_json_flag(invocation, "--calibration", &c->calibration, err))
+        !read_json_flag(invocation, "--scenario", FOR_SCENARIO, &c->scenario, err) ||
+        !read_json_flag(invocation, "--calibration", FOR_CALIBRATION, &c->calibration, err))
         return false;
     TextList settings = flag_values(invocation, "--set");
     for (size_t i = 0; i < settings.count; i++)

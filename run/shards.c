@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/files/known.h"
 #include "base/random.h"
 
 enum { SMALLEST_SHARED_BATCH = 4, MOST_SHARDS = 100000 };
@@ -136,8 +137,10 @@ bool shards_merge(Arena *arena, TextList paths, Journal *journal, Shard **out, T
     const cJSON *first = NULL;
     for (size_t i = 0; i < paths.count; i++) {
         cJSON *shard;
-        if (!json_read(arena, paths.items[i], &shard, err))
+        if (!json_read(arena, paths.items[i], &shard, err)) {
+            file_suits_as_json(paths.items[i], FOR_MERGE, err);
             return false;
+        }
         first = first ? first : shard;
         if (!check_shard(arena, shard, paths.items[i], first, paths.items[0], err) ||
             !learn_shard(journal, shard, paths.items[i], seen, err))

@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/files/known.h"
 #include "base/files/text.h"
 #include "traces/input.h"
-#include "traces/names/unread.h"
 
 /* A converter's output often lies beside its input, which tells more and so comes first here. */
 static const TraceFormat *const formats[] = {&kineto_format, &chakra_format, &nsight_format};
@@ -36,12 +36,22 @@ static const TraceFormat *proven_format(const char *path) {
 }
 
 bool recording_recognise(const char *path) {
-    return path_is_folder(path) || proven_format(path) || is_unread_trace(path);
+    return path_is_folder(path) || proven_format(path);
 }
 
 typedef struct {
-    TextList files, unread, folders;
+    TextList files, folders;
+    const KnownFormat *unread; /* of the other files' formats, the first in their table */
+    const char *unread_path;
 } Listing;
+
+static void note_unread(const char *path, Listing *listing) {
+    const KnownFormat *format = known_format(path, "", 0, 0);
+    if (format && !format->is_generic && (!listing->unread || format < listing->unread)) {
+        listing->unread = format;
+        listing->unread_path = path;
+    }
+}
 
 /* Passes over the files that no format names so. */
 static bool list_folder(Arena *arena, const char *path, Listing *out, Error *err) {
@@ -52,12 +62,13 @@ static bool list_folder(Arena *arena, const char *path, Listing *out, Error *err
     const char *slash = path[strlen(path) - 1] == '/' ? "" : "/";
     for (int i = 0; i < count; i++) {
         const char *entry = arena_printf(arena, "%s%s%s", path, slash, entries[i]->d_name);
-        TextList *list = path_is_folder(entry)    ? &out->folders
-                         : format_by_name(entry)  ? &out->files
-                         : has_unread_name(entry) ? &out->unread
-                                                  : NULL;
+        TextList *list = path_is_folder(entry)   ? &out->folders
+                         : format_by_name(entry) ? &out->files
+                                                 : NULL;
         if (list && entries[i]->d_name[0] != '.')
             *LIST_PUSH(arena, list) = entry;
+        else if (entries[i]->d_name[0] != '.')
+            note_unread(entry, out);
         free(entries[i]);
     }
     free((void *)entries);
@@ -70,7 +81,7 @@ static const TraceFormat *format_among(TextList files) {
         for (size_t j = 0; j < files.count; j++)
             if (format_by_name(files.items[j]) == formats[i] &&
                 proven_format(files.items[j]) == formats[i] &&
-                check_is_readable(files.items[j], &(Error){0}))
+                file_suits(files.items[j], FOR_TRACE, &(Error){0}))
                 return formats[i];
     return NULL;
 }
@@ -81,7 +92,7 @@ static const TraceFormat *find_files(Arena *arena, const char *path, TraceReques
     if (!path_is_folder(path)) {
         const TraceFormat *proven = proven_format(path);
         *LIST_PUSH(arena, &request->files) = path;
-        return !check_is_readable(path, err) ? NULL : proven ? proven : formats[0];
+        return !file_suits(path, FOR_TRACE, err) ? NULL : proven ? proven : formats[0];
     }
     Listing found = {0};
     bool listed = list_folder(arena, path, &found, err);
@@ -91,11 +102,10 @@ static const TraceFormat *find_files(Arena *arena, const char *path, TraceReques
         listed = list_folder(arena, found.folders.items[i], &found, err);
     TextList files = found.files;
     const TraceFormat *format = listed ? format_among(files) : NULL;
-    if (listed && !format && found.unread.count > 0 &&
-        !check_is_readable(found.unread.items[0], err))
+    if (listed && !format && found.unread && !file_suits(found.unread_path, FOR_TRACE, err))
         return NULL;
     if (listed && !format && files.count > 0) /* its reader says what is wrong */
-        format = check_is_readable(files.items[0], err) ? format_by_name(files.items[0]) : NULL;
+        format = file_suits(files.items[0], FOR_TRACE, err) ? format_by_name(files.items[0]) : NULL;
     for (size_t i = 0; i < files.count; i++) {
         TextList *list =
             format_by_name(files.items[i]) == format ? &request->files : &request->beside;

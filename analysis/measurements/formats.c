@@ -1,4 +1,5 @@
 #include "analysis/measurements/formats.h"
+#include "base/files/known.h"
 #include "base/files/text.h"
 
 enum { MAX_FILE_BYTES = 256 << 20 };
@@ -22,7 +23,7 @@ static const struct {
     {json_table_recognise, json_table_read},
 };
 
-bool measurements_read(Measurements *file, Error *err) {
+static bool read_any(Measurements *file, Error *err) {
     /* A question that names its columns takes a .csv at its word, whatever its notes quote. */
     if (file->wanted && text_ends_with(file->path, ".csv"))
         return csv_table_read(file, err);
@@ -33,4 +34,11 @@ bool measurements_read(Measurements *file, Error *err) {
         if (formats[i].recognise(file, text))
             return formats[i].read(file, text, err);
     return csv_table_read(file, err);
+}
+
+bool measurements_read(Measurements *file, Error *err) {
+    if (read_any(file, err))
+        return true;
+    file_suits(file->path, FOR_MEASUREMENTS, err);
+    return false;
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/files/known.h"
 #include "base/files/text.h"
 #include "base/map.h"
 #include "base/random.h"
@@ -303,6 +304,9 @@ bool nccl_log_parse(Arena *arena, const char *path, char *rest, NcclLog *out, Er
 
 bool nccl_log_read(Arena *arena, const char *path, NcclLog *out, Error *err) {
     char *text;
-    return file_read_text(arena, path, max_log_bytes, &text, err) &&
-           nccl_log_parse(arena, path, text, out, err);
+    if (file_read_text(arena, path, max_log_bytes, &text, err) &&
+        nccl_log_parse(arena, path, text, out, err))
+        return true;
+    file_suits(path, FOR_NCCL_LOG, err);
+    return false;
 }

@@ -7,6 +7,7 @@
 #include <uniconv.h>
 #include <zlib.h>
 
+#include "base/files/known.h"
 #include "base/files/use.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -98,12 +99,12 @@ bool file_read_text(Arena *arena, const char *path, size_t max_bytes, char **out
     Arena *scratch = arena_new();
     Bytes bytes = {0};
     bool is_read = read_bytes(scratch, path, max_bytes, &bytes, err);
-    bool is_zip = is_read && starts_with(bytes, "PK\3\4", 4);
-    char *text = is_read ? decode(arena, bytes) : NULL;
+    const KnownFormat *binary =
+        is_read ? known_binary_format(path, bytes.chars, bytes.length) : NULL;
+    char *text = is_read && !binary ? decode(arena, bytes) : NULL;
     arena_free(scratch);
-    if (is_zip)
-        return BAD_INPUT(err, path, NULL,
-                         "is a zip archive or a workbook; unpack it, or save the sheet as CSV");
+    if (binary)
+        return refuse_format(binary, path, 0, err);
     if (!text)
         return is_read &&
                BAD_INPUT(err, path, NULL, "holds binary data; give a text file, saved as UTF-8");

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/embedded.h"
+#include "base/files/known.h"
 #include "base/files/text.h"
 
 enum { MAX_BASES = 16, MAX_KEYS = 1000, LONGEST_NAME = 127 };
@@ -63,6 +64,12 @@ static const char *nearest_preset(Arena *arena, const char *kind, const char *na
     return nearest_name(name, (const char *const[]){own, device, NULL});
 }
 
+static FileUse use_of(const char *kind) {
+    static const FileUse uses[] = {FOR_WORKLOAD, FOR_MODEL, FOR_PLATFORM, FOR_DEVICE, FOR_SOFTWARE};
+    int index = name_index(kind, preset_kinds);
+    return index < 0 ? 0 : uses[index];
+}
+
 static bool load_named(Arena *arena, const char *kind, Source reference, Source *out, Error *err) {
     const char *name = text_trimmed(arena, reference.json->valuestring);
     const char *text = preset_text(kind, name);
@@ -74,7 +81,7 @@ static bool load_named(Arena *arena, const char *kind, Source reference, Source 
         if (!json_parse(arena, text, path, &json, err))
             return false;
     } else if (*name && path_exists(path)) {
-        if (!json_read(arena, path, &json, err))
+        if (!file_suits_as_json(path, use_of(kind), err) || !json_read(arena, path, &json, err))
             return false;
     } else if (names.count == 0) {
         return BAD_SOURCE(err, reference, "there is no file %s; check the path", path);

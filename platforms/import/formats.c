@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/files/known.h"
 #include "base/files/text.h"
 #include "platforms/import/import.h"
 
@@ -104,8 +105,10 @@ static bool import_key(Arena *arena, Source source, const char *key, cJSON *keys
         return false;
     if (!path)
         return true;
-    if (!read_import(arena, path, &import, err))
+    if (!read_import(arena, path, &import, err)) {
+        file_suits(path, FOR_PLATFORM, err);
         return false;
+    }
     const Import **place =
         import->scope == IMPORT_NODE ? &platform->node_import : &platform->network_import;
     if (*place || (strcmp(key, "node_import") == 0 && import->scope != IMPORT_NODE))

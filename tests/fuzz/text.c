@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/files/csv.h"
+#include "base/files/known.h"
 #include "base/units.h"
 #include "tests/fuzz/support/harness.h"
 
@@ -49,6 +50,7 @@ static void try_quantities(Arena *arena, const char *text) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     Arena *arena = arena_new();
     const char *path = harness_file(arena, data, size);
+    known_format(path, (const char *)data, size, FOR_WORKLOAD);
     try_json(arena, path);
     try_table(arena, path);
     try_quantities(arena, arena_text(arena, (const char *)data, size));

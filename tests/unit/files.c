@@ -43,7 +43,7 @@ static void check_refused(Arena *arena, const char *path, const char *cause) {
 static void what_is_not_text_is_refused(void **state) {
     check_refused(*state, SAVED(*state, "abc\0\0def"), "binary");
     check_refused(*state, SAVED(*state, "a\0\xe9\0\n\0b\0"), "saved as UTF-8");
-    check_refused(*state, SAVED(*state, "PK\3\4rest"), "workbook");
+    check_refused(*state, SAVED(*state, "PK\3\4rest"), "zip archive");
     check_refused(*state, scratch_file(*state, "absent", NULL), "check the path");
     check_refused(*state, scratch_file(*state, "", NULL), "folder");
     check_refused(*state, "/dev/zero", "limit of 256 MB");

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "base/files/csv.h"
+#include "base/files/known.h"
 #include "base/files/text.h"
 #include "base/json/json.h"
 
@@ -243,8 +244,10 @@ bool request_trace_read(Arena *arena, const char *path, RequestTrace *out, Error
     if (!file_read_text(arena, path, MAX_TRACE_BYTES, &text, err))
         return false;
     char first = text[strspn(text, " \t\n")];
-    if (!(first == '{' || first == '[' ? read_lines(&reader, text) : read_table(&reader)))
+    if (!(first == '{' || first == '[' ? read_lines(&reader, text) : read_table(&reader))) {
+        file_suits(path, FOR_REQUESTS, err);
         return false;
+    }
     if (out->rows.count == 0)
         return BAD_INPUT(err, path, NULL,
                          "the trace has no request with a prompt and an output; add some rows");

@@ -50,11 +50,8 @@ static bool read_file(Arena *arena, char *text, Import *import, Error *err) {
     const xmlNode *root = xmlDocGetRootElement(document);
     if (!xml_is(root, "platform"))
         return BAD_ELEMENT(err, import, root,
-                           "starts with <%.40s>, where a SimGrid file has <platform>%s",
-                           (const char *)root->name,
-                           xml_is(root, "system") ? "; NCCL's topology files are not read, so give "
-                                                    "the node as `nvidia-smi topo -m` prints it"
-                                                  : "");
+                           "starts with <%.40s>, where a SimGrid file has <platform>",
+                           (const char *)root->name);
     const xmlNode *zone = xml_top_zone(document);
     if (zone && !read_platform_keys(arena, zone, import, err))
         return false;

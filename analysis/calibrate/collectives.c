@@ -52,21 +52,22 @@ void evidence_check_device(const Evidence *evidence, const char *device, const c
 
 static bool test_case(const Evidence *evidence, const NcclTest *test, Origin origin, Case *c,
                       Error *err) {
-    CollectiveQuestion asked = {.op = test->kind, .groups = test->groups};
+    CollectiveQuestion asked = {
+        .op = test->kind, .groups = test->groups, .group_run = test->group_run};
     for (size_t i = 0; i < test->rows.count; i++)
         *LIST_PUSH(evidence->arena, &asked.sizes) = test->rows.items[i].bytes;
     *c = evidence->question->c;
     c->gpus = test->gpus * test->groups;
-    int used = (c->gpus + test->nodes - 1) / test->nodes;
+    int used = (c->gpus + test->all_nodes - 1) / test->all_nodes;
     int per_node = evidence->cluster.platform->gpus_per_node;
     if (used > per_node)
         return BAD_MEASUREMENT(
             err, origin,
             "it ran %d GPUs a node, but the platform has %d; set platform.gpus_per_node", used,
             per_node);
-    if (test->groups == 1 && test->nodes > 1 && used < per_node) {
+    if (test->all_nodes > 1 && used < per_node) {
         asked.gpus_per_node = used;
-        c->gpus = test->nodes * per_node;
+        c->gpus = test->all_nodes * per_node;
     }
     c->workload = collective_workload_of(evidence->arena, &asked, origin.file);
     return true;
@@ -99,7 +100,7 @@ static bool add_test(Evidence *evidence, NcclTest test, const char *path, Error 
     if (test.gpus == 0) {
         int gpus = evidence->question->c.gpus, per_node = evidence->cluster.platform->gpus_per_node;
         test.gpus = gpus / test.groups;
-        test.nodes = (gpus + per_node - 1) / per_node;
+        test.nodes = test.all_nodes = (gpus + per_node - 1) / per_node;
     }
     if (test.gpus == 0)
         return BAD_MEASUREMENT(err, origin,
@@ -113,12 +114,9 @@ static bool add_test(Evidence *evidence, NcclTest test, const char *path, Error 
         result_warn(evidence->result,
                     "%s, %s: the log does not name its test, which is taken as %s.", path,
                     origin.where, collective_names[test.kind]);
-    if (!nccl_test_allows(&test, test.kind, test.gpus))
-        result_warn(evidence->result,
-                    "%s, %s: busbw is %.3f times algbw, and %s on %d ranks would give %.3f; check "
-                    "the GPU count.",
-                    path, origin.where, test.bus_ratio, collective_names[test.kind], test.gpus,
-                    bus_factor(test.kind, test.gpus));
+    const char *doubt = nccl_test_doubt(evidence->arena, path, &test, test.kind, test.gpus);
+    if (doubt)
+        result_warn(evidence->result, "%s", doubt);
     evidence_check_device(evidence, test.device, path);
     Case c;
     if (!test_case(evidence, &test, origin, &c, err))

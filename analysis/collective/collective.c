@@ -4,6 +4,7 @@
 
 #include "analysis/band/quantiles.h"
 #include "analysis/measurements/nccl_log.h"
+#include "base/map.h"
 
 /* Sizes from here up show bandwidth, and those below mostly latency. */
 static const double large_bytes = 64.0 * 1024 * 1024;
@@ -47,6 +48,19 @@ static bool find_test(Arena *arena, const CollectiveQuestion *question, cJSON *r
     return true;
 }
 
+/* Once each: a table repeats them for every cycle, type or reduction that it was asked for. */
+static Sizes sizes_of_test(Arena *arena, const NcclTest *test) {
+    Sizes sizes = {0};
+    Map seen = {0};
+    for (size_t i = 0; i < test->rows.count; i++) {
+        double bytes = test->rows.items[i].bytes;
+        if (!map_get(&seen, (uint64_t)bytes))
+            *LIST_PUSH(arena, &sizes) = bytes;
+        map_put(&seen, arena, (uint64_t)bytes, &seen);
+    }
+    return sizes;
+}
+
 /* What the command line leaves open, the log settles. */
 static void follow_test(Arena *arena, const NcclTest *test, const Platform *platform,
                         CollectiveQuestion *question, cJSON *result) {
@@ -55,20 +69,31 @@ static void follow_test(Arena *arena, const NcclTest *test, const Platform *plat
         question->base.gpus = gpus;
     if (!question->groups)
         question->groups = test->groups;
-    for (size_t i = 0, had = question->sizes.count; !had && i < test->rows.count; i++)
-        *LIST_PUSH(arena, &question->sizes) = test->rows.items[i].bytes;
+    if (question->groups == test->groups && question->base.gpus == gpus)
+        question->group_run = test->group_run;
+    if (!question->sizes.count)
+        question->sizes = sizes_of_test(arena, test);
+    int ranks = test->gpus ? test->gpus : question->base.gpus / question->groups;
+    const char *doubt = nccl_test_doubt(arena, question->log_path, test, question->op, ranks);
+    if (ranks > 1 && doubt)
+        result_warn(result, "%s", doubt);
     if (!gpus)
         return;
-    int per_node = test->groups == 1 && gpus % test->nodes == 0 ? gpus / test->nodes : 0;
+    int per_node = (gpus + test->all_nodes - 1) / test->all_nodes;
+    bool confirms =
+        !doubt && !nccl_test_allows(test, question->op, question->base.gpus / test->groups);
     if (gpus != question->base.gpus)
-        result_warn(result, "%s is of %d GPUs but %d are simulated; leave out --gpus to match it",
-                    question->log_path, gpus, question->base.gpus);
+        result_warn(result, "%s is of %d GPUs%s but %d are simulated; leave out --gpus to match it",
+                    question->log_path, gpus,
+                    confirms ? arena_printf(arena, " (busbw over algbw says %d ranks too)", ranks)
+                             : "",
+                    question->base.gpus);
     else if (per_node > platform->gpus_per_node)
         result_warn(result,
                     "%s has %d GPUs a node but the platform has %d; set "
                     "platform.gpus_per_node",
                     question->log_path, per_node, platform->gpus_per_node);
-    else if (!question->gpus_per_node && test->nodes > 1 && per_node < platform->gpus_per_node)
+    else if (!question->gpus_per_node && test->all_nodes > 1 && per_node < platform->gpus_per_node)
         question->gpus_per_node = per_node;
 }
 
@@ -97,6 +122,8 @@ Source collective_workload_of(Arena *arena, const CollectiveQuestion *question, 
     cJSON_AddStringToObject(workload, "algorithm", algorithm_names[question->algorithm]);
     JSON_ADD_NUMBERS(workload, {"groups", question->groups},
                      {"gpus_per_node", question->gpus_per_node});
+    if (question->group_run > 1)
+        json_put_number(workload, "group_run", question->group_run);
     json_put(workload, "bytes",
              cJSON_CreateDoubleArray(question->sizes.items, (int)question->sizes.count));
     return (Source){.json = workload, .file = file};
@@ -116,13 +143,20 @@ static bool build_case(Arena *arena, const CollectiveQuestion *question, const P
     return span_nodes(question, platform, c, err);
 }
 
-/* nccl-tests rounds a size down to whole elements for each rank. */
-static const NcclRow *row_of_size(const NcclTest *test, double bytes) {
-    const NcclRow *nearest = &test->rows.items[0];
+/* nccl-tests rounds a size down to whole elements for each rank. Repeats stand for their median,
+ * and the time is 0 when there is no such row. */
+static NcclRow row_of_size(Arena *arena, const NcclTest *test, double bytes) {
+    NcclRow nearest = test->rows.items[0];
     for (size_t i = 1; i < test->rows.count; i++)
-        if (fabs(test->rows.items[i].bytes - bytes) < fabs(nearest->bytes - bytes))
-            nearest = &test->rows.items[i];
-    return fabs(nearest->bytes - bytes) <= 0.01 * bytes ? nearest : NULL;
+        if (fabs(test->rows.items[i].bytes - bytes) < fabs(nearest.bytes - bytes))
+            nearest = test->rows.items[i];
+    LIST(double) times_s = {0};
+    for (size_t i = 0; i < test->rows.count; i++)
+        if (test->rows.items[i].bytes == nearest.bytes)
+            *LIST_PUSH(arena, &times_s) = test->rows.items[i].time_s;
+    nearest.time_s =
+        fabs(nearest.bytes - bytes) <= 0.01 * bytes ? median_of(times_s.items, times_s.count) : 0;
+    return nearest;
 }
 
 static void add_median(cJSON *object, const char *key, Sizes errors) {
@@ -138,12 +172,12 @@ static void lay_test_beside(Arena *arena, const CollectiveQuestion *question, co
     cJSON *row = json_member(result, "results")->child;
     for (size_t i = 0; i < run->sizes.count; i++, row = row->next) {
         double bytes = run->sizes.items[i].bytes;
-        const NcclRow *measured = row_of_size(test, bytes);
-        if (!measured)
+        NcclRow measured = row_of_size(arena, test, bytes);
+        if (measured.time_s == 0)
             continue;
-        double error = run->sizes.items[i].time_s / measured->time_s - 1;
-        double busbw = measured->bytes / measured->time_s * bus_factor(question->op, ranks);
-        JSON_ADD_NUMBERS(row, {"measured_time_s", measured->time_s},
+        double error = run->sizes.items[i].time_s / measured.time_s - 1;
+        double busbw = measured.bytes / measured.time_s * bus_factor(question->op, ranks);
+        JSON_ADD_NUMBERS(row, {"measured_time_s", measured.time_s},
                          {"measured_busbw_bytes_per_s", busbw}, {"error", error});
         Sizes *errors = bytes >= 0.99 * large_bytes ? &large : &small;
         *LIST_PUSH(arena, errors) = fabs(error);
@@ -151,7 +185,7 @@ static void lay_test_beside(Arena *arena, const CollectiveQuestion *question, co
     cJSON *summary = cJSON_AddObjectToObject(result, "measured");
     json_add_text(summary, "file", "%s", question->log_path);
     json_add_text(summary, "device", "%s", test->device);
-    JSON_ADD_NUMBERS(summary, {"gpus", test->gpus * test->groups}, {"nodes", test->nodes});
+    JSON_ADD_NUMBERS(summary, {"gpus", test->gpus * test->groups}, {"nodes", test->all_nodes});
     add_median(summary, "median_error_small", small);
     add_median(summary, "median_error_large", large);
     if (!small.count && !large.count)

@@ -13,6 +13,7 @@ typedef struct {
     Algorithm algorithm;
     Sizes sizes;          /* empty: the log's, or else 8 B to 16 GiB */
     int groups;           /* 0: the log's, or else 1 */
+    int group_run;        /* see NcclTest; 0 for 1 */
     int gpus_per_node;    /* 0: the log's, or else all */
     const char *log_path; /* may be NULL */
 } CollectiveQuestion;

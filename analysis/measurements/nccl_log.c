@@ -2,15 +2,14 @@
 
 #include <ctype.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "analysis/measurements/nccl/ranks.h"
+#include "analysis/measurements/nccl/rows.h"
 #include "base/files/known.h"
 #include "base/files/text.h"
-#include "base/map.h"
-#include "base/random.h"
 
-enum { MAX_WORDS = 32, MAX_ROWS = 100000, MAX_RANKS = 1 << 20 };
+enum { MAX_ROWS = 100000 };
 /* Logs made with NCCL_DEBUG=INFO are large. */
 static const size_t max_log_bytes = (size_t)512 << 20;
 /* An out-of-place time this far above the in-place one is the first iteration's set-up. */
@@ -49,62 +48,9 @@ bool collective_kind_named(const char *name, CollectiveKind *out) {
     return false;
 }
 
-typedef struct {
-    char *items[MAX_WORDS];
-    int count;
-} Words;
-
-/* mpirun --tag-output starts lines with "[1,0]<stdout>:", srun --label with "0:", pdsh with
- * "node0:", torchrun with "[default0]:" and kubectl with the time. */
-static char *skip_launcher_label(char *line) {
-    char *tag = strstr(line, "<stdout>:");
-    if (tag)
-        return tag + strlen("<stdout>:");
-    char *word = line + strspn(line, " ");
-    size_t length = strcspn(word, " \t#");
-    return memchr(word, ':', length) ? word + length : line;
-}
-
-static Words split_words(char *line) {
-    Words words = {0};
-    char *rest = NULL;
-    for (char *word = strtok_r(line, " \t", &rest); word && words.count < MAX_WORDS;
-         word = strtok_r(NULL, " \t", &rest))
-        words.items[words.count++] = word;
-    return words;
-}
-
-static int find_word(const Words *words, const char *word) {
-    for (int i = 0; i < words->count; i++)
-        if (strcasecmp(words->items[i], word) == 0)
-            return i;
-    return -1;
-}
-
-/* NAN for anything but a finite number. A decimal comma is the locale's. */
-static double number_at(const Words *words, int index) {
-    if (index < 0 || index >= words->count)
-        return NAN;
-    char *comma = strchr(words->items[index], ','), *end;
-    if (comma)
-        *comma = '.';
-    double value = strtod(words->items[index], &end);
-    return *end || !isfinite(value) ? NAN : value;
-}
-
-/* What the lines before a table say about it. */
-typedef struct {
-    const char *name;
-    const char *device;
-    int ranks, groups;
-    int listed;          /* in all the groups */
-    double highest_rank; /* above `listed` when lines were cut out */
-    Map hosts;
-} Preamble;
-
 /* What a table's rows say about its test. */
 typedef struct {
-    bool has_root_column, reduces, has_root;
+    bool reduces, has_root;
     bool checks_in_place, checks_out_of_place;
 } Clues;
 
@@ -113,35 +59,18 @@ typedef struct {
     const char *path;
     int line;
     NcclLog *log;
-    Preamble preamble;
+    const char *name; /* of the test, and its ranks, from the lines before its table */
+    RankList ranks;
+    bool are_spent; /* a table has used those two */
     bool in_table;
+    Columns columns;
     NcclTest test;
+    const char *fault; /* why the table cannot be used */
     Clues clues;
+    PrintedRow row; /* the last, which may still go on; its line is 0 when there is none */
     size_t row_count;
+    Error refusal; /* of the first table that cannot be used */
 } Reader;
-
-/* "#  Rank  0 Group  0 Pid 81063 on node0 device  0 [0x07] NVIDIA A100" */
-static void read_rank(Reader *reader, const Words *words) {
-    Preamble *preamble = &reader->preamble;
-    int group_at = find_word(words, "Group"), host_at = find_word(words, "on") + 1;
-    double group = group_at < 0 ? 0 : number_at(words, group_at + 1);
-    if (!(group >= 0 && group < MAX_RANKS) || host_at == 0 || host_at >= words->count)
-        return;
-    preamble->groups = (int)fmax(preamble->groups, group + 1);
-    preamble->listed++;
-    preamble->highest_rank =
-        fmax(preamble->highest_rank, number_at(words, find_word(words, "Rank") + 1));
-    if (group > 0 || preamble->ranks == MAX_RANKS)
-        return;
-    const char *host = words->items[host_at];
-    map_put(&preamble->hosts, reader->arena, random_mix_text(0, host), preamble);
-    if (preamble->ranks++ > 0)
-        return;
-    Text device = {.arena = reader->arena};
-    for (int i = host_at + 4; i < words->count; i++)
-        text_printf(&device, "%s%s", device.length ? " " : "", words->items[i]);
-    preamble->device = text_chars(&device);
-}
 
 static unsigned bit(CollectiveKind kind) {
     return 1U << kind;
@@ -154,7 +83,29 @@ bool nccl_test_allows(const NcclTest *test, CollectiveKind kind, int ranks) {
     if (ranks > 1)
         return fabs(test->bus_ratio - bus_factor(kind, ranks)) <= slack;
     return test->bus_ratio >= bus_factor(kind, 2) - slack &&
-           test->bus_ratio <= bus_factor(kind, MAX_RANKS) + slack;
+           test->bus_ratio <= bus_factor(kind, MAX_LISTED_RANKS) + slack;
+}
+
+const char *nccl_test_doubt(Arena *arena, const char *path, const NcclTest *test,
+                            CollectiveKind kind, int ranks) {
+    enum { MOST_TOLD = 4096 }; /* two decimals tell no larger counts apart */
+    if (nccl_test_allows(test, kind, ranks))
+        return NULL;
+    int nearest = 2;
+    for (int count = 3; count <= MOST_TOLD; count++)
+        if (fabs(bus_factor(kind, count) - test->bus_ratio) <
+            fabs(bus_factor(kind, nearest) - test->bus_ratio))
+            nearest = count;
+    bool is_exact = !nccl_test_allows(test, kind, nearest + 1);
+    return arena_printf(
+        arena,
+        "%s, line %d: busbw is %.3f times algbw%s, and %s on %d ranks would give %.3f; check the "
+        "GPU count, and that nccl-tests was built with MPI=1.",
+        path, test->line, test->bus_ratio,
+        nccl_test_allows(test, kind, nearest)
+            ? arena_printf(arena, ", which says %s%d ranks", is_exact ? "" : "about ", nearest)
+            : "",
+        collective_names[kind], ranks, bus_factor(kind, ranks));
 }
 
 /* All-to-all and send-recv cannot work in place, so they check only the other half of a row. */
@@ -166,10 +117,12 @@ static unsigned kinds_from_clues(const Clues *clues, const NcclTest *test) {
                          : bit(COLLECTIVE_ALL_GATHER) | direct;
     if (clues->checks_out_of_place)
         kinds &= clues->checks_in_place ? ~direct : direct;
-    for (CollectiveKind kind = 0; kind < COLLECTIVE_KIND_COUNT; kind++)
-        if (!nccl_test_allows(test, kind, test->gpus))
-            kinds &= ~bit(kind);
-    return kinds;
+    unsigned on_its_ranks = 0, on_any = 0;
+    for (CollectiveKind kind = 0; kind < COLLECTIVE_KIND_COUNT; kind++) {
+        on_its_ranks |= nccl_test_allows(test, kind, test->gpus) ? bit(kind) : 0;
+        on_any |= nccl_test_allows(test, kind, 0) ? bit(kind) : 0;
+    }
+    return kinds & (kinds & on_its_ranks ? on_its_ranks : on_any);
 }
 
 static unsigned kinds_in_file_name(const char *path) {
@@ -185,8 +138,8 @@ static unsigned kinds_in_file_name(const char *path) {
 
 static void identify_test(Reader *reader) {
     NcclTest *test = &reader->test;
-    if (reader->preamble.name) {
-        if (collective_kind_named(reader->preamble.name, &test->kind))
+    if (reader->name) {
+        if (collective_kind_named(reader->name, &test->kind))
             test->kinds = bit(test->kind);
         return;
     }
@@ -196,88 +149,136 @@ static void identify_test(Reader *reader) {
         test->kind = (CollectiveKind)__builtin_ctz(named ? named : test->kinds);
 }
 
+static void warn(const Reader *reader, int line, const char *warning) {
+    *LIST_PUSH(reader->arena, &reader->log->warnings) =
+        arena_printf(reader->arena, "%s: line %d: %s", reader->path, line, warning);
+}
+
+/* Old releases put the bus's share into algbw for all-gather and its kin, and none into busbw. */
+static void note_bandwidths(NcclTest *test, const PrintedRow *row, double time_s) {
+    double algbw = row->values[VALUE_ALGBW], busbw = row->values[VALUE_BUSBW];
+    double rate = row->bytes / time_s / 1e9;
+    if (algbw <= test->best_algbw)
+        return;
+    test->best_algbw = algbw;
+    bool is_old = algbw == busbw && algbw + 0.006 < 0.998 * rate && algbw > 0.49 * rate;
+    test->bus_ratio = busbw / (is_old ? rate : algbw);
+}
+
+static void end_row(Reader *reader) {
+    PrintedRow row = reader->row;
+    reader->row.line = 0;
+    if (row.line == 0 || row.bytes == 0 || ++reader->row_count > MAX_ROWS)
+        return;
+    if (!row_is_sound(&row, &reader->columns)) {
+        warn(reader, row.line, "left out a row that is cut short or garbled");
+        return;
+    }
+    int second = reader->columns.in_place_at;
+    double time_s = row.values[VALUE_TIME] * reader->columns.unit_s;
+    double in_place_s = row.count > second ? row.values[second] * reader->columns.unit_s : 0;
+    note_bandwidths(&reader->test, &row, time_s);
+    if (in_place_s >= 1e-9 && time_s > spike_ratio * in_place_s)
+        time_s = in_place_s;
+    reader->clues.reduces = row.reduces;
+    reader->clues.has_root = row.has_root;
+    if (second > 0 && row.count > second + VALUE_WRONG) {
+        reader->clues.checks_out_of_place = !isnan(row.values[VALUE_WRONG]);
+        reader->clues.checks_in_place = !isnan(row.values[second + VALUE_WRONG]);
+    }
+    *LIST_PUSH(reader->arena, &reader->test.rows) = (NcclRow){row.bytes, time_s, row.line};
+}
+
 static void end_table(Reader *reader) {
     if (!reader->in_table)
         return;
+    end_row(reader);
     identify_test(reader);
-    if (reader->test.rows.count)
-        *LIST_PUSH(reader->arena, &reader->log->tests) = reader->test;
     reader->in_table = false;
-    reader->preamble = (Preamble){0};
+    reader->are_spent = true;
+    if (reader->test.rows.count > 0 && !reader->fault)
+        *LIST_PUSH(reader->arena, &reader->log->tests) = reader->test;
+    if (!reader->fault)
+        return;
+    warn(reader, reader->test.line,
+         arena_printf(reader->arena, "left out a table: %s", reader->fault));
+    if (reader->refusal.status == STATUS_OK)
+        error_write(&reader->refusal, STATUS_BAD_INPUT, reader->path,
+                    arena_printf(reader->arena, "line %d", reader->test.line), "%s", reader->fault);
 }
 
-static void begin_table(Reader *reader, const Words *header) {
+/* Before anything that opens another test. */
+static void leave_test(Reader *reader) {
     end_table(reader);
-    const Preamble *preamble = &reader->preamble;
-    reader->test =
-        (NcclTest){.line = reader->line,
-                   .gpus = preamble->highest_rank < preamble->listed ? preamble->ranks : 0,
-                   .nodes = (int)preamble->hosts.count,
-                   .groups = preamble->groups > 1 ? preamble->groups : 1,
-                   .device = preamble->device ? preamble->device : ""};
-    reader->clues = (Clues){.has_root_column = find_word(header, "root") >= 0};
+    if (reader->are_spent) {
+        reader->name = NULL;
+        reader->ranks = (RankList){0};
+    }
+    reader->are_spent = false;
+}
+
+/* A test that listed its ranks and printed no table has crashed, or runs beside this one. */
+static void begin_preamble(Reader *reader) {
+    leave_test(reader);
+    reader->ranks = (RankList){0};
+}
+
+static void begin_table(Reader *reader, Columns columns) {
+    /* Processes that run side by side may all list their ranks before any prints its table. */
+    bool is_twin = reader->ranks.repeats;
+    if (is_twin)
+        end_table(reader);
+    else
+        leave_test(reader);
+    if (is_twin && !reader->are_spent)
+        warn(reader, reader->line,
+             "its ranks are listed more than once, so each process ran a test of its own, as when "
+             "nccl-tests is built without MPI=1");
+    reader->test = (NcclTest){.line = reader->line};
+    reader->fault = rank_list_describe(&reader->ranks, reader->arena, &reader->test);
+    if (columns.is_cpu_time)
+        reader->fault = "its times are the CPU's (-C 1), which say how long a call took to return "
+                        "and not the collective; run it again without -C";
+    reader->columns = columns;
+    reader->clues = (Clues){0};
     reader->in_table = true;
 }
 
-/* Returns the index of the row's first time, after an optional reduction and root. */
-static int read_row_labels(Clues *clues, const Words *words) {
-    int at = 3;
-    if (at < words->count && isalpha((unsigned char)words->items[at][0]))
-        clues->reduces = strcasecmp(words->items[at++], "none") != 0;
-    if (clues->has_root_column)
-        clues->has_root = number_at(words, at++) >= 0;
-    return at;
-}
-
-/* "size count type [redop] [root] time algbw busbw wrong time algbw busbw wrong" */
-static void read_row(Reader *reader, const Words *words) {
-    Clues clues = reader->clues;
-    int at = read_row_labels(&clues, words);
-    double bytes = number_at(words, 0), time_us = number_at(words, at);
-    double algbw = number_at(words, at + 1), busbw = number_at(words, at + 2);
-    double in_place_us = number_at(words, at + 4);
-    if (bytes == 0)
-        return;
-    if (!(bytes >= 1 && bytes <= 1e15 && time_us >= 1e-3 && time_us <= 1e12 && algbw >= 0 &&
-          busbw >= 0)) {
-        *LIST_PUSH(reader->arena, &reader->log->warnings) =
-            arena_printf(reader->arena, "%s: line %d: left out a row that is cut short or garbled",
-                         reader->path, reader->line);
-        return;
+static bool read_table_line(Reader *reader, const Words *words) {
+    PrintedRow row;
+    if (row_start(words, &reader->columns, &row)) {
+        end_row(reader);
+        reader->row = row;
+        reader->row.line = reader->line;
+        return true;
     }
-    if (in_place_us >= 1e-3 && time_us > spike_ratio * in_place_us)
-        time_us = in_place_us;
-    if (at + 7 < words->count) {
-        clues.checks_out_of_place = !isnan(number_at(words, at + 3));
-        clues.checks_in_place = !isnan(number_at(words, at + 7));
-    }
-    if (algbw > reader->test.best_algbw) {
-        reader->test.best_algbw = algbw;
-        reader->test.bus_ratio = busbw / algbw;
-    }
-    reader->clues = clues;
-    *LIST_PUSH(reader->arena, &reader->test.rows) = (NcclRow){bytes, time_us * 1e-6, reader->line};
+    if (reader->row.line && row_continue(words, &reader->columns, &reader->row))
+        return true;
+    int at = reader->row.label_words;
+    if (isnan(words_number(words, at)) || isnan(words_number(words, at + 1)))
+        return false;
+    if (++reader->row_count <= MAX_ROWS)
+        warn(reader, reader->line, "left out a row that is cut short or garbled");
+    return true;
 }
 
 static void read_line(Reader *reader, char *line) {
-    Words words = split_words(skip_launcher_label(line));
-    if (words.count < 2)
+    Words words = words_of_line(line);
+    Columns columns;
+    if (words.count < 2 || (reader->in_table && read_table_line(reader, &words)))
         return;
-    if (!isnan(number_at(&words, 0)) && !isnan(number_at(&words, 1))) {
-        if (reader->in_table && ++reader->row_count <= MAX_ROWS)
-            read_row(reader, &words);
-    } else if (find_word(&words, "busbw") >= 0 && find_word(&words, "size") >= 0) {
-        begin_table(reader, &words);
-    } else if (find_word(&words, "starting:") >= 0 && find_word(&words, "Collective") >= 0) {
-        end_table(reader);
-        reader->preamble = (Preamble){.name = words.items[words.count - 1]};
-    } else if (find_word(&words, "nThread") >= 0) {
-        end_table(reader);
-        reader->preamble = (Preamble){.name = reader->preamble.name};
-    } else if (words.items[0][0] == '#' && find_word(&words, "Rank") >= 0 &&
-               find_word(&words, "Pid") >= 0) {
-        end_table(reader);
-        read_rank(reader, &words);
+    int starting = words_find(&words, 0, "starting:");
+    if (columns_read(&words, &columns)) {
+        begin_table(reader, columns);
+    } else if (starting >= 0 && starting + 1 < words.count &&
+               words_find(&words, 0, "Collective") >= 0) {
+        begin_preamble(reader);
+        reader->name = words.items[starting + 1];
+    } else if (words_find(&words, 0, "nThread") >= 0) {
+        begin_preamble(reader);
+    } else if (is_rank_line(&words)) {
+        leave_test(reader);
+        rank_list_add(&reader->ranks, reader->arena, &words);
     }
 }
 
@@ -295,6 +296,10 @@ bool nccl_log_parse(Arena *arena, const char *path, char *rest, NcclLog *out, Er
     end_table(&reader);
     if (reader.row_count > MAX_ROWS)
         return BAD_INPUT(err, path, NULL, "more than %d rows; keep one run of each test", MAX_ROWS);
+    if (!out->tests.count && reader.refusal.status != STATUS_OK) {
+        *err = reader.refusal;
+        return false;
+    }
     if (!out->tests.count)
         return BAD_INPUT(err, path, NULL,
                          "no nccl-tests table with a measured row; give the test's whole output, "

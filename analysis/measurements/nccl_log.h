@@ -21,6 +21,8 @@ typedef struct {
     int gpus;            /* ranks of one communicator; 0 when the log does not list them all */
     int nodes;           /* that they are on */
     int groups;          /* communicators side by side, as NCCL_TESTS_SPLIT makes; else 1 */
+    int group_run;       /* neighbouring GPUs that join one of them before the next gets any */
+    int all_nodes;       /* of all of them */
     const char *device;  /* as printed; "" when it is not */
     LIST(NcclRow) rows;  /* at least one; those of size 0 are left out */
     double best_algbw, bus_ratio; /* of the fastest row: GB/s, and busbw over that */
@@ -39,6 +41,9 @@ bool nccl_log_read(Arena *arena, const char *path, NcclLog *out, Error *err);
 
 /* Whether the table's bus bandwidth is that of so many ranks; 0 stands for any count. */
 bool nccl_test_allows(const NcclTest *test, CollectiveKind kind, int ranks);
+/* Where it is not, a warning that says how many ranks it is of; else NULL. */
+const char *nccl_test_doubt(Arena *arena, const char *path, const NcclTest *test,
+                            CollectiveKind kind, int ranks);
 
 /* Takes all-reduce, allreduce, all_reduce_perf and the like. */
 bool collective_kind_named(const char *name, CollectiveKind *out);

@@ -92,6 +92,115 @@ static void warns_of_a_broken_row_and_refuses_an_empty_log(void **state) {
     assert_contains(err.message, "empty.log");
 }
 
+#define BIG "1000000 250000 float sum -1"
+#define PART " 100.0 10.00 15.00 0"
+#define INFO "a:11:11 [0] NCCL INFO Connected all rings\n"
+
+static void every_layout_gives_the_same_row(void **state) {
+    static const char *const tables[] = {
+        HEADER BIG INFO PART PART "\n",
+        HEADER BIG INFO INFO PART "3fa9c0:7:7 [1] NCCL INFO Channel 00 : 0 1 2 3\n" PART "\n",
+        HEADER BIG "\na:1:1 [0] net.cc:9 NCCL WARN 3 4 internal errors\n\n" PART PART "\n",
+        HEADER BIG "[2026-01-01 10:00:00] 10:11:11 [0] NCCL INFO Init\n" PART PART "\n",
+        HEADER "[1,0]<stdout>:" BIG "[1,0]<stdout>:" PART "[1,2]<stdout>:" INFO
+               "[1,0]<stdout>:" PART "\n",
+        "n1 0: " HEADER "n1 0: " BIG INFO "n2 3: " INFO "n1 0: " PART PART "\n",
+        "[0] " HEADER "[0] " BIG PART PART "\n",
+        "# size count type redop root time algbw busbw #wrong i_min i_max i_p99 i_cv% time algbw "
+        "busbw #wrong i_min i_max i_p99 i_cv% timestamp\n" BIG PART " 50 200 200 20" PART
+        " 50 200 200 20 2026-01-01 10:00:00\n",
+        "# size count type redop time algbw busbw error time algbw busbw error\n"
+        "1000000 250000 float sum" INFO " 100.0 10.00 15.00 2e-07* 100.0 10.00 15.00 2e-07*\n",
+        "# bytes N type op time algbw busbw res time algbw busbw res\n"
+        "1000000 250000 float sum 0.100 10.00 15.00 2e-07 0.100 10.00 15.00 2e-07\n",
+    };
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        NcclLog log = read_path(
+            *state, scratch_file(*state, "a.log", arena_printf(*state, RANKS("") "%s", tables[i])));
+        const NcclTest *test = log.tests.items;
+        assert_int_equal(log.warnings.count, 0);
+        assert_int_equal(test->kinds, 1U << COLLECTIVE_ALL_REDUCE);
+        assert_int_equal(test->rows.count, 1);
+        assert_close(test->rows.items[0].bytes, 1e6, 0);
+        assert_close(test->rows.items[0].time_s, 1e-4, 1e-12);
+    }
+}
+
+static void an_old_all_gather_has_its_share_in_algbw(void **state) {
+    NcclTest test = read_text(*state, RANKS("") "# size count type time algbw busbw error time "
+                                                "algbw busbw error\n1000000 62500 float 100.0 7.50 "
+                                                "7.50 0e+00 100.0 7.50 7.50 0e+00\n");
+    assert_int_equal(test.kinds, 1U << COLLECTIVE_ALL_GATHER);
+    assert_null(nccl_test_doubt(*state, "", &test, COLLECTIVE_ALL_GATHER, 4));
+    assert_contains(nccl_test_doubt(*state, "", &test, COLLECTIVE_ALL_GATHER, 8), "says 4 ranks");
+}
+
+/* Sixteen ranks on two hosts, with no # before them. A colour is rank / divisor & mask | bits. */
+static const char *split_log(Arena *arena, int divisor, int mask, int bits, bool hosts_in_turn) {
+    Text log = {.arena = arena};
+    text_add(&log, "Collective test starting: all_reduce_perf\n");
+    for (int rank = 0; rank < 16; rank++)
+        text_printf(&log, " Rank %d Group %d Pid 1 on h%d device 0 [0x07] H100\n", rank,
+                    (rank / divisor & mask) | bits, hosts_in_turn ? rank % 2 : rank / 8);
+    text_add(&log, HEADER "1073741824 268435456 float sum -1 4000.0 268.44 469.76 0\n");
+    return scratch_file(arena, "split.log", text_chars(&log));
+}
+
+static void groups_are_found_by_where_their_ranks_ran(void **state) {
+    static const struct {
+        int divisor, mask, bits;
+        bool hosts_in_turn;
+        int groups, run, nodes;
+    } splits[] = {
+        {1, 0, 0, false, 1, 1, 2},  {8, 15, 0, false, 2, 8, 1}, {1, 15, 7, false, 2, 8, 1},
+        {1, 7, 0, false, 8, 1, 2},  {1, 6, 0, false, 4, 2, 2},  {1, 1, 0, true, 2, 8, 1},
+        {4, 15, 0, false, 4, 4, 1},
+    };
+    for (size_t i = 0; i < COUNT_OF(splits); i++) {
+        NcclTest test = read_path(*state, split_log(*state, splits[i].divisor, splits[i].mask,
+                                                    splits[i].bits, splits[i].hosts_in_turn))
+                            .tests.items[0];
+        assert_int_equal(test.groups, splits[i].groups);
+        assert_int_equal(test.gpus, 16 / splits[i].groups);
+        assert_int_equal(test.group_run, splits[i].run);
+        assert_int_equal(test.nodes, splits[i].nodes);
+        assert_int_equal(test.all_nodes, 2);
+    }
+    Error err;
+    assert_false(nccl_log_read(*state, split_log(*state, 1, 5, 0, false), &(NcclLog){0}, &err));
+    assert_contains(err.message, "stride");
+}
+
+static void groups_inside_nodes_take_the_time_of_one_node(void **state) {
+    const char *line = "collective all-reduce --platform dgx-h100";
+    const cJSON *split =
+        run_prerun_json(*state, "%s --measured %s", line, split_log(*state, 8, 15, 0, false));
+    const cJSON *alone = run_prerun_json(*state, "%s --gpus 8 --bytes 1GiB", line);
+    assert_close(json_number(split, "results.0.time_s"), json_number(alone, "results.0.time_s"),
+                 1e-9);
+    assert_null(json_at(split, "warnings.0"));
+}
+
+static void processes_that_ran_alone_are_not_added_up(void **state) {
+    NcclLog log =
+        read_path(*state, scratch_file(*state, "a.log", RANKS("") RANKS("") TABLE("") TABLE("")));
+    assert_int_equal(log.tests.count, 2);
+    assert_int_equal(log.tests.items[1].gpus, 4);
+    assert_int_equal(log.warnings.count, 1);
+    assert_contains(log.warnings.items[0], "MPI=1");
+    const cJSON *result =
+        run_prerun_json(*state, "collective all-reduce --platform dgx-h100 --gpus 16 --measured %s",
+                        scratch_file(*state, "bare.log", TABLE("")));
+    assert_contains(json_text(result, "warnings.0"), "says 4 ranks");
+}
+
+static void cpu_times_are_refused(void **state) {
+    const char *text = "# size count type redop root cputime algbw busbw #wrong\n" BIG PART "\n";
+    Error err;
+    assert_false(nccl_log_read(*state, scratch_file(*state, "a.log", text), &(NcclLog){0}, &err));
+    assert_contains(err.message, "line 1: its times are the CPU's");
+}
+
 static void reads_published_logs(void **state) {
     static const struct {
         const char *name;
@@ -125,6 +234,12 @@ int main(void) {
         ARENA_TEST(sees_through_launchers_locales_and_spikes),
         ARENA_TEST(counts_ranks_only_when_all_are_listed),
         ARENA_TEST(warns_of_a_broken_row_and_refuses_an_empty_log),
+        ARENA_TEST(every_layout_gives_the_same_row),
+        ARENA_TEST(an_old_all_gather_has_its_share_in_algbw),
+        ARENA_TEST(groups_are_found_by_where_their_ranks_ran),
+        ARENA_TEST(groups_inside_nodes_take_the_time_of_one_node),
+        ARENA_TEST(processes_that_ran_alone_are_not_added_up),
+        ARENA_TEST(cpu_times_are_refused),
         ARENA_TEST(reads_published_logs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

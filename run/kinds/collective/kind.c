@@ -33,9 +33,16 @@ static bool choose_ranks(const Trial *trial, Benchmark *benchmark, Error *err) {
         return BAD_INPUT(err, trial->c->workload.file, "groups",
                          "%d GPUs do not make %d equal groups of 2 or more; change either", count,
                          groups);
+    int run = benchmark->workload->group_run;
+    if (group_size(benchmark) % run)
+        return BAD_INPUT(err, trial->c->workload.file, "group_run",
+                         "%d does not divide a group's %d GPUs; change either", run,
+                         group_size(benchmark));
     benchmark->ranks = ARENA_ARRAY(trial->arena, int, count);
     for (int i = 0; i < count; i++)
-        benchmark->ranks[i % groups * group_size(benchmark) + i / groups] = taking_part[i];
+        benchmark
+            ->ranks[i / run % groups * group_size(benchmark) + i / run / groups * run + i % run] =
+            taking_part[i];
     return true;
 }
 

@@ -16,6 +16,9 @@ static const Field fields[] = {
     {FIELD(CollectiveWorkload, groups, INTEGER), .fallback = "1", .min = 1, .max = 1 << 20,
      .help =
          "communicators side by side, rank r in number r mod groups; 8 gives one for each rail"},
+    {FIELD(CollectiveWorkload, group_run, INTEGER), .fallback = "1", .min = 1, .max = 1 << 20,
+     .help = "neighbouring ranks that join one group before the next gets any; 8, with as many "
+             "groups as nodes, gives one inside each node"},
     {FIELD(CollectiveWorkload, gpus_per_node, INTEGER), .fallback = "0", .max = 1 << 20,
      .help = "only the first so many GPUs of each node take part; 0 for all"},
 };

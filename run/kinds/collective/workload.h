@@ -9,7 +9,7 @@ typedef struct {
     CollectiveKind op;
     Source bytes;
     Algorithm algorithm;
-    int groups;
+    int groups, group_run;
     int gpus_per_node;
     Sizes sizes;
 } CollectiveWorkload;

@@ -1,0 +1,119 @@
+#include "workloads/import/shell/shell.h"
+
+#include <string.h>
+
+#include "tests/support/check.h"
+#include "tests/support/program.h"
+
+static ShellScript read_at(Arena *arena, const char *path, const char *text) {
+    ShellScript script;
+    Error err;
+    assert_ok(shell_read(arena, path, text, &script, &err), &err);
+    return script;
+}
+
+/* The commands named `show`, a line each. A doubted word has a sign before it. */
+static const char *shown(Arena *arena, ShellScript script) {
+    static const char *const signs[] = {"", "unset:", "missed:", "perhaps:", "unknown:"};
+    Text text = {.arena = arena};
+    for (size_t i = 0; i < script.commands.count; i++) {
+        ShellWords words = script.commands.items[i].words;
+        if (strcmp(words.items[0].text, "show") != 0)
+            continue;
+        for (size_t j = 1; j < words.count; j++)
+            text_printf(&text, "[%s%s]", signs[words.items[j].doubt], words.items[j].text);
+        text_add(&text, "\n");
+    }
+    return text_chars(&text);
+}
+
+static void the_words_are_those_that_bash_computes(void **state) {
+    const char *text = read_or_fail(*state, "tests/fixtures/scripts/features.sh");
+    const char *path = scratch_file(*state, "features.sh", text);
+    const char *ours = shown(*state, read_at(*state, path, text));
+    scratch_file(*state, "start.sh",
+                 "show() { for word; do printf '[%s]' \"$word\"; done; echo; }\n"
+                 "bc() { read -r sum; echo $((sum)); }\nexport -f show bc\nbash features.sh\n");
+    ProgramRun bash = run_shell(*state, "cd \"$(dirname %s)\" && bash start.sh", path);
+    assert_contains(bash.out, "[done]");
+    assert_string_equal(ours, bash.out);
+}
+
+static void what_only_a_run_can_tell_is_marked(void **state) {
+    static const char *const cases[][2] = {
+        {"N=$(nvidia-smi -L | wc -l); show $((N * 2)) 4", "[unknown:$(...)][4]\n"},
+        {"show $TP /data/$1 \"$@\" ${PP:-2}", "[unset:$TP][unset:/data/$1][2]\n"},
+        {"D=<Specify path>/x; show $D", "[unknown:<Specify path>/x]\n"},
+        {"A='-x 1'; if [ -d ckpt ]; then A=\"$A --load c\"; fi; show $A",
+         "[-x][1][perhaps:--load][perhaps:c]\n"},
+        {"A=(-x); grep -q a b && A+=(--y); show \"${A[@]}\" ${#A[@]}",
+         "[-x][perhaps:--y][unknown:$(...)]\n"},
+        {"if probe; then T=1 P=2; else T=8 P=2; fi; show $T $P", "[unknown:$(...)][2]\n"},
+        {"T=1; [ -f data ] || { T=2; exit 1; }; show $T", "[1]\n"},
+        {"f() { T=1; probe && return; T=2; }; f; show $T", "[unknown:$(...)]\n"},
+        {"n=0; for h in $(hosts); do n=$((n + 1)); done; show $n", "[unknown:$(...)]\n"},
+        {"n=0; while read h; do n=$((n + 1)); done <hosts; show $n", "[unknown:$(...)]\n"},
+        {"case $(hostname) in a*) T=1;; *) T=2;; esac; show $T", "[unknown:$(...)]\n"},
+        {"source lost.sh; show $FLAGS", "[missed:$FLAGS]\n"},
+        {"source ~/venv/bin/activate; show $FLAGS", "[unset:$FLAGS]\n"},
+        {"if [ $# -lt 1 ]; then echo usage; exit 1; fi; show 1", "[1]\n"},
+        {"while true; do show 1; sleep 9; done", "[1]\n"},
+        {"#SBATCH --nodes=4\nshow $((SLURM_NNODES * 8))", "[32]\n"},
+        {"T=2; srun -l docker run -e P=4 image bash -lc \"cd /w; show $T \\$P\"", "[2][4]\n"},
+        {"sbatch <<EOF\n#SBATCH -N 2\nshow \\$SLURM_NNODES\nEOF", "[2]\n"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_string_equal(shown(*state, read_at(*state, NULL, cases[i][0])), cases[i][1]);
+}
+
+static void a_command_has_its_environment_and_the_files_written_before_it(void **state) {
+    ShellScript script =
+        read_at(*state, NULL,
+                "A=1; export B=2; echo \"{$(date)}\" >$OUT/c.json; C=3 train $OUT/c.json\n"
+                "echo later >$OUT/c.json; [ -n \"$DEBUG\" ] && train");
+    const ShellCommand *train = &script.commands.items[script.commands.count - 1];
+    assert_null(shell_environment(train, "A").text);
+    assert_string_equal(shell_environment(train, "B").text, "2");
+    assert_string_equal(shell_environment(train, "C").text, "3");
+    assert_string_equal(shell_file_text(train, train->words.items[1].text, "0"), "{0}\n");
+    assert_contains(script.notes.items[0], "$DEBUG unset");
+}
+
+static void other_files_are_read_only_around_a_script_that_is_a_file(void **state) {
+    const char *inner = scratch_file(*state, "inner.sh", "show ${TP:-1} $1\nsource $0");
+    const char *text = arena_printf(*state, "TP=4 bash %s a", inner);
+    assert_string_equal(shown(*state, read_at(*state, scratch_file(*state, "a.sh", text), text)),
+                        "[4][a]\n");
+    assert_string_equal(shown(*state, read_at(*state, NULL, text)), "");
+    assert_string_equal(shown(*state, read_at(*state, "/dev/stdin", text)), "");
+}
+
+static void faults_and_limits_name_the_line(void **state) {
+    static const char *const cases[][2] = {
+        {"show 1\nif true; then\nshow 2", "line 3: \"fi\" is missing"},
+        {"\nA=\"open\n\n", "line 2: a quotation is never closed"},
+        {"done", "\"done\" closes nothing"},
+        {"f() { f; }; f", "levels"},
+        {"A=A; show $((A))", "levels"},
+        {"A=x; while true; do A=$A$A; done", "30 MB"},
+        {"for i in {1..999999999}; do :; done", "100,000 commands"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        ShellScript script;
+        Error err;
+        assert_false(shell_read(*state, NULL, cases[i][0], &script, &err));
+        assert_int_equal(err.status, STATUS_BAD_INPUT);
+        assert_contains(err.message, cases[i][1]);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        ARENA_TEST(the_words_are_those_that_bash_computes),
+        ARENA_TEST(what_only_a_run_can_tell_is_marked),
+        ARENA_TEST(a_command_has_its_environment_and_the_files_written_before_it),
+        ARENA_TEST(other_files_are_read_only_around_a_script_that_is_a_file),
+        ARENA_TEST(faults_and_limits_name_the_line),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,6 +1,7 @@
 #include "sim/events.h"
 
 #include <assert.h>
+#include <string.h>
 
 enum { CHILDREN = 4 };
 
@@ -35,23 +36,54 @@ static void sift(Events *events, size_t at, Appointment appointment) {
     put(events, at, appointment);
 }
 
-void events_schedule(Events *events, Event *event, double at_s) {
-    assert(at_s >= events->now_s);
-    if (event->place == 0) {
-        (void)LIST_PUSH(events->arena, &events->heap);
-        event->place = events->heap.count;
+static Event **latest_of(Events *events, double at_s) {
+    uint64_t bits;
+    memcpy(&bits, &at_s, sizeof bits);
+    return &events->latest[bits * 0x9e3779b97f4a7c15U >> (64 - DATE_HASH_BITS)];
+}
+
+/* True when it leaves its place in the heap empty. */
+static bool leave_queue(Events *events, Event *event) {
+    Event *previous = event->previous, *next = event->next;
+    Event **latest = latest_of(events, event->at_s);
+    if (*latest == event)
+        *latest = previous;
+    if (previous)
+        previous->next = next;
+    if (next)
+        next->previous = previous;
+    if (next && !previous) {
+        next->place = event->place;
+        events->heap.items[event->place - 1].event = next;
     }
-    sift(events, event->place - 1, (Appointment){at_s, events->scheduled_count++, event});
+    event->previous = event->next = NULL;
+    event->place = 0;
+    return !previous && !next;
 }
 
 void events_cancel(Events *events, Event *event) {
-    if (event->place == 0)
+    size_t place = event->place;
+    if ((place == 0 && !event->previous) || !leave_queue(events, event))
         return;
-    size_t at = event->place - 1;
-    event->place = 0;
     Appointment last = events->heap.items[--events->heap.count];
-    if (at < events->heap.count)
-        sift(events, at, last);
+    if (place <= events->heap.count)
+        sift(events, place - 1, last);
+}
+
+void events_schedule(Events *events, Event *event, double at_s) {
+    assert(at_s >= events->now_s);
+    events_cancel(events, event);
+    Event **latest = latest_of(events, at_s);
+    event->at_s = at_s;
+    if (*latest && (*latest)->at_s == at_s) {
+        event->previous = *latest;
+        event->previous->next = event;
+    } else {
+        (void)LIST_PUSH(events->arena, &events->heap);
+        sift(events, events->heap.count - 1, (Appointment){at_s, events->scheduled_count, event});
+    }
+    events->scheduled_count++;
+    *latest = event;
 }
 
 bool events_due_now(const Events *events) {

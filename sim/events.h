@@ -10,7 +10,10 @@
 /* Lives inside its owner, which `fire` finds with OWNER_OF. Zeroed, it is not scheduled. */
 typedef struct Event {
     void (*fire)(struct Event *event);
-    size_t place; /* in the heap, plus 1 */
+    double at_s;
+    /* Events of one date often come by the dozen, so they queue behind one place in the heap. */
+    struct Event *previous, *next;
+    size_t place; /* in the heap, plus 1; 0 behind another */
 } Event;
 
 #define OWNER_OF(pointer, Type, member) ((Type *)(void *)((char *)(pointer)-offsetof(Type, member)))
@@ -21,14 +24,17 @@ typedef struct {
     Event *event;
 } Appointment;
 
+enum { DATE_HASH_BITS = 8 };
+
 typedef struct {
     Arena *arena;
     double now_s;
     uint64_t scheduled_count;
     uint64_t shares_found; /* of crowded links: what makes a simulation costly */
     LIST(Appointment) heap;
-    bool stopped, failed; /* whoever fires the events is to fire no more */
-    Error *err;           /* gets the first failure */
+    Event *latest[1 << DATE_HASH_BITS]; /* by a hash of its date: the end of the latest queue */
+    bool stopped, failed;               /* whoever fires the events is to fire no more */
+    Error *err;                         /* gets the first failure */
 } Events;
 
 /* Moves the event if it is scheduled already. */

@@ -1,8 +1,82 @@
-/* What each link of a network has carried, for whom, and when. */
+#include "sim/network/accounts.h"
+
 #include <math.h>
 
 #include "sim/network/delays.h"
-#include "sim/network/state.h"
+
+enum { MOST_RATE_CHANGES_KEPT = 1 << 20 };
+
+typedef struct {
+    double at_s;
+    const Track *track;
+    double change_bytes_per_s;
+} RateChange;
+
+typedef struct {
+    double bytes_per_s, since_s;
+    double saturated_s;
+    float peak_bytes_per_s, saturating_bytes_per_s;
+} Load;
+
+struct Accounts {
+    Arena *arena;
+    const Network *network;
+    LIST(RateChange) history;
+    size_t changes_added; /* to the loads */
+    bool history_is_cut;  /* it has lost its beginning */
+    LIST(Load) loads;     /* by link */
+};
+
+Accounts *accounts_new(Arena *arena, const Network *network) {
+    return arena_copy(arena, &(Accounts){.arena = arena, .network = network}, 1, sizeof(Accounts));
+}
+
+/* Loads that last no time, between the changes of one instant, do not count. */
+static void add_change(Load *loads, RateChange change) {
+    const Track *track = change.track;
+    for (int i = 0; i < track->crossing_count; i++) {
+        Load *load = &loads[track->crossings[i].link];
+        double lasted_s = change.at_s - load->since_s;
+        if (load->bytes_per_s > load->peak_bytes_per_s && lasted_s > 0)
+            load->peak_bytes_per_s = (float)load->bytes_per_s;
+        load->saturated_s += load->bytes_per_s > load->saturating_bytes_per_s ? lasted_s : 0;
+        load->since_s = change.at_s;
+        load->bytes_per_s += change.change_bytes_per_s * track->crossings[i].streams;
+    }
+}
+
+static void add_up_history(Accounts *accounts) {
+    const Network *network = accounts->network;
+    while (accounts->loads.count < network->links.count)
+        *LIST_PUSH(accounts->arena, &accounts->loads) = (Load){0};
+    if (accounts->changes_added == accounts->history.count)
+        return;
+    for (size_t id = 0; id < network->links.count; id++)
+        accounts->loads.items[id].saturating_bytes_per_s =
+            (float)(0.99 * network->links.items[id].capacity_bytes_per_s);
+    while (accounts->changes_added < accounts->history.count)
+        add_change(accounts->loads.items, accounts->history.items[accounts->changes_added++]);
+}
+
+void accounts_change_rate(Accounts *accounts, Track *track, double change_bytes_per_s) {
+    double now_s = accounts->network->events->now_s;
+    if (track->last_change > accounts->changes_added &&
+        track->last_change <= accounts->history.count) {
+        RateChange *last = &accounts->history.items[track->last_change - 1];
+        if (last->track == track && last->at_s == now_s) {
+            last->change_bytes_per_s += change_bytes_per_s;
+            return;
+        }
+    }
+    if (accounts->history.count == MOST_RATE_CHANGES_KEPT) {
+        add_up_history(accounts);
+        accounts->history.count = accounts->changes_added = 0;
+        accounts->history_is_cut = true;
+    }
+    *LIST_PUSH(accounts->arena, &accounts->history) =
+        (RateChange){now_s, track, change_bytes_per_s};
+    track->last_change = accounts->history.count;
+}
 
 int network_link_count(const Network *network) {
     return (int)network->links.count;
@@ -33,13 +107,15 @@ static void name_culprits(const LinkState *link, LinkUse *use) {
 
 LinkUse network_link_use(const Network *network, int id) {
     const LinkState *link = &network->links.items[id];
+    add_up_history(network->accounts);
+    const Load *load = &network->accounts->loads.items[id];
     if (link->tracks.count == 0)
         return (LinkUse){0};
     LinkUse use = {.tier = link->tier,
                    .cable = router_link(network->router, id).cable,
                    .bytes_per_s = link->capacity_bytes_per_s,
-                   .peak_share = link->peak_bytes_per_s / link->capacity_bytes_per_s,
-                   .saturated_s = link->saturated_s};
+                   .peak_share = load->peak_bytes_per_s / (float)link->capacity_bytes_per_s,
+                   .saturated_s = load->saturated_s};
     for (size_t i = 0; i < link->tracks.count; i++) {
         const Track *track = link->tracks.items[i].track;
         double streams = link->tracks.items[i].streams;
@@ -73,18 +149,18 @@ static Map listed_crossings(Network *network, LoadChanges *const *by_link) {
                 crossings = ARENA_NEW(network->arena, Crossings);
                 map_put(&by_track, network->arena, (uintptr_t)on.track, crossings);
             }
-            *LIST_PUSH(network->arena, crossings) = (Crossing){id, (float)on.streams};
+            *LIST_PUSH(network->arena, crossings) = (Crossing){id, on.streams};
         }
     return by_track;
 }
 
 bool network_list_changes(Network *network, Arena *arena, LoadChanges *const *by_link,
                           size_t *room) {
-    if (network->history_is_cut)
+    if (network->accounts->history_is_cut)
         return false;
     Map by_track = listed_crossings(network, by_link);
-    for (size_t i = 0; i < network->history.count; i++) {
-        const RateChange *change = &network->history.items[i];
+    for (size_t i = 0; i < network->accounts->history.count; i++) {
+        const RateChange *change = &network->accounts->history.items[i];
         const Crossings *crossings = map_get(&by_track, (uintptr_t)change->track);
         for (size_t j = 0; crossings && j < crossings->count; j++, --*room) {
             if (*room == 0)

@@ -3,12 +3,13 @@
 #include <math.h>
 
 #include "base/random.h"
+#include "sim/network/accounts.h"
 #include "sim/network/delays.h"
+#include "sim/network/fairness.h"
+#include "sim/network/links.h"
 #include "sim/network/transports/pauses.h"
 #include "sim/network/transports/queues.h"
 #include "sim/network/transports/transport.h"
-
-enum { MOST_RATE_CHANGES_KEPT = 1 << 20, MOST_WIDENINGS = 12 };
 
 Network *network_new(Arena *arena, Events *events, Router *router, const NetworkOptions *options) {
     Network *network = ARENA_NEW(arena, Network);
@@ -21,6 +22,10 @@ Network *network_new(Arena *arena, Events *events, Router *router, const Network
                          .port_bytes_per_s = platform->nic_bytes_per_s *
                                              platform->links.network.efficiency *
                                              options->tuning->network_bandwidth,
+                         .has_stated_losses = options->congestion.incast_loss > 0 ||
+                                              options->congestion.pause_spread > 0,
+                         .fairness = fairness_new(arena, network),
+                         .accounts = accounts_new(arena, network),
                          .delays = options->watch_links ? delays_new(arena) : NULL,
                          .transport = transport_model(options->control),
                          .sharing = sharing_new(arena, options->congestion.pause_spread)};
@@ -33,44 +38,16 @@ Flow *flow_new(Arena *arena, Event *end) {
     return arena_copy(arena, &(Flow){.end = end}, 1, sizeof(Flow));
 }
 
+void flow_set_end(Flow *flow, Event *end) {
+    flow->end = end;
+}
+
 double flow_bytes_per_s(const Flow *flow) {
     return flow->bytes_per_s;
 }
 
 const double *flow_lost_s(const Flow *flow) {
     return flow->lost_s;
-}
-
-static LinkState *open_link(Network *network, int id, const Link *link) {
-    while (network->links.count <= (size_t)id)
-        *LIST_PUSH(network->arena, &network->links) = (LinkState){0};
-    const NetworkOptions *options = &network->options;
-    double share = link->tier == TIER_SCALE_UP ? options->tuning->scale_up_bandwidth
-                   : link->tier == TIER_PCIE   ? 1
-                                               : options->tuning->network_bandwidth;
-    if (link->tier >= TIER_SPINE)
-        share *= 1 - options->background_load;
-    LinkState *state = &network->links.items[id];
-    state->capacity_bytes_per_s = link->bytes_per_s * share;
-    state->tier = link->tier;
-    state->cable = link->cable;
-    state->leaves_switch = router_link_leaves_switch(network->router, id);
-    bool enters_gpu = link->tier == TIER_PCIE &&
-                      router_link_ends(network->router, id, network->arena).to.kind == VERTEX_GPU;
-    state->limits_senders = !state->leaves_switch && !enters_gpu;
-    if (link->tier >= TIER_NIC)
-        state->ports = fmax(1, round(link->bytes_per_s * options->tuning->network_bandwidth /
-                                     network->port_bytes_per_s));
-    return state;
-}
-
-double network_carried_rate(const Network *network, const LinkState *link,
-                            double offered_bytes_per_s) {
-    double capacity = link->capacity_bytes_per_s;
-    if (link->tier < TIER_NIC || offered_bytes_per_s <= capacity)
-        return capacity;
-    return capacity *
-           (1 - network->options.congestion.incast_loss * (1 - capacity / offered_bytes_per_s));
 }
 
 /* SimGrid's rate for one flow on all the links of a path, at most the path's own. */
@@ -93,8 +70,7 @@ static void find_rate_alone(Network *network, Track *track) {
         const LinkState *link = &network->links.items[crossing.link];
         double capacity = link->capacity_bytes_per_s;
         if (link->tier >= TIER_SPINE && isfinite(path->edge_bytes_per_s))
-            capacity =
-                network_carried_rate(network, link, path->edge_bytes_per_s * crossing.streams);
+            capacity = link_carried_rate(network, link, path->edge_bytes_per_s * crossing.streams);
         /* Of links that tie, the first is named: a NIC before the switches behind it. */
         if (capacity / crossing.streams < path->bytes_per_s * (1 - 1e-6))
             path->tightest_link = crossing.link;
@@ -118,10 +94,9 @@ Path *network_add_path(Network *network, const LinkLoads *loads) {
     for (size_t i = 0; i < loads->links.count; i++) {
         int id = loads->links.items[i];
         Link link = router_link(network->router, id);
-        LinkState *state = open_link(network, id, &link);
+        const LinkState *state = links_add(network, id, &link);
         Crossing crossing = {id, (float)loads->streams[id]};
         track->crossings[track->crossing_count++] = crossing;
-        *LIST_PUSH(arena, &state->tracks) = (TrackOnLink){track, crossing.streams};
         if (link.tier < TIER_SPINE)
             path->edge_bytes_per_s =
                 fmin(path->edge_bytes_per_s, state->capacity_bytes_per_s / crossing.streams);
@@ -135,36 +110,17 @@ Path *network_add_path(Network *network, const LinkLoads *loads) {
             path->ports_only = false;
     }
     find_rate_alone(network, track);
+    links_add_track(network, track);
     return path;
-}
-
-static void watch_change(Network *network, const Track *track, double change_bytes_per_s) {
-    double now_s = network->events->now_s;
-    for (int i = 0; i < track->crossing_count; i++) {
-        LinkState *link = &network->links.items[track->crossings[i].link];
-        /* Loads that last no time, between the changes of one instant, do not count. */
-        if (now_s > link->load_since_s) {
-            if (link->load_bytes_per_s > link->peak_bytes_per_s)
-                link->peak_bytes_per_s = link->load_bytes_per_s;
-            if (link->load_bytes_per_s > 0.99 * link->capacity_bytes_per_s)
-                link->saturated_s += now_s - link->load_since_s;
-            link->load_since_s = now_s;
-        }
-        link->load_bytes_per_s += change_bytes_per_s * track->crossings[i].streams;
-    }
-    network->history_is_cut |= network->history.count == MOST_RATE_CHANGES_KEPT;
-    if (!network->history_is_cut)
-        *LIST_PUSH(network->arena, &network->history) =
-            (RateChange){now_s, track, change_bytes_per_s};
 }
 
 static void change_rate(Network *network, Flow *flow, double bytes_per_s) {
     double now_s = network->events->now_s;
-    double moved_bytes = fmin(flow->remaining_bytes, flow->bytes_per_s * (now_s - flow->since_s));
+    double moved_bytes = lesser(flow->remaining_bytes, flow->bytes_per_s * (now_s - flow->since_s));
     flow->remaining_bytes -= moved_bytes;
     flow->track->carried_bytes += moved_bytes;
     if (network->options.watch_links) {
-        watch_change(network, flow->track, bytes_per_s - flow->bytes_per_s);
+        accounts_change_rate(network->accounts, flow->track, bytes_per_s - flow->bytes_per_s);
         delays_change_rate(network->delays, flow, bytes_per_s);
     }
     flow->since_s = now_s;
@@ -173,7 +129,7 @@ static void change_rate(Network *network, Flow *flow, double bytes_per_s) {
 
 void flow_repace(Flow *flow) {
     Network *network = flow->network;
-    double bytes_per_s = fmin(flow_unpaused_bytes_per_s(flow), flow->pause.bytes_per_s);
+    double bytes_per_s = lesser(flow_unpaused_bytes_per_s(flow), flow->pause.bytes_per_s);
     if (bytes_per_s == flow->bytes_per_s)
         return;
     change_rate(network, flow, bytes_per_s);
@@ -181,7 +137,8 @@ void flow_repace(Flow *flow) {
                     flow->since_s + flow->remaining_bytes / bytes_per_s);
 }
 
-static void set_fair_rate(Network *network, Flow *flow, double bytes_per_s) {
+void flow_set_fair_rate(Flow *flow, double bytes_per_s) {
+    const Network *network = flow->network;
     if (bytes_per_s == flow->fair_bytes_per_s)
         return;
     flow->fair_bytes_per_s = bytes_per_s;
@@ -190,24 +147,11 @@ static void set_fair_rate(Network *network, Flow *flow, double bytes_per_s) {
     flow_repace(flow);
 }
 
-static void unsettle(Network *network, Flow *flow) {
-    if (!flow->unsettled)
-        *LIST_PUSH(network->arena, &network->unsettled) = flow;
-    flow->unsettled = true;
-}
-
-static void unsettle_those_held_by(Network *network, int id) {
-    bool pauses = network->options.congestion.pause_spread > 0;
-    FOR_FLOWS_ON (&network->links.items[id], on, flow)
-        if (flow->bottleneck == id || pauses)
-            unsettle(network, flow);
-}
-
 void network_start(Network *network, Flow *flow, Path *path, double bytes, double max_bytes_per_s) {
     Track *track = OWNER_OF(path, Track, path);
     /* A flow on no link, with no limit, still needs a finite rate. */
-    double alone = fmin(fmin(max_bytes_per_s, path->bytes_per_s), 1e30);
-    double offered = fmin(max_bytes_per_s, track->source_bytes_per_s);
+    double alone = lesser(lesser(max_bytes_per_s, path->bytes_per_s), 1e30);
+    double offered = lesser(max_bytes_per_s, track->source_bytes_per_s);
     const Bound none = {INFINITY, -1};
     *flow = (Flow){.end = flow->end,
                    .network = network,
@@ -216,48 +160,40 @@ void network_start(Network *network, Flow *flow, Path *path, double bytes, doubl
                    .started_s = network->events->now_s,
                    .remaining_bytes = bytes,
                    .since_s = network->events->now_s,
-                   .offered_bytes_per_s = isfinite(offered) ? fmax(offered, alone) : alone,
+                   .offered_bytes_per_s = isfinite(offered) ? greater(offered, alone) : alone,
                    .alone_bytes_per_s = alone,
+                   .booked_bytes_per_s = alone,
+                   .window_bytes = network->transport ? path_window_bytes(network, path) : INFINITY,
                    .bottleneck = -1,
                    .cut = none,
                    .port_share = none,
                    .pause = none,
+                   .lender = -1,
                    .paused_link = -1,
                    .next_cut = none};
     track->flows = flow;
     track->key++;
     network->flow_count++;
-    network->fabric_mattered |= is_below(alone, fmin(max_bytes_per_s, path->edge_bytes_per_s));
-    bool crowded = false;
-    for (int i = 0; i < track->crossing_count; i++) {
-        LinkState *link = &network->links.items[track->crossings[i].link];
-        link->demand_bytes_per_s += alone * track->crossings[i].streams;
-        link->offered_bytes_per_s += flow->offered_bytes_per_s * track->crossings[i].streams;
-        link->flow_count++;
-        crowded |= link_is_crowded(link);
-        if (network->transport && !link->newly_overloaded && link_is_overloaded(link)) {
-            link->newly_overloaded = true;
-            *LIST_PUSH(network->arena, &network->newly_overloaded) = track->crossings[i].link;
-        }
-    }
-    if (crowded)
-        unsettle(network, flow);
-    set_fair_rate(network, flow, alone);
+    network->fabric_mattered |= is_below(alone, lesser(max_bytes_per_s, path->edge_bytes_per_s));
+    network->longest_round_trip_s = greater(network->longest_round_trip_s, path->round_trip_s);
+    if (links_put_on(network, flow))
+        fairness_unsettle(network->fairness, flow);
+    flow_set_fair_rate(flow, alone);
 }
 
 void flow_set_cut(Flow *flow, Bound cut) {
     Network *network = flow->network;
     const Track *track = flow->track;
     double alone = fmin(fmin(flow->offered_bytes_per_s, track->path.bytes_per_s), cut.bytes_per_s);
-    for (int i = 0; i < track->crossing_count; i++) {
-        LinkState *link = &network->links.items[track->crossings[i].link];
+    FOR_BUSY_CROSSINGS (track, crossing) {
+        LinkState *link = &network->links.items[crossing->link];
         if (alone < flow->fair_bytes_per_s && link_is_crowded(link))
-            unsettle_those_held_by(network, track->crossings[i].link);
-        link->demand_bytes_per_s += (alone - flow->alone_bytes_per_s) * track->crossings[i].streams;
+            fairness_relieve(network->fairness, crossing->link);
+        link->demand_bytes_per_s += (alone - flow->alone_bytes_per_s) * crossing->streams;
     }
     network->fabric_mattered |= is_below(alone, flow->fair_bytes_per_s);
     if (alone < flow->fair_bytes_per_s || flow->bottleneck < 0)
-        unsettle(network, flow);
+        fairness_unsettle(network->fairness, flow);
     if (flow->cut.link < 0)
         flow->uncut_bytes_per_s = flow->fair_bytes_per_s;
     flow->cut = cut;
@@ -292,112 +228,16 @@ double network_stop(Network *network, Flow *flow) {
     while (*place != flow)
         place = &(*place)->next_on_track;
     *place = flow->next_on_track;
-    flow->unsettled = false;
+    fairness_release(network->fairness, flow);
     network->flow_count--;
     if (network->pauses)
         pauses_release(network->pauses, flow);
-    for (int i = 0; i < track->crossing_count; i++) {
-        LinkState *link = &network->links.items[track->crossings[i].link];
-        if (link_is_crowded(link))
-            unsettle_those_held_by(network, track->crossings[i].link);
-        link->demand_bytes_per_s -= flow->alone_bytes_per_s * track->crossings[i].streams;
-        link->offered_bytes_per_s -= flow->offered_bytes_per_s * track->crossings[i].streams;
-        if (--link->flow_count == 0)
-            link->demand_bytes_per_s = link->offered_bytes_per_s = 0; /* sheds rounding errors */
-    }
+    links_take_off(network, flow);
     return flow->remaining_bytes;
 }
 
-static void enlist(Network *network, Flow *flow) {
-    if (flow->visit == network->visit)
-        return;
-    flow->visit = network->visit;
-    flow->member = (int)network->members.count;
-    *LIST_PUSH(network->arena, &network->members) = flow;
-}
-
-static void add_constraint(Network *network, int id) {
-    const LinkState *link = &network->links.items[id];
-    network->terms.count = 0;
-    FOR_FLOWS_ON (link, on, flow) {
-        enlist(network, flow);
-        *LIST_PUSH(network->arena, &network->terms) = (Term){flow->member, on->streams};
-    }
-    network->events->shares_found += network->terms.count;
-    sharing_constrain(network->sharing,
-                      &(Constraint){id, link->tier,
-                                    network_carried_rate(network, link, link->demand_bytes_per_s),
-                                    network->terms.items, network->terms.count});
-}
-
-/* Gathers the unsettled flows that crowded links join to `seed`, and those links. The other flows
- * on them take part too, but may not speed up: links outside the question could forbid it. */
-static const Share *share_around(Network *network, Flow *seed, bool unsettle_all) {
-    network->visit++;
-    network->members.count = network->limits.count = 0;
-    sharing_begin(network->sharing);
-    enlist(network, seed);
-    for (size_t member = 0; member < network->members.count; member++) {
-        Flow *flow = network->members.items[member];
-        flow->unsettled |= unsettle_all;
-        *LIST_PUSH(network->arena, &network->limits) =
-            flow->unsettled ? flow->alone_bytes_per_s : flow->fair_bytes_per_s;
-        for (int i = 0; flow->unsettled && i < flow->track->crossing_count; i++) {
-            int id = flow->track->crossings[i].link;
-            LinkState *link = &network->links.items[id];
-            if (link_is_crowded(link) && link->visit != network->visit) {
-                link->visit = network->visit;
-                add_constraint(network, id);
-            }
-        }
-    }
-    return sharing_solve(network->sharing, network->limits.items, network->limits.count);
-}
-
-/* Rates are max-min fair when every flow moves as if alone, or is the fastest on a full link.
- * Unsettles the bystanders that were slowed or have lost that link; false when there are none. */
-static bool unsettle_bystanders(Network *network, const Share *shares) {
-    const LinkState *links = network->links.items;
-    bool any = false;
-    for (size_t i = 0; i < network->members.count; i++) {
-        Flow *flow = network->members.items[i];
-        if (flow->unsettled)
-            continue;
-        bool freed = flow->bottleneck >= 0 && links[flow->bottleneck].visit == network->visit &&
-                     shares[i].fullness < 0.999;
-        flow->unsettled = freed || is_below(shares[i].bytes_per_s, flow->fair_bytes_per_s);
-        any |= flow->unsettled;
-    }
-    return any;
-}
-
-/* Sets the rate of an unsettled flow, and of every flow that this affects. */
-static void settle(Network *network, Flow *seed) {
-    /* Stated pauses break max-min fairness, and with it the test of how far a change reaches. */
-    int rounds_left = network->options.congestion.pause_spread > 0 ? 0 : MOST_WIDENINGS;
-    const Share *shares;
-    do
-        shares = share_around(network, seed, rounds_left-- <= 0);
-    while (unsettle_bystanders(network, shares));
-    for (size_t i = 0; i < network->members.count; i++) {
-        Flow *flow = network->members.items[i];
-        if (flow->unsettled) {
-            bool is_held = is_below(shares[i].bytes_per_s, flow->alone_bytes_per_s);
-            flow->bottleneck = is_held ? shares[i].link : -1;
-            flow->unsettled = false;
-            set_fair_rate(network, flow, shares[i].bytes_per_s);
-        } else if (flow->bottleneck >= 0 &&
-                   network->links.items[flow->bottleneck].visit == network->visit) {
-            flow->bottleneck = shares[i].link;
-        }
-    }
-}
-
 void network_settle(Network *network) {
-    for (size_t i = 0; i < network->unsettled.count; i++)
-        if (network->unsettled.items[i]->unsettled)
-            settle(network, network->unsettled.items[i]);
-    network->unsettled.count = 0;
+    fairness_settle(network->fairness);
     if (network->pauses)
         pauses_settle(network->pauses);
     for (size_t i = 0; i < network->newly_overloaded.count; i++) {
@@ -408,12 +248,13 @@ void network_settle(Network *network) {
             network->transport->react(network, id);
     }
     network->newly_overloaded.count = 0;
+    links_calm(network);
 }
 
 void network_count_alone(Path *path, double bytes, double bytes_per_s) {
     Track *track = OWNER_OF(path, Track, path);
     track->carried_bytes += bytes;
-    track->unwatched_bytes_per_s = fmax(track->unwatched_bytes_per_s, bytes_per_s);
+    track->unwatched_bytes_per_s = greater(track->unwatched_bytes_per_s, bytes_per_s);
     if (bytes_per_s >= path->bytes_per_s)
         track->unwatched_s += bytes / bytes_per_s;
 }

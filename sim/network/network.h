@@ -44,6 +44,8 @@ Path *network_add_path(Network *network, const LinkLoads *loads);
 
 /* It can be started again and again, on any network. `end` must call network_stop. */
 Flow *flow_new(Arena *arena, Event *end);
+/* Only while it is stopped. */
+void flow_set_end(Flow *flow, Event *end);
 double flow_bytes_per_s(const Flow *flow);
 /* By Delay, since it last started; all 0 unless links are watched and it is the job's own. */
 const double *flow_lost_s(const Flow *flow);

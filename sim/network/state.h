@@ -16,6 +16,8 @@ typedef struct {
     Flow *flows; /* those moving on it */
     Crossing *crossings;
     int crossing_count;
+    /* While it has flows: a bit for each crossing of a busy link, and one after the last. */
+    uint64_t *busy_bits;
     double source_bytes_per_s; /* alone, if no output of a switch could fill */
     uint64_t key;              /* of its random draws; it changes with each flow */
     /* The span of the rates that its flows have had since pauses were worked out, if any began,
@@ -24,8 +26,10 @@ typedef struct {
         bool is_noticed;
         double low_bytes_per_s, high_bytes_per_s;
     } change;
-    Turn *turns; /* sorted by to_link; NULL until pauses need them */
-    size_t turn_count;
+    /* NULL until pauses need them: those onto crossing i are from first_turns[i] to the next. */
+    Turn *turns;
+    int *first_turns;
+    size_t last_change;                        /* its place in the history, plus 1 */
     double carried_bytes;                      /* by each stream */
     double unwatched_bytes_per_s, unwatched_s; /* see network_count_alone */
 } Track;
@@ -50,12 +54,16 @@ struct Flow {
     double offered_bytes_per_s; /* what its senders would send to switches that took it all */
     double alone_bytes_per_s;
     double fair_bytes_per_s;
-    int bottleneck; /* a full link on which no flow is faster; -1 when it moves as if alone */
-    bool unsettled; /* its rate is to be worked out again */
-    int member;     /* its number in the question of `visit` */
+    double booked_bytes_per_s; /* on its busy links: the fair rate, or one that is being tried */
+    double window_bytes;       /* the most that one stream has in flight, under a transport */
+    int bottleneck;   /* a full link on which no flow is faster; -1 when it moves as if alone */
+    bool unsettled;   /* its rate is to be worked out again */
+    bool is_examined; /* its links have been looked at, in the question of `visit` */
+    int member;       /* its number in the question of `visit` */
     uint64_t visit;
 
     Bound cut, port_share, pause;
+    int lender;              /* the link whose room limits its share by port; -1 for none */
     double seen_bytes_per_s; /* its fair rate when pauses were last worked out */
     int paused_link;
     Event resume; /* when its pause ends */
@@ -78,36 +86,42 @@ struct Flow {
 };
 
 typedef struct {
+    Flow *flow;
+    float streams;
+    int crossing; /* which of its track's */
+} FlowOnLink;
+
+typedef struct {
     Track *track;
-    double streams;
+    float streams;
+    int crossing;
 } TrackOnLink;
 
-/* What every start and stop of a flow touches comes first, to share a cache line. */
+/* Only a busy link (links.h) lists its flows and sums them up; any other seems empty here. */
 typedef struct {
-    double load_bytes_per_s, load_since_s, peak_bytes_per_s; /* only when links are watched */
-    double capacity_bytes_per_s;                             /* 0 until a path crosses it */
-    double demand_bytes_per_s;  /* if every flow moved as it would alone */
-    double offered_bytes_per_s; /* by the senders */
-    int flow_count;
+    double capacity_bytes_per_s; /* 0 until a path crosses it */
+    double spare_bytes_per_s;    /* that, less the booked rates */
+    double demand_bytes_per_s;   /* if every flow moved as it would alone */
+    double offered_bytes_per_s;  /* by the senders */
+    double streams;
+    int held_count; /* the flows whose bottleneck it is */
+    int pins;
+    LIST(FlowOnLink) flows; /* in the order that they started */
+    bool is_busy;
+    bool may_calm; /* it is listed as a link that may be busy no longer */
     bool leaves_switch;
     bool limits_senders; /* it comes before any switch */
     bool newly_overloaded;
-    double saturated_s; /* only when links are watched */
-    double ports;       /* the cables that it stands for */
-    LIST(TrackOnLink) tracks;
-    uint64_t visit;
+    bool is_relieved; /* the flows that it holds back are to be settled again */
     Tier tier;
+    uint64_t visit;
+    LIST(TrackOnLink) tracks;
+    double ports; /* the cables that it stands for */
     int cable;
     struct Standing {
         double at_s, for_bytes_per_s, bytes;
     } standing; /* its queue, as the last flow to end found it */
 } LinkState;
-
-typedef struct {
-    double at_s;
-    const Track *track;
-    double change_bytes_per_s;
-} RateChange;
 
 struct Network {
     Arena *arena;
@@ -117,33 +131,60 @@ struct Network {
     const Platform *platform;
     double port_bytes_per_s; /* of one healthy cable */
     LIST(LinkState) links;
-    LIST(Flow *) unsettled;
+    LIST(double) unoffered_bytes_per_s; /* by link: what would make it busy; -INFINITY if it is */
+    LIST(int) calming;
+    bool has_stated_losses; /* incast_loss or pause_spread, by which a link with room may be full */
     int flow_count;
+    double longest_round_trip_s; /* of any flow so far */
     bool fabric_mattered;
-    LIST(RateChange) history; /* when links are watched, up to a limit */
-    bool history_is_cut;
+    struct Fairness *fairness;
+    struct Accounts *accounts;
     struct Delays *delays; /* when links are watched */
 
     const struct TransportModel *transport; /* NULL for fair sharing */
     struct Pauses *pauses;                  /* NULL unless it pauses */
     LIST(int) newly_overloaded;
     Map reactions; /* what the transport has worked out before */
-
-    /* The present question about sharing. */
     Sharing *sharing;
-    uint64_t visit;
-    LIST(Flow *) members;
-    LIST(double) limits; /* by member */
-    LIST(Term) terms;
+    uint64_t visit; /* counts the passes that mark flows or links */
 };
 
-/* Runs the statement for each `flow` on a link, with `on` its TrackOnLink. */
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names that it declares
-#define FOR_FLOWS_ON(link, on, flow)                                                               \
-    for (const TrackOnLink *on = (link)->tracks.items, *end_ = on + (link)->tracks.count;          \
-         on < end_; on++)                                                                          \
-        for (Flow *flow = on->track->flows; flow; flow = flow->next_on_track)
+typedef struct {
+    const uint64_t *word;
+    uint64_t bits_left;
+    const Crossing *first; /* of that word */
+} BusyWalk;
+
+static inline const Crossing *next_busy(BusyWalk *walk) {
+    for (; walk->bits_left == 0; walk->first += 64)
+        walk->bits_left = *++walk->word;
+    int bit = __builtin_ctzll(walk->bits_left);
+    walk->bits_left &= walk->bits_left - 1;
+    return walk->first + bit;
+}
+
+/* Runs the statement for each `on`, a FlowOnLink. */
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name that it declares
+#define FOR_FLOWS_ON(link, on)                                                                     \
+    for (const FlowOnLink *on = (link)->flows.items, *end_ = on + (link)->flows.count; on < end_;  \
+         on++)
+
+/* Runs the statement for each `crossing` of a busy link, in order. */
+#define FOR_BUSY_CROSSINGS(track, crossing)                                                        \
+    for (BusyWalk walk_ = {(track)->busy_bits, *(track)->busy_bits, (track)->crossings};           \
+         walk_.word; walk_.word = NULL)                                                            \
+        for (const Crossing *crossing, *last_ = (track)->crossings + (track)->crossing_count;      \
+             (crossing = next_busy(&walk_)) < last_;)
 // NOLINTEND(bugprone-macro-parentheses)
+
+/* fmin and fmax are calls into the C library, for the sake of NaNs. */
+static inline double lesser(double a, double b) {
+    return a < b ? a : b;
+}
+
+static inline double greater(double a, double b) {
+    return a > b ? a : b;
+}
 
 static inline bool is_below(double rate, double other_rate) {
     return rate < other_rate * (1 - 1e-6);
@@ -151,7 +192,17 @@ static inline bool is_below(double rate, double other_rate) {
 
 /* A link with room for all its flows at their own rates can hold none back. */
 static inline bool link_is_crowded(const LinkState *link) {
-    return link->flow_count > 1 && is_below(link->capacity_bytes_per_s, link->demand_bytes_per_s);
+    return link->flows.count > 1 && is_below(link->capacity_bytes_per_s, link->demand_bytes_per_s);
+}
+
+static inline bool link_is_overfull(const LinkState *link) {
+    return link->spare_bytes_per_s < -1e-6 * link->capacity_bytes_per_s;
+}
+
+/* False only for a link that the fair rates are known not to fill. */
+static inline bool link_may_be_full(const Network *network, const LinkState *link) {
+    return link->spare_bytes_per_s < 0.001 * link->capacity_bytes_per_s ||
+           network->has_stated_losses;
 }
 
 static inline bool link_is_overloaded(const LinkState *link) {
@@ -176,10 +227,8 @@ static inline int flow_holder(const Flow *flow) {
     return is_held ? flow->track->path.tightest_link : -1;
 }
 
-/* What a link carries when this much arrives at it. */
-double network_carried_rate(const Network *network, const LinkState *link,
-                            double offered_bytes_per_s);
 /* Bounds a flow in the questions put to SimGrid from now on. */
 void flow_set_cut(Flow *flow, Bound cut);
+void flow_set_fair_rate(Flow *flow, double bytes_per_s);
 /* Moves it at the rate that its fair rate, port share and pause give. */
 void flow_repace(Flow *flow);

@@ -50,7 +50,7 @@ typedef enum { LEG_STARTING, LEG_MOVING, LEG_STALLED, LEG_ARRIVING, LEG_DONE } L
 
 typedef struct {
     Event event;
-    Flow *flow;
+    Flow *flow; /* from when it first moves until it is done */
     Transfer *transfer;
     LegState state;
     LanePlan lane;
@@ -80,6 +80,7 @@ struct Traffic {
     Event fault_change;
     const Epoch *epoch;
     Transfer *transfers; /* under way */
+    LIST(Flow *) spare_flows;
     LanePlan last_started;
     double lost_s[CAUSE_COUNT][DELAY_COUNT];
 };
@@ -256,14 +257,24 @@ static void use_ports(const Traffic *traffic, const Path *path, int change) {
         traffic->on_port(traffic->port_context, path->port_gpus.items[i], change);
 }
 
+/* Few of a job's legs move at once, so they take turns with flows that stay in the cache. */
+static void take_flow(Traffic *traffic, Leg *leg) {
+    leg->flow = traffic->spare_flows.count > 0
+                    ? traffic->spare_flows.items[--traffic->spare_flows.count]
+                    : flow_new(traffic->arena, NULL);
+    flow_set_end(leg->flow, &leg->event);
+}
+
 static void move(Leg *leg) {
+    Traffic *traffic = leg->transfer->channel->traffic;
     Path *path = leg->lane.path;
+    if (!leg->flow)
+        take_flow(traffic, leg);
     leg->state = path ? LEG_MOVING : LEG_STALLED;
     if (!path)
         return;
     path->causes |= path->neighbour ? 0 : 1U << leg->transfer->cause;
-    network_start(leg->transfer->channel->traffic->epoch->network, leg->flow, path, leg->bytes,
-                  rate_offered(&leg->lane));
+    network_start(traffic->epoch->network, leg->flow, path, leg->bytes, rate_offered(&leg->lane));
 }
 
 static void finish(Transfer *transfer) {
@@ -311,6 +322,9 @@ static void on_leg_event(Event *event) {
     }
     if (leg->state != LEG_STARTING && traffic->setup->watch_links)
         count_losses(traffic, leg);
+    if (leg->flow)
+        *LIST_PUSH(traffic->arena, &traffic->spare_flows) = leg->flow;
+    leg->flow = NULL;
     leg->state = LEG_DONE;
     use_ports(traffic, leg->lane.path, -1);
     if (--leg->transfer->legs_left == 0)
@@ -336,7 +350,8 @@ static void start_leg(Traffic *traffic, Leg *leg, const LanePlan *lane, double e
         wait_s += leg->queued_s;
     }
     use_ports(traffic, lane->path, +1);
-    events_schedule(traffic->events, &leg->event, traffic->events->now_s + fmax(wait_s, 0));
+    events_schedule(traffic->events, &leg->event,
+                    traffic->events->now_s + (wait_s > 0 ? wait_s : 0));
 }
 
 static Transfer *spare_transfer(Channel *channel) {
@@ -348,8 +363,7 @@ static Transfer *spare_transfer(Channel *channel) {
     Arena *arena = channel->traffic->arena;
     transfer = arena_alloc(arena, 1, sizeof *transfer + channel->lane_count * sizeof(Leg));
     for (Leg *leg = transfer->legs; leg < transfer->legs + channel->lane_count; leg++)
-        *leg = (Leg){
-            .event.fire = on_leg_event, .flow = flow_new(arena, &leg->event), .transfer = transfer};
+        *leg = (Leg){.event.fire = on_leg_event, .transfer = transfer};
     return transfer;
 }
 

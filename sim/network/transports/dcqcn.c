@@ -32,7 +32,7 @@ typedef struct {
 } Cuts;
 
 static double mark_probability(double queue_s) {
-    return queue_s > kmax_s ? 1 : fmax(0, pmax * (queue_s - kmin_s) / (kmax_s - kmin_s));
+    return queue_s > kmax_s ? 1 : greater(0, pmax * (queue_s - kmin_s) / (kmax_s - kmin_s));
 }
 
 static void cut_some(Cuts *cuts, double share) {
@@ -47,12 +47,12 @@ static void cut_some(Cuts *cuts, double share) {
 static double arriving_bytes(const Crowd *crowd, const Cuts *cuts, double queue_bytes) {
     double rate = 0, window_bytes = 0, limit = crowd->line_bytes_per_s;
     for (int count = 0; count <= cuts->most; count++, limit /= 2) {
-        rate += cuts->share[count] * fmin(crowd->sent_bytes_per_s, limit);
+        rate += cuts->share[count] * lesser(crowd->sent_bytes_per_s, limit);
         window_bytes += cuts->share[count] * limit * crowd->round_trip_s;
     }
     double room_bytes = crowd->connections * window_bytes - queue_bytes +
                         crowd->port_bytes_per_s * (cut_interval_s - crowd->round_trip_s);
-    return fmax(0, fmin(crowd->connections * rate * cut_interval_s, room_bytes));
+    return greater(0, lesser(crowd->connections * rate * cut_interval_s, room_bytes));
 }
 
 /* Follows the queue from empty until it marks no more. A sender hears of a mark one round trip
@@ -60,7 +60,7 @@ static double arriving_bytes(const Crowd *crowd, const Cuts *cuts, double queue_
 static Cuts follow_queue(const Crowd *crowd) {
     Cuts cuts = {.share = {1}};
     double heard[MOST_FEEDBACK_STEPS] = {0}, queue_bytes = 0;
-    int lag = (int)fmin(MOST_FEEDBACK_STEPS, 1 + round(crowd->round_trip_s / cut_interval_s));
+    int lag = (int)lesser(MOST_FEEDBACK_STEPS, 1 + round(crowd->round_trip_s / cut_interval_s));
     double served_bytes = crowd->port_bytes_per_s * cut_interval_s;
     double packets = served_bytes / PACKET_PAYLOAD_BYTES / crowd->connections;
     for (int step = 0; step * cut_interval_s < recovery_interval_s; step++) {
@@ -72,7 +72,7 @@ static Cuts follow_queue(const Crowd *crowd) {
         }
         double arrived_bytes = arriving_bytes(crowd, &cuts, queue_bytes);
         cuts.sent_bytes += arrived_bytes / crowd->connections;
-        queue_bytes = fmax(0, queue_bytes + arrived_bytes - served_bytes);
+        queue_bytes = greater(0, queue_bytes + arrived_bytes - served_bytes);
         double marked = mark_probability(queue_bytes / crowd->line_bytes_per_s);
         heard[step % lag] = marked > 0 ? 1 - pow(1 - marked, packets) : 0;
     }
@@ -98,8 +98,8 @@ static const Cuts *cuts_of(Network *network, Crowd crowd) {
     return known;
 }
 
-static double connections_of(const TrackOnLink *on) {
-    return fmax(1, on->streams * on->track->path.connections_per_stream);
+static double connections_of(const FlowOnLink *on) {
+    return greater(1, on->streams * on->flow->track->path.connections_per_stream);
 }
 
 /* A new flow has its share of its own NICs; an older one has found its pace. */
@@ -110,10 +110,10 @@ static double sent_bytes_per_s(Flow *flow) {
     if (flow->opening_bytes_per_s > 0)
         return flow->opening_bytes_per_s;
     double share = 1;
-    for (int i = 0; i < flow->track->crossing_count; i++) {
-        const LinkState *link = &network->links.items[flow->track->crossings[i].link];
+    FOR_BUSY_CROSSINGS (flow->track, crossing) {
+        const LinkState *link = &network->links.items[crossing->link];
         if (link->limits_senders)
-            share = fmin(share, link->capacity_bytes_per_s / link->offered_bytes_per_s);
+            share = lesser(share, link->capacity_bytes_per_s / link->offered_bytes_per_s);
     }
     return flow->opening_bytes_per_s = share * flow->offered_bytes_per_s;
 }
@@ -125,17 +125,18 @@ static bool gather_crowd(const Network *network, const LinkState *link, Crowd *c
     *crowd = (Crowd){.port_bytes_per_s = link->capacity_bytes_per_s / link->ports,
                      .line_bytes_per_s = network->port_bytes_per_s};
     double connections = 0, in_flight_bytes = 0, sent = 0;
-    FOR_FLOWS_ON (link, on, flow) {
+    FOR_FLOWS_ON (link, on) {
+        Flow *flow = on->flow;
         connections += connections_of(on);
         in_flight_bytes += on->streams * flow_bytes_in_flight(flow);
-        *bytes = fmax(*bytes, on->streams * flow_bytes_left(flow) / connections_of(on));
-        crowd->round_trip_s = fmax(crowd->round_trip_s, on->track->path.round_trip_s);
+        *bytes = greater(*bytes, on->streams * flow_bytes_left(flow) / connections_of(on));
+        crowd->round_trip_s = greater(crowd->round_trip_s, on->flow->track->path.round_trip_s);
     }
     if (in_flight_bytes - link->capacity_bytes_per_s * crowd->round_trip_s <=
         link_target_queue_bytes(network, link, crowd->round_trip_s))
         return false;
-    FOR_FLOWS_ON (link, on, flow)
-        sent += on->streams * sent_bytes_per_s(flow);
+    FOR_FLOWS_ON (link, on)
+        sent += on->streams * sent_bytes_per_s(on->flow);
     crowd->connections = connections / link->ports;
     crowd->sent_bytes_per_s = sent / connections;
     return is_below(link->capacity_bytes_per_s, sent);
@@ -150,15 +151,15 @@ static void on_timer(Event *event) {
     if (isinf(flow->cut.bytes_per_s))
         return;
     flow->next_cut.bytes_per_s =
-        (cut.bytes_per_s + fmax(offered, flow->track->source_bytes_per_s)) / 2;
+        (cut.bytes_per_s + greater(offered, flow->track->source_bytes_per_s)) / 2;
     events_schedule(flow->network->events, &flow->timer,
-                    fmax(flow->recovery_s, flow->network->events->now_s));
+                    greater(flow->recovery_s, flow->network->events->now_s));
     flow->recovery_s += recovery_interval_s;
 }
 
 /* A flow keeps pace with its unluckiest connection. Where routing spreads, like flows may be folded
  * into one, so each is given the luck of the port's unluckiest. */
-static int count_cuts(const Flow *flow, const LinkState *link, const TrackOnLink *on,
+static int count_cuts(const Flow *flow, const LinkState *link, const FlowOnLink *on,
                       const Crowd *crowd, const Cuts *cuts) {
     double connections = crowd->connections * link->ports;
     double quantile = routing_spreads(flow->network->platform->routing)
@@ -181,7 +182,8 @@ static void cut_senders(Network *network, int id) {
     const Cuts *cuts = cuts_of(network, crowd);
     if (cuts->last_cut_s == 0 || cuts->sent_bytes >= bytes)
         return;
-    FOR_FLOWS_ON (link, on, flow) {
+    FOR_FLOWS_ON (link, on) {
+        Flow *flow = on->flow;
         int count = count_cuts(flow, link, on, &crowd, cuts);
         double per_stream = connections_of(on) / on->streams;
         Bound cut = {ldexp(crowd.line_bytes_per_s, -count) * per_stream, id};

@@ -8,7 +8,7 @@ typedef struct Inputs Inputs;
 /* Sums over the streams that come in by one link and wait for the output. */
 typedef struct {
     int link;
-    int flow_count;
+    size_t flow_count;
     double streams;
     double queued_bytes; /* what they would queue here if there were room */
     double unsent_bytes; /* what has yet to get past this input */

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "sim/network/links.h"
 #include "sim/network/transports/inputs.h"
 
 /* What the tree of one congested link does to a link upstream. */
@@ -28,7 +29,9 @@ typedef struct {
 /* Every change reads these for all its links, so they are kept apart, and small. */
 typedef struct {
     bool is_root, is_stale, is_paused;
-    bool lends_room; /* a flow on it may have more than its fair rate, as a share by port */
+    /* No flow on it has more than this above its fair rate, as a share by port. INFINITY if it is
+     * the flow's lender, or when that is not known. */
+    float lent_bytes_per_s;
 } Marks;
 
 /* A link of a growing tree. */
@@ -73,6 +76,18 @@ void pauses_notice(Pauses *pauses, const Flow *flow) {
         widen_change(track, flow->port_share.bytes_per_s);
 }
 
+static void cover_links(Pauses *pauses) {
+    while (pauses->links.count < pauses->network->links.count) {
+        *LIST_PUSH(pauses->network->arena, &pauses->links) = (PausedLink){0};
+        *LIST_PUSH(pauses->network->arena, &pauses->marks) = (Marks){0};
+    }
+}
+
+void pauses_notice_busy(Pauses *pauses, int link) {
+    cover_links(pauses);
+    pauses->marks.items[link].lent_bytes_per_s = INFINITY;
+}
+
 void pauses_release(Pauses *pauses, Flow *flow) {
     pauses_notice(pauses, flow);
     widen_change(flow->track, 0);
@@ -93,16 +108,29 @@ static bool borrows_room(const Flow *flow) {
     return flow->port_share.link >= 0 && flow->port_share.bytes_per_s > flow->fair_bytes_per_s;
 }
 
-/* A share by port uses room on the flow's other links, so it lasts only while they do not change.
- */
+static void note_loan(Marks *marks, int id, const Flow *flow) {
+    double lent =
+        flow->lender == id ? INFINITY : flow->port_share.bytes_per_s - flow->fair_bytes_per_s;
+    marks->lent_bytes_per_s = (float)greater(marks->lent_bytes_per_s, lent);
+}
+
+/* A share by port uses room on the flow's other links. It lasts only while they have that room,
+ * and the tightest of them does not change. */
 static void recall_room(Pauses *pauses, int id) {
-    bool lends_room = false;
-    FOR_FLOWS_ON (&pauses->network->links.items[id], on, flow)
-        if (borrows_room(flow)) {
+    const LinkState *link = &pauses->network->links.items[id];
+    Marks *marks = &pauses->marks.items[id];
+    marks->lent_bytes_per_s = 0;
+    FOR_FLOWS_ON (link, on) {
+        const Flow *flow = on->flow;
+        if (!borrows_room(flow))
+            continue;
+        if (flow->lender == id ||
+            !link_has_room_for(pauses->network, link,
+                               flow->port_share.bytes_per_s - flow->fair_bytes_per_s))
             mark_stale(pauses, flow->port_share.link);
-            lends_room = true;
-        }
-    pauses->marks.items[id].lends_room = lends_room;
+        else
+            note_loan(marks, id, flow);
+    }
 }
 
 /* A tree depends on all the flows at its root, but further up only on which of them wait. */
@@ -120,13 +148,18 @@ static void follow_change(Pauses *pauses, Track *track) {
     }
     track->change.is_noticed = false;
     bool meets_pause = false;
-    for (int i = 0; (is_held || pauses->root_count > 0) && i < track->crossing_count; i++) {
-        int id = track->crossings[i].link;
+    if (!is_held && pauses->root_count == 0)
+        return;
+    FOR_BUSY_CROSSINGS (track, crossing) {
+        int id = crossing->link;
+        const LinkState *state = &network->links.items[id];
         const PausedLink *link = &pauses->links.items[id];
         Marks marks = pauses->marks.items[id];
-        if (marks.is_root || (is_held && link_is_overloaded(&network->links.items[id])))
+        if (marks.is_root ||
+            (is_held && link_may_be_full(network, state) && link_is_overloaded(state)))
             mark_stale(pauses, id);
-        if (marks.lends_room && link_is_crowded(&network->links.items[id]))
+        if (marks.lent_bytes_per_s > 0 &&
+            !link_has_room_for(network, state, marks.lent_bytes_per_s))
             recall_room(pauses, id);
         for (size_t j = 0; marks.is_paused && j < link->holds.count; j++) {
             const Hold *hold = &link->holds.items[j];
@@ -145,6 +178,7 @@ static void fell_tree(Pauses *pauses, int root) {
         return;
     pauses->marks.items[root].is_root = false;
     pauses->root_count--;
+    links_unpin(pauses->network, root);
     Tree *tree = links[root].tree;
     for (size_t i = 0; i < tree->links.count; i++) {
         PausedLink *link = &links[tree->links.items[i]];
@@ -153,6 +187,7 @@ static void fell_tree(Pauses *pauses, int root) {
             hold++;
         *hold = link->holds.items[--link->holds.count];
         pauses->marks.items[tree->links.items[i]].is_paused = link->holds.count > 0;
+        links_unpin(pauses->network, tree->links.items[i]);
     }
     for (size_t i = 0; i < tree->paced.count; i++) {
         Flow *flow = tree->paced.items[i];
@@ -173,21 +208,25 @@ static Tree *tree_of(Pauses *pauses, int root) {
     PausedLink *link = &pauses->links.items[root];
     if (!link->tree)
         link->tree = ARENA_NEW(pauses->network->arena, Tree);
-    pauses->root_count += !pauses->marks.items[root].is_root;
+    if (!pauses->marks.items[root].is_root) {
+        pauses->root_count++;
+        links_pin(pauses->network, root);
+    }
     pauses->marks.items[root].is_root = true;
     return link->tree;
 }
 
 static void follow_port_shares(Pauses *pauses, int root) {
-    FOR_FLOWS_ON (&pauses->network->links.items[root], on, flow) {
+    FOR_FLOWS_ON (&pauses->network->links.items[root], on) {
+        Flow *flow = on->flow;
         if (flow->port_share.link != root)
             continue;
         affect(pauses, flow);
         Tree *tree = tree_of(pauses, root);
         *LIST_PUSH(pauses->network->arena, &tree->paced) = flow;
         if (borrows_room(flow))
-            for (int i = 0; i < flow->track->crossing_count; i++)
-                pauses->marks.items[flow->track->crossings[i].link].lends_room = true;
+            FOR_BUSY_CROSSINGS (flow->track, crossing)
+                note_loan(&pauses->marks.items[crossing->link], crossing->link, flow);
     }
 }
 
@@ -208,30 +247,31 @@ static bool graft(Pauses *pauses, int id, Hold hold) {
 }
 
 static void affect_faster(Pauses *pauses, const LinkState *link, double bytes_per_s) {
-    FOR_FLOWS_ON (link, on, flow)
-        if (is_below(bytes_per_s, flow_unpaused_bytes_per_s(flow)))
-            affect(pauses, flow);
+    FOR_FLOWS_ON (link, on)
+        if (is_below(bytes_per_s, flow_unpaused_bytes_per_s(on->flow)))
+            affect(pauses, on->flow);
 }
 
 static void pause_input(Pauses *pauses, Branch from, const Input *input, double port_bytes) {
-    const Network *network = pauses->network;
+    Network *network = pauses->network;
     const LinkState *link = &network->links.items[input->link];
     double room_bytes = port_bytes * link->ports;
     if (input->queued_bytes <= room_bytes ||
         pauses->links.items[input->link].growth == pauses->growth)
         return;
     pauses->links.items[input->link].growth = pauses->growth;
-    double bytes_per_s = fmin(from.hold.bytes_per_s, input->fastest_bytes_per_s);
+    links_pin(network, input->link);
+    double bytes_per_s = lesser(from.hold.bytes_per_s, input->fastest_bytes_per_s);
     double lasts_s = (input->unsent_bytes - room_bytes) / (input->streams * bytes_per_s);
     Hold hold = {from.hold.root, false, bytes_per_s,
-                 fmin(from.hold.until_s, network->events->now_s + lasts_s),
+                 lesser(from.hold.until_s, network->events->now_s + lasts_s),
                  from.hold.absorbed_bytes + room_bytes / input->streams};
     hold.spreads = link->leaves_switch && !graft(pauses, input->link, hold);
     Tree *tree = tree_of(pauses, hold.root);
     *LIST_PUSH(network->arena, &tree->links) = input->link;
     *LIST_PUSH(network->arena, &pauses->links.items[input->link].holds) = hold;
     pauses->marks.items[input->link].is_paused = true;
-    if (input->flow_count < link->flow_count || is_below(bytes_per_s, input->fastest_bytes_per_s))
+    if (input->flow_count < link->flows.count || is_below(bytes_per_s, input->fastest_bytes_per_s))
         affect_faster(pauses, link, bytes_per_s);
     if (hold.spreads)
         *LIST_PUSH(network->arena, &pauses->branches) = (Branch){input->link, hold};
@@ -262,8 +302,8 @@ static void on_resume(Event *event);
 static void apply_holds(Flow *flow) {
     Network *network = flow->network;
     Hold tightest = {-1, false, flow_unpaused_bytes_per_s(flow), INFINITY, 0};
-    for (int i = 0; i < flow->track->crossing_count; i++) {
-        int id = flow->track->crossings[i].link;
+    FOR_BUSY_CROSSINGS (flow->track, crossing) {
+        int id = crossing->link;
         const PausedLink *link = &network->pauses->links.items[id];
         for (size_t j = 0; network->pauses->marks.items[id].is_paused && j < link->holds.count;
              j++) {
@@ -295,10 +335,7 @@ static void on_resume(Event *event) {
 
 void pauses_settle(Pauses *pauses) {
     Network *network = pauses->network;
-    while (pauses->links.count < network->links.count) {
-        *LIST_PUSH(network->arena, &pauses->links) = (PausedLink){0};
-        *LIST_PUSH(network->arena, &pauses->marks) = (Marks){0};
-    }
+    cover_links(pauses);
     /* A flow alone has no victim, and finding its turns may cost more than all else. */
     if (network->flow_count < 2 && pauses->root_count == 0)
         return;

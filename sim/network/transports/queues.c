@@ -1,7 +1,5 @@
 #include "sim/network/transports/queues.h"
 
-#include <math.h>
-
 #include "sim/network/transports/transport.h"
 
 static bool is_new(const Flow *flow) {
@@ -9,7 +7,7 @@ static bool is_new(const Flow *flow) {
 }
 
 static void queue_for(Flow *flow, int link, double seconds) {
-    if (seconds > fmax(flow->queued_s, 1e-9)) {
+    if (seconds > greater(flow->queued_s, 1e-9)) {
         flow->queued_s = seconds;
         flow->queued_link = link;
     }
@@ -19,32 +17,40 @@ static void queue_for(Flow *flow, int link, double seconds) {
  * those that will be slow take an equal share for a while, until the next switch pauses them. */
 void queues_open(Network *network, int id) {
     const LinkState *link = &network->links.items[id];
+    const FlowOnLink *end = link->flows.items + link->flows.count, *first = end;
+    while (first > link->flows.items &&
+           network->events->now_s - first[-1].flow->started_s <= network->longest_round_trip_s)
+        first--;
+    if (end - first < 2) /* one flow's fair rate already fits */
+        return;
     double burst_bytes = 0, burst_streams = 0;
-    FOR_FLOWS_ON (link, on, flow)
-        if (is_new(flow)) {
-            burst_bytes += on->streams * flow_bytes_in_flight(flow);
+    for (const FlowOnLink *on = first; on < end; on++)
+        if (is_new(on->flow)) {
+            burst_bytes += on->streams * flow_bytes_in_flight(on->flow);
             burst_streams += on->streams;
         }
     double most_bytes = link->ports * port_pause_bytes(network, link->ports);
-    FOR_FLOWS_ON (link, on, flow) {
+    for (const FlowOnLink *on = first; on < end; on++) {
+        Flow *flow = on->flow;
         if (!is_new(flow))
             continue;
         double own_bytes = flow_bytes_in_flight(flow);
-        double ahead_bytes = fmin(burst_bytes, burst_streams * own_bytes) -
+        double ahead_bytes = lesser(burst_bytes, burst_streams * own_bytes) -
                              link->capacity_bytes_per_s * own_bytes / flow->fair_bytes_per_s;
-        queue_for(flow, id, fmin(ahead_bytes, most_bytes) / link->capacity_bytes_per_s);
+        queue_for(flow, id, lesser(ahead_bytes, most_bytes) / link->capacity_bytes_per_s);
     }
 }
 
 /* What the flows that are no slower than this one keep waiting at a full link. */
 static double standing_bytes(const Flow *flow, const LinkState *link) {
     double bytes = 0, streams = 0, load = 0;
-    FOR_FLOWS_ON (link, on, other) {
+    FOR_FLOWS_ON (link, on) {
+        const Flow *other = on->flow;
         load += on->streams * other->bytes_per_s;
         if (is_below(other->fair_bytes_per_s, flow->fair_bytes_per_s))
             continue;
         double queued_bytes =
-            flow_bytes_in_flight(other) - other->bytes_per_s * on->track->path.round_trip_s;
+            flow_bytes_in_flight(other) - other->bytes_per_s * other->track->path.round_trip_s;
         if (queued_bytes > 0) {
             bytes += on->streams * queued_bytes;
             streams += on->streams;
@@ -52,19 +58,18 @@ static double standing_bytes(const Flow *flow, const LinkState *link) {
     }
     if (load < 0.999 * link->capacity_bytes_per_s)
         return 0;
-    double inputs = fmax(1, streams);
-    return fmin(bytes, inputs * port_pause_bytes(flow->network, inputs));
+    double inputs = greater(1, streams);
+    return lesser(bytes, inputs * port_pause_bytes(flow->network, inputs));
 }
 
 /* Only a link that the others overload on their own keeps a queue. Flows that end together find
  * the same one, whichever is taken off the link first. */
 void queues_close(Flow *flow) {
     const Network *network = flow->network;
-    for (int i = 0; i < flow->track->crossing_count; i++) {
-        Crossing crossing = flow->track->crossings[i];
-        LinkState *link = &network->links.items[crossing.link];
+    FOR_BUSY_CROSSINGS (flow->track, crossing) {
+        LinkState *link = &network->links.items[crossing->link];
         double others_offer =
-            link->offered_bytes_per_s - crossing.streams * flow->offered_bytes_per_s;
+            link->offered_bytes_per_s - crossing->streams * flow->offered_bytes_per_s;
         if (!link->leaves_switch || !is_below(link->capacity_bytes_per_s, others_offer))
             continue;
         struct Standing *queue = &link->standing;
@@ -73,9 +78,9 @@ void queues_close(Flow *flow) {
             *queue = (struct Standing){network->events->now_s, flow->fair_bytes_per_s,
                                        standing_bytes(flow, link)};
         if (queue->bytes > 0)
-            queue_for(flow, crossing.link,
-                      fmin(queue->bytes,
-                           link_target_queue_bytes(network, link, flow->track->path.round_trip_s)) /
+            queue_for(flow, crossing->link,
+                      lesser(queue->bytes, link_target_queue_bytes(
+                                               network, link, flow->track->path.round_trip_s)) /
                           link->capacity_bytes_per_s);
     }
 }

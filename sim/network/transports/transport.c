@@ -12,18 +12,15 @@ const TransportModel *transport_model(CongestionControl control) {
     return models[control];
 }
 
-double flow_bytes_in_flight(const Flow *flow) {
-    const Network *network = flow->network;
-    const Track *track = flow->track;
+double path_window_bytes(const Network *network, const Path *path) {
     double window_bytes = network->platform->links.channel_buffer_bytes;
     if (window_bytes == 0)
         window_bytes = INFINITY;
     if (isfinite(network->transport->window_round_trips))
         window_bytes =
             fmin(window_bytes, network->transport->window_round_trips * network->port_bytes_per_s *
-                                   track->path.round_trip_s * track->path.connections_per_stream);
-    double left_bytes = flow_bytes_left(flow);
-    return left_bytes > window_bytes ? window_bytes : left_bytes > 0 ? left_bytes : 0;
+                                   path->round_trip_s * path->connections_per_stream);
+    return window_bytes;
 }
 
 double link_target_queue_bytes(const Network *network, const LinkState *link, double round_trip_s) {

@@ -25,8 +25,13 @@ const TransportModel *transport_model(CongestionControl control);
 /* Ethernet's, which dcqcn has too. */
 double pfc_pause_bytes(double buffer_bytes, int switch_ports, double inputs);
 
-/* Of one stream: the least of its window, its software's buffer and what it has left to send. */
-double flow_bytes_in_flight(const Flow *flow);
+/* Of one stream: the lesser of its window and its software's buffer. */
+double path_window_bytes(const Network *network, const Path *path);
+
+static inline double flow_bytes_in_flight(const Flow *flow) {
+    return greater(0, lesser(flow->window_bytes, flow_bytes_left(flow)));
+}
+
 /* Of all the link's ports; INFINITY where senders do not hold its queue down. */
 double link_target_queue_bytes(const Network *network, const LinkState *link, double round_trip_s);
 /* Of one port; INFINITY where nothing pauses. */

@@ -1,0 +1,11 @@
+/* What each link of a network has carried, for whom, and when. Changes of rate are only noted as
+ * they come, and added up link by link in batches, which keeps them out of the simulation's way. */
+#pragma once
+
+#include "sim/network/state.h"
+
+typedef struct Accounts Accounts;
+
+Accounts *accounts_new(Arena *arena, const Network *network);
+/* Only when links are watched. */
+void accounts_change_rate(Accounts *accounts, Track *track, double change_bytes_per_s);

@@ -1,0 +1,40 @@
+/* Which flows are on which links. Most links are never offered more than they carry, and so can
+ * hold nothing back. Of those, one number is kept. The others are busy: they list their flows, and
+ * are all that a change of rate has to look at. */
+#pragma once
+
+#include "sim/network/state.h"
+
+/* Does nothing to a link that was added before. */
+const LinkState *links_add(Network *network, int id, const Link *link);
+/* The links of its crossings must have been added. */
+void links_add_track(Network *network, Track *track);
+
+/* For a flow that has just joined its track. True when a link may have no room for it. */
+bool links_put_on(Network *network, Flow *flow);
+/* For one that has just left it. */
+void links_take_off(Network *network, const Flow *flow);
+
+/* A link is busy while it has a pin, whatever it is offered. */
+void links_pin(Network *network, int id);
+void links_unpin(Network *network, int id);
+/* Lets links cease to be busy. Rates must be settled. */
+void links_calm(Network *network);
+
+/* What a link carries when this much arrives at it. */
+double link_carried_rate(const Network *network, const LinkState *link, double offered_bytes_per_s);
+
+/* What the fair rates leave of that, on a busy link. */
+static inline double link_spare_rate(const Network *network, const LinkState *link) {
+    if (!network->has_stated_losses)
+        return link->spare_bytes_per_s;
+    return link->spare_bytes_per_s - link->capacity_bytes_per_s +
+           link_carried_rate(network, link, link->demand_bytes_per_s);
+}
+
+/* Whether all its streams could be this much faster, as far as their other limits let them. */
+static inline bool link_has_room_for(const Network *network, const LinkState *link,
+                                     double gain_bytes_per_s) {
+    return link_spare_rate(network, link) >= gain_bytes_per_s * link->streams ||
+           !link_is_crowded(link);
+}

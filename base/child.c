@@ -23,6 +23,19 @@ bool write_all(int fd, const char *bytes, size_t length) {
     return true;
 }
 
+sigset_t signals_hold(sigset_t *before) {
+    static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+    sigset_t held;
+    sigemptyset(&held);
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        struct sigaction action;
+        if (sigaction(endings[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&held, endings[i]);
+    }
+    sigprocmask(SIG_BLOCK, &held, before);
+    return held;
+}
+
 /* The reply is a status digit, then the text or the Error. */
 static _Noreturn void be_child(ChildWork work, void *context, const Child *self, pid_t parent) {
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
@@ -59,11 +72,11 @@ bool child_start(ChildWork work, void *context, Child *out, Error *err) {
     return FAILED(err, "cannot start a worker: %s; try a smaller --jobs", strerror(cause));
 }
 
-char *read_all(Arena *arena, int fd) {
-    off_t length = lseek(fd, 0, SEEK_END);
+char *read_from(Arena *arena, int fd, off_t start) {
+    off_t length = lseek(fd, 0, SEEK_END) - start;
     char *text = arena_alloc(arena, (size_t)(length > 0 ? length : 0) + 1, 1);
     for (off_t at = 0; at < length;) {
-        ssize_t got = pread(fd, text + at, (size_t)(length - at), at);
+        ssize_t got = pread(fd, text + at, (size_t)(length - at), start + at);
         if (got <= 0)
             break;
         at += got;
@@ -76,8 +89,8 @@ bool child_finish(Arena *arena, Child *child, const char **reply, Error *err) {
     while (waitpid(child->pid, &ending, 0) < 0 && errno == EINTR)
         continue;
     close(child->done_fd);
-    const char *text = read_all(arena, child->reply_fd);
-    const char *log = read_all(arena, child->log_fd);
+    const char *text = read_from(arena, child->reply_fd, 0);
+    const char *log = read_from(arena, child->log_fd, 0);
     close(child->reply_fd);
     close(child->log_fd);
     if (WIFSIGNALED(ending))

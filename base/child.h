@@ -2,6 +2,7 @@
  * its parent. */
 #pragma once
 
+#include <signal.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -9,8 +10,11 @@
 
 /* Writes all the bytes to a descriptor; false with errno set. */
 bool write_all(int fd, const char *bytes, size_t length);
-/* All of an open file, from its start, with a NUL after it. */
-char *read_all(Arena *arena, int fd);
+/* An open file from that byte on, with a NUL after it. */
+char *read_from(Arena *arena, int fd, off_t start);
+
+/* Holds back the signals that would end the process, until `before` is set again; returns them. */
+sigset_t signals_hold(sigset_t *before);
 
 /* Runs in the child. What it adds to `reply`, or else its error, reaches the parent. */
 typedef bool (*ChildWork)(void *context, Text *reply, Error *err);

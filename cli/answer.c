@@ -6,18 +6,22 @@
 static bool answer_with_journal(const Invocation *asked, cJSON **result, Error *err) {
     const char *shard = flag_value(asked, "--shard");
     const char *journal = flag_value(asked, "--resume");
+    const char *folder = flag_value(asked, "--meet");
     Invocation invocation = *asked;
     Runner *runner = &invocation.runner;
     if (shard && (flag_value(asked, "--html") || flag_value(asked, "--csv")))
         return BAD_INPUT(err, NULL, "--shard",
                          "a part has no report; give --html or --csv to `prerun merge`");
-    if ((shard && !shard_open(asked->arena, shard, &runner->shard, err)) ||
-        ((shard || journal) && !journal_open(asked->arena, journal, &runner->journal, err)) ||
-        (!invocation.command->answer(&invocation, result, err) && !shard_is_done(runner->shard)))
+    if (folder && !shard)
+        return BAD_INPUT(err, NULL, "--meet", "is for the parts of a sweep; add --shard I/N");
+    if (((shard || journal) && !journal_open(asked->arena, journal, &runner->journal, err)) ||
+        (shard && !shard_open(asked->arena, shard, folder, invocation_words(asked), runner->journal,
+                              &runner->shard, err)) ||
+        (!invocation.command->answer(&invocation, result, err) &&
+         !shard_outlives(runner->shard, err)))
         return false;
     shards_warn(runner->shard, *result);
-    return !shard ||
-           shard_json(runner->shard, invocation_words(asked), runner->journal, result, err);
+    return !shard || shard_close(runner->shard, result, err);
 }
 
 bool invocation_answer(const Invocation *invocation, cJSON **result, Error *err) {

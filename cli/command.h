@@ -20,7 +20,7 @@ enum {
     FLAGS_SIMULATION = 1 << 2, /* --scenario, --calibration, --seed, --jobs, --detail,
                                   --ignore-memory */
     FLAGS_TIMELINE = 1 << 3,   /* --timeline */
-    FLAGS_SWEEP = 1 << 4,      /* --shard, --resume */
+    FLAGS_SWEEP = 1 << 4,      /* --shard, --meet, --resume */
 };
 
 typedef struct {

@@ -98,6 +98,7 @@ bool invocation_parse(Arena *arena, TextList words, Invocation *out, Error *err)
     const char *name = words.count > 0 ? words.items[0] : "";
     *out = (Invocation){.arena = arena, .command = command_named(name)};
     out->runner.memo = arena_copy(arena, &(Memo){.arena = arena}, 1, sizeof(Memo));
+    out->runner.cases_asked = ARENA_NEW(arena, size_t);
     if (!out->command)
         return unknown_command(arena, name, err);
     const Flag *flags = command_flags(arena, out->command);
@@ -116,8 +117,8 @@ bool invocation_parse(Arena *arena, TextList words, Invocation *out, Error *err)
 }
 
 TextList invocation_words(const Invocation *invocation) {
-    static const char *const left_out[] = {"--json", "--html",  "--csv",    "--timeline",
-                                           "--jobs", "--shard", "--resume", NULL};
+    static const char *const left_out[] = {"--json",  "--html",   "--csv",  "--timeline", "--jobs",
+                                           "--shard", "--resume", "--meet", NULL};
     Arena *arena = invocation->arena;
     TextList words = {0};
     *LIST_PUSH(arena, &words) = invocation->command->name;

@@ -26,13 +26,19 @@ static const char *help_asked_for(Arena *arena, TextList words) {
     return help_overview(arena);
 }
 
+static const char *last_words(const Invocation *invocation) {
+    return flag_value(invocation, "--resume")
+               ? "prerun: stopped; the same command goes on from the cases that had finished\n"
+               : "prerun: stopped\n";
+}
+
 static bool run_command(const Invocation *asked, Error *err) {
     Invocation invocation = *asked;
     if ((asked->command->redirect && !asked->command->redirect(&invocation, err)) ||
         !output_reserve(asked, invocation.command, err))
         return false;
-    bool simulates = invocation.command->shared_flags != 0;
-    Progress *progress = simulates ? progress_start(&invocation.runner) : NULL;
+    bool ends = invocation.command != command_named("ui");
+    Progress *progress = ends ? progress_start(&invocation.runner, last_words(asked)) : NULL;
     cJSON *result;
     bool answered = invocation_answer(&invocation, &result, err);
     progress_stop(progress);

@@ -8,4 +8,4 @@ endforeach()
 string(SHA256 hash "${hashes}")
 string(SUBSTRING ${hash} 0 12 hash)
 file(WRITE ${OUT}/revision.c
-     "#include \"run/journal.h\"\nconst char prerun_revision[] = PRERUN_VERSION \"+${hash}\";\n")
+     "#include \"run/sweep/journal.h\"\nconst char prerun_revision[] = PRERUN_VERSION \"+${hash}\";\n")

@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
 
 #include "base/child.h"
 #include "base/files/text.h"
@@ -42,7 +44,8 @@ struct Batch {
     uint64_t *digests;
     CaseResult *results;
     size_t count;
-    LIST(Queue *) queues;
+    Places open;          /* the cases that had no result when this turn began */
+    LIST(Queue *) queues; /* of this turn. Only a shard takes a batch in several */
 };
 
 /* An entry is a status digit, then the result or the error as JSON, on one line. */
@@ -173,25 +176,31 @@ static size_t loader_limit(const Runner *runner) {
 }
 
 static void report_progress(const Batch *batch) {
-    size_t done = batch->count;
+    const Runner *runner = batch->runner;
+    size_t total = runner->cases_asked ? *runner->cases_asked : batch->count;
+    size_t done = total - batch->open.count;
     for (size_t i = 0; i < batch->queues.count; i++)
-        done -= batch->queues.items[i]->cases.count - batch->queues.items[i]->counters->finished;
-    if (batch->runner->on_progress)
-        batch->runner->on_progress(batch->runner->progress_context, done, batch->count);
+        done += batch->queues.items[i]->counters->finished;
+    if (runner->on_progress)
+        runner->on_progress(runner->progress_context, done, total);
 }
 
 typedef struct {
     Child children[MOST_LOADERS];
     Queue *queues[MOST_LOADERS];
     size_t count;
+    int signal_fd; /* readable once the user has asked to stop */
 } Loaders;
 
 static bool collect_finished(Batch *batch, Loaders *loaders, Error *err) {
-    struct pollfd ends[MOST_LOADERS];
+    struct pollfd ends[MOST_LOADERS + 1];
     for (size_t i = 0; i < loaders->count; i++)
         ends[i] = (struct pollfd){.fd = loaders->children[i].done_fd, .events = POLLIN};
-    if (poll(ends, loaders->count, PROGRESS_EVERY_MS) < 0 && errno != EINTR)
+    ends[loaders->count] = (struct pollfd){.fd = loaders->signal_fd, .events = POLLIN};
+    if (poll(ends, loaders->count + 1, PROGRESS_EVERY_MS) < 0 && errno != EINTR)
         return FAILED(err, "cannot wait for the workers: %s", strerror(errno));
+    if (ends[loaders->count].revents)
+        return FAILED(err, "interrupted");
     for (size_t i = loaders->count; i-- > 0;) {
         if (!ends[i].revents)
             continue;
@@ -206,8 +215,19 @@ static bool collect_finished(Batch *batch, Loaders *loaders, Error *err) {
     return true;
 }
 
+static void abandon_loaders(const Journal *journal, Loaders *loaders) {
+    if (journal)
+        journal_lock(journal);
+    for (size_t i = 0; i < loaders->count; i++)
+        child_abandon(&loaders->children[i]);
+    if (journal)
+        journal_unlock(journal);
+}
+
+/* A signal stays pending, and ends the process once the loaders are gone. */
 static bool run_queues(Batch *batch, Error *err) {
-    Loaders loaders = {.count = 0};
+    sigset_t before, held = signals_hold(&before);
+    Loaders loaders = {.signal_fd = signalfd(-1, &held, SFD_CLOEXEC)};
     size_t limit = loader_limit(batch->runner);
     bool healthy = true;
     while (healthy) {
@@ -222,8 +242,10 @@ static bool run_queues(Batch *batch, Error *err) {
             loaders.queues[loaders.count++] = queue;
         }
     }
-    for (size_t i = 0; i < loaders.count; i++)
-        child_abandon(&loaders.children[i]);
+    if (loaders.count > 0)
+        abandon_loaders(batch->runner->journal, &loaders);
+    close(loaders.signal_fd);
+    sigprocmask(SIG_SETMASK, &before, NULL);
     return healthy;
 }
 
@@ -251,6 +273,7 @@ static bool prepare_cases(Batch *batch, const Case *cases, Error *err) {
     for (size_t i = 0; i < batch->count; i++) {
         size_t since = inputs_opened();
         batch->results[i] = (CaseResult){0};
+        *LIST_PUSH(batch->arena, &batch->open) = i;
         if (!case_prepare(batch->runner->memo ? batch->runner->memo : &own, &cases[i],
                           &batch->prepared[i], err))
             fail_case(batch, i, err);
@@ -262,21 +285,59 @@ static bool prepare_cases(Batch *batch, const Case *cases, Error *err) {
            shard_begin_batch(batch->runner->shard, batch->digests, batch->count, err);
 }
 
-static bool form_queues(Batch *batch, Error *err) {
-    const Runner *runner = batch->runner;
-    Map queues = {0};
-    for (size_t i = 0; i < batch->count; i++) {
-        if (batch->results[i].status != STATUS_OK)
+/* Leaves open only the cases that have no result, here or in the journal. */
+static bool close_finished(Batch *batch, Error *err) {
+    const Journal *journal = batch->runner->journal;
+    size_t kept = 0;
+    for (size_t i = 0; i < batch->open.count; i++) {
+        size_t index = batch->open.items[i];
+        CaseResult *result = &batch->results[index];
+        if (result->run || result->status != STATUS_OK)
             continue;
-        const char *entry =
-            runner->journal ? journal_find(runner->journal, batch->digests[i]) : NULL;
-        if (entry && !read_entry(batch->arena, entry, &batch->results[i], err))
+        const char *entry = journal ? journal_find(journal, batch->digests[index]) : NULL;
+        if (!entry)
+            batch->open.items[kept++] = index;
+        else if (!read_entry(batch->arena, entry, result, err))
             return false;
-        if (!entry && shard_wants(runner->shard, i, batch->count) &&
-            !enqueue(batch, &queues, i, err))
-            fail_case(batch, i, err);
     }
+    batch->open.count = kept;
+    report_progress(batch);
     return true;
+}
+
+static bool run_cases(Batch *batch, Places places, Error *err) {
+    Map queues = {0};
+    for (size_t i = 0; i < places.count; i++)
+        if (!enqueue(batch, &queues, places.items[i], err))
+            fail_case(batch, places.items[i], err);
+    if (batch->queues.count == 0)
+        return true;
+    size_t bytes = batch->queues.count * sizeof(Counters);
+    Counters *counters =
+        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (counters == MAP_FAILED)
+        return FAILED(err, "cannot share memory with the workers: %s", strerror(errno));
+    for (size_t i = 0; i < batch->queues.count; i++)
+        batch->queues.items[i]->counters = &counters[i];
+    bool ran = run_queues(batch, err);
+    munmap(counters, bytes);
+    batch->queues.count = 0;
+    return ran;
+}
+
+static bool run_turns(Batch *batch, Error *err) {
+    Shard *shard = batch->runner->shard;
+    Places turn = {.items = ARENA_ARRAY(batch->arena, size_t, batch->count)};
+    while (close_finished(batch, err)) {
+        if (batch->open.count == 0)
+            return true;
+        turn.count = batch->open.count;
+        memcpy(turn.items, batch->open.items, turn.count * sizeof *turn.items);
+        if (!shard_begin_turn(shard, loader_limit(batch->runner), &turn, err) ||
+            !run_cases(batch, turn, err) || !shard_end_turn(shard, turn, err))
+            break;
+    }
+    return false;
 }
 
 bool runner_run(const Runner *runner, Arena *arena, const Case *cases, size_t count,
@@ -287,20 +348,13 @@ bool runner_run(const Runner *runner, Arena *arena, const Case *cases, size_t co
                    .count = count,
                    .prepared = ARENA_ARRAY(arena, PreparedCase, count),
                    .digests = ARENA_ARRAY(arena, uint64_t, count)};
-    if (!prepare_cases(&batch, cases, err) || !form_queues(&batch, err))
+    if (runner->cases_asked)
+        *runner->cases_asked += count;
+    if (!prepare_cases(&batch, cases, err) || !run_turns(&batch, err))
         return false;
-    size_t bytes = (batch.queues.count + 1) * sizeof(Counters);
-    Counters *counters =
-        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (counters == MAP_FAILED)
-        return FAILED(err, "cannot share memory with the workers: %s", strerror(errno));
-    for (size_t i = 0; i < batch.queues.count; i++)
-        batch.queues.items[i]->counters = &counters[i];
-    bool ran = run_queues(&batch, err);
-    munmap(counters, bytes);
     for (size_t i = 0; i < count; i++)
         results[i].prepared = results[i].status == STATUS_OK ? &batch.prepared[i] : NULL;
-    return ran && shard_end_batch(runner->shard, count, err);
+    return true;
 }
 
 bool runner_run_case(const Runner *runner, Arena *arena, const Case *c, CaseResult *out,

@@ -5,13 +5,15 @@
 
 #include "run/prepare.h"
 #include "run/result.h"
-#include "run/shards.h"
+#include "run/sweep/shards.h"
 
 typedef struct {
     int jobs; /* 0: one for each core */
-    /* Called as cases finish; may be NULL. */
+    /* Called in the asking process as cases finish, and ten times a second; may be NULL. With
+     * `cases_asked` it counts all batches so far, so a search's total grows. */
     void (*on_progress)(void *context, size_t done, size_t total);
     void *progress_context;
+    size_t *cases_asked; /* may be NULL */
     /* What the command has parsed so far. NULL will do for runner_run, but not for a question. */
     Memo *memo;
     Journal *journal; /* may be NULL, unless there is a shard */

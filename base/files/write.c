@@ -48,27 +48,13 @@ static const char *draft_name(Arena *arena) {
     return arena_printf(arena, DRAFT_PREFIX "%ld", (long)getpid());
 }
 
-/* Holds back the signals that would end the process, until `before` is set again. */
-static sigset_t hold_signals(sigset_t *before) {
-    static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
-    sigset_t held;
-    sigemptyset(&held);
-    for (size_t i = 0; i < COUNT_OF(endings); i++) {
-        struct sigaction action;
-        if (sigaction(endings[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-            sigaddset(&held, endings[i]);
-    }
-    sigprocmask(SIG_BLOCK, &held, before);
-    return held;
-}
-
 static int replace_file(const char *path, const char *bytes, size_t length) {
     Arena *arena = arena_new();
     const char *target = path_target(arena, path);
     const char *draft = path_beside(arena, target, draft_name(arena));
     int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
     sigset_t before;
-    hold_signals(&before);
+    signals_hold(&before);
     int failure =
         write_and_close(open(draft, flags, path_exists(target) ? 0600 : 0666), bytes, length);
     if (failure != 0 || (failure = put_in_place(draft, target)) != 0)
@@ -187,7 +173,7 @@ bool folder_write(Arena *arena, FolderOutput *output, const char **reply, Error 
         return false;
     const char *draft = output->draft = exists ? inside(arena, folder, draft_name(arena))
                                                : path_beside(arena, folder, draft_name(arena));
-    sigset_t before, held = hold_signals(&before);
+    sigset_t before, held = signals_hold(&before);
     int failure = mkdir(draft, 0777) == 0 ? 0 : errno;
     bool filled = failure == 0 && fill_until_signal(arena, output, &held, reply, err) &&
                   outputs_are_clear(err);

@@ -11,7 +11,7 @@ static bool redirect(Invocation *invocation, Error *err) {
         !invocation_parse(invocation->arena, question, invocation, err))
         return false;
     if (!(invocation->command->shared_flags & FLAGS_SWEEP) || flag_value(invocation, "--shard") ||
-        flag_value(invocation, "--resume"))
+        flag_value(invocation, "--resume") || flag_value(invocation, "--meet"))
         return BAD_INPUT(err, first_path, "question", "is not a sweep's; run the shard again");
     invocation->runner = runner;
     return true;

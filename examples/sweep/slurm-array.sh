@@ -17,9 +17,9 @@ mkdir -p "$folder"
 
 cat >"$folder/shard.sh" <<'END'
 #!/bin/bash
-shards=$1 part=$2/part-$SLURM_ARRAY_TASK_ID
+shards=$1 folder=$2 part=$2/part-$SLURM_ARRAY_TASK_ID
 shift 2
-"$@" --shard "$SLURM_ARRAY_TASK_ID/$shards" --resume "$part.journal" >"$part.tmp" &&
+"$@" --shard "$SLURM_ARRAY_TASK_ID/$shards" --meet "$folder" --resume "$part.journal" >"$part.tmp" &&
     mv "$part.tmp" "$part.json"
 END
 cat >"$folder/merge.sh" <<'END'

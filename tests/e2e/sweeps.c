@@ -1,11 +1,15 @@
 /* A sweep gives the same bytes however it is split, resumed or spread over workers. */
+#include <signal.h>
 #include <string.h>
 
+#include "base/files/text.h"
+#include "run/sweep/journal.h"
 #include "tests/support/check.h"
 #include "tests/support/program.h"
 
 #define JOB "qwen3-4b --set workload.global_batch=32 --platform dgx-h100 "
 #define MODEL(layers) "{\"layers\":" #layers ",\"hidden\":1024,\"heads\":16,\"vocab\":32000}"
+#define PLAN "plan " JOB "--gpus 2 --top 1"
 #define COMPARE "compare " JOB "--gpus 16 --vary platform.nic_bandwidth=100Gbps,400Gbps"
 
 static const char *const sweeps[] = {COMPARE, "scale " JOB "--gpus 8,16", "stress " JOB "--gpus 8",
@@ -136,16 +140,76 @@ static void a_killed_sweep_resumes(void **state) {
     assert_int_equal(count_lines(read_or_fail(*state, journal)), cases + 1);
 }
 
-static void gnu_parallel_runs_the_shards(void **state) {
+/* Whether the shards in `folder` hold every case of the sweep between them, so that `merge` has
+ * nothing to simulate. `merge` must print the sweep's bytes either way. */
+static bool shards_hold_all(Arena *arena, const char *folder, int shards, const char *sweep) {
+    const char *whole = output(run_prerun(arena, "%s --resume %s/whole", sweep, folder));
+    assert_string_equal(output(run_prerun(arena, "merge %s/part-?", folder)), whole);
+    Text parts = {.arena = arena};
+    for (int i = 0; i < shards; i++)
+        text_add(&parts, read_or_fail(arena, arena_printf(arena, "%s/part-%d", folder, i)));
+    const char *line = read_or_fail(arena, arena_printf(arena, "%s/whole", folder));
+    bool all = count_lines(line) > shards;
+    while ((line = strchr(line, '\n')))
+        all &= strstr(text_chars(&parts), arena_text(arena, ++line, 16)) != NULL;
+    return all;
+}
+
+static void gnu_parallel_spreads_every_batch(void **state) {
     if (run_shell(*state, "parallel --version").status != 0)
         skip_because("GNU parallel is not installed");
-    const char *prefix = scratch_file(*state, "part", NULL);
-    assert_string_equal(
-        output(run_shell(*state,
-                         "parallel 'prerun " COMPARE " --jobs 1 --shard {}/3 > %s-{}.json' "
-                         "::: 0 1 2 && prerun merge %s-?.json",
-                         prefix, prefix)),
-        output(run_prerun(*state, COMPARE)));
+    const char *folder = scratch_file(*state, "", NULL);
+    output(run_shell(*state,
+                     "parallel -j3 'prerun " PLAN " --jobs 1 --shard {}/3 > %s/part-{}' ::: 0 1 2",
+                     folder));
+    assert_true(shards_hold_all(*state, folder, 3, PLAN));
+    assert_string_equal(output(run_shell(*state, "ls %s/prerun", folder)), "");
+}
+
+static void shards_that_cannot_meet_leave_the_rest_to_merge(void **state) {
+    const char *folder = scratch_file(*state, "", NULL);
+    output(run_shell(*state,
+                     "for i in 0 1; do XDG_CACHE_HOME=/dev/null prerun " PLAN
+                     " --shard $i/2 > %s/part-$i || exit; done",
+                     folder));
+    assert_false(shards_hold_all(*state, folder, 2, PLAN));
+    assert_contains(run_prerun(*state, PLAN " --shard 0/2 --meet /dev/null").err,
+                    "all the shards can write to");
+    assert_contains(run_prerun(*state, PLAN " --meet %s", folder).err, "add --shard");
+}
+
+/* Shard 0 dies with cases claimed. Shard 1 ends the sweep, so the second try of 0 only copies. */
+static void the_others_take_over_from_a_killed_shard(void **state) {
+    const char *folder = scratch_file(*state, "", NULL);
+    output(run_shell(*state,
+                     "cd %s; shard='prerun " PLAN " --jobs 1 --meet . --shard';"
+                     "$shard 0/2 --resume own > part-0 & "
+                     "until grep -qs format own || ! kill -0 $!; do :; done; kill -KILL $!; wait;"
+                     "$shard 1/2 > part-1 && $shard 0/2 > part-0",
+                     folder));
+    assert_true(shards_hold_all(*state, folder, 2, PLAN));
+}
+
+/* The signal goes to the main process alone, which must itself end its workers. A shell's
+ * background job ignores SIGINT unless told otherwise. */
+static void an_interrupt_leaves_whole_lines_and_no_worker(void **state) {
+    const char *folder = scratch_file(*state, "", NULL);
+    ProgramRun run = run_shell(
+        *state,
+        "cd %s; env --default-signal=INT prerun plan gpt3-175b --platform dgx-h100 --gpus 256 "
+        "--jobs 2 --resume journal & "
+        "until grep -qs format journal && workers=$(cat /proc/$!/task/$!/children) && "
+        "[ -n \"$workers\" ] || ! kill -0 $!; do :; done; kill -INT $!; wait $!; status=$?;"
+        "for w in $workers; do [ -e /proc/$w ] && echo $w; done; exit $status",
+        folder);
+    assert_int_equal(run.status, 128 + SIGINT);
+    assert_string_equal(run.out, "");
+    Journal *journal;
+    Error err;
+    assert_ok(journal_open(*state, NULL, &journal, &err), &err);
+    char *text = strchr(read_or_fail(*state, scratch_file(*state, "journal", NULL)), '\n') + 1;
+    for (char *line; (line = next_line(&text));)
+        assert_true(journal_learn(journal, line));
 }
 
 int main(void) {
@@ -155,7 +219,10 @@ int main(void) {
         ARENA_TEST(merge_notices_a_changed_input),
         ARENA_TEST(a_killed_sweep_resumes),
         ARENA_TEST(resuming_notices_a_changed_model_file),
-        ARENA_TEST(gnu_parallel_runs_the_shards),
+        ARENA_TEST(gnu_parallel_spreads_every_batch),
+        ARENA_TEST(shards_that_cannot_meet_leave_the_rest_to_merge),
+        ARENA_TEST(the_others_take_over_from_a_killed_shard),
+        ARENA_TEST(an_interrupt_leaves_whole_lines_and_no_worker),
         ARENA_TEST(resuming_notices_any_change_to_what_a_case_reads),
         ARENA_TEST(shards_of_another_release_are_simulated_again),
     };

@@ -12,6 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/files/path.h"
 #include "base/files/text.h"
 #include "base/files/write.h"
 #include "tests/support/check.h"
@@ -61,6 +62,7 @@ static _Noreturn void become_shell(Arena *arena, const char *line, const char *o
     const char *search = getenv("PATH");
     setenv("PATH", arena_printf(arena, "%s:%s", build_path(arena, ""), search ? search : "/bin"),
            1);
+    setenv("XDG_CACHE_HOME", path_beside(arena, out_path, "."), 1);
     if (freopen("/dev/null", "r", stdin) && freopen(out_path, "w", stdout) &&
         freopen(err_path, "w", stderr) && chdir(source_path(arena, "")) == 0)
         execl("/bin/sh", "sh", "-c", line, (char *)NULL);

@@ -16,12 +16,20 @@ typedef struct Journal Journal;
 /* Reads the file if it exists, and adds to it from then on. With no path it is kept in memory. */
 bool journal_open(Arena *arena, const char *path, Journal **out, Error *err);
 
-/* NULL unless the journal had the case when it was opened, or has learnt it. */
+/* NULL unless the journal had the case when it last caught up, or has learnt it. */
 const char *journal_find(const Journal *journal, uint64_t digest);
-/* Any process forked from the journal's may call it. */
+/* Any process may call it. No signal but SIGKILL cuts the line short. */
 bool journal_record(const Journal *journal, uint64_t digest, const char *entry, Error *err);
+/* Reads what has been recorded since it was opened or last caught up, by whichever process. */
+bool journal_catch_up(Journal *journal, Error *err);
 
-/* Every case, whichever process recorded it, in the order of their digests. */
-bool journal_lines(Journal *journal, TextList *out, Error *err);
-/* Takes one of those lines, which must last as long. False for one that was cut or changed. */
+/* Waits until no other process is recording, and keeps them from it until journal_unlock. It locks
+ * the file's first byte alone. */
+void journal_lock(const Journal *journal);
+void journal_unlock(const Journal *journal);
+int journal_descriptor(const Journal *journal);
+
+/* The entry with its digest and checksum; NULL like journal_find. */
+const char *journal_line(const Journal *journal, uint64_t digest);
+/* Takes such a line, which must last as long. False for one that was cut or changed. */
 bool journal_learn(Journal *journal, const char *line);

@@ -1,4 +1,4 @@
-#include "run/journal.h"
+#include "run/sweep/journal.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,6 +22,7 @@ struct Journal {
     Arena *arena;
     const char *path;
     int file;
+    off_t read_bytes;
     Map lines;
 };
 
@@ -35,27 +36,56 @@ bool journal_learn(Journal *journal, const char *line) {
     return true;
 }
 
-static bool append(const Journal *journal, const char *text, Error *err) {
-    struct flock lock = {.l_type = F_WRLCK};
-    fcntl(journal->file, F_SETLKW, &lock);
+static void lock_first_byte(const Journal *journal, short type) {
+    struct flock lock = {.l_type = type, .l_len = 1};
+    while (fcntl(journal->file, F_SETLKW, &lock) != 0 && errno == EINTR)
+        continue;
+}
+
+void journal_lock(const Journal *journal) {
+    lock_first_byte(journal, F_WRLCK);
+}
+
+void journal_unlock(const Journal *journal) {
+    lock_first_byte(journal, F_UNLCK);
+}
+
+int journal_descriptor(const Journal *journal) {
+    return journal->file;
+}
+
+static bool append(const Journal *journal, const char *text, bool if_empty, Error *err) {
+    sigset_t before;
+    journal_lock(journal);
+    signals_hold(&before);
+    off_t end = lseek(journal->file, 0, SEEK_END);
     bool written =
-        lseek(journal->file, 0, SEEK_END) >= 0 && write_all(journal->file, text, strlen(text));
+        (if_empty && end > 0) || (end >= 0 && write_all(journal->file, text, strlen(text)));
     if (!written)
         error_write(err, STATUS_FAILED, journal->path, NULL, "cannot add a finished case: %s",
                     strerror(errno));
-    lock.l_type = F_UNLCK;
-    fcntl(journal->file, F_SETLK, &lock);
+    journal_unlock(journal);
+    sigprocmask(SIG_SETMASK, &before, NULL);
     return written;
 }
 
-static bool read_lines(Journal *journal, Error *err) {
-    if (lseek(journal->file, 0, SEEK_END) > MOST_JOURNAL_BYTES)
+/* The lock keeps out a line that is half written, and has NFS look for news. */
+bool journal_catch_up(Journal *journal, Error *err) {
+    lock_first_byte(journal, F_RDLCK);
+    off_t start = journal->read_bytes, end = lseek(journal->file, 0, SEEK_END);
+    char *text = end > start && end <= MOST_JOURNAL_BYTES
+                     ? read_from(journal->arena, journal->file, start)
+                     : NULL;
+    journal_unlock(journal);
+    if (end > MOST_JOURNAL_BYTES)
         return BAD_INPUT(err, journal->path, NULL,
                          "is larger than the limit of 4 GiB; give --resume a new file's name");
-    char *text = read_all(journal->arena, journal->file);
-    if (!text_starts_with(text, JOURNAL_HEAD))
+    if (!text)
+        return true;
+    if (start == 0 && !text_starts_with(text, JOURNAL_HEAD))
         return BAD_INPUT(err, journal->path, NULL,
                          "is not a journal of prerun's; give --resume a new file's name");
+    journal->read_bytes = end;
     for (char *line; (line = next_line(&text));)
         journal_learn(journal, line);
     return true;
@@ -74,11 +104,15 @@ bool journal_open(Arena *arena, const char *path, Journal **out, Error *err) {
     *out = ARENA_NEW(arena, Journal);
     **out = (Journal){.arena = arena, .path = path, .file = file};
     arena_defer(arena, close_file, *out);
-    return lseek(file, 0, SEEK_END) <= 0 ? append(*out, JOURNAL_HEAD, err) : read_lines(*out, err);
+    return append(*out, JOURNAL_HEAD, true, err) && journal_catch_up(*out, err);
+}
+
+const char *journal_line(const Journal *journal, uint64_t digest) {
+    return map_get(&journal->lines, digest);
 }
 
 const char *journal_find(const Journal *journal, uint64_t digest) {
-    const char *line = map_get(&journal->lines, digest);
+    const char *line = journal_line(journal, digest);
     return line ? line + ENTRY_AT : NULL;
 }
 
@@ -88,18 +122,7 @@ bool journal_record(const Journal *journal, uint64_t digest, const char *entry, 
     bool added = append(journal,
                         arena_printf(scratch, "\n%016" PRIx64 " %016" PRIx64 " %s", digest,
                                      random_mix_text(digest, entry), entry),
-                        err);
+                        false, err);
     arena_free(scratch);
     return added;
-}
-
-bool journal_lines(Journal *journal, TextList *out, Error *err) {
-    *out = (TextList){0};
-    if (!read_lines(journal, err))
-        return false;
-    for (size_t i = 0; i < journal->lines.capacity; i++)
-        if (journal->lines.entries[i].value)
-            *LIST_PUSH(journal->arena, out) = journal->lines.entries[i].value;
-    texts_sort(*out);
-    return true;
 }

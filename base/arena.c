@@ -61,16 +61,36 @@ Arena *arena_new(void) {
     return arena;
 }
 
-void arena_free(Arena *arena) {
-    if (!arena)
-        return;
+/* All but the chunk whose bytes are `spared`, which it returns. */
+static Chunk *release_all(Arena *arena, const unsigned char *spared) {
+    Chunk *kept = NULL;
     for (Deferred *deferred = arena->deferred; deferred; deferred = deferred->next)
         deferred->release(deferred->handle);
     for (Chunk *chunk = arena->chunks, *next; chunk; chunk = next) {
         next = chunk->next;
-        free(chunk);
+        if (chunk->bytes == spared)
+            kept = chunk;
+        else
+            free(chunk);
     }
+    return kept;
+}
+
+void arena_free(Arena *arena) {
+    if (arena)
+        release_all(arena, NULL);
     free(arena);
+}
+
+void arena_clear(Arena *arena) {
+    size_t used_bytes = arena->pool_bytes - arena->pool_free_bytes;
+    Chunk *pool = release_all(arena, arena->pool ? arena->pool - used_bytes : NULL);
+    *arena = (Arena){.chunks = pool, .pool_bytes = pool ? arena->pool_bytes : 0};
+    if (!pool)
+        return;
+    *pool = (Chunk){.link = &arena->chunks};
+    arena->pool = memset(pool->bytes, 0, used_bytes);
+    arena->pool_free_bytes = arena->pool_bytes;
 }
 
 static void relink(Chunk *chunk) {

@@ -9,6 +9,8 @@ typedef struct Arena Arena;
 
 Arena *arena_new(void);
 void arena_free(Arena *arena);
+/* Frees all that it has handed out, for scratch space that a loop uses again. */
+void arena_clear(Arena *arena);
 
 __attribute__((returns_nonnull)) void *arena_alloc(Arena *arena, size_t count, size_t size);
 __attribute__((returns_nonnull)) void *arena_copy(Arena *arena, const void *items, size_t count,

@@ -10,12 +10,14 @@ typedef struct {
     Tier tier;
     int cable;     /* index into the fabric's cables; -1 for a bundle */
     int owner_gpu; /* the GPU whose own scale-up or PCIe port this is, else -1 */
+    int alike;     /* other links that it stands for: see router_adopt_link */
 } Link;
 
 /* Streams that enter a switch by one link and leave it by another. */
 typedef struct {
     int from_link, to_link;
     double streams;
+    int alike; /* other inputs of the switch, for which `from_link` stands too */
 } Turn;
 
 /* Empty when zeroed but for the arena. */
@@ -41,6 +43,10 @@ typedef struct {
     LIST(int) links;              /* those crossed, in the order first added */
     LIST(MeshTraffic) undetoured; /* for router_add_detours */
     Turns *turns; /* when set, routes add their turns to it, and no load between NICs */
+    /* When set, routes add their loads and also tell it each of their turns. Not for a dragonfly.
+     */
+    void (*on_turn)(void *context, Turn turn);
+    void *turn_context;
 } LinkLoads;
 
 void link_loads_add(LinkLoads *loads, int link, double streams);
@@ -85,6 +91,11 @@ bool router_route_to_switch(Router *router, int gpu, double sent, double receive
 
 /* The one-way delay of the cables and switches between two GPUs. */
 double router_latency_s(Router *router, int from_gpu, int to_gpu);
+
+/* A router that routes nothing, but numbers chosen links of another, which must outlive it. */
+Router *router_new_for_adoption(Arena *arena, const Router *other);
+/* Returns its number for the other's link, which is to stand for `alike` more. */
+int router_adopt_link(Router *router, const Router *other, int link, int alike);
 
 Link router_link(const Router *router, int link);
 /* Whether it is a switch's output, where packets can queue. */

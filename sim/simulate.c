@@ -4,7 +4,7 @@
 
 #include "base/map.h"
 #include "base/random.h"
-#include "sim/engine/engine.h"
+#include "sim/engine/foresight.h"
 #include "sim/graph/driver.h"
 
 typedef struct {
@@ -13,6 +13,7 @@ typedef struct {
     Events events;
     Traffic *traffic; /* NULL without a fabric */
     Engine *engine;
+    LIST(Session *) sessions;
 } Simulation;
 
 /* A driver's timer, or the end of its transfer. */
@@ -106,7 +107,31 @@ static Session *open_session(Simulation *simulation, const PlacedJob *placed, Ar
     session->crew =
         crew_new(simulation->engine, (CrewParts){placed, folding, &session->speeds, prices,
                                                  session->tally, on_unit_done, session});
+    *LIST_PUSH(arena, &simulation->sessions) = session;
     return session;
+}
+
+/* Links fare alike where ranks do, so they are looked for only when units are this wide. */
+enum { LEAST_RANKS_PER_UNIT = 4 };
+
+static bool may_fold_links(const Simulation *simulation) {
+    const Platform *platform = setup_platform(simulation->setup);
+    if (!platform || platform->network_import || platform->topology->detours ||
+        !traffic_is_even(simulation->traffic))
+        return false;
+    for (size_t i = 0; i < simulation->sessions.count; i++)
+        if (simulation->sessions.items[i]->placed->job->driver)
+            return false;
+    const Session *job = simulation->sessions.items[0];
+    return (size_t)job->placed->job->rank_count >= LEAST_RANKS_PER_UNIT * job->folding.units.count;
+}
+
+static void fold_links(const Simulation *simulation) {
+    for (size_t i = 0; i < simulation->sessions.count; i++) {
+        const Session *session = simulation->sessions.items[i];
+        foresee_collectives(session->placed->job, &session->folding, session->crew);
+    }
+    traffic_fold_links(simulation->traffic, engine_units_by_gpu(simulation->engine));
 }
 
 static bool is_over(const Session *job) {
@@ -161,6 +186,8 @@ static bool simulate_in(Arena *scratch, Arena *arena, const Setup *setup, Outcom
         Session *neighbour = open_session(&simulation, &setup->neighbours[i], NULL, NULL);
         events_schedule(&simulation.events, &neighbour->start, setup->neighbours[i].start_s);
     }
+    if (may_fold_links(&simulation))
+        fold_links(&simulation);
     if (!run(&simulation, job, err))
         return false;
     tally_close(job->tally, simulation.events.now_s);

@@ -19,7 +19,7 @@ static int link_number(Router *router, int index, NicConnection connection) {
         const Cable *cable = &router->fabric->cables.items[foreign->cable];
         double share = foreign->bytes_per_s / cable->bytes_per_s;
         Link link = {share * router_lane_bytes_per_s(router, foreign->cable), cable->tier,
-                     foreign->cable, -1};
+                     foreign->cable, .owner_gpu = -1};
         number = ARENA_NEW(router->arena, int);
         *number = router_add_link(router,
                                   (LinkRecord){.link = link, .kind = LINK_FOREIGN, .index = index});

@@ -33,6 +33,17 @@ int router_add_link(Router *router, LinkRecord record) {
     return (int)router->links.count - 1;
 }
 
+Router *router_new_for_adoption(Arena *arena, const Router *other) {
+    Router router = {arena, other->fabric, other->options, .pods = other->pods};
+    return arena_copy(arena, &router, 1, sizeof router);
+}
+
+int router_adopt_link(Router *router, const Router *other, int link, int alike) {
+    LinkRecord record = other->links.items[link];
+    record.link.alike = alike;
+    return router_add_link(router, record);
+}
+
 int router_number_hop(Router *router, int hop) {
     const Fabric *fabric = router->fabric;
     const Cable *cable = &fabric->cables.items[hop / 2];
@@ -59,7 +70,8 @@ int router_lane_link(Router *router, Lane lane) {
         router->lane_links[lane.hop] = ARENA_ARRAY(router->arena, int, cable->count);
     int *known = &router->lane_links[lane.hop][lane.lane];
     if (!*known) {
-        Link link = {router_lane_bytes_per_s(router, lane.hop / 2), cable->tier, lane.hop / 2, -1};
+        Link link = {router_lane_bytes_per_s(router, lane.hop / 2), cable->tier, lane.hop / 2,
+                     .owner_gpu = -1};
         *known = 1 + router_add_link(router, (LinkRecord){link, LINK_LANE, lane.hop, lane.lane});
     }
     return *known - 1;
@@ -139,7 +151,7 @@ double router_bundle_bytes_per_s(Router *router, LinkKind kind, int vertex) {
 
 int router_bundle_link(Router *router, LinkKind kind, int vertex) {
     Link link = {router_bundle_bytes_per_s(router, kind, vertex),
-                 kind >= LINK_POD_OUT ? TIER_CORE : TIER_SPINE, -1, -1};
+                 kind >= LINK_POD_OUT ? TIER_CORE : TIER_SPINE, .cable = -1, .owner_gpu = -1};
     int *known = &router->bundle_links[BUNDLE_KINDS * (vertex - router->fabric->first_switch) +
                                        kind - LINK_LEAF_OUT];
     if (!*known)
@@ -169,7 +181,8 @@ int router_pair_link(Router *router, int from_leaf, int to_leaf) {
     const int *known = map_get(&router->pair_links, pair);
     if (known)
         return *known;
-    Link link = {pair_bytes_per_s(router, from_leaf, to_leaf), TIER_SPINE, -1, -1};
+    Link link = {pair_bytes_per_s(router, from_leaf, to_leaf), TIER_SPINE, .cable = -1,
+                 .owner_gpu = -1};
     double bundles = fmin(router_bundle_bytes_per_s(router, LINK_LEAF_OUT, from_leaf),
                           router_bundle_bytes_per_s(router, LINK_LEAF_IN, to_leaf));
     int number =

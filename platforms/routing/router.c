@@ -73,9 +73,9 @@ static bool try_nics(Attempt *attempt, int from_nic, int to_nic) {
                           random_mix(random_mix(router->options.seed, connection->key), gpus),
                           attempt->streams};
     LinkLoads *loads = attempt->loads;
-    bool joined = !loads         ? network_latency(router, nics.from, nics.to, &attempt->latency_s)
-                  : loads->turns ? network_trace(router, nics, loads->turns)
-                                 : network_route(router, nics, loads);
+    bool joined = !loads ? network_latency(router, nics.from, nics.to, &attempt->latency_s)
+                  : loads->turns || loads->on_turn ? network_trace(router, nics, loads)
+                                                   : network_route(router, nics, loads);
     if (!joined)
         return false;
     take_inside_path(attempt);

@@ -36,6 +36,11 @@ typedef struct {
     LIST(int) queue;
 } InsideSearch;
 
+/* Where a link starts and ends: a vertex, or below 0 the switches that a bundle leads to. */
+typedef struct {
+    int from, to;
+} Places;
+
 struct Router {
     Arena *arena;
     const Fabric *fabric;
@@ -65,6 +70,7 @@ struct Router {
     LIST(Lane) walk;
     ForeignRoute foreign_route;
     LinkLoads traced;
+    LIST(Places) traced_places;
 };
 
 /* link_table.c */
@@ -101,8 +107,8 @@ typedef struct {
 bool network_route(Router *router, NicConnection connection, LinkLoads *loads);
 bool network_latency(Router *router, int from_nic, int to_nic, double *latency_s);
 
-/* turns.c: as network_route. */
-bool network_trace(Router *router, NicConnection connection, Turns *turns);
+/* turns.c: as network_route, for loads that want turns. */
+bool network_trace(Router *router, NicConnection connection, LinkLoads *loads);
 
 /* foreign.c: the same, by SimGrid's own routes. */
 bool foreign_route(Router *router, NicConnection connection, LinkLoads *loads);

@@ -1,12 +1,5 @@
 /* Which link feeds which, for transports whose pauses travel upstream. */
-#include <math.h>
-
 #include "platforms/routing/router_state.h"
-
-/* Where a link starts and ends: a vertex, or below 0 the switches that a bundle leads to. */
-typedef struct {
-    int from, to;
-} Places;
 
 enum { ALL_CORES = -1 };
 
@@ -36,31 +29,45 @@ static Places places_of(Router *router, int link, int position) {
     }
 }
 
-static void add_turn(Turns *turns, int from_link, int to_link, double streams) {
-    uint64_t key = (uint64_t)from_link << 32 | (uint64_t)to_link;
+static void add_turn(void *context, Turn added) {
+    Turns *turns = context;
+    uint64_t key = (uint64_t)added.from_link << 32 | (uint64_t)added.to_link;
     Turn *turn = map_get(&turns->by_links, key);
-    if (!turn) {
-        turn = arena_copy(turns->arena, &(Turn){from_link, to_link, 0}, 1, sizeof *turn);
-        map_put(&turns->by_links, turns->arena, key, turn);
-        *LIST_PUSH(turns->arena, &turns->all) = turn;
+    if (turn) {
+        turn->streams += added.streams;
+        return;
     }
-    turn->streams += streams;
+    turn = arena_copy(turns->arena, &added, 1, sizeof added);
+    map_put(&turns->by_links, turns->arena, key, turn);
+    *LIST_PUSH(turns->arena, &turns->all) = turn;
 }
 
-bool network_trace(Router *router, NicConnection connection, Turns *turns) {
+bool network_trace(Router *router, NicConnection connection, LinkLoads *loads) {
     LinkLoads *route = &router->traced;
     route->arena = router->arena;
     link_loads_clear(route);
     if (!network_route(router, connection, route))
         return false;
     const int *links = route->links.items;
-    for (int i = 0; i < (int)route->links.count; i++) {
-        int junction = places_of(router, links[i], i).to;
-        for (int j = 0; j < (int)route->links.count; j++)
-            if (j != i && places_of(router, links[j], j).from == junction)
-                add_turn(turns, links[i], links[j],
-                         fmin(route->streams[links[i]], route->streams[links[j]]));
+    int count = (int)route->links.count;
+    router->traced_places.count = 0;
+    for (int i = 0; i < count; i++) {
+        *LIST_PUSH(router->arena, &router->traced_places) = places_of(router, links[i], i);
+        if (!loads->turns)
+            link_loads_add(loads, links[i], route->streams[links[i]]);
     }
+    const Places *places = router->traced_places.items;
+    for (int i = 0; i < count; i++)
+        for (int j = 0; j < count; j++) {
+            if (j == i || places[j].from != places[i].to)
+                continue;
+            double from = route->streams[links[i]], to = route->streams[links[j]];
+            Turn turn = {links[i], links[j], .streams = from < to ? from : to};
+            if (loads->turns)
+                add_turn(loads->turns, turn);
+            else
+                loads->on_turn(loads->turn_context, turn);
+        }
     return true;
 }
 

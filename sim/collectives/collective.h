@@ -20,8 +20,8 @@ Communicator *communicator_new(Arena *arena, Router *router, const Tuning *tunin
  */
 void communicator_pair_nics(Communicator *communicator);
 
-/* Equal for communicators that get the same plan for every collective. */
-uint64_t communicator_shape(const Communicator *communicator);
+/* Whether they get the same plan for every collective. */
+bool communicators_plan_alike(const Communicator *a, const Communicator *b);
 
 typedef struct {
     const char *algorithm; /* as reported: "ring", "tree", "nvls", "direct", ... */

@@ -4,9 +4,9 @@
 #include <limits.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/map.h"
-#include "base/random.h"
 
 /* Where NICs do not divide among the GPUs, each GPU's equal share of them is its port. */
 static int node_ports(const Platform *platform) {
@@ -242,7 +242,19 @@ void communicator_pair_nics(Communicator *communicator) {
     communicator->paired_nics = true;
 }
 
-uint64_t communicator_shape(const Communicator *communicator) {
+Communicator communicator_moved(Arena *arena, const Communicator *model, const int *gpus,
+                                uint64_t key) {
+    Communicator moved = *model;
+    moved.key = key;
+    moved.gpus = gpus;
+    moved.members = sort_by_domain(arena, gpus, model->shape.ranks, model->platform);
+    if (model->shape.widest != model->shape.narrowest)
+        find_domains(arena, &moved);
+    return moved;
+}
+
+bool communicators_plan_alike(const Communicator *a, const Communicator *b) {
     _Static_assert(sizeof(GroupShape) == 10 * sizeof(int) + 10 * sizeof(double), "has no padding");
-    return random_mix_bytes(0, &communicator->shape, sizeof communicator->shape);
+    // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): equal bits are what is meant
+    return memcmp(&a->shape, &b->shape, sizeof a->shape) == 0;
 }

@@ -70,6 +70,10 @@ static inline int communicator_channels(const Communicator *communicator) {
     return communicator->shape.domains > 1 ? communicator->shape.ports : LOCAL_STREAMS;
 }
 
+/* For other GPUs that are known to plan alike, which is far cheaper than a new one. */
+Communicator communicator_moved(Arena *arena, const Communicator *model, const int *gpus,
+                                uint64_t key);
+
 ScaleUp domain_scale_up(const Platform *platform, Domain domain);
 
 static inline int place_in_domain(const Platform *platform, int gpu) {

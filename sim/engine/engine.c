@@ -77,7 +77,8 @@ struct Engine {
     Events *events;
     const Setup *setup;
     Traffic *traffic;
-    Unit **unit_of_gpu;
+    LIST(Unit *) units; /* of all crews; the first is NULL, for no unit */
+    int *unit_of_gpu;
     LIST(Stream *) ready; /* streams that can go on at this instant */
     LIST(Unit *) units_done;
     LIST(Unit *) units_to_retime;
@@ -164,8 +165,9 @@ static void retime(Unit *unit) {
         }
 }
 
-static void on_port(void *engine, int gpu, int change) {
-    Unit *unit = ((Engine *)engine)->unit_of_gpu[gpu];
+static void on_port(void *context, int gpu, int change) {
+    const Engine *engine = context;
+    Unit *unit = engine->units.items[engine->unit_of_gpu[gpu]];
     if (!unit)
         return;
     unit->port_users += change;
@@ -491,11 +493,16 @@ static void on_stream_event(Event *event) {
 Engine *engine_new(Arena *arena, Events *events, const Setup *setup, Traffic *traffic) {
     Engine *engine = ARENA_NEW(arena, Engine);
     *engine = (Engine){.arena = arena, .events = events, .setup = setup, .traffic = traffic};
+    *LIST_PUSH(arena, &engine->units) = NULL;
     if (traffic) {
-        engine->unit_of_gpu = ARENA_ARRAY(arena, Unit *, setup->fabric->gpu_count);
+        engine->unit_of_gpu = ARENA_ARRAY(arena, int, setup->fabric->gpu_count);
         traffic_watch_ports(traffic, on_port, engine);
     }
     return engine;
+}
+
+const int *engine_units_by_gpu(const Engine *engine) {
+    return engine->unit_of_gpu;
 }
 
 void engine_finish_instant(Engine *engine) {
@@ -525,7 +532,9 @@ Crew *crew_new(Engine *engine, CrewParts parts) {
                    .overlap_stretch = 1 + job->overlap_slowdown * setup->tuning.overlap_slowdown,
                    .units = ARENA_ARRAY(arena, Unit, parts.folding->units.count),
                    .bonds = ARENA_ARRAY(arena, Bond, parts.folding->bond_count)};
+    int first_unit = (int)engine->units.count;
     for (size_t i = 0; i < parts.folding->units.count; i++) {
+        *LIST_PUSH(arena, &engine->units) = &crew->units[i];
         FoldedUnit folded = parts.folding->units.items[i];
         crew->units[i] = (Unit){engine, crew, folded,
                                 .speed = unit_speed_new(arena, parts.speeds, folded.members),
@@ -533,7 +542,7 @@ Crew *crew_new(Engine *engine, CrewParts parts) {
     }
     for (int rank = 0; engine->traffic && rank < job->rank_count; rank++)
         if (!engine->unit_of_gpu[gpus[rank]])
-            engine->unit_of_gpu[gpus[rank]] = &crew->units[parts.folding->unit_of_rank[rank]];
+            engine->unit_of_gpu[gpus[rank]] = first_unit + parts.folding->unit_of_rank[rank];
     for (size_t i = 0; i < parts.folding->bond_count; i++) {
         const FoldedBond *folded = &parts.folding->bonds[i];
         crew->bonds[i] = (Bond){.end.fire = on_collective_end, .unit_count = folded->unit_count};
@@ -543,6 +552,10 @@ Crew *crew_new(Engine *engine, CrewParts parts) {
                             (int)folded->groups.count, false);
     }
     return crew;
+}
+
+Channel *crew_channel(const Crew *crew, int bond) {
+    return crew->bonds[bond].channel;
 }
 
 void crew_start(Crew *crew, int number, const Program *program) {

@@ -22,10 +22,14 @@ typedef struct {
 
 /* `traffic` is NULL without a fabric. */
 Engine *engine_new(Arena *arena, Events *events, const Setup *setup, Traffic *traffic);
+/* A number for the unit on each GPU, among those of all crews. Needs a fabric. */
+const int *engine_units_by_gpu(const Engine *engine);
 /* Does all that takes no time. Call it after every event. */
 void engine_finish_instant(Engine *engine);
 
 Crew *crew_new(Engine *engine, CrewParts parts);
+/* NULL without a fabric. */
+Channel *crew_channel(const Crew *crew, int bond);
 /* The unit must be idle. */
 void crew_start(Crew *crew, int unit, const Program *program);
 /* Its streams that have tasks left, unit by unit. */

@@ -1,13 +1,23 @@
 #include "sim/network/epochs.h"
 
+#include <assert.h>
 #include <math.h>
 
+#include "base/random.h"
 #include "sim/collectives/communicator.h"
+#include "sim/network/link_classes.h"
 #include "sim/network/link_use.h"
+#include "sim/network/transports/transport.h"
 #include "sim/scenario/faults.h"
 
 /* Every epoch routes afresh, so their number is limited by the fabric's size. */
 enum { MOST_EPOCHS = 100000, MOST_CABLE_EPOCHS = 30000000 };
+
+typedef struct {
+    const Convoy *convoy;
+    Route route;
+    PickedPath *picked;
+} Foreseen;
 
 struct Epochs {
     Arena *arena;
@@ -23,6 +33,10 @@ struct Epochs {
     Arena *present_arena;
     Router *healed_router; /* once every present fault that has an end has ended; made when asked */
     LinkLoads loads;
+
+    LIST(Foreseen *) foreseen;
+    Map foreseen_by_route;
+    bool has_folded_links;
 };
 
 static Router *new_router(Arena *arena, const Epochs *epochs, bool lasting_only) {
@@ -33,15 +47,7 @@ static Router *new_router(Arena *arena, const Epochs *epochs, bool lasting_only)
     return router_new(arena, setup->fabric, &options);
 }
 
-static void open_epoch(Epochs *epochs) {
-    const Setup *setup = epochs->setup;
-    Epoch *epoch = &epochs->present;
-    Arena *arena = epochs->present_arena = arena_new();
-    epochs->loads = (LinkLoads){.arena = arena};
-    epochs->healed_router = NULL;
-    epoch->number++;
-    epoch->router =
-        epochs->faults_change ? new_router(arena, epochs, false) : epoch->lasting_router;
+static NetworkOptions network_options(const Setup *setup) {
     NetworkOptions options = {.tuning = &setup->tuning,
                               .seed = setup->seed,
                               .watch_links = setup->watch_links,
@@ -51,6 +57,18 @@ static void open_epoch(Epochs *epochs) {
         options.congestion = setup->scenario->congestion;
         options.background_load = setup->scenario->background_load;
     }
+    return options;
+}
+
+static void open_epoch(Epochs *epochs) {
+    Epoch *epoch = &epochs->present;
+    Arena *arena = epochs->present_arena = arena_new();
+    epochs->loads = (LinkLoads){.arena = arena};
+    epochs->healed_router = NULL;
+    epoch->number++;
+    epoch->router =
+        epochs->faults_change ? new_router(arena, epochs, false) : epoch->lasting_router;
+    NetworkOptions options = network_options(epochs->setup);
     epoch->network = network_new(arena, epochs->events, epoch->router, &options);
     double next_s = epochs->faults_change ? faults_next_change_s(epochs->faults) : INFINITY;
     if (isfinite(next_s))
@@ -105,19 +123,14 @@ const Epoch *epochs_present(const Epochs *epochs) {
     return &epochs->present;
 }
 
-static bool load_links(Communicator *const *communicators, size_t count, const Route *route,
-                       Router *router, LinkLoads *loads, int cut_gpus[2]) {
+static bool load_links(const Convoy *convoy, const Route *route, Router *router, LinkLoads *loads,
+                       int cut_gpus[2]) {
     link_loads_clear(loads);
-    for (size_t i = 0; i < count; i++)
-        if (!collective_route(communicators[i], route->kind, route->pattern, router, loads,
-                              cut_gpus))
-            return false;
-    return true;
+    return convoy_route(convoy, route->kind, route->pattern, router, loads, cut_gpus);
 }
 
 typedef struct {
-    Communicator *const *communicators;
-    size_t count;
+    const Convoy *convoy;
     Route route;
     Router *router;
 } Traced;
@@ -126,35 +139,92 @@ static void trace_route(void *context, Turns *turns) {
     const Traced *traced = context;
     LinkLoads loads = {.arena = turns->arena, .turns = turns};
     int cut_gpus[2];
-    load_links(traced->communicators, traced->count, &traced->route, traced->router, &loads,
-               cut_gpus);
+    load_links(traced->convoy, &traced->route, traced->router, &loads, cut_gpus);
 }
 
-/* A stream of an all-to-all goes to every other domain, over a connection to each. */
-static Path *add_path(Epochs *epochs, Traced traced) {
+/* Over the epoch's loads. A stream of an all-to-all goes to every other domain, over a connection
+ * to each. */
+static void add_path(Epochs *epochs, const Convoy *convoy, Route *route,
+                     void (*trace)(void *, Turns *), void *trace_context) {
     const Platform *platform = epochs->setup->fabric->platform;
-    Path *path = network_add_path(epochs->present.network, &epochs->loads);
-    path->round_trip_s = 2 * traced.communicators[0]->shape.longest_wire_s;
-    path->trace = trace_route;
-    path->trace_context = arena_copy(epochs->present_arena, &traced, 1, sizeof traced);
-    if (traced.route.kind == COLLECTIVE_ALL_TO_ALL)
-        path->connections_per_stream = fmax(1, traced.communicators[0]->shape.domains - 1);
+    Path *path = route->path = network_add_path(epochs->present.network, &epochs->loads);
+    path->round_trip_s = 2 * convoy->first->shape.longest_wire_s;
+    path->trace = trace;
+    path->trace_context = trace_context;
+    if (route->kind == COLLECTIVE_ALL_TO_ALL)
+        path->connections_per_stream = fmax(1, convoy->first->shape.domains - 1);
     if (platform->routing == ROUTING_ECMP)
         path->connections_per_stream *= platform->queue_pairs;
-    return path;
 }
 
-bool epochs_route(Epochs *epochs, Communicator *const *communicators, size_t count, Route *route,
-                  int cut_gpus[2]) {
-    Epoch *epoch = &epochs->present;
-    bool is_joined =
-        load_links(communicators, count, route, epoch->router, &epochs->loads, cut_gpus);
-    route->path =
-        is_joined ? add_path(epochs, (Traced){communicators, count, *route, epoch->router}) : NULL;
-    if (!is_joined && !epochs->healed_router)
+static uint64_t route_key(const Convoy *convoy, const Route *route) {
+    return random_mix((uintptr_t)convoy, convoy_route_number(route->kind, route->pattern));
+}
+
+bool epochs_route(Epochs *epochs, const Convoy *convoy, Route *route, int cut_gpus[2]) {
+    if (epochs->has_folded_links) {
+        const Foreseen *foreseen = map_get(&epochs->foreseen_by_route, route_key(convoy, route));
+        assert(foreseen);
+        picked_path_load(foreseen->picked, &epochs->loads);
+        add_path(epochs, convoy, route, picked_path_trace, foreseen->picked);
+        return true;
+    }
+    Traced traced = {convoy, *route, epochs->present.router};
+    if (load_links(convoy, route, traced.router, &epochs->loads, cut_gpus)) {
+        add_path(epochs, convoy, route, trace_route,
+                 arena_copy(epochs->present_arena, &traced, 1, sizeof traced));
+        return true;
+    }
+    route->path = NULL;
+    if (!epochs->healed_router)
         epochs->healed_router = new_router(epochs->present_arena, epochs, true);
-    return is_joined ||
-           load_links(communicators, count, route, epochs->healed_router, &epochs->loads, cut_gpus);
+    return load_links(convoy, route, epochs->healed_router, &epochs->loads, cut_gpus);
+}
+
+void epochs_foresee(Epochs *epochs, const Convoy *convoy, Route route) {
+    uint64_t key = route_key(convoy, &route);
+    if (map_get(&epochs->foreseen_by_route, key))
+        return;
+    Foreseen *foreseen =
+        arena_copy(epochs->arena, &(Foreseen){convoy, route, NULL}, 1, sizeof *foreseen);
+    map_put(&epochs->foreseen_by_route, epochs->arena, key, foreseen);
+    *LIST_PUSH(epochs->arena, &epochs->foreseen) = foreseen;
+}
+
+/* False when one has no path, which it reports itself when it starts. */
+static bool route_foreseen(const Epochs *epochs, LinkClasses *classes) {
+    for (size_t i = 0; i < epochs->foreseen.count; i++) {
+        const Foreseen *foreseen = epochs->foreseen.items[i];
+        int cut_gpus[2];
+        if (!load_links(foreseen->convoy, &foreseen->route, epochs->present.router,
+                        link_classes_open_path(classes), cut_gpus))
+            return false;
+        link_classes_close_path(classes);
+    }
+    return true;
+}
+
+void epochs_fold_links(Epochs *epochs, const int *port_owners) {
+    Epoch *epoch = &epochs->present;
+    NetworkOptions options = network_options(epochs->setup);
+    const TransportModel *transport = transport_model(options.control);
+    /* A flow alone has no victim to pause, and a report names the first few of links that tie. */
+    ClassOptions wanted = {epoch->router, port_owners,
+                           .with_turns =
+                               transport && transport->pause_bytes && epochs->foreseen.count > 1,
+                           .least_kept = options.watch_links ? LINKS_KEPT_PER_TIER : 1};
+    Arena *scratch = arena_new();
+    LinkClasses *classes = link_classes_new(scratch, &wanted);
+    epochs->has_folded_links = route_foreseen(epochs, classes);
+    if (epochs->has_folded_links) {
+        PickedLinks picked = link_classes_pick(classes, epochs->present_arena);
+        for (size_t i = 0; i < epochs->foreseen.count; i++)
+            epochs->foreseen.items[i]->picked = &picked.paths[i];
+        epoch->router = picked.router;
+        epoch->network =
+            network_new(epochs->present_arena, epochs->events, epoch->router, &options);
+    }
+    arena_free(scratch);
 }
 
 void epochs_describe(Epochs *epochs, Arena *arena, Outcome *outcome) {

@@ -2,7 +2,7 @@
  * network. */
 #pragma once
 
-#include "sim/collectives/collective.h"
+#include "sim/collectives/convoy.h"
 #include "sim/network/network.h"
 #include "sim/setup.h"
 
@@ -34,10 +34,14 @@ typedef struct {
     Path *path; /* NULL while faults leave none */
 } Route;
 
-/* Sets the path on which the communicators move as one flow in this epoch. False when no epoch
- * will have one; cut_gpus then has the two ends. */
-bool epochs_route(Epochs *epochs, Communicator *const *communicators, size_t count, Route *route,
-                  int cut_gpus[2]);
+/* Sets the path on which the convoy moves in this epoch. False when no epoch will have one;
+ * cut_gpus then has the two ends. */
+bool epochs_route(Epochs *epochs, const Convoy *convoy, Route *route, int cut_gpus[2]);
+
+/* For a fabric with no faults, before the first route. The second call replaces the present network
+ * by one of few links (link_classes.h), on which only foreseen routes can be asked for. */
+void epochs_foresee(Epochs *epochs, const Convoy *convoy, Route route);
+void epochs_fold_links(Epochs *epochs, const int *port_owners);
 
 /* Ends the last epoch, and fills the outcome's part about links and faults. */
 void epochs_describe(Epochs *epochs, Arena *arena, Outcome *outcome);

@@ -5,11 +5,12 @@
 #include "base/map.h"
 #include "base/random.h"
 
-enum { LINKS_KEPT_PER_TIER = 4, CONGESTED_LINKS_KEPT = 5, MOST_LOAD_CHANGES_KEPT = 1 << 20 };
+enum { CONGESTED_LINKS_KEPT = 5, MOST_LOAD_CHANGES_KEPT = 1 << 20 };
 
 typedef struct {
     LinkUse use;
-    int link; /* in the last network that reported it */
+    int link;  /* in the last network that reported it */
+    int alike; /* other links that it stands for */
     LoadChanges changes;
 } TalliedLink;
 
@@ -58,6 +59,7 @@ static TalliedLink *tally_link(LinkTally *tally, int id, Arena *scratch) {
     TalliedLink link = {.use = network_link_use(tally->network, id), .link = id};
     if (link.use.bytes == 0)
         return NULL;
+    link.alike = router_link(tally->router, id).alike;
     name_paused_links(tally, &link.use.holdup);
     const char *name = tally->has_epochs ? router_link_name(tally->router, id, scratch) : "";
     uint64_t key = random_mix_text(0, name);
@@ -181,9 +183,10 @@ void link_tally_describe(LinkTally *tally, Arena *arena, Outcome *outcome) {
     for (size_t i = 0; i < tally->links.count; i++) {
         const LinkUse *use = &tally->links.items[i]->use;
         TierUse *tier = &outcome->tiers[use->tier];
-        tier->links++;
-        tier->bytes += use->bytes;
-        tier->bytes_per_s += use->bytes_per_s;
+        int count = 1 + tally->links.items[i]->alike;
+        tier->links += count;
+        tier->bytes += count * use->bytes;
+        tier->bytes_per_s += count * use->bytes_per_s;
         tier->peak_share = fmax(tier->peak_share, use->peak_share);
         rank_link(by_tier[use->tier], LINKS_KEPT_PER_TIER, tally->links.items[i], busy_s);
     }

@@ -3,6 +3,8 @@
 
 #include "sim/network/network.h"
 
+enum { LINKS_KEPT_PER_TIER = 4 };
+
 typedef struct LinkTally LinkTally;
 
 /* With `has_epochs` several networks may be added, and their links are matched by name. Otherwise

@@ -7,8 +7,7 @@
 
 /* Groups that move as one flow. */
 typedef struct {
-    uint64_t shape;
-    LIST(Communicator *) communicators;
+    const Convoy *convoy;
     LIST(Route) routes;
 } Lane;
 
@@ -34,8 +33,7 @@ typedef struct Transfer Transfer;
 struct Channel {
     Traffic *traffic;
     const PlacedJob *job;
-    const Group *groups;
-    int group_count;
+    PlacedGroups groups;
     bool in_step;
     Lane *lanes; /* NULL until first used */
     int lane_count;
@@ -88,43 +86,22 @@ struct Traffic {
 Channel *channel_new(Traffic *traffic, const PlacedJob *job, const Group *groups, int count,
                      bool in_step) {
     Channel *channel = ARENA_NEW(traffic->arena, Channel);
-    *channel = (Channel){
-        .traffic = traffic, .job = job, .groups = groups, .group_count = count, .in_step = in_step};
-    return channel;
-}
-
-static Communicator *open_communicator(const Channel *channel, Group group) {
-    Traffic *traffic = channel->traffic;
-    int *gpus = ARENA_ARRAY(traffic->arena, int, group.count);
-    for (int i = 0; i < group.count; i++)
-        gpus[i] = channel->job->gpus[group.ranks[i]];
-    /* Keyed by its own GPUs, so that it hashes alike however the ranks are folded. */
-    uint64_t key = (uint64_t)gpus[0] << 32 | (uint64_t)group.count;
-    Communicator *communicator = communicator_new(traffic->arena, traffic->epoch->lasting_router,
-                                                  &traffic->setup->tuning, gpus, group.count, key);
     const LinkModels *links = &traffic->setup->fabric->platform->links;
-    if (channel->job->job->paired_nics && !links->ideal && !links->bare)
-        communicator_pair_nics(communicator);
-    return communicator;
+    bool paired_nics = job->job->paired_nics && !links->ideal && !links->bare;
+    *channel = (Channel){traffic, job, {groups, count, job->gpus, paired_nics}, .in_step = in_step};
+    return channel;
 }
 
 /* Groups of one shape on an even fabric keep pace with each other, so they share a lane. */
 static void open_lanes(Channel *channel) {
-    Arena *arena = channel->traffic->arena;
-    bool together = channel->in_step || traffic_is_even(channel->traffic);
-    LIST(Lane) lanes = {0};
-    for (int i = 0; i < channel->group_count; i++) {
-        Communicator *communicator = open_communicator(channel, channel->groups[i]);
-        uint64_t shape = communicator_shape(communicator);
-        size_t lane = together ? 0 : lanes.count;
-        while (lane < lanes.count && lanes.items[lane].shape != shape)
-            lane++;
-        if (lane == lanes.count)
-            *LIST_PUSH(arena, &lanes) = (Lane){.shape = shape};
-        *LIST_PUSH(arena, &lanes.items[lane].communicators) = communicator;
-    }
-    channel->lanes = lanes.items;
-    channel->lane_count = (int)lanes.count;
+    const Traffic *traffic = channel->traffic;
+    Convoys convoys =
+        convoys_form(traffic->arena, traffic->epoch->lasting_router, &traffic->setup->tuning,
+                     &channel->groups, channel->in_step || traffic_is_even(traffic));
+    channel->lanes = ARENA_ARRAY(traffic->arena, Lane, convoys.count);
+    channel->lane_count = (int)convoys.count;
+    for (size_t i = 0; i < convoys.count; i++)
+        channel->lanes[i].convoy = &convoys.items[i];
 }
 
 static void catch_up(Channel *channel) {
@@ -171,8 +148,7 @@ static Path *lane_path(Channel *channel, Lane *lane, CollectiveKind kind, int pa
     Traffic *traffic = channel->traffic;
     Route route = {.kind = kind, .pattern = pattern};
     int cut_gpus[2];
-    if (!epochs_route(traffic->epochs, lane->communicators.items, lane->communicators.count, &route,
-                      cut_gpus))
+    if (!epochs_route(traffic->epochs, lane->convoy, &route, cut_gpus))
         report_cut(channel, kind, cut_gpus);
     if (route.path && channel->job != &traffic->setup->main)
         route.path->neighbour = channel->job->job->name;
@@ -198,7 +174,7 @@ static bool fill_quote(Channel *channel, Quote *quote) {
     for (int i = 0; i < channel->lane_count; i++) {
         LanePlan *lane = &quote->lanes[i];
         Error err;
-        if (!collective_plan(channel->lanes[i].communicators.items[0], quote->kind, quote->bytes,
+        if (!collective_plan(channel->lanes[i].convoy->first, quote->kind, quote->bytes,
                              quote->algorithm, &lane->plan, &err)) {
             events_fail(channel->traffic->events, &err);
             return false;
@@ -234,6 +210,22 @@ static const Quote *channel_quote(Channel *channel, const Collective *collective
         return quote;
     channel->quote_count = 0;
     return NULL;
+}
+
+void channel_foresee(Channel *channel, const Collective *collective) {
+    catch_up(channel);
+    for (const Lane *lane = channel->lanes; lane < channel->lanes + channel->lane_count; lane++) {
+        CollectivePlan plan;
+        Error unplanned; /* the collective reports it when it starts */
+        if (collective_plan(lane->convoy->first, collective->kind, collective->bytes,
+                            collective->algorithm, &plan, &unplanned))
+            epochs_foresee(channel->traffic->epochs, lane->convoy,
+                           (Route){collective->kind, plan.pattern, NULL});
+    }
+}
+
+void traffic_fold_links(Traffic *traffic, const int *port_owners) {
+    epochs_fold_links(traffic->epochs, port_owners);
 }
 
 double channel_private_time_s(Channel *channel, const Collective *collective) {

@@ -28,6 +28,12 @@ void traffic_describe(Traffic *traffic, Arena *arena, Outcome *outcome);
 Channel *channel_new(Traffic *traffic, const PlacedJob *job, const Group *groups, int count,
                      bool in_step);
 
+/* On an even fabric, and before any transfer: once every collective of every channel has been
+ * foreseen, links that must fare alike are simulated as one. By GPU, `port_owners` is equal for
+ * those whose OnPort calls need not be told apart. */
+void channel_foresee(Channel *channel, const Collective *collective);
+void traffic_fold_links(Traffic *traffic, const int *port_owners);
+
 /* Fires `done` when the collective has ended, having begun `elapsed_s` ago alone. A collective
  * that cannot run fails the simulation. */
 void channel_start(Channel *channel, const Collective *collective, Cause cause, double elapsed_s,

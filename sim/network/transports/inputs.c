@@ -149,6 +149,7 @@ static void list_inputs(Inputs *inputs, double absorbed_bytes, Backlog *backlog)
         double bytes_per_s = flow_unpaused_bytes_per_s(flow);
         for (const Turn *turn = waiter->turns; turn < waiter->turns_end; turn++) {
             Input *input = input_of(inputs, turn->from_link);
+            input->alike = turn->alike;
             input->flow_count++;
             input->streams += turn->streams;
             input->queued_bytes += turn->streams * queued_bytes;
@@ -159,7 +160,8 @@ static void list_inputs(Inputs *inputs, double absorbed_bytes, Backlog *backlog)
     }
     double ports = 0;
     for (size_t i = 0; i < inputs->inputs.count; i++)
-        ports += inputs->network->links.items[inputs->inputs.items[i].link].ports;
+        ports += (1 + inputs->inputs.items[i].alike) *
+                 inputs->network->links.items[inputs->inputs.items[i].link].ports;
     *backlog = (Backlog){inputs->inputs.items, inputs->inputs.count,
                          port_pause_bytes(inputs->network, ports), backlog->stream_bytes};
 }

@@ -9,6 +9,7 @@ typedef struct Inputs Inputs;
 typedef struct {
     int link;
     size_t flow_count;
+    int alike; /* other inputs that it stands for */
     double streams;
     double queued_bytes; /* what they would queue here if there were room */
     double unsent_bytes; /* what has yet to get past this input */

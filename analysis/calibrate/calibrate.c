@@ -61,7 +61,10 @@ static bool add_file(Evidence *evidence, const char *path, Error *err) {
     if (!is_kit && path_exists(path) && recording_recognise(path))
         return evidence_add_trace(evidence, path, err);
     Source workload = evidence->question->c.workload;
-    Measurements file = {.arena = evidence->arena, .path = path, .result = evidence->result};
+    Measurements file = {.arena = evidence->arena,
+                         .path = path,
+                         .result = evidence->result,
+                         .gpus = evidence->question->c.gpus};
     size_t before = evidence->measurements.count;
     return (!workload.json || workload_kind(file.arena, workload, &file.kind, err)) &&
            (is_kit ? add_kit(evidence, &file, err)
@@ -69,7 +72,7 @@ static bool add_file(Evidence *evidence, const char *path, Error *err) {
            (evidence->measurements.count > before ||
             BAD_INPUT(err, path, NULL,
                       "it holds no measurement that can be used; give a table such as "
-                      "gpus,step_time_s, an nccl-tests or Megatron-LM log, or a trace"));
+                      "gpus,step_time_s, a job's or a benchmark's output, or a trace"));
 }
 
 /* The workload is read run by run, since a run's own settings may be what completes it. */

@@ -93,14 +93,16 @@ static bool read_file(Reader *reader, const char *name, Error *err) {
     Measurements file = *reader->folder;
     file.path = kit_path(arena, reader->folder->path, name);
     bool is_table = text_ends_with(name, ".csv"), is_own_job = job && job->kind == KIT_JOB;
-    if (job)
+    if (job) {
         job->left_something = true;
+        file.gpus = job->gpus;
+    }
     if (!is_table && is_own_job && job->has_table)
         return true; /* what the user recorded stands for the log */
     char *text = "";
     Error why;
     bool is_text = is_table || file_read_text(arena, file.path, MAX_LOG_BYTES, &text, &why);
-    bool is_of_workload = is_table || megatron_log_recognise(&file, text);
+    bool is_of_workload = is_table || measurements_are_of_workload(&file, text);
     if (is_of_workload && !file.kind) {
         NOTE_FAULT(reader, "%s is left out: it measures your own job, and so needs --workload.",
                    file.path);

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "analysis/measurements/formats.h"
 #include "base/files/known.h"
 #include "base/files/text.h"
@@ -12,28 +14,56 @@ static bool network_log_read(Measurements *file, char *text, Error *err) {
     return nccl_log_parse(file->arena, file->path, text, &file->network, err);
 }
 
-/* The first to recognise a file reads it. One that none does is taken for CSV. */
-static const struct {
+typedef struct {
     bool (*recognise)(const Measurements *file, const char *text);
     bool (*read)(Measurements *file, char *text, Error *err);
-} formats[] = {
-    {probe_log_recognise, probe_log_read},
-    {megatron_log_recognise, megatron_log_read},
-    {network_log_recognise, network_log_read},
-    {json_table_recognise, json_table_read},
+    bool is_job_output; /* which may start with a test of the network */
+} Format;
+
+/* The first to recognise a file reads it. One that none does is taken for CSV. */
+static const Format formats[] = {
+    {probe_log_recognise, probe_log_read, false},
+    {megatron_log_recognise, megatron_log_read, true},
+    {torchtitan_log_recognise, torchtitan_log_read, true},
+    {printed_benchmark_recognise, printed_benchmark_read, true},
+    {network_log_recognise, network_log_read, false},
+    {saved_benchmark_recognise, saved_benchmark_read, true},
+    {aiperf_json_recognise, aiperf_json_read, true},
+    {json_table_recognise, json_table_read, false},
+    {aiperf_csv_recognise, aiperf_csv_read, true},
 };
 
-static bool read_any(Measurements *file, Error *err) {
+static const Format *format_of(const Measurements *file, const char *text) {
     /* A question that names its columns takes a .csv at its word, whatever its notes quote. */
-    if (file->wanted && text_ends_with(file->path, ".csv"))
-        return csv_table_read(file, err);
+    bool is_csv = file->wanted && text_ends_with(file->path, ".csv");
+    for (const Format *format = formats; format < formats + COUNT_OF(formats); format++)
+        if ((!is_csv || format->read == aiperf_csv_read) && format->recognise(file, text))
+            return format;
+    return NULL;
+}
+
+bool measurements_are_of_workload(const Measurements *file, const char *text) {
+    const Format *format = format_of(file, text);
+    return format && format->is_job_output;
+}
+
+static bool read_any(Measurements *file, Error *err) {
     char *text;
     if (!file_read_text(file->arena, file->path, MAX_FILE_BYTES, &text, err))
         return false;
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
-        if (formats[i].recognise(file, text))
-            return formats[i].read(file, text, err);
-    return csv_table_read(file, err);
+    const Format *format = format_of(file, text);
+    if (!format)
+        return csv_table_read(file, err);
+    /* DeepSpeed prints a busbw of its own. */
+    bool tests_network =
+        format->is_job_output && network_log_recognise(file, text) && strstr(text, "out-of-place");
+    if (tests_network && !nccl_log_read(file->arena, file->path, &file->network, err))
+        return false;
+    if (!tests_network || file->kind)
+        return format->read(file, text, err);
+    result_warn(file->result, "%s: what it tells of a job is used only with --workload.",
+                file->path);
+    return true;
 }
 
 bool measurements_read(Measurements *file, Error *err) {

@@ -195,6 +195,29 @@ bool measured_run_add(const Measurements *file, MeasuredRun *run, Cell cell, Err
     return true;
 }
 
+bool measured_run_add_number(const Measurements *file, MeasuredRun *run, const char *column,
+                             double value, Error *err) {
+    return value == 0 || isnan(value) ||
+           measured_run_add(
+               file, run, (Cell){column, arena_printf(file->arena, "%g", value), value, NULL}, err);
+}
+
+bool measured_check_kind(const Measurements *file, KindId kind, const char *what, Error *err) {
+    return !file->kind || file->kind->id == kind ||
+           BAD_INPUT(err, file->path, NULL,
+                     "this is %s, and the workload is of the kind \"%s\"; give the job that ran",
+                     what, file->kind->name);
+}
+
+double measured_gpus_line(const char *line) {
+    double gpus = 0;
+    line += strspn(line, "# \t");
+    if (strncasecmp(line, "gpus:", 5) != 0)
+        return 0;
+    const char *rest = number_scan(line + 5 + strspn(line + 5, " \t"), &gpus);
+    return rest && !rest[strspn(rest, " \t")] ? gpus : 0;
+}
+
 double measured_value(const MeasuredRun *run, const char *key) {
     for (size_t i = 0; i < run->readings.count; i++)
         if (strcmp(run->readings.items[i].figure->key, key) == 0)

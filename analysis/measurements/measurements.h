@@ -41,6 +41,13 @@ typedef struct {
     const char *set_key; /* of a setting, as --set takes it */
 } Cell;
 
+/* The requests that a benchmark says it sent. Numbers are 0 where it does not say. */
+typedef struct {
+    bool has_load; /* it says how they came: from clients, at a rate, or with neither all at once */
+    double clients, rate_per_s, count;
+    double input_tokens, output_tokens; /* means */
+} StatedRequests;
+
 /* A row of a table, or one start of a job in a log. */
 typedef struct {
     Origin origin;
@@ -48,7 +55,9 @@ typedef struct {
     Cell load;           /* its text is NULL when there is none */
     LIST(Cell) settings; /* how the run differed from the workload */
     LIST(Reading) readings;
-    const cJSON *model; /* as a log tells of it; may be NULL */
+    const cJSON *model;                /* as a log tells of it; may be NULL */
+    bool shards_gradients, recomputes; /* a log shows that it did, but not just how */
+    const StatedRequests *requests;    /* NULL unless it is a benchmark's */
 } MeasuredRun;
 
 typedef struct {
@@ -60,6 +69,7 @@ typedef struct {
      * others get a warning, and tests of the network are not read. NULL takes everything. */
     const char *const *wanted;
     cJSON *result; /* takes the warnings */
+    int gpus;      /* for a log or a benchmark that does not say; may be 0 */
 
     LIST(MeasuredRun) runs;
     NcclLog network;
@@ -82,6 +92,13 @@ void column_warn_unused(const Measurements *file, const char *column);
 MeasuredRun *measured_run_new(Measurements *file, const char *where, Error *err);
 /* Checks a cell and puts it in its place in the run. One that has none gets a warning. */
 bool measured_run_add(const Measurements *file, MeasuredRun *run, Cell cell, Error *err);
+/* The same for what a log tells, passing over 0 and NAN. */
+bool measured_run_add_number(const Measurements *file, MeasuredRun *run, const char *column,
+                             double value, Error *err);
+/* Bad input when the workload is of another kind than the file, which is `what`. */
+bool measured_check_kind(const Measurements *file, KindId kind, const char *what, Error *err);
+/* The count in a line such as "gpus: 8", which a user may put above a run's output; else 0. */
+double measured_gpus_line(const char *line);
 
 /* The run's first reading of the figure with this key; 0 when it has none. */
 double measured_value(const MeasuredRun *run, const char *key);

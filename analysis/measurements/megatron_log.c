@@ -105,14 +105,6 @@ static TrainingLog read_run(Arena *arena, char **text, const char **line, int *n
     return log;
 }
 
-/* Passes over a number that the log does not give. */
-static bool add_number(const Measurements *file, MeasuredRun *run, const char *column, double value,
-                       Error *err) {
-    return value == 0 ||
-           measured_run_add(
-               file, run, (Cell){column, arena_printf(file->arena, "%g", value), value, NULL}, err);
-}
-
 static void add_table(const Measurements *file, const char *table, MeasuredRun *run) {
     Arena *arena = file->arena;
     Source logged;
@@ -140,32 +132,20 @@ static bool add_run(Measurements *file, TrainingLog *log, Error *err) {
     MeasuredRun *run =
         measured_run_new(file, arena_printf(file->arena, "line %d", log->last_line), err);
     double step_s = median_of(log->times_s.items + 1, log->times_s.count - 1);
-    if (!run || !add_number(file, run, "gpus", log->gpus, err) ||
-        !add_number(file, run, "step_time_s", step_s, err) ||
-        !add_number(file, run, "global_batch", log->global_batch, err))
+    if (!run || !measured_run_add_number(file, run, "gpus", log->gpus, err) ||
+        !measured_run_add_number(file, run, "step_time_s", step_s, err) ||
+        !measured_run_add_number(file, run, "global_batch", log->global_batch, err))
         return false;
     for (size_t i = 0; i < COUNT_OF(arguments); i++)
-        if (!add_number(file, run, arguments[i].column, log->arguments[i], err))
+        if (!measured_run_add_number(file, run, arguments[i].column, log->arguments[i], err))
             return false;
     add_table(file, text_chars(&log->table), run);
     return true;
 }
 
 bool megatron_log_read(Measurements *file, char *text, Error *err) {
-    /* A job's output may start with a test of the network. DeepSpeed prints a busbw of its own. */
-    bool tests_network = !file->wanted && nccl_log_recognise(text) && strstr(text, "out-of-place");
-    if (tests_network && !nccl_log_read(file->arena, file->path, &file->network, err))
+    if (!measured_check_kind(file, KIND_TRAINING, "a log of training", err))
         return false;
-    if (tests_network && !file->kind) {
-        result_warn(file->result, "%s: its training steps are used only with --workload.",
-                    file->path);
-        return true;
-    }
-    if (file->kind && file->kind->id != KIND_TRAINING)
-        return BAD_INPUT(err, file->path, NULL,
-                         "this is a log of training, and the workload is of the kind \"%s\"; give "
-                         "the job that ran",
-                         file->kind->name);
     size_t most_times = 0;
     int number = 1;
     for (const char *line = next_line(&text); line;) {

@@ -224,6 +224,21 @@ void measured_check_model(const Measurements *file, const MeasuredRun *run,
     if (!run->model || !workload->training)
         return;
     const Model *model = &workload->training->model;
+    double parameters = json_given_number(run->model, "parameters");
+    if (parameters > 0 && fabs(model_parameters(model) / parameters - 1) > 0.1)
+        result_warn(file->result,
+                    "%s is the log of another model than the workload's (%.3g parameters, not "
+                    "%.3g), and the fit takes the difference for the cluster's speed.",
+                    file->path, parameters, model_parameters(model));
+    if (run->shards_gradients && workload->training->parallel.zero < 2)
+        result_warn(file->result,
+                    "%s ran under FSDP, but the workload does not; set workload.parallel.zero=3.",
+                    file->path);
+    if (run->recomputes && workload->training->recompute == RECOMPUTE_NONE)
+        result_warn(file->result,
+                    "%s ran with activation checkpointing, but the workload does not; set "
+                    "workload.recompute.",
+                    file->path);
     const JsonNumber sizes[] = {
         {"layers", model->layers}, {"hidden", model->hidden}, {"experts", model->experts}};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {

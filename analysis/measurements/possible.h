@@ -8,7 +8,7 @@
 bool measurement_is_possible(Arena *arena, const PreparedCase *prepared, Reading reading,
                              Origin origin, Error *err);
 
-/* Warns when a log is of another model than the workload's. */
+/* Warns when a log is of another model than the workload's, or shards or recomputes unlike it. */
 void measured_check_model(const Measurements *file, const MeasuredRun *run,
                           const Workload *workload);
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/measurements/benchmarks/load.h"
 #include "analysis/measurements/formats.h"
 #include "analysis/measurements/possible.h"
 
@@ -18,8 +19,7 @@ typedef struct {
     bool scales;
 } Reader;
 
-/* What `scale` simulates for the key at this count; NULL when the inputs leave it to a default. */
-static const cJSON *simulated_setting(Reader *reader, const char *key, int gpus) {
+static const Case *scale_to(Reader *reader, int gpus) {
     const ScaleQuestion *question = reader->question;
     Case *c = &reader->scaled;
     if (c->gpus != gpus) {
@@ -29,6 +29,12 @@ static const cJSON *simulated_setting(Reader *reader, const char *key, int gpus)
         c->gpus = gpus;
         reader->scales = question->rule->adapt(reader->arena, question, c, &work, &ignored);
     }
+    return c;
+}
+
+/* What `scale` simulates for the key at this count; NULL when the inputs leave it to a default. */
+static const cJSON *simulated_setting(Reader *reader, const char *key, int gpus) {
+    const Case *c = scale_to(reader, gpus);
     const Source *input = key[0] == 'w'   ? &c->workload
                           : key[0] == 'p' ? &c->platform
                                           : &c->scenario;
@@ -54,18 +60,30 @@ static bool check_setting(Reader *reader, const MeasuredRun *run, const Cell *ce
                            run->gpus, cell->set_key);
 }
 
+/* A throughput of training stands for the time of the step that is simulated at its count. */
+static double metric_value(Reader *reader, const MeasuredRun *run, const char *key) {
+    double value = measured_value(run, key), tokens_per_s = measured_value(run, "tokens_per_s");
+    PreparedCase prepared;
+    if (value > 0 || tokens_per_s == 0 ||
+        !case_prepare(reader->question->runner->memo, scale_to(reader, run->gpus), &prepared,
+                      &(Error){0}))
+        return value;
+    return measured_step_tokens(&prepared) / tokens_per_s;
+}
+
 static bool add_run(Reader *reader, const MeasuredRun *run, MeasuredList *out, Error *err) {
     const ScaleRule *rule = reader->question->rule;
     if (run->gpus == 0)
         return BAD_MEASUREMENT(err, run->origin,
-                               "it does not say how many GPUs ran; add gpus to it");
+                               "it does not say how many GPUs ran; add gpus to it, or a line such "
+                               "as \"gpus: 8\" above printed output");
     if (run->readings.count == 0) {
         result_warn(reader->file.result, "%s: rows with no measurement are passed over.",
                     run->origin.file);
         return true;
     }
     for (size_t m = 0; m < rule->metric_count; m++) {
-        double value = measured_value(run, rule->metrics[m].key);
+        double value = metric_value(reader, run, rule->metrics[m].key);
         if (value > 0)
             *LIST_PUSH(reader->arena, out) = (Measured){run->gpus, m, value, run->origin.where};
     }
@@ -111,19 +129,22 @@ bool scale_read_measured(Arena *arena, const ScaleQuestion *question, MeasuredLi
     if (!question->measured_path)
         return true;
     const Workload *workload = question->first.workload;
-    const char **wanted = ARENA_ARRAY(arena, const char *, rule->metric_count + 2);
+    const char **wanted = ARENA_ARRAY(arena, const char *, rule->metric_count + 3);
     wanted[0] = "gpus";
     for (size_t m = 0; m < rule->metric_count; m++)
         wanted[m + 1] = rule->metrics[m].key;
-    Reader reader = {
-        .arena = arena,
-        .question = question,
-        .file = {arena, question->measured_path, workload->kind, wanted, .result = result}};
+    wanted[rule->metric_count + 1] = workload->training ? "tokens_per_s" : NULL;
+    Reader reader = {.arena = arena,
+                     .question = question,
+                     .file = {arena, question->measured_path, workload->kind, wanted,
+                              .result = result,
+                              .gpus = question->count_count == 1 ? question->counts[0] : 0}};
     if (!measurements_read(&reader.file, err))
         return false;
     for (size_t i = 0; i < reader.file.runs.count; i++) {
         measured_check_model(&reader.file, &reader.file.runs.items[i], workload);
-        if (!add_run(&reader, &reader.file.runs.items[i], out, err))
+        if (!benchmark_check_requests(&reader.file, &reader.file.runs.items[i], workload, err) ||
+            !add_run(&reader, &reader.file.runs.items[i], out, err))
             return false;
     }
     if (out->count == 0)

@@ -214,8 +214,12 @@ static bool read_rows(Csv *csv, Cutter *cutter, Error *err) {
 bool csv_read(Arena *arena, const char *path, const char *const *known_columns, Csv **out,
               Error *err) {
     char *text;
-    if (!file_read_text(arena, path, MAX_CSV_BYTES, &text, err))
-        return false;
+    return file_read_text(arena, path, MAX_CSV_BYTES, &text, err) &&
+           csv_parse(arena, path, text, known_columns, out, err);
+}
+
+bool csv_parse(Arena *arena, const char *path, char *text, const char *const *known_columns,
+               Csv **out, Error *err) {
     Arena *scratch = arena_new();
     HeaderPlace place = find_header(scratch, text, known_columns);
     arena_free(scratch);

@@ -10,6 +10,9 @@ typedef struct Csv Csv;
 /* The header is the first row that has the most of `known_columns`, a NULL-terminated list. */
 bool csv_read(Arena *arena, const char *path, const char *const *known_columns, Csv **out,
               Error *err);
+/* The same of a file's text, which it cuts up. */
+bool csv_parse(Arena *arena, const char *path, char *text, const char *const *known_columns,
+               Csv **out, Error *err);
 
 size_t csv_row_count(const Csv *csv);
 size_t csv_column_count(const Csv *csv);

@@ -111,7 +111,7 @@ static const char *find_repeated(Arena *arena, const cJSON *json) {
     return NULL;
 }
 
-/* Python writes Infinity and NaN into the configs of Hugging Face's models. They become text. */
+/* Python writes Infinity and NaN into models' configs and benchmarks' results. They become text. */
 static const char *quote_non_finite(Arena *arena, const char *text) {
     static const char *const words[] = {"-Infinity", "Infinity", "NaN"};
     Text out = {.arena = arena};
@@ -139,7 +139,7 @@ bool json_parse(Arena *arena, const char *text, const char *file, cJSON **out, E
                          "nested deeper than the limit of %d levels; flatten it", MAX_NESTING);
     const char *stop = text;
     cJSON *json = cJSON_ParseWithOpts(text, &stop, true);
-    if (!json && strstr(text, "\"model_type\"")) {
+    if (!json && (strstr(text, "\"model_type\"") || strstr(text, "\"request_rate\""))) {
         text = quote_non_finite(arena, text);
         json = cJSON_ParseWithOpts(text, &stop, true);
     }

@@ -9,7 +9,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const char *path = harness_file(arena, data, size);
     Error err;
     nccl_log_read(arena, path, &(NcclLog){0}, &err);
-    measurements_read(&(Measurements){arena, path, &training_kind, .result = result_new(arena)},
+    measurements_read(
+        &(Measurements){arena, path, &training_kind, .result = result_new(arena), .gpus = 8}, &err);
+    measurements_read(&(Measurements){arena, path, &serving_kind, .result = result_new(arena)},
                       &err);
     request_trace_read(arena, path, &(RequestTrace){0}, &err);
     Source workload = {0};

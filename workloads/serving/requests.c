@@ -37,7 +37,8 @@ static const Field plan_fields[] = {
      .help = "clients that each send a request when their last one ends; 0 sends all at once"},
     {FIELD(RequestPlan, measure, CHOICE), .choices = measure_names,
      .help = "for clients: the whole run of a benchmark, which starts them together, or their "
-             "steady state; whole with a count or a trace, and else steady"},
+             "steady state; whole with a count or a trace, and else steady. At a rate, whole gives "
+             "the latencies of an overload too"},
     {FIELD(RequestPlan, rate_per_s, NUMBER), .min = 1e-4, .max = 1e8,
      .help = "requests a second, whatever the fleet does; it stretches a trace's times"},
     {FIELD(RequestPlan, arrivals, CHOICE), .fallback = "poisson", .choices = arrival_names,
@@ -155,7 +156,8 @@ static bool settle_measure(Source source, RequestPlan *plan, Error *err) {
         plan->measure = endless ? MEASURE_STEADY : MEASURE_WHOLE;
         return true;
     }
-    return plan->measure == MEASURE_WHOLE ||
+    plan->is_one_run = plan->measure == MEASURE_WHOLE;
+    return plan->is_one_run ||
            (plan->concurrency > 0 &&
             request_plan_count(plan, 0) >= FEWEST_STEADY_ROUNDS * plan->concurrency) ||
            BAD_SOURCE(err, source,

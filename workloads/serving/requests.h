@@ -30,6 +30,7 @@ typedef struct {
     double duration_s;
     int concurrency;
     Measure measure;
+    bool is_one_run; /* `whole` was asked for, so even an overload ends */
     double rate_per_s;
     Arrivals arrivals;
     double burstiness;

@@ -72,7 +72,7 @@ static const char *describe_groups(Arena *arena, ListedRank *ranks, int count, N
         if (ranks[i].colour == 0)
             number_of(&first_hosts, arena, (uint64_t)ranks[i].host);
     }
-    test->groups = (int)groups.count;
+    test->groups = groups.count > 1 ? (int)groups.count : 1;
     test->gpus = count / test->groups;
     test->nodes = (int)first_hosts.count;
     while (test->groups > 1 && ranks[test->group_run].colour == 0)

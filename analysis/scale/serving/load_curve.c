@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/measurements/benchmarks/load.h"
 #include "analysis/measurements/formats.h"
 
 static bool add_run(const Measurements *file, const MeasuredRun *run, const LoadCurve *curve,
@@ -30,8 +31,9 @@ static bool add_run(const Measurements *file, const MeasuredRun *run, const Load
     return measured_check_load(run, load, err);
 }
 
-static bool read_measured(Arena *arena, const char *path, const LoadCurve *curve, cJSON *result,
-                          MeasuredList *out, Error *err) {
+static bool read_measured(Arena *arena, const ScaleQuestion *question, const LoadCurve *curve,
+                          cJSON *result, MeasuredList *out, Error *err) {
+    const char *path = question->measured_path;
     static const char *const wanted[] = {
         "gpus",   "load",  "rate_per_s", "concurrency", "output_tokens_per_s",
         "ttft_s", "itl_s", "e2e_s",      NULL};
@@ -39,7 +41,8 @@ static bool read_measured(Arena *arena, const char *path, const LoadCurve *curve
     if (!measurements_read(&file, err))
         return false;
     for (size_t i = 0; i < file.runs.count; i++)
-        if (!add_run(&file, &file.runs.items[i], curve, out, err))
+        if (!benchmark_check_requests(&file, &file.runs.items[i], question->first.workload, err) ||
+            !add_run(&file, &file.runs.items[i], curve, out, err))
             return false;
     return out->count > 0 ||
            BAD_INPUT(err, path, NULL,
@@ -108,8 +111,8 @@ bool load_curve_simulate(Arena *arena, const ScaleQuestion *question, int gpus, 
     if (out->open)
         out->metrics[FLEET_RATE].figure = RUN_FIGURE(capacity_requests_per_s);
     MeasuredList readings = {0};
-    bool ok = !question->measured_path ||
-              read_measured(arena, question->measured_path, out, result, &readings, err);
+    bool ok =
+        !question->measured_path || read_measured(arena, question, out, result, &readings, err);
     for (size_t i = 0; ok && i < question->load_count; i++)
         ok = insert_load(out, question->loads[i], err);
     for (size_t i = 0; ok && i < readings.count; i++)

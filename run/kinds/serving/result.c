@@ -35,9 +35,11 @@ static bool is_overloaded(const Service *service) {
            (is_past_capacity(service) || queue_keeps_growing(service));
 }
 
-/* A trace ends, and so do its waits. Other arrivals go on for as long as they are simulated. */
+/* A trace or a benchmark ends, and so do its waits. Other arrivals go on while they are simulated.
+ */
 static bool has_latencies(const Service *service, bool overloaded) {
-    return !overloaded || service->workload.requests.trace.timed;
+    return !overloaded || service->workload.requests.trace.timed ||
+           service->workload.requests.is_one_run;
 }
 
 static double measured_count(const FleetTotals *totals) {

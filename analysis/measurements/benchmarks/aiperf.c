@@ -1,0 +1,149 @@
+/* The summaries that AIPerf, and GenAI-Perf before it, export as JSON and as CSV. */
+#include <math.h>
+#include <string.h>
+
+#include "analysis/measurements/benchmarks/benchmark.h"
+#include "analysis/measurements/formats.h"
+#include "base/files/csv.h"
+
+typedef struct {
+    const char *unit; /* "" for the usual one */
+    double mean, stddev, min, max;
+} Statistics;
+
+/* A CSV file spells a metric's tag with spaces. */
+static void take_metric(const char *tag, Statistics metric, Benchmark *out) {
+    static const struct {
+        const char *tag;
+        BenchValue value;
+    } metrics[] = {
+        {"time_to_first_token", BENCH_TTFT_S},
+        {"inter_token_latency", BENCH_TPOT_S}, /* a request's mean, by token */
+        {"request_latency", BENCH_E2E_S},
+        {"output_token_throughput", BENCH_OUTPUT_PER_S},
+        {"request_throughput", BENCH_REQUESTS_PER_S},
+        {"request_count", BENCH_COMPLETED},
+        {"error_request_count", BENCH_FAILED},
+        {"gpus", BENCH_GPUS}, /* these three are the user's to add */
+        {"concurrency", BENCH_CLIENTS},
+        {"request_rate", BENCH_RATE},
+    };
+    static const char *const units[] = {"", "ms", "us", "ns", "s", "sec", "seconds", NULL};
+    static const double units_s[] = {1e-3, 1e-3, 1e-6, 1e-9, 1, 1, 1};
+    int unit = name_index(metric.unit, units);
+    for (size_t i = 0; i < COUNT_OF(metrics); i++)
+        if (names_match(tag, metrics[i].tag))
+            out->values[metrics[i].value] = metrics[i].value < BENCH_TTFT_S ? metric.mean
+                                            : unit >= 0 ? metric.mean * units_s[unit]
+                                                        : -1; /* refused as out of range */
+    BenchLengths lengths = {.mean = metric.mean,
+                            .stddev = fmax(metric.stddev, 0),
+                            .min = fmax(metric.min, 0),
+                            .max = fmax(metric.max, 0)};
+    if (names_match(tag, "input_sequence_length"))
+        out->input = lengths;
+    if (names_match(tag, "output_sequence_length"))
+        out->output = lengths;
+}
+
+/* Each generation of the tool keeps the load in another place. */
+static const cJSON *find_load(const cJSON *config) {
+    const cJSON *phase;
+    cJSON_ArrayForEach (phase, json_at(config, "phases"))
+        if (names_match(json_text(phase, "kind"), "profiling") ||
+            names_match(json_text(phase, "name"), "profiling"))
+            return phase;
+    const cJSON *load = json_given(config, "loadgen");
+    load = load ? load : json_given(config, "perf_analyzer.stimulus");
+    return load ? load : config;
+}
+
+static void read_load(const cJSON *config, Benchmark *out) {
+    const cJSON *load = find_load(config);
+    const JsonNumber shapes[] = {{"constant", INFINITY},
+                                 {"gamma", fmax(json_given_number(load, "smoothness"),
+                                                json_given_number(load, "arrival_smoothness"))}};
+    static const char *const pattern_keys[] = {"type", "arrival_pattern", "request_rate_mode"};
+    for (size_t k = 0; k < COUNT_OF(pattern_keys); k++)
+        for (size_t i = 0; i < COUNT_OF(shapes); i++)
+            if (names_match(json_text(load, pattern_keys[k]), shapes[i].key))
+                out->values[BENCH_BURSTINESS] = shapes[i].value;
+    out->values[BENCH_CLIENTS] = json_given_number(load, "concurrency");
+    out->values[BENCH_RATE] =
+        fmax(json_given_number(load, "request_rate"), json_given_number(load, "rate"));
+    out->follows_trace = names_match(json_text(load, "type"), "fixed_schedule") ||
+                         cJSON_IsTrue(json_at(config, "input.fixed_schedule"));
+}
+
+static void read_export(const cJSON *object, Benchmark *out) {
+    if (cJSON_IsObject(json_given(object, "input_config")))
+        read_load(json_given(object, "input_config"), out);
+    const cJSON *records = json_given(object, "records"), *metric;
+    cJSON_ArrayForEach (metric, (cJSON_IsObject(records) ? records : object)) {
+        bool is_bare = !cJSON_IsObject(metric);
+        take_metric(metric->string,
+                    (Statistics){json_text(metric, "unit"),
+                                 json_given_number(metric, is_bare ? "" : "avg"),
+                                 json_number(metric, "std"), json_number(metric, "min"),
+                                 json_number(metric, "max")},
+                    out);
+    }
+}
+
+bool aiperf_json_recognise(const Measurements *file, const char *text) {
+    return json_table_recognise(file, text) &&
+           (strcasestr(text, "\"request_latency\"") || strcasestr(text, "\"time_to_first_token\""));
+}
+
+bool aiperf_json_read(Measurements *file, char *text, Error *err) {
+    return benchmarks_read_json(file, text, read_export, err);
+}
+
+bool aiperf_csv_recognise(const Measurements *file, const char *text) {
+    (void)file;
+    enum { HEADER_START_BYTES = 16 };
+    const char *header = strstr(text, "Metric");
+    return header && memmem(header, strnlen(header, HEADER_START_BYTES), "avg", 3) &&
+           (strcasestr(text, "Request Latency") || strcasestr(text, "Time to First Token"));
+}
+
+static double statistic(const Csv *csv, size_t row, const char *column) {
+    double value;
+    return csv_number(csv, row, column, &value, &(Error){0}) ? value : NAN;
+}
+
+/* "Time to First Token (ms),180.00,...". A second table, of single values, has no "avg" but the
+ * same place for them. */
+static bool read_row(const Measurements *file, const Csv *csv, size_t row, Benchmark *out,
+                     Error *err) {
+    const char *name = csv_text(csv, row, "Metric"), *unit = strchrnul(name, '(');
+    const char *column = *csv_text(csv, row, "avg") ? "avg" : csv_column_name(csv, 1);
+    Statistics metric = {*unit ? arena_text(file->arena, unit + 1, strcspn(unit + 1, ")")) : "",
+                         NAN, statistic(csv, row, "std"), statistic(csv, row, "min"),
+                         statistic(csv, row, "max")};
+    if (names_match(name, "Metric") || !*csv_text(csv, row, column) ||
+        names_match(csv_text(csv, row, column), "N/A"))
+        return true;
+    if (!csv_number(csv, row, column, &metric.mean, err))
+        return false;
+    take_metric(arena_text(file->arena, name, (size_t)(unit - name)), metric, out);
+    return true;
+}
+
+bool aiperf_csv_read(Measurements *file, char *text, Error *err) {
+    static const char *const columns[] = {"Metric", "avg", NULL};
+    char *telemetry = strstr(text, "\nEndpoint"); /* a wider table, of the GPUs */
+    if (telemetry)
+        *telemetry = '\0';
+    Csv *csv;
+    if (!csv_parse(file->arena, file->path, text, columns, &csv, err))
+        return false;
+    if (!csv_has_column(csv, "Metric") || !csv_has_column(csv, "avg"))
+        return BAD_INPUT(err, file->path, NULL,
+                         "has no columns Metric and avg; give profile_export_aiperf.json");
+    Benchmark benchmark = benchmark_new(NULL);
+    for (size_t row = 0; row < csv_row_count(csv); row++)
+        if (!read_row(file, csv, row, &benchmark, err))
+            return false;
+    return benchmark_add(file, benchmark, err);
+}

@@ -1,0 +1,224 @@
+/* The throughput in what torchtitan prints while it trains. Colour codes and launchers' labels
+ * stand between its fields, never inside one. */
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+
+#include "analysis/band/quantiles.h"
+#include "analysis/measurements/formats.h"
+#include "base/files/text.h"
+
+/* A first stretch of steps this far below the later ones is still compiling or warming up. */
+static const double warm_share = 0.9;
+
+/* One start of the job. Numbers are 0 where the log does not say. */
+typedef struct {
+    double gpus, tp, pp, cp, ep, replicas;
+    double local_batch, global_batch, seq_len, parameters;
+    bool is_sharded, recomputes, recomputes_all, is_fp8;
+    double first_step;
+    LIST(double) rates; /* tokens a second on one GPU, without those of the first step */
+    int last_line;
+} TitanLog;
+
+/* A whole number, which may have commas between its thousands; 0 for none. */
+static double count_at(const char *text) {
+    double count = 0;
+    for (text += strspn(text, " "); isdigit((unsigned char)*text) && count < 1e15; text++) {
+        count = 10 * count + (*text - '0');
+        text += text[1] == ',' && strspn(text + 2, "0123456789") == 3;
+    }
+    return count;
+}
+
+static double count_after(const char *line, const char *label) {
+    const char *at = strstr(line, label);
+    return at ? count_at(at + strlen(label)) : 0;
+}
+
+static double count_before(const char *line, const char *label) {
+    const char *at = strstr(line, label);
+    while (at && at > line && (isdigit((unsigned char)at[-1]) || at[-1] == ','))
+        at--;
+    return at ? count_at(at) : 0;
+}
+
+/* Early releases called it words a second. */
+static const char *rate_label(const char *text) {
+    return strstr(text, "tps: ") ? "tps: " : strstr(text, "wps: ") ? "wps: " : NULL;
+}
+
+bool torchtitan_log_recognise(const Measurements *file, const char *text) {
+    (void)file;
+    return rate_label(text) && strstr(text, "step: ") && strstr(text, "loss: ");
+}
+
+static void take_dimension(TitanLog *log, const char *name, double size) {
+    if (!(size >= 1))
+        return;
+    bool is_expert = names_match(name, "ep") || names_match(name, "etp"); /* lies over the others */
+    log->gpus *= is_expert ? 1 : size;
+    log->is_sharded |= size > 1 && (text_starts_with(name, "dp_shard") || names_match(name, "cp"));
+    double *kept = names_match(name, "tp")             ? &log->tp
+                   : names_match(name, "pp")           ? &log->pp
+                   : names_match(name, "cp")           ? &log->cp
+                   : names_match(name, "ep")           ? &log->ep
+                   : names_match(name, "dp_replicate") ? &log->replicas
+                                                       : NULL;
+    if (kept)
+        *kept = size;
+}
+
+/* "... with parallelism: pp=1, dp_replicate=1, dp_shard=8, cp=1, tp=1, ep=1", or in older releases
+ * "... with ['dp_shard', 'tp'], [4, 2]", which leaves out the dimensions of one. */
+static void read_mesh(Arena *arena, const char *text, TitanLog *log) {
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyz_";
+    log->gpus = log->tp = log->pp = log->cp = log->replicas = 1;
+    const char *sizes = strstr(text, "], [");
+    const char *end = sizes ? sizes : text + strlen(text);
+    sizes = sizes ? sizes + strlen("], [") : NULL;
+    while ((text += strcspn(text, letters)) < end) {
+        const char *name = arena_text(arena, text, strspn(text, letters));
+        text += strlen(name);
+        if (sizes) {
+            take_dimension(log, name, count_at(sizes));
+            sizes += strcspn(sizes, " ");
+            sizes += *sizes == ' ';
+        } else if (*text == '=') {
+            take_dimension(log, name, count_at(text + 1));
+        }
+    }
+}
+
+static const char *mesh_in(const char *line) {
+    const char *at = strstr(line, "Building ") ? strstr(line, "device mesh with ") : NULL;
+    return at ? at + strlen("device mesh with ") : NULL;
+}
+
+/* Newer releases count the batch in tokens. */
+static void read_batch(const char *line, TitanLog *log) {
+    double context = count_after(line, "maximum context length ");
+    if (context > 0) {
+        log->seq_len = context;
+        log->local_batch = count_before(line, " tokens per DP rank") / context;
+        log->global_batch = count_before(line, " tokens per train step") / context;
+    } else {
+        log->seq_len = count_after(line, "sequence length ");
+        log->local_batch = count_after(line, "local batch size ");
+        log->global_batch = count_after(line, "global batch size ");
+    }
+}
+
+static void read_setting(Arena *arena, const char *line, TitanLog *log) {
+    if (mesh_in(line))
+        read_mesh(arena, mesh_in(line), log);
+    else if (strstr(line, "local batch size ") || strstr(line, " tokens per DP rank"))
+        read_batch(line, log);
+    else if (strstr(line, " total parameters"))
+        log->parameters = count_before(line, " total parameters");
+    else if (measured_gpus_line(line) > 0)
+        log->gpus = measured_gpus_line(line);
+    bool recomputes = strstr(line, "Applied ") && strstr(line, " activation checkpointing");
+    log->recomputes |= recomputes;
+    log->recomputes_all |= recomputes && strcasestr(line, "Applied full");
+    log->is_fp8 |= strstr(line, "Swapped to Float8Linear") != NULL;
+}
+
+/* The first step logged includes start-up, on every rank that prints it. */
+static void read_step(Arena *arena, const char *line, int number, TitanLog *log) {
+    double step = count_after(line, "step: "), rate = count_after(line, rate_label(line));
+    if (log->last_line == 0)
+        log->first_step = step;
+    if (step != log->first_step && rate > 0)
+        *LIST_PUSH(arena, &log->rates) = rate;
+    log->last_line = number;
+}
+
+static double warm_rate(Arena *arena, const double *rates, size_t count) {
+    size_t half = count / 2, cold = 0;
+    double later =
+        median_of(arena_copy(arena, rates + half, count - half, sizeof *rates), count - half);
+    while (cold < half && rates[cold] < warm_share * later)
+        cold++;
+    return median_of(arena_copy(arena, rates + cold, count - cold, sizeof *rates), count - cold);
+}
+
+static void set_text(Arena *arena, MeasuredRun *run, const char *key, const char *text) {
+    *LIST_PUSH(arena, &run->settings) =
+        (Cell){key, text, NAN, arena_printf(arena, "workload.%s", key)};
+}
+
+static bool add_settings(const Measurements *file, const TitanLog *log, MeasuredRun *run,
+                         Error *err) {
+    /* A pipeline cuts the local batch into micro-batches whose size the log does not give. */
+    const JsonNumber numbers[] = {
+        {"tp", log->tp},
+        {"pp", log->pp},
+        {"cp", log->cp},
+        {"ep", log->ep},
+        {"seq_len", log->seq_len},
+        {"global_batch", log->global_batch},
+        {"micro_batch", log->pp == 1 ? log->local_batch : 0},
+        {"workload.parallel.shard_group",
+         log->is_sharded && log->replicas > 1 ? run->gpus / log->replicas / log->tp / log->pp : 0}};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        if (!measured_run_add_number(file, run, numbers[i].key, numbers[i].value, err))
+            return false;
+    if (log->is_fp8)
+        set_text(file->arena, run, "precision", "fp8");
+    if (log->recomputes_all) {
+        set_text(file->arena, run, "recompute", "full");
+        set_text(file->arena, run, "recompute_modules", "null");
+        set_text(file->arena, run, "recompute_method", "null");
+        set_text(file->arena, run, "recompute_num_layers", "null");
+    }
+    run->model = JSON_ADD_NUMBERS(json_new_object(file->arena), {"parameters", log->parameters});
+    run->shards_gradients = log->is_sharded;
+    run->recomputes = log->recomputes;
+    return true;
+}
+
+static bool add_run(Measurements *file, const TitanLog *log, Error *err) {
+    if (log->rates.count == 0)
+        return true;
+    Arena *arena = file->arena;
+    MeasuredRun *run = measured_run_new(file, arena_printf(arena, "line %d", log->last_line), err);
+    if (!run ||
+        !measured_run_add_number(file, run, "gpus", log->gpus > 0 ? log->gpus : file->gpus, err))
+        return false;
+    if (run->gpus == 0)
+        return BAD_MEASUREMENT(err, run->origin,
+                               "tps is one GPU's, and nothing says how many ran; give the log from "
+                               "its start, or one count in --gpus");
+    double tokens_per_s = warm_rate(arena, log->rates.items, log->rates.count) * run->gpus;
+    if (log->seq_len == 0)
+        result_warn(file->result,
+                    "%s does not state its batch and sequence length, so they are taken to be the "
+                    "workload's.",
+                    file->path);
+    return measured_run_add_number(file, run, "tokens_per_s", tokens_per_s, err) &&
+           add_settings(file, log, run, err);
+}
+
+bool torchtitan_log_read(Measurements *file, char *text, Error *err) {
+    if (!measured_check_kind(file, KIND_TRAINING, "a log of training", err))
+        return false;
+    TitanLog log = {0};
+    int number = 1;
+    for (const char *line; (line = next_line(&text)); number++) {
+        if (log.last_line > 0 && (mesh_in(line) || measured_gpus_line(line) > 0)) {
+            if (!add_run(file, &log, err))
+                return false;
+            log = (TitanLog){0};
+        }
+        if (!torchtitan_log_recognise(file, line))
+            read_setting(file->arena, line, &log);
+        else if (!strstr(line, "validate step"))
+            read_step(file->arena, line, number, &log);
+    }
+    return add_run(file, &log, err) &&
+           (file->runs.count > 0 ||
+            BAD_INPUT(err, file->path, NULL,
+                      "the first step that it logs includes start-up, and there is no other; log "
+                      "at least two"));
+}

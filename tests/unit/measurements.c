@@ -1,0 +1,186 @@
+/* What the readers of benchmarks and training logs take from them. */
+#include <math.h>
+#include <string.h>
+
+#include "analysis/measurements/formats.h"
+#include "tests/support/check.h"
+#include "tests/support/paths.h"
+#include "tests/support/program.h"
+
+static Measurements read_path(Arena *arena, const char *path) {
+    Measurements file = {arena, path, .result = result_new(arena), .gpus = 8};
+    Error err;
+    assert_ok(measurements_read(&file, &err), &err);
+    return file;
+}
+
+static Measurements read_text(Arena *arena, const char *text) {
+    return read_path(arena, scratch_file(arena, "result", text));
+}
+
+/* As it stands once all the run's settings are applied. */
+static const char *setting(const MeasuredRun *run, const char *column) {
+    const char *text = "untouched";
+    for (size_t i = 0; i < run->settings.count; i++)
+        if (strcmp(run->settings.items[i].column, column) == 0)
+            text = run->settings.items[i].text;
+    return text;
+}
+
+static void every_tool_gives_the_same_run(void **state) {
+    static const char *const paths[] = {
+        "examples/vllm-bench.json",
+        "tests/fixtures/measurements/vllm.txt",
+        "tests/fixtures/measurements/sglang.txt",
+        "tests/fixtures/measurements/sglang.jsonl",
+        "tests/fixtures/measurements/aiperf.json",
+        "tests/fixtures/measurements/aiperf.csv",
+    };
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        const char *path = source_path(*state, paths[i]), *text = read_or_fail(*state, path);
+        bool repeats = !text_ends_with(path, ".csv");
+        Measurements file =
+            read_text(*state, arena_printf(*state, "%s%s", text, repeats ? text : ""));
+        assert_int_equal(file.runs.count, 1 + repeats);
+        assert_null(json_at(file.result, "warnings.0"));
+        const MeasuredRun *run = &file.runs.items[repeats];
+        assert_close(measured_value(run, "ttft_s"), 0.28, 1e-12);
+        assert_close(measured_value(run, "itl_s"), 0.0104, 1e-12);
+        assert_close(measured_value(run, "output_tokens_per_s"), 2560, 0);
+        assert_string_equal(setting(run, "concurrency"), "32");
+        assert_string_equal(setting(run, "rate_per_s"), "null");
+        assert_string_equal(setting(run, "count"), "160");
+        assert_string_equal(setting(run, "input_tokens"), "512");
+        assert_string_equal(setting(run, "output_tokens"), "128");
+    }
+}
+
+#define RESULT(keys)                                                                               \
+    "{\"completed\": 2, \"total_input_tokens\": 400, \"total_output_tokens\": 202, "               \
+    "\"mean_ttft_ms\": 1000, \"mean_itl_ms\": 10, " keys "}"
+#define AIPERF(config) "{\"request_latency\": {\"avg\": 2000}, \"input_config\": " config "}"
+
+static void the_stated_load_replaces_the_workloads(void **state) {
+    /* A request takes 2 s, so 5 a second keep 10 under way. */
+    static const char *const rows[][3] = {
+        {RESULT("\"request_rate\": 5, \"max_concurrency\": null"), "rate_per_s", "5"},
+        {RESULT("\"request_rate\": 5, \"max_concurrency\": 8"), "concurrency", "8"},
+        {RESULT("\"request_rate\": 5, \"max_concurrency\": 64"), "rate_per_s", "5"},
+        {RESULT("\"request_rate\": 5, \"burstiness\": 0.25"), "burstiness", "2"},
+        {RESULT("\"request_rate\": \"inf\", \"max_concurrency\": null"), "concurrency", "null"},
+        {RESULT("\"backend\": \"vllm\""), "concurrency", "untouched"},
+        {RESULT("\"input_lens\": [100, 7, 300], \"output_lens\": [101, 0, 101]"), "input_tokens",
+         "{\"mean\":200,\"stddev\":100,\"min\":100,\"max\":300}"},
+        {RESULT("\"dataset_name\": \"random\", \"random_input_len\": 250, "
+                "\"random_range_ratio\": 0.6"),
+         "input_tokens", "{\"min\":150,\"max\":250}"},
+        {AIPERF("{\"loadgen\": {\"request_rate\": 5, \"request_rate_mode\": \"constant\"}}"),
+         "arrivals", "even"},
+        {AIPERF("{\"phases\": [{\"kind\": \"profiling\", \"type\": \"poisson\", \"rate\": 5}]}"),
+         "rate_per_s", "5"},
+        {AIPERF("{\"perf_analyzer\": {\"stimulus\": {\"concurrency\": 3}}}"), "concurrency", "3"},
+        {"Throughput: 10.00 requests/s, 6400.00 total tokens/s, 1280.00 output tokens/s\n"
+         "Total num prompt tokens:  51200\nTotal num output tokens:  12800\n",
+         "count", "100"},
+        {"0: Traffic request rate: 0.125\n0: Successful requests: 9\n"
+         "0: Request rate configured (RPS): 0.12\n0: Mean TTFT (ms): 5\n",
+         "rate_per_s", "0.125"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        assert_string_equal(setting(read_text(*state, rows[i][0]).runs.items, rows[i][1]),
+                            rows[i][2]);
+}
+
+static void pieces_of_several_tokens_are_timed_by_the_token(void **state) {
+    Measurements file = read_text(*state, RESULT("\"mean_tpot_ms\": 4"));
+    assert_close(measured_value(file.runs.items, "itl_s"), 0.004, 1e-12);
+}
+
+static void what_is_missing_is_told(void **state) {
+    static const char *const rows[][2] = {
+        {RESULT("\"request_throughput\": 5"), "10 requests were under way"},
+        {RESULT("\"request_rate\": 5, \"num_prompts\": 9"), "7 requests failed"},
+        {AIPERF("{\"concurrency\": 4}"), "lengths"},
+        {"step: 10 loss: 7 tps: 900\nstep: 20 loss: 7 tps: 1,000\n", "does not state its batch"},
+        {"gpus,step_time_s\n8,\n16,0.5\n", "step_time_s is empty on line 2"},
+        {"gpus,tp,step_time_s\n8,2,1\n16,,0.5\n", "tp is empty on line 3"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        assert_contains(json_text(read_text(*state, rows[i][0]).result, "warnings.0"), rows[i][1]);
+}
+
+static void what_cannot_be_used_is_refused(void **state) {
+    static const char *const rows[][2] = {
+        {RESULT("\"ramp_up_strategy\": \"linear\""), "fixed rate"},
+        {RESULT("\"gpus\": 1") "\n{\"mean_ttft_ms\": 1", "line 2"},
+        {"{\"completed\": 0, \"mean_ttft_ms\": 0}", "no request succeeded"},
+        {"Mean TTFT (ms): 1,5\n", "line 1"},
+        {"{\"avg_latency\": 1.5, \"latencies\": [1.5]}", "vllm bench latency"},
+        {"step: 1 loss: 7 tps: 900\n", "at least two"},
+        {"step: 1 loss: 7 tps: 900\nstep: 2 loss: 7 tps: 900\n", "--gpus"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        Measurements file = {*state, scratch_file(*state, "bad", rows[i][0]),
+                             .result = result_new(*state)};
+        Error err;
+        assert_false(measurements_read(&file, &err));
+        assert_contains(err.message, rows[i][1]);
+    }
+}
+
+static void torchtitan_gives_its_warm_steps_and_its_layout(void **state) {
+    const char *text =
+        read_or_fail(*state, source_path(*state, "tests/fixtures/measurements/torchtitan.log"));
+    Measurements file = read_text(
+        *state, arena_printf(*state, "%s%s", text,
+                             "Building 2-D device mesh with ['pp', 'dp_shard'], [2, 16]\n"
+                             "Trainer is initialized with 8192 tokens per DP rank, 131072 tokens "
+                             "per train step, maximum context length 2048, total steps 5\n"
+                             "step:  1  loss: 7  wps: 5\nstep: 10  loss: 7  wps: 12,345\n"));
+    const MeasuredRun *first = &file.runs.items[0], *second = &file.runs.items[1];
+    assert_int_equal(first->gpus, 16);
+    assert_close(measured_value(first, "tokens_per_s"), 16 * 5000, 0);
+    assert_string_equal(setting(first, "tp"), "2");
+    assert_string_equal(setting(first, "micro_batch"), "2");
+    assert_string_equal(setting(first, "workload.parallel.shard_group"), "4");
+    assert_string_equal(setting(first, "recompute"), "full");
+    assert_close(measured_value(second, "tokens_per_s"), 32 * 12345, 0);
+    assert_string_equal(setting(second, "pp"), "2");
+    assert_string_equal(setting(second, "global_batch"), "64");
+    assert_string_equal(setting(second, "micro_batch"), "untouched");
+}
+
+/* Twenty times what the GPU can serve: the run is an overload, and still has its latencies. */
+static void calibrate_fits_a_benchmark_under_its_own_load(void **state) {
+    const char *job = "llama3-8b-chat --platform dgx-h100 --gpus 1";
+    const cJSON *run = run_prerun_json(
+        *state,
+        "run %s --set 'workload.requests={\"rate_per_s\": 1000, \"count\": 40, \"measure\": "
+        "\"whole\", \"input_tokens\": 900, \"output_tokens\": 8}'",
+        job);
+    const char *path = scratch_file(
+        *state, "bench.json",
+        arena_printf(*state,
+                     "{\"request_rate\": 1000, \"completed\": 40, \"total_input_tokens\": 36000, "
+                     "\"total_output_tokens\": 320, \"mean_ttft_ms\": %.9g}",
+                     1000 * json_number(run, "ttft_s.mean")));
+    const cJSON *fit = run_prerun_json(*state, "calibrate %s --workload %s --out %s", path, job,
+                                       scratch_file(*state, "fit.json", NULL));
+    assert_between(json_number(fit, "residuals.0.error_before"), -1e-6, 1e-6);
+    ProgramRun scaled = run_prerun(*state, "scale %s --quick --measured %s", job, path);
+    assert_int_equal(scaled.status, 2);
+    assert_contains(scaled.err, "workload.requests.input_tokens=900");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        ARENA_TEST(every_tool_gives_the_same_run),
+        ARENA_TEST(the_stated_load_replaces_the_workloads),
+        ARENA_TEST(pieces_of_several_tokens_are_timed_by_the_token),
+        ARENA_TEST(what_is_missing_is_told),
+        ARENA_TEST(what_cannot_be_used_is_refused),
+        ARENA_TEST(torchtitan_gives_its_warm_steps_and_its_layout),
+        ARENA_TEST(calibrate_fits_a_benchmark_under_its_own_load),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -3,17 +3,6 @@
 #include "reports/reports.h"
 #include "reports/run/parts.h"
 
-/* Sizes are mostly powers of two, and read best in binary units. */
-static const char *size_text(Arena *arena, double bytes) {
-    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
-    if (bytes >= 1e6 && fmod(bytes, 1e5) == 0)
-        return number_text(arena, bytes, "bytes");
-    size_t unit = 0;
-    for (; bytes >= 1023.95 && unit + 1 < COUNT_OF(units); unit++)
-        bytes /= 1024;
-    return arena_printf(arena, "%.4g %s", bytes, units[unit]);
-}
-
 static const char *limit_text(Arena *arena, const cJSON *row) {
     const char *link = json_text(row, "limiting_link"), *limit = json_text(row, "limited_by");
     if (!*link)
@@ -30,7 +19,8 @@ static void add_finding(const cJSON *result, Document *document) {
     say_finding(document, largest,
                 "%s takes {time_s:time} ({algorithm}), a bus bandwidth of "
                 "{busbw_bytes_per_s:rate}, limited by %s.",
-                size_text(arena, json_number(largest, "bytes")), limit_text(arena, largest));
+                number_text(arena, json_number(largest, "bytes"), "binary"),
+                limit_text(arena, largest));
 }
 
 static void add_table(const cJSON *result, bool measured, Document *document) {
@@ -42,8 +32,7 @@ static void add_table(const cJSON *result, bool measured, Document *document) {
                                "Algorithm", "Limited by");
     table_set_missing(table, "");
     FOR_EACH (row, result, "results") {
-        double bytes = json_number(row, "bytes");
-        table_number(table, bytes, "%s", size_text(arena, bytes));
+        CELLS(table, row, "bytes:binary");
         table_value(table, json_number(row, "time_s") / 1e-6, ".1f");
         if (measured)
             table_value(table, json_number(row, "measured_time_s") / 1e-6, ".1f");
@@ -63,8 +52,7 @@ static void add_series(Chart *chart, const cJSON *result, const char *key, const
                        SeriesStyle style) {
     chart_series(chart, name, style);
     FOR_EACH (row, result, "results")
-        chart_point(chart, json_number(row, "bytes") / (1 << 20), json_number(row, key) / 1e9, 0, 0,
-                    NULL);
+        chart_point(chart, json_number(row, "bytes"), json_number(row, key) / 1e9, 0, 0, NULL);
 }
 
 static void add_errors(const cJSON *measured, Document *document) {
@@ -87,9 +75,10 @@ void report_collective(const cJSON *result, Document *document) {
     add_finding(result, document);
     add_table(result, measured, document);
     if (json_at(result, "results.1")) {
-        Chart *chart = document_chart(document, "Bus bandwidth by size",
-                                      (Axis){.label = "Size (MiB)", .logarithmic = true},
-                                      (Axis){.label = "GB/s"});
+        Chart *chart =
+            document_chart(document, "Bus bandwidth by size",
+                           (Axis){.label = "Size", .logarithmic = true, .style = "binary"},
+                           (Axis){.label = "GB/s"});
         add_series(chart, result, "busbw_bytes_per_s", "Simulated", SERIES_LINE);
         if (measured)
             add_series(chart, result, "measured_busbw_bytes_per_s", "Measured", SERIES_POINTS);

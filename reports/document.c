@@ -46,6 +46,10 @@ void document_heading(Document *document, const char *format, ...) {
     add_block(document, (Block){.kind = BLOCK_HEADING, .text = text});
 }
 
+void document_caption(Document *document, const char *text) {
+    add_block(document, (Block){.kind = BLOCK_CAPTION, .text = copy(document->arena, text)});
+}
+
 void document_paragraph(Document *document, const char *format, ...) {
     FORMAT_TEXT(document->arena);
     add_block(document, (Block){.kind = BLOCK_PARAGRAPH, .text = text});
@@ -107,6 +111,21 @@ void table_text(Table *table, const char *format, ...) {
     *LIST_PUSH(table->arena, &table->cells) = (Cell){.text = text};
 }
 
+void table_text_and_csv(Table *table, const char *text, const char *csv_text) {
+    *LIST_PUSH(table->arena, &table->cells) =
+        (Cell){.text = copy(table->arena, text), .csv_text = copy(table->arena, csv_text)};
+}
+
+/* As text it has one character for each share, from idle to full. */
+void table_sparkline(Table *table, const cJSON *shares) {
+    static const char levels[] = "_.:-=+*#";
+    Text line = {.arena = table->arena};
+    FOR_EACH (share, shares, "")
+        text_printf(&line, "%c",
+                    levels[(int)ceil(fmin(1, share->valuedouble) * (sizeof levels - 2))]);
+    *LIST_PUSH(table->arena, &table->cells) = (Cell){.text = text_chars(&line), .shares = shares};
+}
+
 void table_number(Table *table, double value, const char *format, ...) {
     FORMAT_TEXT(table->arena);
     bool unprintable = !isfinite(value) && (strstr(text, "nan") || strstr(text, "inf"));
@@ -134,6 +153,14 @@ void table_cells(Table *table, const cJSON *row, const char *const *fields) {
 
 void table_set_missing(Table *table, const char *text) {
     table->missing = text;
+}
+
+void table_set_key_columns(Table *table, size_t count) {
+    table->key_columns = count;
+}
+
+void table_set_csv_only(Table *table) {
+    table->csv_only = true;
 }
 
 void table_lead_csv(Table *table) {

@@ -19,6 +19,8 @@ void document_title(Document *document, const char *format, ...) PRINTF_2;
 void document_finding(Document *document, const char *format, ...) PRINTF_2;
 
 void document_heading(Document *document, const char *format, ...) PRINTF_2;
+/* Names the table that follows, on the page alone. */
+void document_caption(Document *document, const char *text);
 void document_paragraph(Document *document, const char *format, ...) PRINTF_2;
 void document_bullet(Document *document, const char *format, ...) PRINTF_2;
 /* A labelled value; those that follow each other line up. */
@@ -45,6 +47,10 @@ void document_set_page_only(Document *document, bool page_only);
 /* Headers are NULL-terminated. Cells fill the rows from left to right. */
 Table *document_table(Document *document, const char *name, const char *const *headers);
 void table_text(Table *table, const char *format, ...) PRINTF_2;
+/* Text for people, and the form of it that programs read in the CSV. */
+void table_text_and_csv(Table *table, const char *text, const char *csv_text);
+/* A list of shares from 0 to 1 as a small chart, which must last as long as the document. */
+void table_sparkline(Table *table, const cJSON *shares);
 /* People see the formatted text, aligned right; the CSV has the plain value. */
 void table_number(Table *table, double value, const char *format, ...) PRINTF_3;
 /* The same in a style of number_text. */
@@ -53,6 +59,10 @@ void table_value(Table *table, double value, const char *style);
 void table_cells(Table *table, const cJSON *row, const char *const *fields);
 /* What those two show from now on where there is no value, in place of a dash. */
 void table_set_missing(Table *table, const char *text);
+/* How many columns it takes to name a row, if more than one. A narrow page keeps them in view. */
+void table_set_key_columns(Table *table, size_t count);
+/* For a table whose contents people get in another form. */
+void table_set_csv_only(Table *table);
 /* Makes it the first of the CSV tables, wherever it stands in the report. */
 void table_lead_csv(Table *table);
 Arena *table_arena(const Table *table);
@@ -65,7 +75,8 @@ Arena *table_arena(const Table *table);
 typedef struct {
     const char *label;
     bool logarithmic;
-    bool percent; /* values are shares from 0 to 1 */
+    bool percent;      /* values are shares from 0 to 1 */
+    const char *style; /* of number_text, for values with a unit; NULL for plain ones */
 } Axis;
 
 typedef enum { SERIES_LINE, SERIES_BAND, SERIES_POINTS } SeriesStyle;

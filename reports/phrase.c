@@ -20,6 +20,17 @@ static const char *energy_text(Arena *arena, double joules) {
                         units[i].name);
 }
 
+/* Sizes are mostly powers of two, and read best in binary units. */
+static const char *binary_text(Arena *arena, double bytes) {
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
+    if (bytes >= 1e6 && fmod(bytes, 1e5) == 0)
+        return quantity_text(arena, QUANTITY_BYTES, bytes);
+    size_t unit = 0;
+    for (; bytes >= 1023.95 && unit + 1 < COUNT_OF(units); unit++)
+        bytes /= 1024;
+    return arena_printf(arena, "%.4g %s", bytes, units[unit]);
+}
+
 const char *usd_text(Arena *arena, double usd, int digits) {
     static const char *const suffixes[] = {"", "k", "M", "B"};
     double rounded = strtod(arena_printf(arena, "%.*e", digits - 1, usd), NULL);
@@ -42,6 +53,8 @@ const char *number_text(Arena *arena, double value, const char *style) {
         return quantity_text(arena, (Quantity)name_index(style, quantities), value);
     if (strcmp(style, "energy") == 0)
         return energy_text(arena, value);
+    if (strcmp(style, "binary") == 0)
+        return binary_text(arena, value);
     if (strcmp(style, "usd") == 0)
         return usd_text(arena, value, 3);
     if (strcmp(style, "short") == 0)

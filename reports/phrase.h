@@ -7,6 +7,7 @@
 /* A number in one of these styles, or a dash for NAN:
  *   time, bytes, rate, flops, count, energy   with its unit: 1.25 s, 74.2 GB, 175B
  *   power, usd                                likewise: 1.2 MW, $13.4k
+ *   binary                                    bytes, as sizes of messages are told: 64 MiB
  *   short                                     three digits, and whole from 100
  *   .2f, .3g, +.1f                            as printf has them
  *   .1p, +.0p                                 a share, as a percentage */

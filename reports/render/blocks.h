@@ -7,6 +7,8 @@ typedef struct {
     const char *text;
     bool numeric;
     double value;
+    const char *csv_text; /* NULL where that is `text` */
+    const cJSON *shares;  /* a list, which the page draws in place of the text */
 } Cell;
 
 struct Table {
@@ -14,7 +16,8 @@ struct Table {
     const char *name, *missing;
     TextList headers;
     LIST(Cell) cells;
-    bool leads;
+    size_t key_columns;
+    bool leads, csv_only;
 };
 
 typedef struct {
@@ -46,6 +49,7 @@ struct Chart {
 
 typedef enum {
     BLOCK_HEADING,
+    BLOCK_CAPTION,
     BLOCK_PARAGRAPH,
     BLOCK_BULLET,
     BLOCK_FACT,

@@ -22,7 +22,7 @@ static void add_text_cell(Text *text, const char *chars) {
 static void add_cell(Text *text, Cell cell, bool last) {
     char digits[NUMBER_TEXT_BYTES];
     if (!cell.numeric) {
-        add_text_cell(text, cell.text);
+        add_text_cell(text, cell.csv_text ? cell.csv_text : cell.text);
     } else if (isfinite(cell.value)) {
         number_exact_text(cell.value, digits);
         text_add(text, digits);
@@ -51,7 +51,8 @@ static void add_single_values(Text *text, const cJSON *object, const char *prefi
                                 : cJSON_IsNull(member) ? ""
                                                        : json_print(text->arena, member, false);
             add_cell(text, (Cell){.text = key}, false);
-            add_cell(text, (Cell){value, cJSON_IsNumber(member), member->valuedouble}, true);
+            add_cell(text, (Cell){value, cJSON_IsNumber(member), .value = member->valuedouble},
+                     true);
         }
     }
 }

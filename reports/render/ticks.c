@@ -1,6 +1,7 @@
 #include "reports/render/ticks.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/units.h"
 
@@ -42,9 +43,22 @@ static void add_logarithmic(Arena *arena, Ticks *ticks) {
         }
 }
 
+/* Powers of 4 or of 32, which are round in binary units. */
+static void add_binary(Arena *arena, Ticks *ticks) {
+    int step = ticks->high / ticks->low > 1 << 16 ? 5 : 2;
+    int first = step * (int)floor(log2(ticks->low) / step);
+    int last = (int)fmax(step * ceil(log2(ticks->high) / step), first + step);
+    for (int power = first; power <= last; power += step)
+        *LIST_PUSH(arena, &ticks->ticks) = ldexp(1, power);
+    ticks->low = ldexp(1, first);
+    ticks->high = ldexp(1, last);
+}
+
 Ticks ticks_covering(Arena *arena, Axis axis, double low, double high, int wanted) {
     Ticks ticks = {.axis = axis, .low = low <= high ? low : 1, .high = low <= high ? high : 1};
-    if (axis.logarithmic)
+    if (axis.logarithmic && axis.style && strcmp(axis.style, "binary") == 0)
+        add_binary(arena, &ticks);
+    else if (axis.logarithmic)
         add_logarithmic(arena, &ticks);
     else
         add_linear(arena, &ticks, wanted);
@@ -75,6 +89,8 @@ double ticks_position(const Ticks *ticks, double value) {
 const char *axis_value_text(Arena *arena, Axis axis, double value) {
     if (axis.percent)
         return arena_printf(arena, "%s%%", quantity_text(arena, QUANTITY_NUMBER, 100 * value));
+    if (axis.style && value != 0)
+        return number_text(arena, value, axis.style);
     int power = 0;
     if (frexp(value, &power) == 0.5 && value >= 1 && value < 1e7)
         return arena_printf(arena, "%.0f", value);

@@ -17,8 +17,8 @@ static Document *band_document(Arena *arena, const char *name) {
     Table *table = document_table(document, "../points", (const char *[]){"name", "time", NULL});
     table_text(table, "%s", name);
     table_number(table, 0.1 + 0.2, "%.1f s", 0.3);
-    Chart *chart =
-        document_chart(document, name, (Axis){name, true, false}, (Axis){name, false, true});
+    Chart *chart = document_chart(document, name, (Axis){name, .logarithmic = true},
+                                  (Axis){name, .percent = true});
     chart_series(chart, name, SERIES_BAND);
     chart_point(chart, 512, 1, 1, 1, name);
     chart_point(chart, 1024, 0.5, 0.25, 0.75, NULL);

@@ -20,17 +20,19 @@ static const struct {
 };
 
 /* How far a label stands from what it names. */
-enum { BESIDE_A_LINE = 7, AT_A_LEADERS_END = 24 };
+enum { BESIDE_A_LINE = 7, AT_A_LEADERS_END = 20 };
+/* Room for two lines of the labels of marks. */
+enum { ABOVE_THE_PLOT = 40 };
 
 typedef struct {
-    Svg svg;
+    Svg *svg;
     Box plot;
     Ticks x, y;
     LIST(Box) taken; /* by markers and labels */
 } Drawing;
 
 /* A few whole values on a logarithmic axis, such as GPU counts, are their own ticks. */
-static Ticks x_ticks(Arena *arena, const Chart *chart) {
+static Ticks x_ticks(Arena *arena, const Chart *chart, int wanted) {
     enum { MOST_OWN_TICKS = 16 };
     Ticks all = {0};
     for (size_t s = 0; s < chart->series.count; s++)
@@ -38,8 +40,6 @@ static Ticks x_ticks(Arena *arena, const Chart *chart) {
             *LIST_PUSH(arena, &all.ticks) = chart->series.items[s].points.items[i].x;
     for (size_t i = 0; i < chart->marks.count; i++)
         *LIST_PUSH(arena, &all.ticks) = chart->marks.items[i].x;
-    if (all.ticks.count == 0)
-        return ticks_covering(arena, chart->x, 1, 1, 1);
     sort_numbers(all.ticks.items, all.ticks.count);
     double low = all.ticks.items[0];
     double high = all.ticks.items[all.ticks.count - 1];
@@ -56,22 +56,22 @@ static Ticks x_ticks(Arena *arena, const Chart *chart) {
     double margin =
         chart->x.logarithmic ? 0 : fmax((high - low) / 25, fabs(high) / 20 - (high - low) / 2);
     return ticks_covering(arena, chart->x, low >= 0 ? fmax(low - margin, 0) : low, high + margin,
-                          7);
+                          wanted);
 }
 
 static void add_vertex(Drawing *drawing, bool first, double x, double y) {
-    text_printf(&drawing->svg.body, "%c%.1f %.1f", first ? 'M' : 'L',
+    text_printf(&drawing->svg->body, "%c%.1f %.1f", first ? 'M' : 'L',
                 svg_x_of(drawing->plot, &drawing->x, x), svg_y_of(drawing->plot, &drawing->y, y));
 }
 
 static void add_band(Drawing *drawing, const Series *series, const char *colour) {
     const ChartPoint *points = series->points.items;
-    text_add(&drawing->svg.body, "<path d=\"");
+    text_add(&drawing->svg->body, "<path d=\"");
     for (size_t i = 0; i < series->points.count; i++)
         add_vertex(drawing, i == 0, points[i].x, points[i].high);
     for (size_t i = series->points.count; i-- > 0;)
         add_vertex(drawing, false, points[i].x, points[i].low);
-    text_printf(&drawing->svg.body,
+    text_printf(&drawing->svg->body,
                 "z\" fill=\"%s\" fill-opacity=\".16\" stroke=\"%s\" stroke-opacity=\".45\"/>\n",
                 colour, colour);
 }
@@ -96,7 +96,7 @@ static void add_marker(Svg *svg, const Series *series, size_t pen, double x, dou
 }
 
 static const char *point_hint(const Drawing *drawing, ChartPoint point) {
-    Arena *arena = drawing->svg.body.arena;
+    Arena *arena = drawing->svg->body.arena;
     Axis y = drawing->y.axis;
     Text hint = {.arena = arena};
     text_printf(&hint, "%s%s%s: %s", point.label, *point.label ? ", " : "",
@@ -109,7 +109,7 @@ static const char *point_hint(const Drawing *drawing, ChartPoint point) {
 }
 
 static void add_series(Drawing *drawing, const Series *series, size_t pen) {
-    Svg *svg = &drawing->svg;
+    Svg *svg = drawing->svg;
     if (series->style == SERIES_BAND)
         add_band(drawing, series, pens[pen].colour);
     if (series->style != SERIES_POINTS) {
@@ -147,7 +147,7 @@ static void add_key(Svg *svg, const Series *series, size_t pen) {
 }
 
 static bool is_free(const Drawing *drawing, Box box) {
-    if (box.left < drawing->plot.left || box.right > SVG_WIDTH || box.top < 0 ||
+    if (box.left < drawing->plot.left || box.right > drawing->svg->width ||
         box.bottom > drawing->plot.bottom)
         return false;
     for (size_t i = 0; i < drawing->taken.count; i++) {
@@ -159,12 +159,11 @@ static bool is_free(const Drawing *drawing, Box box) {
     return true;
 }
 
-/* Takes the nearest free place; a label with none is left to the marker's hint. */
-static void add_label(Drawing *drawing, double x, double y, const char *label, double distance) {
+/* Takes the nearest free place; false when there is none. */
+static bool add_label(Drawing *drawing, double x, double y, const char *label, double distance) {
     enum { LINE = 17, ATTEMPTS = 40 };
-    Svg *svg = &drawing->svg;
-    label = svg_fitted(svg->body.arena, label, 400);
-    double width = svg_text_width(label);
+    Svg *svg = drawing->svg;
+    double width = typeset_width(label);
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         int lines_away = attempt / 4;
         double middle = y + (attempt & 2 ? 1 : -1) * (13 + lines_away * LINE);
@@ -179,44 +178,79 @@ static void add_label(Drawing *drawing, double x, double y, const char *label, d
                      "stroke=\"" SVG_SOFT "\" stroke-width=\".7\"");
         svg_text(svg, edge, middle, before ? ANCHOR_END : ANCHOR_START, SVG_INK, label);
         *LIST_PUSH(svg->body.arena, &drawing->taken) = box;
-        return;
+        return true;
     }
+    return false;
 }
 
-static void add_labels(Drawing *drawing, const Chart *chart) {
+static void add_marks(Drawing *drawing, const Chart *chart) {
+    Box plot = drawing->plot;
     for (size_t i = 0; i < chart->marks.count; i++) {
-        double x = svg_x_of(drawing->plot, &drawing->x, chart->marks.items[i].x);
-        svg_line(&drawing->svg, x, drawing->plot.top - 20, x, drawing->plot.bottom,
+        double x = svg_x_of(plot, &drawing->x, chart->marks.items[i].x);
+        svg_line(drawing->svg, x, plot.top - 20, x, plot.bottom,
                  "stroke=\"" SVG_INK "\" stroke-dasharray=\"5 4\"");
-        add_label(drawing, x, drawing->plot.top, chart->marks.items[i].label, BESIDE_A_LINE);
+        *LIST_PUSH(drawing->svg->body.arena, &drawing->taken) =
+            (Box){x, plot.top - 20, x, plot.top};
     }
+    for (size_t i = 0; i < chart->marks.count; i++)
+        add_label(drawing, svg_x_of(plot, &drawing->x, chart->marks.items[i].x), plot.top,
+                  chart->marks.items[i].label, BESIDE_A_LINE);
+}
+
+/* A label that has no room is a number, which the legend explains. A point that has no room even
+ * for that is left to its marker's hint. */
+static void add_labels(Drawing *drawing, const Chart *chart) {
+    Svg *svg = drawing->svg;
+    LIST(ChartPoint) named = {0};
+    bool all_short = true;
     for (size_t s = 0; s < chart->series.count; s++)
         for (size_t i = 0; i < chart->series.items[s].points.count; i++) {
             ChartPoint point = chart->series.items[s].points.items[i];
+            all_short &= typeset_width(point.label) < 0.4 * svg->width;
             if (*point.label)
-                add_label(drawing, svg_x_of(drawing->plot, &drawing->x, point.x),
-                          svg_y_of(drawing->plot, &drawing->y, point.y), point.label,
-                          AT_A_LEADERS_END);
+                *LIST_PUSH(svg->body.arena, &named) = point;
         }
+    for (size_t i = 0, numbered = 0; i < named.count; i++) {
+        double x = svg_x_of(drawing->plot, &drawing->x, named.items[i].x);
+        double y = svg_y_of(drawing->plot, &drawing->y, named.items[i].y);
+        const char *number = arena_printf(svg->body.arena, "%zu", numbered + 1);
+        if ((all_short && add_label(drawing, x, y, named.items[i].label, AT_A_LEADERS_END)) ||
+            !add_label(drawing, x, y, number, AT_A_LEADERS_END))
+            continue;
+        Box key = svg_legend_key(svg, named.items[i].label);
+        svg_text(svg, key.right, (key.top + key.bottom) / 2, ANCHOR_END, SVG_SOFT, number);
+        numbered++;
+    }
 }
 
-void figure_chart(Text *page, const Chart *chart) {
-    Drawing drawing = {.svg = svg_new(page),
-                       .plot = {74, 28, SVG_WIDTH - 24, 310},
-                       .x = x_ticks(page->arena, chart),
-                       .y = ticks_for_values(page->arena, chart, 5)};
-    svg_y_axis(&drawing.svg, drawing.plot, &drawing.y);
-    svg_x_axis(&drawing.svg, drawing.plot, &drawing.x);
+static void draw_chart(Svg *svg, const void *subject) {
+    const Chart *chart = subject;
+    Drawing drawing = {svg, .x = x_ticks(svg->body.arena, chart, svg->narrow ? 4 : 7),
+                       .y = ticks_for_values(svg->body.arena, chart, 5)};
+    double top = (chart->marks.count > 0 ? ABOVE_THE_PLOT : 16) + (svg->narrow ? 20 : 0);
+    drawing.plot = (Box){svg_y_axis_width(svg, &drawing.y), top,
+                         svg->width - (svg->narrow ? 12 : 24), top + (svg->narrow ? 220 : 282)};
+    /* Labels keep below the figure's edge, or the name of its y axis. */
+    *LIST_PUSH(svg->body.arena, &drawing.taken) =
+        (Box){0, -INFINITY, svg->width, svg->narrow ? 19 : 1};
+    svg_y_axis(svg, drawing.plot, &drawing.y);
+    svg_x_axis(svg, drawing.plot, &drawing.x);
     for (size_t s = 0; s < chart->series.count; s++) {
         const Series *series = &chart->series.items[s];
         if (series->points.count == 0)
             continue;
         add_series(&drawing, series, s % COUNT_OF(pens));
         if (*series->name && (chart->series.count > 1 || series->style == SERIES_BAND))
-            add_key(&drawing.svg, series, s % COUNT_OF(pens));
+            add_key(svg, series, s % COUNT_OF(pens));
     }
-    if (drawing.taken.count == 0)
-        return;
+    add_marks(&drawing, chart);
     add_labels(&drawing, chart);
-    svg_add_figure(page, &drawing.svg, chart->title, NULL);
+}
+
+void figure_chart(Text *page, const Chart *chart) {
+    size_t points = 0;
+    for (size_t s = 0; s < chart->series.count; s++)
+        points += chart->series.items[s].points.count;
+    if (points > 0)
+        svg_add_figure(page, chart->title, NULL, draw_chart, chart);
 }

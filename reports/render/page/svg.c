@@ -2,9 +2,7 @@
 
 #include <math.h>
 
-#include "reports/render/columns.h"
-
-#define CHARACTER_WIDTH 7.2
+enum { WIDE = 840, NARROW = 360, TICK_GAP = 8 };
 
 /* The hues are mostly Okabe and Ito's, which stay apart in colour blindness; `lines` is a path in
  * a tile of 8 by 8. */
@@ -29,10 +27,6 @@ static const struct {
     {"#ffd9c2", "#a03c00", "M0 6l4-4l4 4"},
 };
 
-Svg svg_new(const Text *page) {
-    return (Svg){.body = {.arena = page->arena}, .id = page->length};
-}
-
 const char *svg_fill(Svg *svg, size_t index) {
     index %= COUNT_OF(fills);
     if (!*fills[index].lines)
@@ -41,13 +35,11 @@ const char *svg_fill(Svg *svg, size_t index) {
     return arena_printf(svg->body.arena, "url(#fill%zu-%zu)", svg->id, index);
 }
 
-void svg_add_figure(Text *page, const Svg *svg, const char *title, const char *note) {
-    text_add(page, "<figure><figcaption>");
-    text_add_markup(page, title);
-    text_printf(
-        page,
-        "</figcaption>\n<svg viewBox=\"0 0 %d %.0f\" font-size=\"13\" role=\"img\" aria-label=\"",
-        SVG_WIDTH, svg->bottom + 12);
+static void add_drawing(Text *page, const Svg *svg, const char *title) {
+    text_printf(page,
+                "<svg class=\"%s\" viewBox=\"0 0 %.0f %.0f\" font-size=\"%d\" role=\"img\" "
+                "aria-label=\"",
+                svg->narrow ? "narrow" : "wide", svg->width, svg->bottom + 12, FONT_SIZE);
     text_add_markup(page, title);
     text_add(page, "\">\n");
     for (size_t i = 0; i < COUNT_OF(fills); i++)
@@ -59,6 +51,21 @@ void svg_add_figure(Text *page, const Svg *svg, const char *title, const char *n
                         "stroke=\"%s\"/></pattern>\n",
                         svg->id, i, fills[i].colour, fills[i].lines, fills[i].ink);
     text_printf(page, "%s</svg>\n", text_chars(&svg->body));
+}
+
+void svg_add_figure(Text *page, const char *title, const char *note, DrawFigure *draw,
+                    const void *subject) {
+    text_add(page, "<figure><figcaption>");
+    text_add_markup(page, title);
+    text_add(page, "</figcaption>\n");
+    for (int narrow = 0; narrow <= 1; narrow++) {
+        Svg svg = {.body = {.arena = page->arena},
+                   .width = narrow ? NARROW : WIDE,
+                   .narrow = narrow,
+                   .id = page->length};
+        draw(&svg, subject);
+        add_drawing(page, &svg, title);
+    }
     if (note)
         text_printf(page, "<p>%s</p>", note);
     text_add(page, "</figure>\n");
@@ -73,15 +80,16 @@ void svg_text(Svg *svg, double x, double y, Anchor anchor, const char *colour, c
     svg->bottom = fmax(svg->bottom, y);
 }
 
-double svg_text_width(const char *text) {
-    return CHARACTER_WIDTH * (double)columns_of(text);
+void svg_lines(Svg *svg, double x, double y, Anchor anchor, TextList lines) {
+    for (size_t i = 0; i < lines.count; i++)
+        svg_text(svg, x, y + ((double)i - (double)(lines.count - 1) / 2) * LINE_HEIGHT, anchor,
+                 SVG_INK, lines.items[i]);
 }
 
-const char *svg_fitted(Arena *arena, const char *text, double width) {
-    if (svg_text_width(text) <= width)
-        return text;
-    size_t kept = bytes_of_columns(text, (size_t)fmax(0, width / CHARACTER_WIDTH - 1));
-    return arena_printf(arena, "%.*s\xe2\x80\xa6", (int)kept, text);
+void svg_upright_text(Svg *svg, double x, double y, const char *text) {
+    text_printf(&svg->body, "<g transform=\"translate(%.1f %.1f) rotate(-90)\">", x, y);
+    svg_text(svg, 0, 0, ANCHOR_MIDDLE, SVG_INK, text);
+    text_add(&svg->body, "</g>\n");
 }
 
 void svg_line(Svg *svg, double x1, double y1, double x2, double y2, const char *attributes) {
@@ -110,46 +118,78 @@ double svg_y_of(Box plot, const Ticks *ticks, double value) {
     return plot.bottom - (plot.bottom - plot.top) * ticks_position(ticks, value);
 }
 
-void svg_x_axis(Svg *svg, Box plot, const Ticks *ticks) {
-    double free_x = -INFINITY;
-    for (size_t i = 0; i < ticks->ticks.count; i++) {
-        double x = svg_x_of(plot, ticks, ticks->ticks.items[i]);
-        const char *label = axis_value_text(svg->body.arena, ticks->axis, ticks->ticks.items[i]);
-        svg_line(svg, x, plot.top, x, plot.bottom + 4, "stroke=\"" SVG_RULE "\"");
-        if (x - svg_text_width(label) / 2 < free_x)
+/* The nearest place to `x` at which centred text stays inside the figure. */
+static double centred_inside(const Svg *svg, double x, const char *text) {
+    double half = typeset_width(text) / 2;
+    return fmax(half, fmin(x, svg->width - half));
+}
+
+/* Values that would overlap are left out. A logarithmic axis keeps its last, which is the count or
+ * the load that was asked about, and a linear one its first. */
+static void add_x_values(Svg *svg, Box plot, const Ticks *ticks) {
+    size_t count = ticks->ticks.count;
+    double last_x = INFINITY, last_half = 0;
+    for (size_t i = 0; i < count; i++) {
+        double value = ticks->ticks.items[ticks->axis.logarithmic ? count - 1 - i : i];
+        const char *label = axis_value_text(svg->body.arena, ticks->axis, value);
+        double x = centred_inside(svg, svg_x_of(plot, ticks, value), label);
+        double half = typeset_width(label) / 2;
+        if (fabs(x - last_x) < half + last_half + TICK_GAP)
             continue;
         svg_text(svg, x, plot.bottom + 15, ANCHOR_MIDDLE, SVG_SOFT, label);
-        free_x = x + svg_text_width(label) / 2 + 6;
+        last_x = x;
+        last_half = half;
+    }
+}
+
+void svg_x_axis(Svg *svg, Box plot, const Ticks *ticks) {
+    for (size_t i = 0; i < ticks->ticks.count; i++) {
+        double x = svg_x_of(plot, ticks, ticks->ticks.items[i]);
+        svg_line(svg, x, plot.top, x, plot.bottom + 4, "stroke=\"" SVG_RULE "\"");
     }
     svg_line(svg, plot.left, plot.bottom, plot.right, plot.bottom, "stroke=\"" SVG_SOFT "\"");
-    svg_text(svg, (plot.left + plot.right) / 2, plot.bottom + 35, ANCHOR_MIDDLE, SVG_INK,
-             ticks->axis.label);
+    add_x_values(svg, plot, ticks);
+    const char *name = typeset_fitted(svg->body.arena, ticks->axis.label, svg->width);
+    svg_text(svg, centred_inside(svg, (plot.left + plot.right) / 2, name), plot.bottom + 35,
+             ANCHOR_MIDDLE, SVG_INK, name);
+}
+
+double svg_y_axis_width(const Svg *svg, const Ticks *ticks) {
+    double widest = 0;
+    for (size_t i = 0; i < ticks->ticks.count; i++)
+        widest = fmax(widest, typeset_width(axis_value_text(svg->body.arena, ticks->axis,
+                                                            ticks->ticks.items[i])));
+    return widest + TICK_GAP + (svg->narrow ? 0 : 2 * LINE_HEIGHT);
 }
 
 void svg_y_axis(Svg *svg, Box plot, const Ticks *ticks) {
+    Arena *arena = svg->body.arena;
     for (size_t i = 0; i < ticks->ticks.count; i++) {
         double y = svg_y_of(plot, ticks, ticks->ticks.items[i]);
         svg_line(svg, plot.left, y, plot.right, y, "stroke=\"" SVG_RULE "\"");
-        svg_text(svg, plot.left - 8, y, ANCHOR_END, SVG_SOFT,
-                 axis_value_text(svg->body.arena, ticks->axis, ticks->ticks.items[i]));
+        svg_text(svg, plot.left - TICK_GAP, y, ANCHOR_END, SVG_SOFT,
+                 axis_value_text(arena, ticks->axis, ticks->ticks.items[i]));
     }
-    text_printf(&svg->body, "<g transform=\"translate(10 %.1f) rotate(-90)\">",
-                (plot.top + plot.bottom) / 2);
-    svg_text(svg, 0, 0, ANCHOR_MIDDLE, SVG_INK,
-             svg_fitted(svg->body.arena, ticks->axis.label, plot.bottom - plot.top + 40));
-    text_add(&svg->body, "</g>\n");
+    if (svg->narrow)
+        svg_text(svg, 0, 9, ANCHOR_START, SVG_INK,
+                 typeset_fitted(arena, ticks->axis.label, svg->width));
+    else
+        svg_upright_text(svg, 10, (plot.top + plot.bottom) / 2,
+                         typeset_fitted(arena, ticks->axis.label, plot.bottom - plot.top + 40));
 }
 
 Box svg_legend_key(Svg *svg, const char *name) {
-    enum { MARGIN = 2, KEY_WIDTH = 28 };
-    name = svg_fitted(svg->body.arena, name, SVG_WIDTH - 60);
-    double width = KEY_WIDTH + 6 + svg_text_width(name);
-    if (svg->legend_x == 0 || svg->legend_x + width > SVG_WIDTH) {
+    enum { MARGIN = 2, KEY_WIDTH = 28, GAP = 6, MOST_LINES = 4 };
+    TextList lines =
+        typeset_lines(svg->body.arena, name, svg->width - MARGIN - KEY_WIDTH - GAP, MOST_LINES);
+    double width = KEY_WIDTH + GAP + typeset_width(name);
+    if (svg->legend_x == 0 || svg->legend_x + width > svg->width) {
         svg->bottom += svg->legend_x == 0 ? 28 : 22;
         svg->legend_x = MARGIN;
     }
     Box key = {svg->legend_x, svg->bottom - 7, svg->legend_x + KEY_WIDTH, svg->bottom + 7};
-    svg_text(svg, key.right + 6, svg->bottom, ANCHOR_START, SVG_INK, name);
-    svg->legend_x += width + 18;
+    svg_lines(svg, key.right + GAP, svg->bottom + (double)(lines.count - 1) * LINE_HEIGHT / 2,
+              ANCHOR_START, lines);
+    svg->legend_x += width + 16;
     return key;
 }

@@ -7,7 +7,8 @@
 #include "reports/render/page/svg.h"
 
 enum { MAX_ROWS = 32, ROW_HEIGHT = 32, WORK_HEIGHT = 18, STRIP_HEIGHT = 5 };
-#define FINEST_GAP 0.25 /* in pixels; spans nearer than this are drawn as one */
+#define FINEST_GAP 0.25   /* in pixels; spans nearer than this are drawn as one */
+#define FINEST_SHARE 3e-5 /* of the time; a shorter stretch is not drawn */
 
 typedef enum {
     WORK_FORWARD,
@@ -29,8 +30,18 @@ static const char *work_fill(Svg *svg, Work work) {
                                                 : work);
 }
 
+/* What a timeline holds, which decides how it is labelled. */
 typedef struct {
-    Svg svg;
+    const cJSON *json;
+    LIST(const cJSON *) rows; /* the first track of each rank */
+    double end_s; /* a long step's spans stop early, and what follows them must not look idle */
+    bool has[WORK_KINDS];
+    bool has_stages, has_micro_batches, has_other_streams;
+} Contents;
+
+typedef struct {
+    Svg *svg;
+    const Contents *contents;
     Box plot;
     Ticks ticks;
     double unit_s;
@@ -49,6 +60,8 @@ static Work work_of(const cJSON *span) {
                                        "data_parallel", "pipeline_transfer", "communication");
     if (name_index(json_text(span, "cause"), traffic) >= 0)
         return WORK_COMMUNICATION;
+    if (name_index(json_text(span, "cause"), TEXTS("host", "data_loader")) >= 0)
+        return WORK_OTHER;
     int phase = name_index(json_text(span, "phase"), work_names);
     return phase < 0 ? WORK_OTHER : (Work)phase;
 }
@@ -63,22 +76,23 @@ static Stretch stretch_of(const Drawing *drawing, const cJSON *span) {
 static void add_stretch(Drawing *drawing, Text paths[WORK_KINDS], Svg *labels, Stretch stretch,
                         double top, double height) {
     double width = stretch.right - stretch.left;
-    if (width < 0.02)
+    if (width < FINEST_SHARE * (drawing->plot.right - drawing->plot.left))
         return;
     double drawn_width = width > 5 ? width - 0.7 : width;
-    text_printf(&paths[stretch.work], "M%.2f %.0fh%.2fv%.0fh-%.2fz", stretch.left, top, drawn_width,
+    text_printf(&paths[stretch.work], "M%.2f %.0fh%.3gv%.0fh-%.3gz", stretch.left, top, drawn_width,
                 height, drawn_width);
     drawing->drawn[stretch.work] = true;
     const char *number = arena_printf(labels->body.arena, "%.0f", stretch.micro_batch + 1);
-    if (height == WORK_HEIGHT && stretch.work <= WORK_BACKWARD && stretch.micro_batch >= 0 &&
-        width > svg_text_width(number) + 2)
+    if (drawing->contents->has_micro_batches && height == WORK_HEIGHT &&
+        stretch.work <= WORK_BACKWARD && stretch.micro_batch >= 0 &&
+        width > typeset_width(number) + 2)
         svg_text(labels, stretch.left + width / 2, top + height / 2, ANCHOR_MIDDLE,
                  stretch.work == WORK_BACKWARD ? "#fff" : SVG_INK, number);
 }
 
 static void add_spans(Drawing *drawing, const cJSON *track, double top, double height) {
-    Arena *arena = drawing->svg.body.arena;
-    Svg labels = svg_new(&drawing->svg.body);
+    Arena *arena = drawing->svg->body.arena;
+    Svg labels = {.body = {.arena = arena}};
     Text paths[WORK_KINDS];
     for (Work work = 0; work < WORK_KINDS; work++)
         paths[work] = (Text){.arena = arena};
@@ -96,15 +110,15 @@ static void add_spans(Drawing *drawing, const cJSON *track, double top, double h
     add_stretch(drawing, paths, &labels, open, top, height);
     for (Work work = 0; work < WORK_KINDS; work++)
         if (paths[work].length > 0)
-            text_printf(&drawing->svg.body, "<path fill=\"%s\" d=\"%s\"/>\n",
-                        work_fill(&drawing->svg, work), text_chars(&paths[work]));
-    text_add(&drawing->svg.body, text_chars(&labels.body));
+            text_printf(&drawing->svg->body, "<path fill=\"%s\" d=\"%s\"/>\n",
+                        work_fill(drawing->svg, work), text_chars(&paths[work]));
+    text_add(&drawing->svg->body, text_chars(&labels.body));
 }
 
 #define CRITICAL_PEN "stroke=\"#b3261e\" stroke-width=\"2.5\""
 
 static void add_critical_path(Drawing *drawing, const cJSON *track, double y) {
-    Text path = {.arena = drawing->svg.body.arena};
+    Text path = {.arena = drawing->svg->body.arena};
     double right = -INFINITY;
     FOR_EACH (span, track, "spans") {
         if (!is_true(span, "critical"))
@@ -118,17 +132,27 @@ static void add_critical_path(Drawing *drawing, const cJSON *track, double y) {
         right = next.right;
     }
     if (path.length > 0)
-        text_printf(&drawing->svg.body, "<path d=\"%sH%.2f\" " CRITICAL_PEN "/>\n",
+        text_printf(&drawing->svg->body, "<path d=\"%sH%.2f\" " CRITICAL_PEN "/>\n",
                     text_chars(&path), right);
     drawing->has_critical |= path.length > 0;
 }
 
-static void add_row(Drawing *drawing, const cJSON *timeline, const cJSON *first, double top) {
-    Arena *arena = drawing->svg.body.arena;
+static TextList row_name(const Drawing *drawing, const cJSON *track) {
+    Arena *arena = drawing->svg->body.arena;
+    bool staged = drawing->contents->has_stages, stacked = staged && drawing->svg->narrow;
+    TextList lines = {0};
+    if (stacked)
+        *LIST_PUSH(arena, &lines) = phrase(arena, track, "stage {stage}");
+    *LIST_PUSH(arena, &lines) =
+        phrase(arena, track, staged && !stacked ? "stage {stage}, rank {rank}" : "rank {rank}");
+    return lines;
+}
+
+static void add_row(Drawing *drawing, const cJSON *first, double top) {
+    const cJSON *timeline = drawing->contents->json;
     double rank = json_number(first, "rank");
-    svg_text(
-        &drawing->svg, drawing->plot.left - 8, top + WORK_HEIGHT / 2.0, ANCHOR_END, SVG_INK,
-        arena_printf(arena, "stage %.0f, rank %.0f", fmax(json_number(first, "stage"), 0), rank));
+    svg_lines(drawing->svg, drawing->plot.left - 8, top + WORK_HEIGHT / 2.0, ANCHOR_END,
+              row_name(drawing, first));
     FOR_EACH (track, timeline, "tracks") {
         if (json_number(track, "rank") != rank)
             continue;
@@ -140,11 +164,20 @@ static void add_row(Drawing *drawing, const cJSON *timeline, const cJSON *first,
     }
 }
 
+static bool is_whole(const Contents *contents) {
+    return contents->end_s > 0.98 * json_number(contents->json, "time_s");
+}
+
 static void add_legend(Drawing *drawing) {
-    Svg *svg = &drawing->svg;
-    for (Work work = 0; work < WORK_KINDS; work++)
+    Svg *svg = drawing->svg;
+    for (Work work = 0; work < WORK_KINDS; work++) {
+        /* A recorded step does not tell its passes apart. */
+        bool is_any_pass = work == WORK_FORWARD && !drawing->contents->has[WORK_BACKWARD] &&
+                           is_whole(drawing->contents);
         if (drawing->drawn[work])
-            svg_box(svg, svg_legend_key(svg, work_names[work]), work_fill(svg, work), NULL);
+            svg_box(svg, svg_legend_key(svg, is_any_pass ? "compute" : work_names[work]),
+                    work_fill(svg, work), NULL);
+    }
     svg_box(svg, svg_legend_key(svg, "idle"), "#fff", NULL);
     if (drawing->has_critical) {
         Box key = svg_legend_key(svg, "critical path");
@@ -152,46 +185,67 @@ static void add_legend(Drawing *drawing) {
     }
 }
 
-/* A long step's spans stop early, and what follows them must not look idle. */
-static double last_end_s(const cJSON *timeline) {
-    double end_s = 0;
-    FOR_EACH (track, timeline, "tracks")
-        FOR_EACH (span, track, "spans")
-            end_s = fmax(end_s, json_number(span, "end_s"));
-    return end_s;
+static void draw_timeline(Svg *svg, const void *subject) {
+    const Contents *contents = subject;
+    size_t all = contents->rows.count, count = all < MAX_ROWS ? all : MAX_ROWS;
+    double row_height = ROW_HEIGHT + (svg->narrow && contents->has_stages ? 6 : 0);
+    Drawing drawing = {
+        svg, contents,
+        .plot = {0, 4, svg->width - (svg->narrow ? 2 : 20), 8 + (double)count * row_height},
+        .unit_s = contents->end_s < 1 ? 1e-3 : 1};
+    for (size_t i = 0; i < all; i++) {
+        TextList name = row_name(&drawing, contents->rows.items[i]);
+        for (size_t line = 0; line < name.count; line++)
+            drawing.plot.left = fmax(drawing.plot.left, typeset_width(name.items[line]) + 9);
+    }
+    double end = contents->end_s / drawing.unit_s;
+    drawing.ticks = ticks_covering(svg->body.arena,
+                                   (Axis){.label = contents->end_s < 1 ? "time (ms)" : "time (s)"},
+                                   0, end, svg->narrow ? 4 : 8);
+    drawing.ticks.ticks.count -= drawing.ticks.high > end;
+    drawing.ticks.high = end;
+    svg_x_axis(svg, drawing.plot, &drawing.ticks);
+    for (size_t i = 0; i < count; i++)
+        add_row(&drawing, contents->rows.items[count > 1 ? i * (all - 1) / (count - 1) : 0],
+                10 + (double)i * row_height);
+    add_legend(&drawing);
+}
+
+static Contents contents_of(Arena *arena, const cJSON *timeline) {
+    Contents contents = {.json = timeline};
+    FOR_EACH (track, timeline, "tracks") {
+        if (json_number(track, "stream") == 0)
+            *LIST_PUSH(arena, &contents.rows) = track;
+        else
+            contents.has_other_streams = true;
+        contents.has_stages |= json_number(track, "stage") > 0;
+        FOR_EACH (span, track, "spans") {
+            contents.end_s = fmax(contents.end_s, json_number(span, "end_s"));
+            contents.has[work_of(span)] = true;
+            contents.has_micro_batches |= json_number(span, "micro_batch") > 0;
+        }
+    }
+    return contents;
 }
 
 void figure_timeline(Text *page, const cJSON *timeline) {
-    LIST(const cJSON *) rows = {0};
-    FOR_EACH (track, timeline, "tracks") {
-        if (json_number(track, "stream") == 0)
-            *LIST_PUSH(page->arena, &rows) = track;
-    }
-    size_t count = rows.count < MAX_ROWS ? rows.count : MAX_ROWS;
-    double time_s = last_end_s(timeline);
-    if (count == 0 || time_s <= 0)
+    Contents contents = contents_of(page->arena, timeline);
+    if (contents.rows.count == 0 || contents.end_s <= 0)
         return;
-    bool whole = time_s > 0.98 * json_number(timeline, "time_s");
-    Drawing drawing = {.svg = svg_new(page),
-                       .plot = {150, 2, SVG_WIDTH - 20, 6 + (double)count * ROW_HEIGHT},
-                       .unit_s = time_s < 1 ? 1e-3 : 1};
-    double end = time_s / drawing.unit_s;
-    drawing.ticks = ticks_covering(
-        page->arena, (Axis){.label = time_s < 1 ? "time (ms)" : "time (s)"}, 0, end, 8);
-    drawing.ticks.ticks.count -= drawing.ticks.high > end;
-    drawing.ticks.high = end;
-    svg_x_axis(&drawing.svg, drawing.plot, &drawing.ticks);
-    for (size_t i = 0; i < count; i++)
-        add_row(&drawing, timeline, rows.items[count > 1 ? i * (rows.count - 1) / (count - 1) : 0],
-                8 + (double)i * ROW_HEIGHT);
-    add_legend(&drawing);
-    if (drawing.drawn[WORK_PREFILL] || drawing.drawn[WORK_DECODE]) {
-        svg_add_figure(page, &drawing.svg, "The iterations of representative replicas", NULL);
+    if (contents.has[WORK_PREFILL] || contents.has[WORK_DECODE]) {
+        svg_add_figure(page, "The iterations of representative replicas", NULL, draw_timeline,
+                       &contents);
         return;
     }
-    svg_add_figure(page, &drawing.svg,
-                   whole ? "One step, on representative ranks"
-                         : "The first part of the step, on representative ranks",
-                   "The thick row is a rank's compute stream and the thin one its other streams. "
-                   "White is waiting: in a pipeline, the bubble. Numbers are micro-batches.");
+    const char *note = arena_printf(
+        page->arena, "%sWhite is waiting%s.%s",
+        contents.has_other_streams
+            ? "The thick row is a rank's compute stream and the thin one its other streams. "
+            : "",
+        contents.has_stages ? ": in a pipeline, the bubble" : "",
+        contents.has_micro_batches ? " Numbers, where they fit, are micro-batches." : "");
+    svg_add_figure(page,
+                   is_whole(&contents) ? "One step, on representative ranks"
+                                       : "The first part of the step, on representative ranks",
+                   note, draw_timeline, &contents);
 }

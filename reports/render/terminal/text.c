@@ -77,7 +77,7 @@ static void add_block(Screen *screen, const Document *document, size_t index) {
         text_add_wrapped(text, "  - ", block->text);
     else if (block->kind == BLOCK_FACT)
         add_fact(text, block, label_columns(document, index));
-    else if (block->kind == BLOCK_TABLE)
+    else if (block->kind == BLOCK_TABLE && !block->table->csv_only)
         terminal_table(text, block->table);
     else if (block->kind == BLOCK_CHART)
         terminal_band(text, block->chart);

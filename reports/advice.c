@@ -34,10 +34,10 @@ static void report_group(const cJSON *result, Document *document, const char *li
 }
 
 static void report_overview(const cJSON *result, Document *document) {
-    document_set_page_only(document, true);
-    Chart *chart =
-        document_bars(document, "Throughput with each remedy", (Axis){.label = "speedup"});
+    Chart *chart = document_bars(document, "Throughput with each remedy",
+                                 (Axis){.label = "times the throughput as given"});
     Table *table = TABLE(document, "remedies", "remedy", "speedup", "kind", "flags");
+    table_set_csv_only(table);
     FOR_EACH (row, result, "remedies") {
         const char *kind = is_true(row, "needs_hardware") ? "purchase" : "software";
         double speedup = json_number(row, "speedup");
@@ -47,7 +47,6 @@ static void report_overview(const cJSON *result, Document *document) {
         table_text(table, "%s", kind);
         table_text(table, "%s", set_flags_text(document_arena(document), json_at(row, "set")));
     }
-    document_set_page_only(document, false);
 }
 
 static void report_dead_ends(const cJSON *result, Document *document) {

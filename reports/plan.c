@@ -1,16 +1,21 @@
+#include "reports/demand.h"
 #include "reports/reports.h"
 
-/* The table has the place and the name, then these cells. */
-static void add_layouts(const cJSON *result, Table *table, const char *const *cells,
-                        const char *axis, const char *part, Document *document) {
-    Chart *chart = document_bars(document, "The leading layouts", (Axis){.label = axis});
+/* The table has the place and the name, then these cells, a fleet's latencies and the headroom. */
+static void add_layouts(const cJSON *result, Table *table, const char *const *cells, Axis axis,
+                        const char *figure, Document *document) {
+    Chart *chart = document_bars(document, "The leading layouts", axis);
+    table_set_key_columns(table, 2);
     int place = 0;
     FOR_EACH (row, result, "layouts") {
         place++;
         table_text(table, "%d%s", place, place > 1 && is_true(row, "tied") ? "=" : "");
         CELLS(table, row, "name");
         table_cells(table, row, cells);
-        chart_bar_part(chart, json_text(row, "name"), part, json_number(row, "band.mid"));
+        if (json_at(result, "load"))
+            add_latency_cells(table, result, row, "p99");
+        CELLS(table, row, "headroom_bytes:bytes");
+        chart_bar_part(chart, json_text(row, "name"), axis.label, json_number(row, figure));
     }
     if (json_number(result, "tied_leaders") > 1)
         say_paragraph(
@@ -36,9 +41,8 @@ static void report_training_plan(const cJSON *result, Document *document) {
                  json_number(current, "step_time_s") / json_number(best, "step_time_s"));
     add_layouts(result,
                 TABLE(document, "layouts", "#", "layout", "step", "5%", "95%", "MFU", "headroom"),
-                TEXTS("step_time_s:time", "band.low:time", "band.high:time", "mfu:.1p",
-                      "headroom_bytes:bytes"),
-                "step time (s)", "step", document);
+                TEXTS("step_time_s:time", "band.low:time", "band.high:time", "mfu:.1p"),
+                (Axis){"step time", .style = "time"}, "step_time_s", document);
     say_paragraph(document, search,
                   "Of {fitting} layouts that fit, {simulated} were simulated and a lower bound "
                   "rules out {ruled_out}.");
@@ -56,15 +60,17 @@ static void report_training_plan(const cJSON *result, Document *document) {
 static void report_serving_plan(const cJSON *result, Document *document) {
     say_finding(document, first_of(result, "layouts"),
                 "The best is {name}, at {output_tokens_per_s} output tokens a second.");
+    report_load(result, load_text(document_arena(document), result), document);
+    report_targets(result, document);
     add_layouts(result,
-                TABLE(document, "layouts", "#", "layout", "tokens/s", "5%", "95%", "p99 TTFT",
-                      "p99 ITL", "headroom"),
-                TEXTS("output_tokens_per_s", "band.low", "band.high", "ttft_s.p99:time",
-                      "itl_s.p99:time", "headroom_bytes:bytes"),
-                "output tokens/s", "throughput", document);
-    say_paragraph(document, json_at(result, "search"),
-                  "{simulated} configurations were simulated, and {within_targets} carry the load "
-                  "within its targets.");
+                latency_table(document, "layouts", result, "p99",
+                              TEXTS("#", "layout", "tokens/s", "5%", "95%"), "headroom"),
+                TEXTS("output_tokens_per_s", "band.low", "band.high"),
+                (Axis){.label = "output tokens/s"}, "output_tokens_per_s", document);
+    say_paragraph(
+        document, json_at(result, "search"),
+        "{simulated} configurations were simulated, and {within_targets} carry the load%s.",
+        json_at(result, "targets") ? " within its targets" : "");
 }
 
 void report_plan(const cJSON *result, Document *document) {

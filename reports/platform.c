@@ -64,11 +64,11 @@ static void tabulate_tiers(const cJSON *result, Document *document) {
 static void tabulate_bill(const cJSON *result, Document *document) {
     document_heading(document, "The network's cost");
     Table *table = TABLE(document, "bill", "item", "count", "each", "total");
-    Chart *chart = document_bars(document, "Network cost", (Axis){.label = "US dollars"});
+    Chart *chart =
+        document_bars(document, "Network cost", (Axis){.label = "US dollars", .style = "usd"});
     FOR_EACH (row, result, "bill") {
         CELLS(table, row, "item", "count", "unit_usd:usd", "usd:usd");
-        chart_bar_part(chart, json_text(row, "item"), json_text(row, "item"),
-                       json_number(row, "usd"));
+        chart_bar_part(chart, json_text(row, "item"), "cost", json_number(row, "usd"));
     }
 }
 

@@ -1,3 +1,6 @@
+#include <math.h>
+
+#include "reports/demand.h"
 #include "reports/reports.h"
 
 #define JOULES_PER_MWH 3.6e9
@@ -33,10 +36,22 @@ static void report_layouts(const cJSON *result, Document *document) {
                  : json_at(row, "servers_with_another_batch")
                      ? "{layout}; a slightly larger batch would fit on {servers_with_another_batch}"
                      : "{layout}");
-    Chart *chart = document_bars(document, "The fewest GPUs", (Axis){.label = "GPUs"});
+}
+
+/* Bars that are all as long would tell nothing. */
+static void chart_techniques(const cJSON *result, const char *title, const char *key, Axis axis,
+                             Document *document) {
+    double least = NAN, most = NAN;
+    FOR_EACH (row, result, "techniques") {
+        least = fmin(least, json_number(row, key));
+        most = fmax(most, json_number(row, key));
+    }
+    if (!(most > least))
+        return;
+    Chart *chart = document_bars(document, title, axis);
     FOR_EACH (row, result, "techniques")
         if (fits(row))
-            chart_bar_part(chart, json_text(row, "name"), "GPUs", json_number(row, "gpus"));
+            chart_bar_part(chart, json_text(row, "name"), axis.label, json_number(row, key));
 }
 
 static void add_training_row(Table *table, Arena *arena, const char *name, const cJSON *row) {
@@ -94,26 +109,38 @@ static void report_training_size(const cJSON *result, Document *document) {
 
 static void report_inference_size(const cJSON *result, Document *document) {
     const cJSON *first = first_of(result, "techniques"), *fitting = NULL;
+    const char *load = load_text(document_arena(document), result);
     report_question(result, document, "Serving");
+    report_load(result, load, document);
+    report_targets(result, document);
     say_fact(document, first, "KV cache",
              "{cache_bytes_per_token:bytes} a token, {cache_bytes_per_request:bytes} a request");
     if (json_at(first, "cache_bytes"))
         say_fact(document, first, "KV cache for the load", "{cache_bytes:bytes}");
-    Table *table = TABLE(document, "precisions", "precision", "weights", "GPUs", "servers",
-                         "tokens/s", "median TTFT", "median ITL", "$/hour");
+    Table *table =
+        latency_table(document, "precisions", result, "median",
+                      TEXTS("precision", "weights", "GPUs", "servers", "tokens/s"), "$/hour");
     FOR_EACH (row, result, "techniques") {
-        CELLS(table, row, "name", "weights_bytes:bytes", "gpus", "servers", "output_tokens_per_s",
-              "ttft_s.p50:time", "itl_s.p50:time", "usd_per_hour");
+        CELLS(table, row, "name", "weights_bytes:bytes", "gpus", "servers", "output_tokens_per_s");
+        add_latency_cells(table, result, row, "p50");
+        CELLS(table, row, "usd_per_hour:.2f");
         fitting = fitting || !fits(row) ? fitting : row;
     }
     say_finding(document, fitting,
-                fitting ? "In {name}, the load needs " FLEET "."
-                        : "At no precision can these servers carry the load.");
+                fitting ? "In {name}, a load of %s needs " FLEET "%s."
+                        : "At no precision can these servers carry a load of %s%s.",
+                load,
+                !json_at(result, "targets") ? ""
+                : fitting                   ? " to meet its targets"
+                                            : " within its targets");
 }
 
 void report_size(const cJSON *result, Document *document) {
     static const KindReport kinds[] = {{"serving", report_inference_size},
                                        {NULL, report_training_size}};
     report_by_kind(kinds, result, document);
+    chart_techniques(result, "The fewest GPUs", "gpus", (Axis){.label = "GPUs"}, document);
+    chart_techniques(result, "Time to train, on the fewest GPUs of each", "time_to_train_s",
+                     (Axis){"time", .style = "time"}, document);
     report_layouts(result, document);
 }

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "reports/demand.h"
 #include "reports/reports.h"
 #include "reports/run/parts.h"
 
@@ -17,14 +18,20 @@ static void report_finding(const cJSON *result, Document *document) {
     say_finding(
         document, result,
         "%d of %d bad days add more than %.3g%% to the %s; the worst is \"{cases.0.name}\", at "
-        "{cases.0.slowdown:.2f} times. Failures leave {goodput:.1p} of the time useful.",
+        "{cases.0.slowdown:.2f} times as long. Failures leave {goodput:.1p} of the time useful.",
         harmful, cJSON_GetArraySize(json_at(result, "cases")), 100 * allowed, time);
 }
 
 static void report_cases(const cJSON *result, Document *document) {
     Table *table = TABLE(document, "cases", "case", "what", "time", "tolerates", "blamed");
-    Chart *bars = document_bars(document, "Time added",
-                                (Axis){.label = "share of a good day's", .percent = true});
+    document_paragraph(
+        document,
+        "\"tolerates\" is the worst setting tried that adds at most %.3g%%. With --json, each "
+        "case has its scenario, to give to --scenario, and its source.",
+        100 * json_number(result, "allowed_loss"));
+    Chart *bars =
+        document_bars(document, "Time added",
+                      (Axis){.label = "share of the time on a good day", .percent = true});
     table_set_missing(table, "");
     FOR_EACH (entry, result, "cases") {
         double slowdown = json_number(entry, "slowdown");
@@ -37,11 +44,6 @@ static void report_cases(const cJSON *result, Document *document) {
                            json_at(entry, "cause") ? json_text(entry, "cause") : "latency",
                            slowdown - 1);
     }
-    document_paragraph(
-        document,
-        "\"tolerates\" is the worst setting tried that adds at most %.3g%%. With --json, each "
-        "case has its scenario, to give to --scenario, and its source.",
-        100 * json_number(result, "allowed_loss"));
 }
 
 static const char *transport_label(const char *control) {
@@ -116,26 +118,29 @@ static void report_skipped(const cJSON *result, Document *document) {
 
 static void report_sources(const cJSON *result, Document *document) {
     document_set_page_only(document, true);
-    document_heading(document, "The cases");
+    document_heading(document, "Where the cases come from");
     Table *table = TABLE(document, "scenarios", "case", "scenario", "source");
     FOR_EACH (entry, result, "cases") {
         CELLS(table, entry, "name");
-        table_text(table, "%s",
-                   json_print(document_arena(document), json_at(entry, "scenario"), false));
+        table_text_and_csv(table, json_text(entry, "what"),
+                           json_print(document_arena(document), json_at(entry, "scenario"), false));
         CELLS(table, entry, "source");
     }
     document_set_page_only(document, false);
 }
 
 void report_stress(const cJSON *result, Document *document) {
+    const cJSON *baseline = json_at(result, "baseline");
     report_finding(result, document);
+    report_load(baseline, load_text(document_arena(document), baseline), document);
     report_cases(result, document);
     report_transports(result, document);
     report_skipped(result, document);
-    report_failures(json_at(result, "baseline"), document);
-    report_cluster(json_at(result, "baseline"), document);
+    report_failures(baseline, document);
+    report_cluster(baseline, document);
     report_sources(result, document);
     document_assumption(document,
                         "Incast loss, pause frames and queueing delay are what-ifs, on top of the "
                         "congestion that is simulated.");
+    document_add_notes(document, baseline);
 }

@@ -32,3 +32,11 @@ void notes_take(Arena *arena, cJSON *result, Notes *warnings, Notes *assumptions
     *assumptions = read_list(arena, json_at(result, "assumptions"), codes);
     cJSON_DeleteItemFromObjectCaseSensitive(result, codes_key);
 }
+
+void note_software(cJSON *result, const char *name, const char *basis) {
+    note_add(
+        result, "assumptions", NOTE_GENERAL,
+        "Unless you set them, the kernel efficiencies and host times of the profile %s are %s. "
+        "`prerun calibrate` fits them to your own runs.",
+        name, basis);
+}

@@ -114,3 +114,10 @@ void result_adopt_warnings(cJSON *result, const RunResult *run) {
     for (size_t i = 0; i < run->warnings.count; i++)
         result_warn(result, "%s", run->warnings.items[i].text);
 }
+
+void result_adopt_assumptions(cJSON *result, const RunResult *run) {
+    cJSON *list = cJSON_AddArrayToObject(result, "assumptions");
+    for (size_t i = 0; i < run->assumptions.count; i++)
+        if (run->assumptions.items[i].code != NOTE_WHOLE_RUN)
+            json_append_text(list, "%s", run->assumptions.items[i].text);
+}

@@ -89,3 +89,6 @@ const RunResult *run_result_read(Arena *arena, cJSON *json);
 
 /* Copies a run's warnings into a question's result. */
 void result_adopt_warnings(cJSON *result, const RunResult *run);
+/* Starts its "assumptions" with those of the run, for a question that is not about training to the
+ * end. */
+void result_adopt_assumptions(cJSON *result, const RunResult *run);

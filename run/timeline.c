@@ -67,7 +67,8 @@ static void describe_span(const Span *span, const Task *task, int joined, cJSON 
 static void describe_links(const Outcome *outcome, cJSON *links) {
     for (size_t i = 0; i < outcome->links.count && cJSON_GetArraySize(links) < MOST_LINKS; i++) {
         const LinkUse *use = &outcome->links.items[i];
-        if (!use->profile)
+        /* Inside a node the load is known only as a mean over many layers. */
+        if (!use->profile || use->tier < TIER_NIC)
             continue;
         cJSON *link = json_append_object(links);
         cJSON_AddStringToObject(link, "name", use->name);

@@ -232,6 +232,7 @@ bool advise(const Runner *runner, Arena *arena, const Case *c, cJSON *result, Er
     json_add_members(cJSON_AddObjectToObject(result, "baseline"), baseline->json,
                      "step_time_s tokens_per_s output_tokens_per_s e2e_s breakdown_s memory");
     result_adopt_warnings(result, baseline);
+    result_adopt_assumptions(result, baseline);
     describe_verdicts(arena, verdicts, baseline, result);
     if (!is_capped_by_load(baseline))
         return describe_together(runner, &advisor, verdicts, result, err);

@@ -58,7 +58,7 @@ static void describe_layouts(Leaders leaders, const Bands *bands, RunFigure step
         json_add_copy(row, "set", leader->set);
         json_add_members(row, run->json,
                          "step_time_s tokens_per_s mfu output_tokens_per_s capacity_requests_per_s "
-                         "ttft_s itl_s");
+                         "ttft_s itl_s judged within_targets");
         JSON_ADD_NUMBERS(row, {"peak_bytes", run->memory.peak_bytes},
                          {"headroom_bytes", headroom_bytes(leader)});
         band_add(row, "band", bands_of_case(bands, i));
@@ -96,6 +96,7 @@ bool plan_layouts(const Runner *runner, Arena *arena, const Case *c, const PlanO
         return false;
     describe_layouts(leaders, bands, planners[kind->id].step_s, result);
     result_adopt_warnings(result, results[0].run);
+    result_adopt_assumptions(result, results[0].run);
     warn_of_headroom(arena, leaders, result);
     return true;
 }

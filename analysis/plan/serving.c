@@ -6,6 +6,7 @@
 #include "analysis/plan/leaders.h"
 #include "analysis/plan/replicas.h"
 #include "run/changes.h"
+#include "run/kinds/serving/demand.h"
 
 enum { REFINED_LAYOUTS = 3, MAX_PIPELINE_DEPTHS = 2 };
 
@@ -211,6 +212,7 @@ static void list_runners_up(const Planner *planner, size_t top, Leaders *leaders
             *LIST_PUSH(planner->arena, leaders) = *leader;
     }
     cJSON_AddStringToObject(result, "model", planner->workload->model.name);
+    demand_describe(planner->workload, result);
     JSON_ADD_NUMBERS(cJSON_AddObjectToObject(result, "search"),
                      {"simulated", planner->options.count}, {"within_targets", good});
 }

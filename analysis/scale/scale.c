@@ -103,11 +103,7 @@ static void add_notes(const Study *study, cJSON *result) {
                             study->question->rule->fitted
                                 ? "ranges fitted to published scaling series"
                                 : "ranges fitted to transformer training, and assumed here");
-    cJSON *assumptions = cJSON_AddArrayToObject(result, "assumptions");
-    const Notes *notes = &study->points[study->target].run->assumptions;
-    for (size_t i = 0; i < notes->count; i++)
-        if (notes->items[i].code != NOTE_WHOLE_RUN) /* of which a scaling result says nothing */
-            json_append_text(assumptions, "%s", notes->items[i].text);
+    result_adopt_assumptions(result, study->points[study->target].run);
 }
 
 static void add_study(const Study *study, const Study *fixed, cJSON *result) {

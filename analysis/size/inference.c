@@ -6,6 +6,7 @@
 #include "analysis/size/question.h"
 #include "analysis/size/size.h"
 #include "run/changes.h"
+#include "run/kinds/serving/demand.h"
 
 typedef struct {
     const Runner *runner;
@@ -75,7 +76,8 @@ static void describe_fleet(const Sizing *sizing, const Format *format, cJSON *ro
                      {"peak_bytes", fleet->run->memory.peak_bytes},
                      {"replicas", fleet->replicas + fleet->prefill_replicas});
     cJSON_AddStringToObject(row, "layout", fleet_name(sizing->arena, fleet));
-    json_add_members(row, fleet->run->json, "output_tokens_per_s ttft_s itl_s energy_j_per_token");
+    json_add_members(row, fleet->run->json,
+                     "output_tokens_per_s ttft_s itl_s judged within_targets energy_j_per_token");
     cJSON_AddNumberToObject(row, "usd_per_hour",
                             fleet->gpus * sizing->platform->devices->usd_per_hour);
     json_add_copy(row, "set", fleet->set);
@@ -144,6 +146,7 @@ bool size_inference(const Runner *runner, Arena *arena, const Case *c, cJSON *re
                      "accuracy, which is not modelled.",
                      workload->software.name, precision_names[workload->kv_precision]);
     cJSON_AddStringToObject(result, "kind", serving_kind.name);
+    demand_describe(workload, result);
     size_describe_question(arena, &sizing.base, &workload->model, sizing.platform, assumptions,
                            result);
     for (size_t i = 0; i < count; i++)

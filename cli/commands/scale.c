@@ -127,5 +127,5 @@ const Command scale_command = {
     .flags = flags,
     .answer = answer,
     .report = report_scale,
-    .tables = "scaling bands assumed load max_rates",
+    .tables = "scaling bands assumed load judged max_rates",
 };

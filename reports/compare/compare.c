@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "reports/compare/parts.h"
+#include "reports/demand.h"
 #include "reports/run/parts.h"
 #include "reports/terms.h"
 
@@ -112,8 +113,11 @@ static void add_breakdown_chart(const Report *report) {
     if (!json_at(report->result, "cases.0.breakdown_s") ||
         cJSON_GetArraySize(json_at(report->result, "cases")) > MOST_BARS)
         return;
-    Chart *bars =
-        document_bars(report->document, "Where the time goes", (Axis){.label = "Seconds"});
+    document_set_page_only(report->document, true);
+    document_heading(report->document, "Where the time goes");
+    document_set_page_only(report->document, false);
+    Chart *bars = document_bars(report->document, "The step of each case, by cause",
+                                (Axis){"Time", .style = "time"});
     FOR_EACH (c, report->result, "cases")
         FOR_EACH (cause, c, "breakdown_s")
             if (cause->valuedouble > 0)
@@ -127,6 +131,21 @@ static void add_title(const Report *report) {
     say_title(report->document, result,
               same_gpus ? "{workload} on {cases.0.gpus|GPU}: %d case%s" : "{workload}: %d case%s",
               count, count > 1 ? "s" : "");
+}
+
+/* Unless the cases differ in them. */
+static void add_load_and_targets(const Report *report) {
+    const cJSON *first = first_of(report->result, "cases");
+    bool same_load = true, same_targets = true;
+    FOR_EACH (c, report->result, "cases") {
+        same_load &= json_number(c, "fleets") == 1 &&
+                     cJSON_Compare(json_at(c, "load"), json_at(first, "load"), true);
+        same_targets &= cJSON_Compare(json_at(c, "targets"), json_at(first, "targets"), true);
+    }
+    if (same_load)
+        report_load(first, load_text(report->arena, first), report->document);
+    if (same_targets)
+        report_targets(first, report->document);
 }
 
 static void add_purchase(const Report *report) {
@@ -173,6 +192,7 @@ void report_compare(const cJSON *result, Document *document) {
     report.has_tokens = any_case_has(&report, "useful_tokens_per_s");
     add_title(&report);
     add_verdict(&report);
+    add_load_and_targets(&report);
     if (report.one_bill)
         add_race(&report);
     else

@@ -21,7 +21,9 @@ static Table *start_table(const Report *report, const char *name, const char *co
         if (headers[i])
             *LIST_PUSH(report->arena, &kept) = headers[i];
     *LIST_PUSH(report->arena, &kept) = NULL;
-    return document_table(report->document, name, kept.items);
+    Table *table = document_table(report->document, name, kept.items);
+    table_set_key_columns(table, (size_t)cJSON_GetArraySize(json_at(report->result, "varied")));
+    return table;
 }
 
 static void add_settings(const Report *report, Table *table, const cJSON *c) {
@@ -253,6 +255,7 @@ static void add_installation_table(const Report *report) {
     const char *const headers[] = {"GPUs used",       "GPUs bought", fails ? "Spare nodes" : NULL,
                                    "Racks",           "Servers",     "Network",
                                    "Storage, set-up", "Capital"};
+    document_caption(report->document, "What is bought");
     Table *table = start_table(report, "installation", headers, COUNT_OF(headers));
     FOR_EACH (c, report->result, "cases") {
         add_settings(report, table, c);
@@ -271,6 +274,7 @@ static void add_installation_table(const Report *report) {
 static void add_power_table(const Report *report) {
     static const char *const headers[] = {"GPUs' power", "Rest of servers", "Network",
                                           "With cooling"};
+    document_caption(report->document, "The power that it draws");
     Table *table = start_table(report, "power", headers, COUNT_OF(headers));
     FOR_EACH (c, report->result, "cases") {
         add_settings(report, table, c);
@@ -284,6 +288,7 @@ void add_ownership_tables(const Report *report) {
                                           "Space",        "Support",  "An hour"};
     add_installation_table(report);
     add_power_table(report);
+    document_caption(report->document, "The cost of an hour");
     Table *table = start_table(report, "ownership", headers, COUNT_OF(headers));
     bool shared = false;
     FOR_EACH (c, report->result, "cases") {

@@ -51,7 +51,7 @@ static void report_links(const cJSON *congestion, Document *document) {
     Table *table =
         TABLE(document, "congestion", "congested link", "crowded by", "held back", "which lost");
     Chart *bars = document_bars(document, "Time that transfers lost at each congested link",
-                                (Axis){.label = "seconds"});
+                                (Axis){.label = "time", .style = "time"});
     FOR_EACH (link, congestion, "links") {
         CELLS(table, link, "name");
         table_text(table, "%s", culprits_text(arena, link));
@@ -62,6 +62,8 @@ static void report_links(const cJSON *congestion, Document *document) {
                 chart_bar_part(bars, json_text(link, "name"), spaced(arena, part->string),
                                part->valuedouble);
     }
+    document_paragraph(document, "Transfers run side by side and beside computation, so together "
+                                 "they may lose more than the job does.");
     FOR_EACH (link, congestion, "links")
         if (first_of(link, "paused")) {
             say_paragraph(
@@ -83,11 +85,12 @@ void report_congestion(const cJSON *result, Document *document) {
     bool has_step = json_at(result, "step_time_s") && json_at(congestion, "lost_s");
     bool costs = has_step && total_s(congestion) > 1e-3 * json_number(result, "step_time_s");
     Arena *arena = document_arena(document);
-    say_paragraph(document, congestion,
-                  "Under {control}, {link_count|congested link} held transfers back%s.",
-                  costs ? arena_printf(arena, ". The step loses %s", losses_text(arena, congestion))
-                  : has_step ? ", but the step would be no shorter on a non-blocking network"
-                             : "");
+    say_paragraph(
+        document, congestion,
+        "{link_count|congested link} held transfers back (congestion_control is {control})%s.",
+        costs      ? arena_printf(arena, ". The step loses %s", losses_text(arena, congestion))
+        : has_step ? ", but the step would be no shorter on a non-blocking network"
+                   : "");
     if (costs && json_number(congestion, "lost_s.pauses") > 0.01 * total_s(congestion))
         document_assumption(
             document,

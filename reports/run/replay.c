@@ -25,8 +25,9 @@ static void report_trace(const cJSON *result, Document *document) {
     say_fact(document, result, "trace", "{trace.format}, {trace.files} of {recorded_gpus} ranks%s",
              prefixed(document_arena(document), ", on ", json_text(result, "trace.device")));
     say_fact(document, result, "step",
-             json_number(result, "step") >= 0 ? "number {step}, of {trace.steps} with GPU work"
-                                              : "the whole trace, which has no step markers");
+             json_number(result, "step") >= 0
+                 ? "number {step}; the trace has {trace.steps|step} with GPU work"
+                 : "the whole trace, which has no step markers");
     if (json_number(result, "compute_time_factor") != 1)
         say_fact(document, result, "kernel times", "multiplied by {compute_time_factor:.6g}");
     if (is_true(result, "cuda_graphs"))
@@ -36,10 +37,10 @@ static void report_trace(const cJSON *result, Document *document) {
 static void report_slowest_rank(const cJSON *result, Document *document) {
     const cJSON *communication = json_at(result, "communication");
     say_heading(document, result,
-                json_number(result, "gpus") > 1 ? "The slowest rank, {slowest_rank}" : "The GPU");
+                json_number(result, "gpus") > 1 ? "Rank {slowest_rank}, the slowest" : "The GPU");
     say_fact(document, result, "compute", "{compute_s:time}");
     say_fact(document, communication, "exposed communication",
-             "{exposed_s:time}, of which {exposed_waiting_s:time} is waiting for peers");
+             "{exposed_s:time}, of which {exposed_waiting_s:time} is exposed waiting");
     if (json_number(communication, "behind_host_s") > 0.01 * json_number(result, "step_time_s"))
         say_fact(document, communication, "of that, counted as host",
                  "{behind_host_s:time}, in which the GPU would otherwise wait for the host");
@@ -61,6 +62,9 @@ static void report_ranks(const cJSON *result, Document *document) {
     FOR_EACH (rank, result, "ranks")
         CELLS(table, rank, "rank", "step_time_s:time", "recorded_step_time_s:time",
               "compute_s:time", "exposed_communication_s:time", "waited_s:time");
+    document_paragraph(document,
+                       "\"waiting for peers\" is all the time until the last rank joins a "
+                       "collective. Only the part with no kernel beside it is exposed waiting.");
     document_set_page_only(document, false);
     if (json_number(result, "awaited_rank") >= 0)
         say_paragraph(document, result, "Rank {awaited_rank} waits least: the others wait for it.");

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "reports/demand.h"
 #include "reports/run/parts.h"
 
 const char *serving_bottleneck_label(const char *name) {
@@ -18,6 +19,18 @@ const char *serving_bottleneck_label(const char *name) {
     return name;
 }
 
+/* A sentence after a space, or nothing. */
+static const char *verdict_text(Arena *arena, const cJSON *result) {
+    if (!json_at(result, "targets"))
+        return "";
+    return phrase(
+        arena, result,
+        is_true(result, "meets_targets")
+            ? " With %s, it meets its targets."
+            : " With %s, it misses its targets: {within_targets:.1p} of the requests meet them.",
+        load_text(arena, result));
+}
+
 static void report_finding(const cJSON *result, Document *document) {
     const char *bottleneck = serving_bottleneck_label(json_text(result, "bottleneck"));
     if (is_true(result, "overloaded"))
@@ -29,18 +42,31 @@ static void report_finding(const cJSON *result, Document *document) {
     else if (json_number(result, "itl_s.mean") == 0)
         say_finding(document, result,
                     "{requests_per_s:short} requests/s, each answered in {e2e_s.mean:time}; the "
-                    "bottleneck is %s.",
-                    bottleneck);
+                    "bottleneck is %s.%s",
+                    bottleneck, verdict_text(document_arena(document), result));
     else
         say_finding(
             document, result,
             "{output_tokens_per_s:short} output tokens/s, the first after {ttft_s.mean:time} and "
-            "then one every {itl_s.mean:time}; the bottleneck is %s.",
-            bottleneck);
+            "then one every {itl_s.mean:time} on average; the bottleneck is %s.%s",
+            bottleneck, verdict_text(document_arena(document), result));
 }
 
-static void report_load(const cJSON *result, Document *document) {
-    const cJSON *requests = json_at(result, "requests"), *pools = json_at(result, "pools");
+static void report_demand(const cJSON *result, Document *document) {
+    Arena *arena = document_arena(document);
+    report_load(result, load_text(arena, result), document);
+    report_targets(result, document);
+    if (json_at(result, "judged"))
+        document_fact(document, arena_printf(arena, "At %s", percentile_text(arena, result)), "%s",
+                      targeted_text(arena, result, json_at(result, "judged")));
+    if (json_at(result, "within_targets"))
+        say_fact(document, result, "Within targets",
+                 "{within_targets:.1p} of requests, which is %s",
+                 is_true(result, "meets_targets") ? "enough" : "too few");
+}
+
+static void report_fleet(const cJSON *result, Document *document) {
+    const cJSON *pools = json_at(result, "pools");
     say_fact(document, result, "Replicas",
              "%.0f of tp {parallel.tp}, pp {parallel.pp}, ep {parallel.ep}, in {precision}",
              json_number(result, pools ? "pools.decode_replicas" : "replicas"));
@@ -48,19 +74,11 @@ static void report_load(const cJSON *result, Document *document) {
         say_fact(document, pools, "Prefill replicas",
                  "{prefill_replicas}; a request's {kv_transfer_bytes:bytes} of cache moves in "
                  "{kv_transfer_s:time}");
-    say_fact(
-        document, requests, "Load",
-        json_number(requests, "rate_per_s") > 0    ? "{count} requests, {rate_per_s:short} a second"
-        : json_number(requests, "concurrency") > 0 ? "{count} requests, {concurrency} at a time"
-                                                   : "{count} requests, all at once");
     say_fact(document, result, "Served",
-             "{requests_per_s:short} requests/s, in batches of {mean_batch:.1f} on average");
+             "{requests.completed|request}, {requests_per_s:short} a second, in batches of "
+             "{mean_batch:.1f} on average");
     if (json_at(result, "capacity_requests_per_s"))
         say_fact(document, result, "Capacity", "{capacity_requests_per_s:short} requests/s");
-    if (json_at(result, "within_targets"))
-        say_fact(document, result, "Within targets",
-                 "{within_targets:.1p} of requests, which is %s",
-                 is_true(result, "meets_targets") ? "enough" : "too few");
 }
 
 static void report_resources(const cJSON *result, Document *document) {
@@ -99,6 +117,7 @@ static void report_latency(const cJSON *result, Document *document) {
 }
 
 static void report_phases(const cJSON *result, Document *document) {
+    document_heading(document, "Where the time goes");
     Table *table = TABLE(document, "phases", "phase", "time", "tokens/s", "W a GPU", "J a token",
                          "compute use", "bandwidth use");
     FOR_EACH (phase, result, "phases") {
@@ -128,9 +147,10 @@ static void report_busy_time(const cJSON *result, Document *document) {
 void report_serving(const cJSON *result, Document *document) {
     say_title(document, result, "Serving {model} with {software} on {gpus|GPU} of {platform}");
     report_finding(result, document);
+    report_demand(result, document);
     if (cJSON_IsObject(json_at(result, "e2e_s")))
         report_latency(result, document);
-    report_load(result, document);
+    report_fleet(result, document);
     report_resources(result, document);
     report_phases(result, document);
     report_busy_time(result, document);

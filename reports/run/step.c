@@ -1,4 +1,3 @@
-#include <math.h>
 #include <string.h>
 
 #include "reports/run/parts.h"
@@ -11,7 +10,8 @@ void report_breakdown(const cJSON *result, Document *document) {
         return;
     document_heading(document, "Where the time goes");
     Table *table = TABLE(document, "breakdown", "cause", "time", "share");
-    Chart *bars = document_bars(document, "The step by cause", (Axis){.label = "seconds"});
+    Chart *bars =
+        document_bars(document, "The step by cause", (Axis){.label = "time", .style = "time"});
     cJSON *left = json_clone(document_arena(document), json_at(result, "breakdown_s"));
     for (;;) {
         cJSON *largest = left->child, *cause;
@@ -29,7 +29,7 @@ void report_breakdown(const cJSON *result, Document *document) {
 
 static void report_origins(const cJSON *result, Document *document) {
     if (first_of(result, "origins"))
-        document_heading(document, "What lies behind it");
+        document_heading(document, "What lies behind the losses");
     FOR_EACH (origin, result, "origins")
         say_bullet(document, origin, "{cause}: {what} ({origin}).");
 }
@@ -68,16 +68,6 @@ static void report_stragglers(const cJSON *result, Document *document) {
         prefixed(arena, ". Next come ranks ", text_chars(&others)));
 }
 
-/* One character for each twentieth of the step, from idle to full. */
-static const char *load_line(Arena *arena, const cJSON *link) {
-    static const char levels[] = "_.:-=+*#";
-    Text line = {.arena = arena};
-    FOR_EACH (point, link, "load")
-        text_printf(&line, "%c",
-                    levels[(int)ceil(fmin(1, point->valuedouble) * (sizeof levels - 2))]);
-    return text_chars(&line);
-}
-
 static void report_links(const cJSON *network, Document *document) {
     Arena *arena = document_arena(document);
     Table *table =
@@ -89,7 +79,10 @@ static void report_links(const cJSON *network, Document *document) {
             continue;
         last_tier = json_text(link, "tier");
         CELLS(table, link, "name", "mean_share:.1p", "peak_share:.1p");
-        table_text(table, "%s", load_line(arena, link));
+        if (json_at(link, "load"))
+            table_sparkline(table, json_at(link, "load"));
+        else
+            table_text(table, "not kept");
         table_text(table, "%s", joined(arena, json_at(link, "traffic"), ", "));
     }
 }
@@ -108,6 +101,10 @@ static void report_network(const cJSON *result, Document *document) {
                            joined(document_arena(document), named, ", "),
                            faulty > cJSON_GetArraySize(named) ? " and more" : "");
     report_links(network, document);
+    document_set_page_only(document, true);
+    document_paragraph(document,
+                       "Each small chart has the link's mean load in 20 slices of the time. "
+                       "Its full height is the link's capacity.");
     document_set_page_only(document, !json_at(network, "guilty_link"));
     Table *table =
         TABLE(document, "tiers", "tier", "links used", "carried", "mean load", "peak load");
@@ -119,15 +116,20 @@ static void report_network(const cJSON *result, Document *document) {
     document_assumption(document, "Congestion is simulated on flows, not on packets.");
 }
 
-void report_cluster(const cJSON *result, Document *document) {
+static void report_timeline(const cJSON *result, Document *document) {
+    document_set_page_only(document, true);
+    if (json_at(result, "timeline.tracks.0"))
+        document_heading(document, "Timeline");
     document_timeline(document, json_at(result, "timeline"));
-    if (json_at(result, "timeline.note")) {
-        document_set_page_only(document, true);
+    if (json_at(result, "timeline.note"))
         say_paragraph(document, result, "{timeline.note}");
-        document_set_page_only(document, false);
-    }
+    document_set_page_only(document, false);
+}
+
+void report_cluster(const cJSON *result, Document *document) {
     report_origins(result, document);
     report_stragglers(result, document);
+    report_timeline(result, document);
     report_network(result, document);
 }
 

@@ -72,7 +72,7 @@ static void chart_stages(const cJSON *memory, Document *document) {
     Chart *chart = document_bars(document, "Peak memory of each stage", (Axis){.label = "GB"});
     FOR_EACH (stage, memory, "stages")
         for (size_t i = 0; i < COUNT_OF(memory_parts); i++)
-            chart_bar_part(chart, phrase(document_arena(document), stage, "{stage}"),
+            chart_bar_part(chart, phrase(document_arena(document), stage, "stage {stage}"),
                            memory_parts[i][0], json_number(stage, memory_parts[i][1]) / 1e9);
 }
 
@@ -147,10 +147,10 @@ void report_training(const cJSON *result, Document *document) {
     say_title(document, result, "Training {model} on {gpus|GPU}%s",
               prefixed(document_arena(document), " of ", json_text(result, "platform")));
     say_finding(document, result,
-                "A step takes {step_time_s:time}, at {mfu:.1p} MFU. %s {bottleneck}, at %.0f%% of "
+                "A step takes {step_time_s:time}, at {mfu:.1p} MFU. %s %s, at %.0f%% of "
                 "the step.",
                 strcmp(bottleneck, "compute") == 0 ? "It is bound by" : "The largest loss is",
-                100 * share);
+                spaced(document_arena(document), bottleneck), 100 * share);
     report_throughput(result, document);
     if (json_at(result, "mixed_devices"))
         report_mixed(result, document);

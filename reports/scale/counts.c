@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "reports/demand.h"
 #include "reports/scale/parts.h"
 
 enum { MAX_COLUMNS = 24, TERMINAL_DRIVERS = 3 };
@@ -17,14 +18,14 @@ static double percent_sure(const cJSON *json, const char *path) {
     return fmin(100 * json_number(json, path), 99);
 }
 
-static const char *metric_label(const char *metric) {
+const char *metric_label(const char *metric) {
     const char *const keys[] = {"step_time_s", "output_tokens_per_s", "ttft_s", "itl_s", NULL};
     const char *const labels[] = {"Step time", "Tokens/s", "TTFT", "ITL"};
     int index = name_index(metric, keys);
     return index < 0 ? metric : labels[index];
 }
 
-static const char *style_of(const char *metric) {
+const char *metric_style(const char *metric) {
     return holds_seconds(metric) ? "time" : "count";
 }
 
@@ -121,7 +122,7 @@ static void add_curve(const cJSON *result, const Curve *curve, Document *documen
                  first ? "baseline" : "{efficiency.low:.0p} to {efficiency.high:.0p}");
         FOR_EACH (metric, result, "metrics") {
             const char *key = metric->valuestring;
-            table_estimate(table, point, key, style_of(key));
+            table_estimate(table, point, key, metric_style(key));
             if (!wide)
                 table_text(table, "%s",
                            range_text(document_arena(document), key, json_at(point, key)));
@@ -184,7 +185,7 @@ static void add_measured(const cJSON *result, Document *document) {
         const char *causes = joined(arena, json_at(item, "likely_causes"), "; or ");
         say_fact(document, item, *causes ? "Surprise" : "Measured",
                  "{gpus|GPU}: %s %s, expected %s%s", metric_label(metric),
-                 number_text(arena, json_number(item, metric), style_of(metric)),
+                 number_text(arena, json_number(item, metric), metric_style(metric)),
                  range_text(arena, metric, json_at(item, "expected")),
                  prefixed(arena, ". Look for ", causes));
     }
@@ -297,25 +298,21 @@ static bool drives_width(const cJSON *result, const cJSON *assumed) {
 /* The ranges that show in the band's width, or all if none does; the page has a table of all. */
 static void add_assumed(const cJSON *result, Document *document) {
     Arena *arena = document_arena(document);
-    Text text = {.arena = arena}, fitted = {.arena = arena};
+    Text text = {.arena = arena};
     int lesser = 0;
     bool any_drives = false;
     FOR_EACH (item, result, "assumed")
         any_drives |= drives_width(result, item);
     FOR_EACH (item, result, "assumed") {
-        if (is_true(item, "fitted"))
-            text_add_item(&fitted, "; ", phrase(arena, item, "{name} {range}"));
-        else if (!any_drives || drives_width(result, item) || is_hop_delay(item))
+        if (is_true(item, "fitted")) /* the assumptions tell of those */
+            continue;
+        if (!any_drives || drives_width(result, item) || is_hop_delay(item))
             text_add_item(&text, "; ", phrase(arena, item, "{name} {range}"));
         else
             lesser++;
     }
     if (lesser > 0)
         text_printf(&text, "; %d more", lesser);
-    if (fitted.length > 0)
-        text_add_item(&text, ". ",
-                      prefixed(arena, "Fitted to published runs, unless you set them: ",
-                               text_chars(&fitted)));
     if (text.length > 0)
         document_fact(document, "Assumed", "%s", text_chars(&text));
 }
@@ -334,10 +331,22 @@ static void add_basis(const cJSON *result, Document *document) {
                   joined(arena, json_at(result, "unmodeled"), "; "));
 }
 
+static void add_demand(const cJSON *result, Document *document) {
+    Arena *arena = document_arena(document);
+    bool grows = names_match(json_text(result, "scaling"), "weak");
+    report_load(result,
+                arena_printf(arena, "%s%s", load_text(arena, result),
+                             grows ? " at the first count, growing with the GPUs" : ""),
+                document);
+    report_targets(result, document);
+}
+
 void report_counts(const cJSON *result, Document *document) {
     Curve curve = whole_curve(document_arena(document), result);
     add_finding(result, document);
+    add_demand(result, document);
     add_curve(result, &curve, document);
+    scale_judged_table(result, document);
     if (curve.count > 1) {
         scale_band_chart(result, &curve, document);
         add_knee(json_at(result, "knee"), document);

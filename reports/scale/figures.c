@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "reports/demand.h"
 #include "reports/scale/parts.h"
 
 void chart_loose_points(Chart *chart, const char *name, const cJSON *items, const char *x,
@@ -25,6 +26,29 @@ void table_estimate(Table *table, const cJSON *point, const char *key, const cha
     table_value(table, json_number(json_at(point, key), "mid"), style);
 }
 
+void scale_judged_table(const cJSON *result, Document *document) {
+    if (!json_at(result, "load"))
+        return;
+    bool judged = json_at(result, "targets") != NULL,
+         by_load = json_at(result, "load_unit") != NULL;
+    document_paragraph(document, "These latencies are means%s",
+                       judged ? ". The targets are judged on those below." : ".");
+    if (!judged)
+        return;
+    Table *table = latency_table(document, "judged", result, NULL,
+                                 TEXTS("GPUs", by_load ? json_text(result, "load_unit") : NULL),
+                                 "Within targets");
+    table_set_key_columns(table, by_load ? 2 : 1);
+    table_set_missing(table, "overload");
+    FOR_EACH (point, result, "points") {
+        CELLS(table, point, "gpus", by_load ? "load:.6g" : NULL);
+        add_latency_cells(table, result, point, NULL);
+        table_number(table, json_number(point, "within_targets"), "%.1f%%%s",
+                     100 * json_number(point, "within_targets"),
+                     is_true(point, "meets_targets") ? "" : ", too few");
+    }
+}
+
 void scale_band_chart(const cJSON *result, const Curve *curve, Document *document) {
     Chart *chart =
         document_chart(document, "Efficiency, with its 90% band",
@@ -45,14 +69,14 @@ void scale_band_chart(const cJSON *result, const Curve *curve, Document *documen
 }
 
 static void add_cause_bars(const Curve *curve, Document *document) {
-    Chart *bars = document_bars(document, "Where the step goes, by GPU count",
+    Chart *bars = document_bars(document, "The step at each count, by cause",
                                 (Axis){"Share of the step", .percent = true});
     for (size_t i = 0; i < curve->count; i++) {
         const cJSON *point = curve->items[i];
         FOR_EACH (cause, point, "breakdown_s") {
             double share = cause->valuedouble / json_number(point, "step_time_s.mid");
             if (share >= 0.001)
-                chart_bar_part(bars, phrase(document_arena(document), point, "{gpus}"),
+                chart_bar_part(bars, phrase(document_arena(document), point, "{gpus|GPU}"),
                                cause->string, share);
         }
     }
@@ -62,18 +86,25 @@ static void add_band_row(Table *table, const cJSON *point, const char *key) {
     if (!cJSON_IsObject(json_at(point, key)))
         return;
     CELLS(table, point, "gpus");
-    table_text(table, "%s", key);
-    CELLS(table, json_at(point, key), "low:.4g", "mid:.4g", "high:.4g");
+    bool is_share = names_match(key, "efficiency");
+    table_text_and_csv(table, is_share ? "Efficiency" : metric_label(key), key);
+    for (const char *const *end = TEXTS("low", "mid", "high"); *end; end++)
+        table_value(table, json_number(json_at(point, key), *end),
+                    is_share ? ".1p" : metric_style(key));
 }
 
 void scale_page_figures(const cJSON *result, const Curve *curve, Document *document) {
     document_set_page_only(document, true);
     Table *ranges = TABLE(document, "assumed", "Assumed input", "90% range at the last count");
     FOR_EACH (item, result, "assumed")
-        CELLS(ranges, item, "name", "range");
+        if (!is_true(item, "fitted"))
+            CELLS(ranges, item, "name", "range");
+    if (json_at(result, "points.0.breakdown_s"))
+        document_heading(document, "Where the time goes");
     add_cause_bars(curve, document);
     document_heading(document, "Every band");
     Table *bands = TABLE(document, "bands", "GPUs", "Figure", "Low", "Mid", "High");
+    table_set_key_columns(bands, 2);
     for (size_t i = 0; i < curve->count; i++) {
         add_band_row(bands, curve->items[i], "efficiency");
         FOR_EACH (metric, result, "metrics")

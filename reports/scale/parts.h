@@ -12,6 +12,12 @@ void scale_band_chart(const cJSON *result, const Curve *curve, Document *documen
 /* What only the page has room for. */
 void scale_page_figures(const cJSON *result, const Curve *curve, Document *document);
 
+/* "Step time" for "step_time_s", and its style of number_text. */
+const char *metric_label(const char *metric);
+const char *metric_style(const char *metric);
+/* A fleet's latencies at the percentile that its targets are judged on, at each point. */
+void scale_judged_table(const cJSON *result, Document *document);
+
 /* A series of the items that have a value at `y`, unless none has. */
 void chart_loose_points(Chart *chart, const char *name, const cJSON *items, const char *x,
                         const char *y);

@@ -1,6 +1,8 @@
 /* The report of `scale`, with what only serving has: a sweep over load, and the highest rates. */
+#include <math.h>
 #include <string.h>
 
+#include "reports/demand.h"
 #include "reports/reports.h"
 #include "reports/run/parts.h"
 #include "reports/scale/parts.h"
@@ -12,21 +14,21 @@ static void report_finding(const cJSON *result, Document *document) {
     const cJSON *knee = json_at(result, "knee");
     const char *unit = json_text(result, "load_unit");
     const char *fleet = phrase(document_arena(document), last_of(result, "points"), "{gpus|GPU}");
+    double sure =
+        fmin(100 * json_number(knee, "probability"), 99); /* draws prove nothing for certain */
     say_title(document, result, "{workload} on {platform}: latency against load");
     if (!cJSON_IsNumber(json_at(knee, "load")))
-        say_finding(
-            document, knee,
-            "On %s there is no knee up to {last_good_load:.6g} %s ({probability:.0p} sure).", fleet,
-            unit);
-    else if (!cJSON_IsNumber(json_at(knee, "last_good_load")))
         say_finding(document, knee,
-                    "On %s, {load:.6g} %s is already an overload ({probability:.0p} sure).", fleet,
-                    unit);
+                    "On %s there is no knee up to {last_good_load:.6g} %s (%.0f%% sure).", fleet,
+                    unit, sure);
+    else if (!cJSON_IsNumber(json_at(knee, "last_good_load")))
+        say_finding(document, knee, "On %s, {load:.6g} %s is already an overload (%.0f%% sure).",
+                    fleet, unit, sure);
     else
         say_finding(document, knee,
-                    "On %s the knee is at {load:.6g} %s ({probability:.0p} sure), from %s; "
+                    "On %s the knee is at {load:.6g} %s (%.0f%% sure), from %s; "
                     "{last_good_load:.6g} is the last good load.",
-                    fleet, unit, serving_bottleneck_label(json_text(knee, "cause")));
+                    fleet, unit, sure, serving_bottleneck_label(json_text(knee, "cause")));
 }
 
 static void add_chart(const cJSON *result, const char *key, const char *label, Document *document) {
@@ -54,14 +56,18 @@ static void add_chart(const cJSON *result, const char *key, const char *label, D
 static void report_loads(const cJSON *result, Document *document) {
     const char *unit = json_text(result, "load_unit");
     report_finding(result, document);
+    report_load(result, "as in the table", document);
+    report_targets(result, document);
     Table *table = TABLE(document, "load", "GPUs", unit, "Tokens/s", "TTFT", "ITL", "End to end",
                          "Knee here", "Bottleneck");
+    table_set_key_columns(table, 2);
     FOR_EACH (point, result, "points") {
         CELLS(table, point, "gpus", "load:.6g", "output_tokens_per_s.mid:short");
         for (size_t m = 0; m < COUNT_OF(latency_keys); m++)
             table_estimate(table, point, latency_keys[m], "time");
         CELLS(table, point, "knee_probability:.0p", "bottleneck");
     }
+    scale_judged_table(result, document);
     for (size_t m = COUNT_OF(latency_keys); m-- > 0;) {
         add_chart(result, latency_keys[m], latency_labels[m], document);
         document_set_page_only(document, true);
@@ -79,13 +85,9 @@ static void report_loads(const cJSON *result, Document *document) {
 
 static void report_max_rates(const cJSON *result, Document *document) {
     const cJSON *targets = json_at(result, "targets");
-    Text text = {.arena = document_arena(document)};
-    for (size_t m = 0; m < COUNT_OF(latency_keys); m++)
-        if (json_at(targets, latency_keys[m]))
-            text_printf(&text, "%s%s %s", text.length > 0 ? ", " : "", latency_labels[m],
-                        number_text(text.arena, json_number(targets, latency_keys[m]), "time"));
     document_heading(document, "The highest rate at which %.4g%% of requests meet %s",
-                     100 * json_number(targets, "share"), text_chars(&text));
+                     100 * json_number(targets, "share"),
+                     targeted_text(document_arena(document), result, targets));
     Table *table = TABLE(document, "max_rates", "GPUs", "Requests/s", "Low", "High");
     FOR_EACH (item, result, "max_rates")
         CELLS(table, item, "gpus", "rate_per_s.mid:short", "rate_per_s.low:short",

@@ -309,7 +309,8 @@ static void book_fused(Stream *stream, const Segment *segment, double seconds, d
     tally_collective(&stream->run, segment, seconds, hidden_s, times);
     const Bond *bond = bond_of(stream->unit, segment->collective);
     if (bond && bond->channel && segment->collective->recorded_s == 0)
-        channel_count_private(bond->channel, segment->collective, segment->cause, times);
+        channel_count_private(bond->channel, segment->collective, segment->cause, times,
+                              stream->since_s);
 }
 
 /* Books a fused run up to now. When that is before its end, the stream is left at the segment it

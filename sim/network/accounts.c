@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "sim/network/delays.h"
+#include "sim/network/fused_load.h"
 
 enum { MOST_RATE_CHANGES_KEPT = 1 << 20 };
 
@@ -154,10 +155,27 @@ static Map listed_crossings(Network *network, LoadChanges *const *by_link) {
     return by_track;
 }
 
+static bool list_fused(const LinkState *link, Arena *arena, LoadChanges *changes, size_t *room) {
+    for (size_t i = 0; i < link->tracks.count; i++) {
+        TrackOnLink on = link->tracks.items[i];
+        size_t before = changes->count;
+        if (!on.track->fused)
+            continue;
+        if (*room <= FUSED_SLICES)
+            return false;
+        fused_load_list(on.track->fused, on.streams, arena, changes);
+        *room -= changes->count - before;
+    }
+    return true;
+}
+
 bool network_list_changes(Network *network, Arena *arena, LoadChanges *const *by_link,
                           size_t *room) {
     if (network->accounts->history_is_cut)
         return false;
+    for (size_t id = 0; id < network->links.count; id++)
+        if (by_link[id] && !list_fused(&network->links.items[id], arena, by_link[id], room))
+            return false;
     Map by_track = listed_crossings(network, by_link);
     for (size_t i = 0; i < network->accounts->history.count; i++) {
         const RateChange *change = &network->accounts->history.items[i];

@@ -21,12 +21,17 @@ struct LinkTally {
     const Router *router;
     LIST(TalliedLink *) links;
     Map by_name;
-    size_t room; /* for changes of load */
-    bool history_is_cut;
+    /* Links inside nodes have room of their own for changes of load, so they take none from others.
+     */
+    struct History {
+        size_t room;
+        bool is_cut;
+    } inside, outside;
 };
 
 LinkTally *link_tally_new(Arena *arena, bool has_epochs) {
-    LinkTally tally = {arena, has_epochs, .room = has_epochs ? MOST_LOAD_CHANGES_KEPT : SIZE_MAX};
+    struct History history = {.room = has_epochs ? MOST_LOAD_CHANGES_KEPT : SIZE_MAX};
+    LinkTally tally = {arena, has_epochs, .inside = history, .outside = history};
     return arena_copy(arena, &tally, 1, sizeof tally);
 }
 
@@ -79,17 +84,24 @@ static TalliedLink *tally_link(LinkTally *tally, int id, Arena *scratch) {
     return known;
 }
 
-/* Keeps the changes of load in the last network, for those of `links` that are not NULL. Fused
- * collectives leave no history, so links inside nodes get none. */
+static struct History *history_of(LinkTally *tally, const TalliedLink *link) {
+    return link->use.tier >= TIER_NIC ? &tally->outside : &tally->inside;
+}
+
+/* Keeps the changes of load in the last network, for those of `links` that are not NULL. */
 static void keep_history(LinkTally *tally, TalliedLink *const *links, size_t count) {
+    struct History *histories[] = {&tally->inside, &tally->outside};
     Arena *scratch = arena_new();
-    LoadChanges **by_link = ARENA_ARRAY(scratch, LoadChanges *, network_link_count(tally->network));
-    for (size_t i = 0; i < count; i++)
-        if (links[i] && links[i]->use.tier >= TIER_NIC)
-            by_link[links[i]->link] = &links[i]->changes;
-    tally->history_is_cut =
-        tally->history_is_cut ||
-        !network_list_changes(tally->network, tally->arena, by_link, &tally->room);
+    for (size_t h = 0; h < COUNT_OF(histories); h++) {
+        struct History *history = histories[h];
+        LoadChanges **by_link =
+            ARENA_ARRAY(scratch, LoadChanges *, network_link_count(tally->network));
+        for (size_t i = 0; i < count; i++)
+            if (links[i] && history_of(tally, links[i]) == history)
+                by_link[links[i]->link] = &links[i]->changes;
+        history->is_cut = history->is_cut || !network_list_changes(tally->network, tally->arena,
+                                                                   by_link, &history->room);
+    }
     arena_free(scratch);
 }
 
@@ -198,7 +210,7 @@ void link_tally_describe(LinkTally *tally, Arena *arena, Outcome *outcome) {
         keep_history(tally, top, COUNT_OF(top));
     for (size_t i = 0; i < COUNT_OF(top) && top[i]; i++) {
         LinkUse use = named_use(tally, top[i], arena);
-        if (!tally->history_is_cut && use.tier >= TIER_NIC)
+        if (!history_of(tally, top[i])->is_cut)
             use.profile = load_profile(top[i]->changes, use.bytes_per_s, outcome->time_s, arena);
         *LIST_PUSH(arena, &outcome->links) = use;
     }

@@ -6,6 +6,7 @@
 #include "sim/network/accounts.h"
 #include "sim/network/delays.h"
 #include "sim/network/fairness.h"
+#include "sim/network/fused_load.h"
 #include "sim/network/links.h"
 #include "sim/network/transports/pauses.h"
 #include "sim/network/transports/queues.h"
@@ -251,12 +252,18 @@ void network_settle(Network *network) {
     links_calm(network);
 }
 
-void network_count_alone(Path *path, double bytes, double bytes_per_s) {
+void network_count_alone(Network *network, Path *path, double bytes, double bytes_per_s,
+                         double since_s) {
     Track *track = OWNER_OF(path, Track, path);
     track->carried_bytes += bytes;
     track->unwatched_bytes_per_s = greater(track->unwatched_bytes_per_s, bytes_per_s);
     if (bytes_per_s >= path->bytes_per_s)
         track->unwatched_s += bytes / bytes_per_s;
+    if (!network->options.watch_links)
+        return;
+    if (!track->fused)
+        track->fused = ARENA_NEW(network->arena, FusedLoad);
+    fused_load_add(track->fused, since_s, network->events->now_s, bytes);
 }
 
 double network_queueing_delay_s(Network *network, Path *path) {

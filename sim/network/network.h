@@ -60,8 +60,10 @@ double network_stop(Network *network, Flow *flow);
 /* Gives flows their new rates. Call it before the clock moves on. */
 void network_settle(Network *network);
 
-/* Books traffic that is known to have had its path to itself, and never became a flow. */
-void network_count_alone(Path *path, double bytes, double bytes_per_s);
+/* Books traffic that is known to have had its path to itself, and never became a flow. It moved
+ * at that rate, at moments between `since_s` and now. */
+void network_count_alone(Network *network, Path *path, double bytes, double bytes_per_s,
+                         double since_s);
 
 /* The scenario's stated wait in queues, for a transfer that starts now. */
 double network_queueing_delay_s(Network *network, Path *path);

@@ -32,6 +32,7 @@ typedef struct {
     size_t last_change;                        /* its place in the history, plus 1 */
     double carried_bytes;                      /* by each stream */
     double unwatched_bytes_per_s, unwatched_s; /* see network_count_alone */
+    struct FusedLoad *fused;                   /* likewise, when links are watched; NULL for none */
 } Track;
 
 /* Something that limits a flow's rate. */

@@ -233,14 +233,16 @@ double channel_private_time_s(Channel *channel, const Collective *collective) {
     return quote ? quote->private_s : -1;
 }
 
-void channel_count_private(Channel *channel, const Collective *collective, Cause cause, int times) {
+void channel_count_private(Channel *channel, const Collective *collective, Cause cause, int times,
+                           double since_s) {
     if (!channel->traffic->setup->watch_links)
         return;
     const Quote *quote = channel_quote(channel, collective);
     for (int i = 0; quote && quote->private_s >= 0 && i < channel->lane_count; i++) {
         const LanePlan *lane = &quote->lanes[i];
         lane->path->causes |= 1U << cause;
-        network_count_alone(lane->path, times * lane->plan.stream_bytes, rate_alone(lane));
+        network_count_alone(channel->traffic->epoch->network, lane->path,
+                            times * lane->plan.stream_bytes, rate_alone(lane), since_s);
     }
 }
 
@@ -335,7 +337,8 @@ static void start_leg(Traffic *traffic, Leg *leg, const LanePlan *lane, double e
     if (lane->path && wait_s < 0) {
         double bytes_per_s = rate_alone(lane);
         double moved_bytes = fmin(leg->bytes, -wait_s * bytes_per_s);
-        network_count_alone(lane->path, moved_bytes, bytes_per_s);
+        network_count_alone(traffic->epoch->network, lane->path, moved_bytes, bytes_per_s,
+                            traffic->events->now_s + wait_s);
         leg->bytes -= moved_bytes;
     } else if (lane->path) {
         leg->queued_s = network_queueing_delay_s(traffic->epoch->network, lane->path);

@@ -42,5 +42,6 @@ void channel_start(Channel *channel, const Collective *collective, Cause cause, 
 /* The time of a collective that uses only its own GPUs' scale-up ports, while it has them to
  * itself; below 0 for any other. */
 double channel_private_time_s(Channel *channel, const Collective *collective);
-/* Books the traffic of `times` such collectives. */
-void channel_count_private(Channel *channel, const Collective *collective, Cause cause, int times);
+/* Books the traffic of `times` such collectives, which ran between `since_s` and now. */
+void channel_count_private(Channel *channel, const Collective *collective, Cause cause, int times,
+                           double since_s);

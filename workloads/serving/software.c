@@ -32,6 +32,9 @@ static const Schema tier_schema = SCHEMA("by_memory", MemoryTier, tier_fields);
 
 static const Field software_fields[] = {
     {FIELD(ServingSoftware, name, TEXT), .fallback = "custom", .help = "what reports call it"},
+    {FIELD(ServingSoftware, basis, TEXT),
+     .fallback = "as its file gives them, and assumed where it does not",
+     .help = "where its efficiencies and times come from, as the assumptions tell it"},
     SETTINGS_FIELDS(ServingSoftware, AS_GIVEN),
     {FIELD_AS("by_memory", ServingSoftware, tiers, LIST), .schema = &tier_schema,
      .help = "defaults that follow the device's memory; the last entry that it reaches holds"},

@@ -47,7 +47,7 @@ typedef struct {
 } MemoryTier;
 
 typedef struct {
-    const char *name;
+    const char *name, *basis;
     EngineSettings settings;
     bool states_batch, states_batch_tokens, states_share; /* so that no tier replaces them */
     LIST(MemoryTier) tiers;

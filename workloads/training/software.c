@@ -10,6 +10,9 @@ static const char *const gradient_names[] = {"fp32", "tf32", "fp16", "bf16", "au
 static const Field software_fields[] = {
     {FIELD(TrainingSoftware, name, TEXT), .fallback = "custom",
      .help = "what reports call the stack"},
+    {FIELD(TrainingSoftware, basis, TEXT),
+     .fallback = "as its file gives them, and assumed where it does not",
+     .help = "where its efficiencies and times come from, as the assumptions tell it"},
     {FIELD(TrainingSoftware, zero, INTEGER), .fallback = "0", .max = 3,
      .help = "the ZeRO stage of a workload that names none"},
     {FIELD(TrainingSoftware, attention, CHOICE), .fallback = "flash", .choices = attention_names,

@@ -29,7 +29,7 @@ typedef enum { KEEP_NEVER, KEEP_IN_PIPELINE, KEEP_ALWAYS } KeepGathered;
 enum { MAX_PREFETCH = 8 };
 
 typedef struct {
-    const char *name;
+    const char *name, *basis;
 
     /* Defaults for the workload's keys of the same names. */
     int zero;

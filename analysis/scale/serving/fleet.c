@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-const char fleet_run_keys[] =
-    "bottleneck replicas overloaded mean_batch within_targets meets_targets energy_j_per_token";
+const char fleet_run_keys[] = "bottleneck replicas overloaded mean_batch judged within_targets "
+                              "meets_targets energy_j_per_token";
 
 static bool set_whole(Arena *arena, Case *c, const char *key, double value, Error *err) {
     return case_set_number(arena, c, key, fmin(fmax(round(value), 1), MAX_REQUESTS), err);

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "analysis/scale/serving/fleet.h"
+#include "run/kinds/serving/demand.h"
 
 /* Replicas that each do everything share nothing but a router, so a few stand for them all. */
 enum { MOST_REPLICAS = 4, BISECTIONS = 7, SPEEDS = 3 };
@@ -83,15 +84,6 @@ static int searched_gpus(const PreparedCase *prepared, int gpus) {
     return alike && few < gpus ? few : gpus;
 }
 
-static void add_targets(const LatencyTargets *targets, cJSON *result) {
-    cJSON *json = cJSON_AddObjectToObject(result, "targets");
-    const char *const keys[] = {"ttft_s", "itl_s", "e2e_s", "share"};
-    const double values[] = {targets->ttft_s, targets->itl_s, targets->e2e_s, targets->share};
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (values[i] > 0)
-            cJSON_AddNumberToObject(json, keys[i], values[i]);
-}
-
 bool fleet_add_limits(Arena *arena, const ScaleQuestion *question, const Counts *ran, cJSON *result,
                       Error *err) {
     const ServingWorkload *workload = question->first.workload->serving;
@@ -101,9 +93,8 @@ bool fleet_add_limits(Arena *arena, const ScaleQuestion *question, const Counts 
                          "A fleet that keeps up gives just what is offered, so the bands of "
                          "efficiency and of the benchmarks describe the speed behind that. --load "
                          "finds where it stops keeping up.");
-    if (workload->targets.ttft_s + workload->targets.itl_s + workload->targets.e2e_s == 0)
+    if (!demand_describe(workload, result))
         return true;
-    add_targets(&workload->targets, result);
     cJSON *list = cJSON_AddArrayToObject(result, "max_rates");
     int searched = 0;
     Band band = {0};

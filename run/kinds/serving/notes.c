@@ -255,6 +255,6 @@ void service_add_notes(const Service *service, bool overloaded, cJSON *result) {
     warn_of_idle_replicas(service, result);
     warn_of_load(service, overloaded, result);
     warn_of_open_limits(service, result);
-    cJSON *list = json_member(result, "assumptions");
-    assume(service, list ? list : cJSON_AddArrayToObject(result, "assumptions"));
+    note_software(result, service->workload.software.name, service->workload.software.basis);
+    assume(service, json_member(result, "assumptions"));
 }

@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "run/kinds/serving/demand.h"
 #include "run/kinds/serving/service.h"
 
 static double run_s(const Service *service) {
@@ -224,8 +225,13 @@ static void add_load(const Service *service, bool overloaded, cJSON *result) {
     JSON_ADD_NUMBERS(result, {"duration_s", run_s(service)},
                      {"mean_batch", totals->request_batch_s / totals->batch_s},
                      {"peak_batch", totals->peak_batch});
-    if (targets->ttft_s + targets->itl_s + targets->e2e_s == 0)
+    if (!demand_describe(workload, result))
         return;
+    if (has_latencies(service, overloaded))
+        JSON_ADD_NUMBERS(cJSON_AddObjectToObject(result, "judged"),
+                         {"ttft_s", histogram_quantile(&totals->ttft, targets->share)},
+                         {"itl_s", histogram_quantile(&totals->tpot, targets->share)},
+                         {"e2e_s", histogram_quantile(&totals->e2e, targets->share)});
     double share = has_latencies(service, overloaded)
                        ? (double)totals->within_targets * totals->completed /
                              (measured_count(totals) * service->requested)

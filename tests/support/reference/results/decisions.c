@@ -249,6 +249,7 @@ static const Key failed_change[] = {
 
 const Key advise_result[] = {
     WITH(head_keys),
+    ASSUMPTIONS,
     {"kind", TEXT, "The kind of workload advised on"},
     {"bottleneck", TEXT, "The bottleneck of the job as given"},
     {"baseline", OBJECT, "The job as given", advised_baseline},
@@ -265,6 +266,7 @@ static const Key fleet_figures[] = {
     {"output_tokens_per_s", NUMBER | OPTIONAL, "Serving: tokens that it generates a second"},
     {"ttft_s", OBJECT | OR_NULL | OPTIONAL, "Serving: its time to the first token", latency_keys},
     {"itl_s", OBJECT | OR_NULL | OPTIONAL, "Serving: its time between tokens", latency_keys},
+    WITH(judgement_keys),
     {0},
 };
 
@@ -318,11 +320,13 @@ static const Key serving_search[] = {
 static const Key serving_plan[] = {
     {"kind", TEXT, "Layouts for serving", NAMES("serving")},
     {"search", OBJECT, "What the search tried", serving_search},
+    WITH(demand_keys),
     {0},
 };
 
 const Key plan_result[] = {
     WITH(head_keys),
+    ASSUMPTIONS,
     EITHER(training_plan),
     EITHER(serving_plan),
     {"gpus", WHOLE, "GPUs planned for"},
@@ -419,6 +423,7 @@ static const Key precision[] = {
 static const Key serving_size[] = {
     {"kind", TEXT, "Servers for serving, with --inference", NAMES("serving")},
     {"workload", DOCUMENT, "The load, to which a row's set applies", NAMES("../serving")},
+    WITH(demand_keys),
     {"techniques", LIST_OF | OBJECT, "Each precision", precision},
     {0},
 };

@@ -43,8 +43,9 @@ typedef struct Key {
 /* clang-format on */
 
 /* parts.c: what several results share. */
-extern const Key format_keys[], head_keys[], band_keys[], latency_keys[], skipped_keys[],
-    network_keys[], cluster_keys[], step_keys[], error_result[], shard_result[];
+extern const Key format_keys[], head_keys[], band_keys[], latency_keys[], demand_keys[],
+    judgement_keys[], skipped_keys[], network_keys[], cluster_keys[], step_keys[], error_result[],
+    shard_result[];
 
 /* runs.c: `any_run_keys` has one alternative for each kind of workload. */
 extern const Key any_run_keys[], training_memory_keys[], serving_memory_keys[], run_result[],

@@ -26,6 +26,43 @@ const Key latency_keys[] = {
     {0},
 };
 
+static const Key load[] = {
+    {"rate_per_s", NUMBER, "Requests that arrive each second; 0 when they come in another way"},
+    {"concurrency", WHOLE, "Clients that each wait for an answer; 0 when there are none"},
+    {"input_tokens", NUMBER, "The mean length of a prompt"},
+    {"output_tokens", NUMBER, "The mean length of an answer"},
+    {0},
+};
+
+static const Key targets[] = {
+    {"ttft_s", NUMBER | OPTIONAL, "The most seconds to the first token"},
+    {"itl_s", NUMBER | OPTIONAL, "The most seconds between tokens, as a request's mean"},
+    {"e2e_s", NUMBER | OPTIONAL, "The most seconds to the last token"},
+    {"share", NUMBER, "The share of requests that must meet them"},
+    {0},
+};
+
+const Key demand_keys[] = {
+    {"load", OBJECT | OPTIONAL, "Serving: the load, as the workload gives it", load},
+    {"targets", OBJECT | OPTIONAL, "Serving: the latency targets, if there are any", targets},
+    {0},
+};
+
+static const Key judged[] = {
+    {"ttft_s", NUMBER, "Seconds to the first token"},
+    {"itl_s", NUMBER, "Seconds between tokens, as a request's mean"},
+    {"e2e_s", NUMBER, "Seconds to the last token"},
+    {0},
+};
+
+const Key judgement_keys[] = {
+    {"judged", OBJECT | OPTIONAL,
+     "With targets, unless overloaded: what targets.share of the served requests stay within",
+     judged},
+    {"within_targets", NUMBER | OPTIONAL, "With targets: the share of requests that meet them"},
+    {0},
+};
+
 const Key skipped_keys[] = {
     {"name", TEXT, "The case that has no result"},
     {"reason", TEXT, "Why it has none"},
@@ -69,7 +106,8 @@ static const Key link[] = {
     {"peak_share", NUMBER, "Its load at its busiest moment, as a share"},
     {"saturated_s", NUMBER, "Seconds for which it was full"},
     {"traffic", LIST_OF | TEXT, "The causes whose traffic crossed it, and other_traffic"},
-    {"load", LIST_OF | NUMBER | OPTIONAL, "Outside the nodes: its load in 20 slices of the time"},
+    {"load", LIST_OF | NUMBER | OPTIONAL,
+     "Its mean load in 20 slices of the time, unless it changed too often to keep"},
     {0},
 };
 

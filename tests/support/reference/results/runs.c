@@ -224,7 +224,8 @@ static const Key serving[] = {
     {"duration_s", NUMBER, "Seconds from the first arrival to the last answer"},
     {"mean_batch", NUMBER, "Requests in an iteration, as a mean over the busy time"},
     {"peak_batch", WHOLE, "The most requests in an iteration"},
-    {"within_targets", NUMBER | OPTIONAL, "With targets: the share of requests that meet them"},
+    WITH(demand_keys),
+    WITH(judgement_keys),
     {"meets_targets", TRUTH | OPTIONAL, "That share is at least targets.share"},
     {"phases", MAP_OF | OBJECT, "The work on prompts and on answers", serving_phase,
      NAMES("prefill", "decode")},
@@ -277,7 +278,7 @@ static const Key replayed_rank[] = {
     WITH(replayed_times),
     {"compute_s", NUMBER, "Seconds in which it runs kernels"},
     {"exposed_communication_s", NUMBER, "Seconds of its communication that no kernel hides"},
-    {"waited_s", NUMBER, "Seconds that it waits for peers"},
+    {"waited_s", NUMBER, "Seconds that it waits for peers, with or without a kernel beside it"},
     {0},
 };
 

@@ -23,7 +23,7 @@ static const Key any_point[] = {
     {"replicas", WHOLE | OPTIONAL, "Serving: copies of the model"},
     {"overloaded", TRUTH | OPTIONAL, "Serving: the simulated fleet does not keep up"},
     {"mean_batch", NUMBER | OPTIONAL, "Serving: requests in an iteration"},
-    {"within_targets", NUMBER | OPTIONAL, "Serving: the share of requests that meet the targets"},
+    WITH(judgement_keys),
     {"meets_targets", TRUTH | OPTIONAL, "Serving: that share is enough"},
     {"energy_j_per_token", NUMBER | OPTIONAL, "Serving: joules for each output token"},
     {0},
@@ -213,14 +213,6 @@ static const Key over_loads[] = {
     {0},
 };
 
-static const Key targets[] = {
-    {"ttft_s", NUMBER | OPTIONAL, "The most seconds to the first token"},
-    {"itl_s", NUMBER | OPTIONAL, "The most seconds between tokens"},
-    {"e2e_s", NUMBER | OPTIONAL, "The most seconds to the last token"},
-    {"share", NUMBER, "The share of requests that must meet them"},
-    {0},
-};
-
 static const Key max_rate[] = {
     {"gpus", WHOLE, "The fleet's GPUs"},
     BAND("rate_per_s", 0,
@@ -255,7 +247,7 @@ const Key scale_result[] = {
     {"unmodeled", LIST_OF | TEXT, "What only a real run can show, in words"},
     {"skipped", LIST_OF | OBJECT, "The counts that cannot run", skipped_count},
     {"kit", OBJECT | OPTIONAL, "With --kit: the benchmarks that were written", kit},
-    {"targets", OBJECT | OPTIONAL, "Serving: the latency targets, if there are any", targets},
+    WITH(demand_keys),
     {"max_rates", LIST_OF | OBJECT | OPTIONAL, "The highest rate that meets them", max_rate},
     {"max_rate_per_s", NUMBER | OPTIONAL, "Its estimate at the last count, in requests a second"},
     {0},

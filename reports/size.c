@@ -4,6 +4,7 @@
 #include "reports/reports.h"
 
 #define JOULES_PER_MWH 3.6e9
+#define SECONDS_PER_DAY 86400.0
 #define FLEET "{servers|server} ({gpus|GPU})"
 
 static bool fits(const cJSON *row) {
@@ -39,8 +40,8 @@ static void report_layouts(const cJSON *result, Document *document) {
 }
 
 /* Bars that are all as long would tell nothing. */
-static void chart_techniques(const cJSON *result, const char *title, const char *key, Axis axis,
-                             Document *document) {
+static void chart_techniques(const cJSON *result, const char *title, const char *key,
+                             const char *unit, double per_unit, Document *document) {
     double least = NAN, most = NAN;
     FOR_EACH (row, result, "techniques") {
         least = fmin(least, json_number(row, key));
@@ -48,10 +49,10 @@ static void chart_techniques(const cJSON *result, const char *title, const char 
     }
     if (!(most > least))
         return;
-    Chart *chart = document_bars(document, title, axis);
+    Chart *chart = document_bars(document, title, (Axis){.label = unit});
     FOR_EACH (row, result, "techniques")
         if (fits(row))
-            chart_bar_part(chart, json_text(row, "name"), axis.label, json_number(row, key));
+            chart_bar_part(chart, json_text(row, "name"), unit, json_number(row, key) / per_unit);
 }
 
 static void add_training_row(Table *table, Arena *arena, const char *name, const cJSON *row) {
@@ -139,8 +140,8 @@ void report_size(const cJSON *result, Document *document) {
     static const KindReport kinds[] = {{"serving", report_inference_size},
                                        {NULL, report_training_size}};
     report_by_kind(kinds, result, document);
-    chart_techniques(result, "The fewest GPUs", "gpus", (Axis){.label = "GPUs"}, document);
-    chart_techniques(result, "Time to train, on the fewest GPUs of each", "time_to_train_s",
-                     (Axis){"time", .style = "time"}, document);
+    chart_techniques(result, "The fewest GPUs", "gpus", "GPUs", 1, document);
+    chart_techniques(result, "Time to train, on the fewest GPUs of each", "time_to_train_s", "days",
+                     SECONDS_PER_DAY, document);
     report_layouts(result, document);
 }

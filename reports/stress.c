@@ -120,11 +120,13 @@ static void report_sources(const cJSON *result, Document *document) {
     document_set_page_only(document, true);
     document_heading(document, "Where the cases come from");
     Table *table = TABLE(document, "scenarios", "case", "scenario", "source");
+    table_set_csv_only(table);
     FOR_EACH (entry, result, "cases") {
         CELLS(table, entry, "name");
-        table_text_and_csv(table, json_text(entry, "what"),
-                           json_print(document_arena(document), json_at(entry, "scenario"), false));
+        table_text(table, "%s",
+                   json_print(document_arena(document), json_at(entry, "scenario"), false));
         CELLS(table, entry, "source");
+        say_fact(document, entry, json_text(entry, "name"), "{source}");
     }
     document_set_page_only(document, false);
 }

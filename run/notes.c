@@ -33,10 +33,10 @@ void notes_take(Arena *arena, cJSON *result, Notes *warnings, Notes *assumptions
     cJSON_DeleteItemFromObjectCaseSensitive(result, codes_key);
 }
 
-void note_software(cJSON *result, const char *name, const char *basis) {
-    note_add(
-        result, "assumptions", NOTE_GENERAL,
+void note_software(cJSON *assumptions, const char *name, const char *basis) {
+    json_append_text(
+        assumptions,
         "Unless you set them, the kernel efficiencies and host times of the profile %s are %s. "
-        "`prerun calibrate` fits them to your own runs.",
+        "`prerun calibrate` learns corrections from your own runs.",
         name, basis);
 }

@@ -21,8 +21,8 @@ typedef LIST(Note) Notes;
 void note_add(cJSON *result, const char *list, NoteCode code, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 
-/* The assumption that says what a software profile rests on. */
-void note_software(cJSON *result, const char *name, const char *basis);
+/* Says what a software profile rests on. */
+void note_software(cJSON *assumptions, const char *name, const char *basis);
 
 /* Reads both lists, and takes their codes out of the JSON, where users have no need of them. */
 void notes_take(Arena *arena, cJSON *result, Notes *warnings, Notes *assumptions);

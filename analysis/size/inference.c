@@ -145,6 +145,7 @@ bool size_inference(const Runner *runner, Arena *arena, const Case *c, cJSON *re
                      "Served by %s with a %s cache (workload.kv_precision). Narrower weights cost "
                      "accuracy, which is not modelled.",
                      workload->software.name, precision_names[workload->kv_precision]);
+    note_software(assumptions, workload->software.name, workload->software.basis);
     cJSON_AddStringToObject(result, "kind", serving_kind.name);
     demand_describe(workload, result);
     size_describe_question(arena, &sizing.base, &workload->model, sizing.platform, assumptions,

@@ -289,6 +289,7 @@ bool size_training(const Runner *runner, Arena *arena, const Case *c,
         recipe_name(training), precision_names[training->precision], training->software.name,
         quantity_text(arena, QUANTITY_BYTES, problem.host_bytes_per_gpu * server_gpus));
     cJSON_AddStringToObject(result, "kind", training_kind.name);
+    note_software(assumptions, training->software.name, training->software.basis);
     size_describe_question(arena, &filled, &training->model, &problem.platform, assumptions,
                            result);
     describe_plain_memory(&problem, result);

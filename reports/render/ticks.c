@@ -89,6 +89,9 @@ double ticks_position(const Ticks *ticks, double value) {
 const char *axis_value_text(Arena *arena, Axis axis, double value) {
     if (axis.percent)
         return arena_printf(arena, "%s%%", quantity_text(arena, QUANTITY_NUMBER, 100 * value));
+    /* Round seconds are not round minutes. */
+    if (axis.style && strcmp(axis.style, "time") == 0 && value >= 1)
+        return arena_printf(arena, "%s s", number_text(arena, value, "short"));
     if (axis.style && value != 0)
         return number_text(arena, value, axis.style);
     int power = 0;

@@ -36,8 +36,9 @@ static void report_throughput(const cJSON *result, Document *document) {
                  "{mtp_layers} more for each token, by multi-token prediction");
     document_fact(document, "Layout", "%s", layout_text(document_arena(document), result));
     say_fact(document, result, "Batch",
-             "{global_batch} sequences of {seq_len} tokens; {layout.micro_batches} micro-batches "
-             "of {layout.micro_batch} for each replica");
+             "{global_batch} sequences of {seq_len} tokens; {layout.micro_batches} micro-batch%s "
+             "of {layout.micro_batch} for each replica",
+             json_number(result, "layout.micro_batches") == 1 ? "" : "es");
     say_fact(document, result, "Throughput", "{tokens_per_s:count} tokens/s, %.0f for each GPU",
              json_number(result, "tokens_per_s") / json_number(result, "gpus"));
     say_fact(document, result, "Energy",

@@ -13,8 +13,7 @@ static const double notable_unexplained = 0.1;
 /* The share of the offered tokens that a short run gives when no queue builds up. */
 static const double keeping_up = 0.9;
 
-/* A finite number of draws never makes a prediction certain. */
-static double percent_sure(const cJSON *json, const char *path) {
+double percent_sure(const cJSON *json, const char *path) {
     return fmin(100 * json_number(json, path), 99);
 }
 

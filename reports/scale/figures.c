@@ -38,7 +38,6 @@ void scale_judged_table(const cJSON *result, Document *document) {
     Table *table = latency_table(document, "judged", result, NULL,
                                  TEXTS("GPUs", by_load ? json_text(result, "load_unit") : NULL),
                                  "Within targets");
-    table_set_key_columns(table, by_load ? 2 : 1);
     table_set_missing(table, "overload");
     FOR_EACH (point, result, "points") {
         CELLS(table, point, "gpus", by_load ? "load:.6g" : NULL);
@@ -104,7 +103,6 @@ void scale_page_figures(const cJSON *result, const Curve *curve, Document *docum
     add_cause_bars(curve, document);
     document_heading(document, "Every band");
     Table *bands = TABLE(document, "bands", "GPUs", "Figure", "Low", "Mid", "High");
-    table_set_key_columns(bands, 2);
     for (size_t i = 0; i < curve->count; i++) {
         add_band_row(bands, curve->items[i], "efficiency");
         FOR_EACH (metric, result, "metrics")

@@ -12,6 +12,8 @@ void scale_band_chart(const cJSON *result, const Curve *curve, Document *documen
 /* What only the page has room for. */
 void scale_page_figures(const cJSON *result, const Curve *curve, Document *document);
 
+/* A chance, as a percentage. A finite number of draws never makes a prediction certain. */
+double percent_sure(const cJSON *json, const char *path);
 /* "Step time" for "step_time_s", and its style of number_text. */
 const char *metric_label(const char *metric);
 const char *metric_style(const char *metric);

@@ -1,5 +1,4 @@
 /* The report of `scale`, with what only serving has: a sweep over load, and the highest rates. */
-#include <math.h>
 #include <string.h>
 
 #include "reports/demand.h"
@@ -14,8 +13,7 @@ static void report_finding(const cJSON *result, Document *document) {
     const cJSON *knee = json_at(result, "knee");
     const char *unit = json_text(result, "load_unit");
     const char *fleet = phrase(document_arena(document), last_of(result, "points"), "{gpus|GPU}");
-    double sure =
-        fmin(100 * json_number(knee, "probability"), 99); /* draws prove nothing for certain */
+    double sure = percent_sure(knee, "probability");
     say_title(document, result, "{workload} on {platform}: latency against load");
     if (!cJSON_IsNumber(json_at(knee, "load")))
         say_finding(document, knee,
@@ -65,7 +63,9 @@ static void report_loads(const cJSON *result, Document *document) {
         CELLS(table, point, "gpus", "load:.6g", "output_tokens_per_s.mid:short");
         for (size_t m = 0; m < COUNT_OF(latency_keys); m++)
             table_estimate(table, point, latency_keys[m], "time");
-        CELLS(table, point, "knee_probability:.0p", "bottleneck");
+        table_number(table, json_number(point, "knee_probability"), "%.0f%%",
+                     percent_sure(point, "knee_probability"));
+        CELLS(table, point, "bottleneck");
     }
     scale_judged_table(result, document);
     for (size_t m = COUNT_OF(latency_keys); m-- > 0;) {

@@ -76,7 +76,9 @@ static void files_leave_the_result_as_it_is(void **state) {
                                folder);
     assert_string_equal(run.out, run_prerun(arena, SMALL_RUN " --json").out);
     const char *page = read_or_fail(arena, scratch_file(arena, "out/a.html", NULL));
-    assert_contains(page, "<pre>prerun " SMALL_RUN "</pre>");
+    assert_contains(page,
+                    "<pre>prerun run gpt3-175b <span>--platform</span> dgx-h100 "
+                    "<span>--gpus</span> 128 <span>--set</span> workload.global_batch=32</pre>");
     assert_contains(page, "One step, on representative ranks");
     assert_contains(page, "The busiest links");
     assert_contains(page, "<dt>MFU</dt>");

@@ -6,6 +6,7 @@
 #include "base/files/text.h"
 #include "reports/render.h"
 #include "reports/render/columns.h"
+#include "reports/render/page/typeset.h"
 #include "tests/support/check.h"
 
 static const char hostile[] = "=<script>\"&\033[31m";
@@ -142,12 +143,86 @@ static void cells_keep_plain_values_for_the_csv(void **state) {
                         "a,b,c\n0.126,8,-\n");
 }
 
+static void shares_are_a_chart_on_the_page_and_text_elsewhere(void **state) {
+    Document *document = document_new(*state);
+    cJSON *shares = json_adopt(*state, cJSON_CreateDoubleArray((double[]){0, 0.001, 0.5, 1}, 4));
+    table_sparkline(TABLE(document, "t", "load"), shares);
+    /* Of 24 pixels: nothing, the least that shows, a half and all. */
+    assert_contains(document_html(document, ""),
+                    "d=\"M5 24v-1.0h4v1.0zM10 24v-12.0h4v12.0zM15 24v-24.0h4v24.0z\"");
+    assert_contains(document_text(document, false), "_.=#");
+}
+
+static void a_table_for_programs_stays_off_the_page(void **state) {
+    Document *document = document_new(*state);
+    Table *hidden = TABLE(document, "hidden", "a");
+    table_text(hidden, "raw");
+    table_set_csv_only(hidden);
+    table_text_and_csv(TABLE(document, "shown", "b"), "Step time", "step_time_s");
+    const char *page = strstr(document_html(document, ""), "<body>");
+    assert_contains(page, "Step time");
+    assert_null(strstr(page, "raw"));
+    assert_null(strstr(document_text(document, false), "raw"));
+    CsvTables tables = document_csv(document, result_new(*state));
+    assert_string_equal(tables.items[0].text, "a\nraw\n");
+    assert_string_equal(tables.items[1].text, "b\nstep_time_s\n");
+}
+
+static const char *bars_page(Arena *arena, double longest) {
+    Document *document = document_new(arena);
+    Chart *chart = document_bars(document, "", (Axis){.label = ""});
+    const double values[] = {longest, 3, 2, 1};
+    for (size_t i = 0; i < COUNT_OF(values); i++)
+        chart_bar_part(chart, arena_printf(arena, "bar %zu", i), "", values[i]);
+    return document_html(document, "");
+}
+
+static void a_bar_that_dwarfs_the_others_is_cut_and_says_so(void **state) {
+    assert_contains(bars_page(*state, 777), "is cut short");
+    assert_contains(bars_page(*state, 777), ">777</text>");
+    assert_null(strstr(bars_page(*state, 7), "is cut short"));
+}
+
+static void lines_fit_their_width_and_lose_no_character(void **state) {
+    static const char *const texts[] = {
+        "hierarchical sharding: shard nearby", "WWWWWWWWWWWWWWWW",
+        "\xe8\x8a\x82\xe7\x82\xb9\xe8\x8a\x82\xe7\x82\xb9\xe8\x8a\x82"};
+    for (size_t t = 0; t < COUNT_OF(texts); t++)
+        for (int width = 2 * FONT_SIZE; width < 200; width += 7) {
+            TextList lines = typeset_lines(*state, texts[t], width, 100);
+            const char *rest = texts[t];
+            for (size_t i = 0; i < lines.count; i++) {
+                assert_true(typeset_width(lines.items[i]) <= width);
+                assert_string_equal(text_as_utf8(*state, lines.items[i]), lines.items[i]);
+                assert_memory_equal(rest, lines.items[i], strlen(lines.items[i]));
+                rest += strlen(lines.items[i]);
+                rest += *rest == ' ';
+            }
+            assert_string_equal(rest, "");
+            assert_true(typeset_width(typeset_fitted(*state, texts[t], width)) <= width);
+        }
+}
+
+static void the_glossary_has_whole_words_of_the_text_alone(void **state) {
+    Document *document = document_new(*state);
+    document_paragraph(document, "The output of pp 2, by Rank");
+    const char *page = document_html(document, "");
+    assert_contains(page, "<dt>pp</dt>");
+    assert_contains(page, "<dt>rank</dt>");
+    assert_null(strstr(page, "<dt>tp</dt>"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(a_phrase_has_the_values_of_a_result),
         ARENA_TEST(users_text_is_no_part_of_a_format),
         ARENA_TEST(cells_keep_plain_values_for_the_csv),
         ARENA_TEST(users_text_stays_text),
+        ARENA_TEST(shares_are_a_chart_on_the_page_and_text_elsewhere),
+        ARENA_TEST(a_table_for_programs_stays_off_the_page),
+        ARENA_TEST(a_bar_that_dwarfs_the_others_is_cut_and_says_so),
+        ARENA_TEST(lines_fit_their_width_and_lose_no_character),
+        ARENA_TEST(the_glossary_has_whole_words_of_the_text_alone),
         ARENA_TEST(a_switch_is_drawn_in_its_tier_whatever_its_name),
         ARENA_TEST(the_terminal_draws_the_band_to_scale),
         ARENA_TEST(wide_content_fits_the_terminal_and_loses_nothing),

@@ -177,7 +177,8 @@ static bool add_label(Drawing *drawing, double x, double y, const char *label, d
             svg_line(svg, x, y, edge + (before ? 3 : -3), middle,
                      "stroke=\"" SVG_SOFT "\" stroke-width=\".7\"");
         svg_text(svg, edge, middle, before ? ANCHOR_END : ANCHOR_START, SVG_INK, label);
-        *LIST_PUSH(svg->body.arena, &drawing->taken) = box;
+        *LIST_PUSH(svg->body.arena, &drawing->taken) =
+            (Box){box.left - 6, box.top, box.right + 6, box.bottom};
         return true;
     }
     return false;

@@ -60,7 +60,7 @@ static const char *plain_words(Arena *arena, const char *markup) {
     *end++ = ' ';
     for (bool in_tag = false; *markup; markup++) {
         in_tag = *markup == '<' || (in_tag && *markup != '>');
-        if (!in_tag && isalnum((unsigned char)*markup))
+        if (!in_tag && (isalnum((unsigned char)*markup) || *markup == '_'))
             *end++ = (char)tolower((unsigned char)*markup);
         else if (end[-1] != ' ')
             *end++ = ' ';

@@ -6,15 +6,19 @@
 #include "reports/render/page/parts.h"
 
 void page_add_words(Text *page, const char *text) {
-    enum { LONGEST_OPTION = 24 };
-    for (const char *start; (start = strstr(text, "--"));) {
-        size_t length = strspn(start, "-abcdefghijklmnopqrstuvwxyz");
-        bool is_option = length > 2 && length <= LONGEST_OPTION;
-        text_add_markup(page, arena_text(page->arena, text, (size_t)(start - text)));
-        text_printf(page, is_option ? "<span>%.*s</span>" : "%.*s", (int)length, start);
-        text = start + length;
+    enum { LONGEST_OPTION = 26 };
+    const char *written = text;
+    for (const char *dash = text; (dash = strchr(dash, '-')); dash++) {
+        size_t length = strspn(dash, "->abcdefghijklmnopqrstuvwxyz");
+        if (length < 2 || length > LONGEST_OPTION || (dash > text && !strchr(" (", dash[-1])))
+            continue;
+        text_add_markup(page, arena_text(page->arena, written, (size_t)(dash - written)));
+        text_add(page, "<span>");
+        text_add_markup(page, arena_text(page->arena, dash, length));
+        text_add(page, "</span>");
+        written = dash + length;
     }
-    text_add_markup(page, text);
+    text_add_markup(page, written);
 }
 
 static void add_element(Text *page, const char *tag, const char *attributes, const char *content) {

@@ -171,8 +171,8 @@ void svg_y_axis(Svg *svg, Box plot, const Ticks *ticks) {
                  axis_value_text(arena, ticks->axis, ticks->ticks.items[i]));
     }
     if (svg->narrow)
-        svg_text(svg, 0, 9, ANCHOR_START, SVG_INK,
-                 typeset_fitted(arena, ticks->axis.label, svg->width));
+        svg_text(svg, 2, 10, ANCHOR_START, SVG_INK,
+                 typeset_fitted(arena, ticks->axis.label, svg->width - 2));
     else
         svg_upright_text(svg, 10, (plot.top + plot.bottom) / 2,
                          typeset_fitted(arena, ticks->axis.label, plot.bottom - plot.top + 40));

@@ -6,7 +6,7 @@
 #include "reports/render/page/parts.h"
 
 /* In characters: the longest text that stays on one line, and the longest word that stays whole. */
-enum { LONGEST_UNWRAPPED = 14, LONGEST_WORD = 20 };
+enum { LONGEST_UNWRAPPED = 18, LONGEST_WORD = 20 };
 enum { COLUMNS_OF_A_DENSE_TABLE = 9 };
 
 static const char *wrapping_class(const char *text) {
@@ -21,7 +21,7 @@ static const char *wrapping_class(const char *text) {
 
 /* A bar for each share, in a box whose top is 1. Any load at all shows. */
 static void add_sparkline(Text *page, const cJSON *shares) {
-    enum { BAR_WIDTH = 6, HEIGHT = 24 };
+    enum { BAR_WIDTH = 5, HEIGHT = 24 };
     int width = BAR_WIDTH * cJSON_GetArraySize(shares), left = 0;
     double most = 0;
     Text path = {.arena = page->arena};
@@ -42,6 +42,16 @@ static void add_sparkline(Text *page, const cJSON *shares) {
 
 /* Only one column can stay in view. So where several name a row, the first repeats the others, and
  * the style sheet shows either those copies or their own columns. */
+static void add_other_keys(Text *page, const Table *table, const Cell *cells) {
+    for (size_t key = 1; key < table->key_columns; key++) {
+        text_printf(page, "<div class=\"%s\">", wrapping_class(cells[key].text));
+        page_add_words(page, cells[key].text);
+        if (cells[key].numeric)
+            page_add_words(page, prefixed(page->arena, " ", table->headers.items[key]));
+        text_add(page, "</div>");
+    }
+}
+
 static void add_row(Text *page, const Table *table, const Cell *cells, const bool *numeric,
                     const char *tag) {
     text_add(page, "<tr>");
@@ -59,11 +69,8 @@ static void add_row(Text *page, const Table *table, const Cell *cells, const boo
             add_sparkline(page, cells[i].shares);
         else
             page_add_words(page, cells[i].text);
-        for (size_t key = 1; i == 0 && key < table->key_columns; key++) {
-            text_printf(page, "<div class=\"%s\">", wrapping_class(cells[key].text));
-            page_add_words(page, cells[key].text);
-            text_add(page, "</div>");
-        }
+        if (i == 0)
+            add_other_keys(page, table, cells);
         text_printf(page, "</%s>", tag);
     }
     text_add(page, "</tr>\n");

@@ -196,6 +196,7 @@ static void assume(const Service *service, cJSON *list) {
         [SHARE_OF_FREE] = {"The cache may take", "what weights and activations leave of "}};
     const char *const *share = shares[workload->software.share_basis];
     Arena *arena = service->trial.arena;
+    note_software(list, workload->software.name, workload->software.basis);
     json_append_text(list,
                      "%s %.0f%% of %seach GPU's %s (workload.memory_share); the CUDA context, "
                      "graphs and buffers of collectives are assumed to take %s "
@@ -255,6 +256,6 @@ void service_add_notes(const Service *service, bool overloaded, cJSON *result) {
     warn_of_idle_replicas(service, result);
     warn_of_load(service, overloaded, result);
     warn_of_open_limits(service, result);
-    note_software(result, service->workload.software.name, service->workload.software.basis);
-    assume(service, json_member(result, "assumptions"));
+    cJSON *list = json_member(result, "assumptions");
+    assume(service, list ? list : cJSON_AddArrayToObject(result, "assumptions"));
 }

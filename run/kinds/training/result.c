@@ -171,7 +171,7 @@ static void describe_assumptions(const TrainingSetup *setup, cJSON *result) {
     cJSON *list = json_member(result, "assumptions");
     if (!list)
         list = cJSON_AddArrayToObject(result, "assumptions");
-    note_software(result, training->software.name, training->software.basis);
+    note_software(list, training->software.name, training->software.basis);
     assume(training, list, "software", training->software.name);
     assume(training, list, "seq_len", arena_printf(arena, "%d", training->seq_len));
     assume(training, list, "global_batch", arena_printf(arena, "%d", setup->layout.global_batch));

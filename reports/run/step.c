@@ -118,7 +118,8 @@ static void report_network(const cJSON *result, Document *document) {
 
 static void report_timeline(const cJSON *result, Document *document) {
     document_set_page_only(document, true);
-    if (json_at(result, "timeline.tracks.0"))
+    if (json_number(json_at(result, "timeline"), "time_s") > 0 &&
+        first_of(json_at(result, "timeline"), "tracks"))
         document_heading(document, "Timeline");
     document_timeline(document, json_at(result, "timeline"));
     if (json_at(result, "timeline.note"))

@@ -11,7 +11,7 @@
 
 /* Tensor-parallel traffic is fused with its layers, and never becomes a flow. */
 static void a_links_load_over_time_adds_up_to_its_mean(void **state) {
-    const cJSON *result = run_json(*state, PIPELINE);
+    const cJSON *result = run_prerun_json(*state, PIPELINE);
     assert_string_equal(json_text(result, "network.links.0.tier"), "scale_up");
     FOR_EACH (link, result, "network.links") {
         double mean = 0;
@@ -31,13 +31,13 @@ static void a_links_load_over_time_adds_up_to_its_mean(void **state) {
 static void the_judged_percentile_decides_whether_targets_are_met(void **state) {
     static const char run[] =
         "run " FLEET " --set workload.requests.output_tokens='{\"mean\":100,\"stddev\":50}' "
-        "--set workload.targets.share=0.75 --set workload.targets.itl=%.9g";
-    const cJSON *loose = run_json(*state, run, 1.0);
+        "--set workload.targets.share=0.75 --set workload.targets.itl=%.9gs";
+    const cJSON *loose = run_prerun_json(*state, run, 1.0);
     double judged_s = json_number(loose, "judged.itl_s");
     assert_true(json_number(loose, "tpot_s.p50") <= judged_s &&
                 judged_s <= json_number(loose, "tpot_s.p90"));
-    assert_true(is_true(run_json(*state, run, 1.02 * judged_s), "meets_targets"));
-    assert_false(is_true(run_json(*state, run, 0.98 * judged_s), "meets_targets"));
+    assert_true(is_true(run_prerun_json(*state, run, 1.02 * judged_s), "meets_targets"));
+    assert_false(is_true(run_prerun_json(*state, run, 0.98 * judged_s), "meets_targets"));
 }
 
 static void a_serving_answer_repeats_its_load_and_targets(void **state) {
@@ -59,12 +59,13 @@ static void a_serving_answer_repeats_its_load_and_targets(void **state) {
 }
 
 static const char *assumptions_of(Arena *arena, const char *software) {
-    return joined(
-        arena,
-        json_at(run_json(arena, "run gpt2 --platform dgx-h100 --gpus 1 --set workload.software=%s",
-                         software),
-                "assumptions"),
-        " ");
+    return joined(arena,
+                  json_at(run_prerun_json(arena,
+                                          "run qwen3-4b --platform dgx-h100 --gpus 1 --set "
+                                          "workload.model.layers=2 --set workload.software=%s",
+                                          software),
+                          "assumptions"),
+                  " ");
 }
 
 static void a_run_says_what_its_profile_rests_on(void **state) {

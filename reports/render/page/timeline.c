@@ -233,8 +233,9 @@ void figure_timeline(Text *page, const cJSON *timeline) {
     if (contents.rows.count == 0 || contents.end_s <= 0)
         return;
     if (contents.has[WORK_PREFILL] || contents.has[WORK_DECODE]) {
-        svg_add_figure(page, "The iterations of representative replicas", NULL, draw_timeline,
-                       &contents);
+        svg_add_figure(page, "The iterations of representative replicas",
+                       "Where iterations are too short to tell apart, their colours blend.",
+                       draw_timeline, &contents);
         return;
     }
     const char *note = arena_printf(

@@ -256,7 +256,7 @@ static void many_experts_on_a_gpu_are_said_to_be_launched_in_turn(void **state) 
     for (int ep = 1; ep <= 8; ep *= 8) {
         const cJSON *run = run_with(*state, job, 8, arena_printf(*state, "parallel.ep=%d", ep));
         const char *said = json_print(*state, json_at(run, "assumptions"), false);
-        assert_int_equal(strstr(said, "expert_launch_time") != NULL, ep == 1);
+        assert_int_equal(strstr(said, "set software.expert_launch_time") != NULL, ep == 1);
     }
 }
 

@@ -40,6 +40,8 @@ static Ticks x_ticks(Arena *arena, const Chart *chart, int wanted) {
             *LIST_PUSH(arena, &all.ticks) = chart->series.items[s].points.items[i].x;
     for (size_t i = 0; i < chart->marks.count; i++)
         *LIST_PUSH(arena, &all.ticks) = chart->marks.items[i].x;
+    if (all.ticks.count == 0)
+        return ticks_covering(arena, chart->x, 1, 1, 1);
     sort_numbers(all.ticks.items, all.ticks.count);
     double low = all.ticks.items[0];
     double high = all.ticks.items[all.ticks.count - 1];

@@ -31,7 +31,7 @@ typedef struct Stream {
     int awaited_task; /* of another stream, while idle; NO_TASK for none */
     int round, segment;
     double since_s;    /* the present state */
-    double left_s;     /* of the segment, at since_s, before any stretch; or of one fused round */
+    double left_s;     /* of the segment, at since_s, before any stretch */
     double stretch;    /* from overlapping collectives */
     double hidden_s;   /* of the next kernels, which ran beside the last collective */
     double launched_s; /* when the host has issued the whole task */
@@ -45,6 +45,8 @@ struct Unit {
     FoldedUnit folded;
     UnitSpeed speed;
     const int **most_queued; /* by slot: see queued_s */
+    Rounds *rounds;          /* NULL until it first tries to fuse */
+    const Round *fused;      /* that its main stream is running, when it is fused */
     const Program *program;
     Stream *streams;
     int stream_count, stream_capacity;
@@ -189,13 +191,9 @@ static void overlap(const Stream *stream, int change) {
     unit->needs_retiming = true;
 }
 
-/* How much of the kernels after a collective segment runs while it moves data for `moved_s`. */
 static double overlapped_s(const Stream *stream, const Segment *segment, double moved_s) {
-    const PricedBlock *priced = stream->run.priced;
-    if (segment + 1 == priced->segments.items + priced->segments.count || !segment[1].overlapped)
-        return 0;
-    return fmin(segment[1].seconds * stream->run.factor,
-                moved_s / stream->unit->crew->overlap_stretch);
+    return segment_hidden_s(stream->run.priced, segment, moved_s, stream->run.factor,
+                            stream->unit->crew->overlap_stretch);
 }
 
 /* Collectives: one starts when the last of its units has reached it, and ends for all at once. */
@@ -212,7 +210,7 @@ static void on_collective_end(Event *event) {
         stream->run.trail = trail;
         overlap(stream, -1);
         stream->hidden_s = overlapped_s(stream, present_segment(stream), moved_s);
-        tally_collective(&stream->run, present_segment(stream), moved_s, stream->hidden_s, 1);
+        tally_collective(&stream->run, present_segment(stream), moved_s, stream->hidden_s);
         next_segment(stream);
         stream->state = STREAM_RUNNABLE;
         make_ready(stream);
@@ -272,76 +270,84 @@ static double private_time_s(const Unit *unit, const Collective *collective) {
     return channel_private_time_s(bond->channel, collective);
 }
 
-/* The time from a segment's start to the next one's; below 0 when that is not known. *hidden_s
- * carries what a collective hides of the kernels after it. */
-static double segment_time_s(const Stream *stream, const Segment *segment, double *hidden_s) {
-    double seconds = segment->kind == OP_DELAY ? segment->seconds
-                     : segment->kind == OP_KERNEL
-                         ? segment->seconds * stream->run.factor - *hidden_s
-                         : private_time_s(stream->unit, segment->collective);
-    *hidden_s = segment->kind == OP_COLLECTIVE ? overlapped_s(stream, segment, seconds) : 0;
-    return seconds;
+static Round *round_of(const Stream *stream) {
+    Unit *unit = stream->unit;
+    if (!unit->rounds)
+        unit->rounds = ARENA_NEW(unit->engine->arena, Rounds);
+    Round *round = rounds_find(unit->rounds, stream->run.task->block);
+    if (round)
+        return round;
+    round = rounds_begin(unit->rounds, stream->run.task->block);
+    round->is_private = true;
+    const PricedBlock *priced = stream->run.priced;
+    for (size_t i = 0; round->is_private && i < priced->segments.count; i++) {
+        const Collective *collective = priced->segments.items[i].collective;
+        double seconds = collective ? private_time_s(unit, collective) : 0;
+        *LIST_PUSH(unit->engine->arena, &round->segments) = (TimedSegment){seconds, 0};
+        round->is_private = seconds >= 0;
+    }
+    return round;
 }
 
 static bool fuse(Stream *stream) {
+    Unit *unit = stream->unit;
     const PricedBlock *priced = stream->run.priced;
     if (stream->segment > 0 || priced->segments.count == 1 || stream->index != MAIN_STREAM ||
-        is_disturbed(stream->unit) || stream->unit->engine->setup->detail_rank)
+        is_disturbed(unit) || unit->engine->setup->detail_rank)
         return false;
-    double round_s = 0, hidden_s = 0;
-    for (size_t i = 0; i < priced->segments.count; i++) {
-        double seconds = segment_time_s(stream, &priced->segments.items[i], &hidden_s);
-        if (seconds < 0)
-            return false;
-        round_s += seconds;
-    }
-    stream->left_s = round_s;
-    wait_for(stream, STREAM_FUSED, round_s * (stream->run.task->repeat - stream->round));
+    Round *round = round_of(stream);
+    if (!round->is_private)
+        return false;
+    round_time(round, priced, stream->run.factor, unit->crew->overlap_stretch);
+    unit->fused = round;
+    wait_for(stream, STREAM_FUSED, round->seconds * (stream->run.task->repeat - stream->round));
     return true;
 }
 
-static void book_fused(Stream *stream, const Segment *segment, double seconds, double hidden_s,
-                       int times) {
-    if (segment->kind != OP_COLLECTIVE) {
-        tally_time(&stream->run, segment->cause, seconds * times);
-        return;
-    }
-    tally_collective(&stream->run, segment, seconds, hidden_s, times);
-    const Bond *bond = bond_of(stream->unit, segment->collective);
+static void count_on_links(const Stream *stream, const Segment *segment, int times) {
+    const Bond *bond = segment->collective ? bond_of(stream->unit, segment->collective) : NULL;
     if (bond && bond->channel && segment->collective->recorded_s == 0)
         channel_count_private(bond->channel, segment->collective, segment->cause, times,
                               stream->since_s);
 }
 
+static void book_rounds(Stream *stream, int rounds) {
+    const PricedBlock *priced = stream->run.priced;
+    stream->round += rounds;
+    tally_rounds(&stream->run, stream->unit->fused, rounds);
+    for (size_t i = 0; stream->unit->engine->setup->watch_links && i < priced->segments.count; i++)
+        count_on_links(stream, &priced->segments.items[i], rounds);
+}
+
 /* Books a fused run up to now. When that is before its end, the stream is left at the segment it
  * had reached, and *into_segment_s says how far; otherwise false. */
 static bool unfuse(Stream *stream, double *into_segment_s) {
+    const Round *round = stream->unit->fused;
     double elapsed_s = now_s(stream) - stream->since_s;
-    int count = (int)stream->run.priced->segments.count;
     int rounds = stream->run.task->repeat - stream->round;
-    bool whole = now_s(stream) >= stream->since_s + stream->left_s * rounds;
+    bool whole = now_s(stream) >= stream->since_s + round->seconds * rounds;
     if (!whole)
-        rounds = (int)fmin(rounds - 1, elapsed_s / stream->left_s);
-    double rest_s = fmax(0, elapsed_s - stream->left_s * rounds);
-    stream->round += rounds;
-    double hidden_s = 0;
-    bool reached = whole;
-    for (int i = 0; i < count; i++) {
-        const Segment *segment = &stream->run.priced->segments.items[i];
-        double hidden_before_s = hidden_s;
-        double seconds = fmax(0, segment_time_s(stream, segment, &hidden_s));
-        bool passed = !reached && seconds <= rest_s && i + 1 < count;
-        if (!reached && !passed) {
-            reached = true;
-            stream->segment = i;
-            stream->hidden_s = hidden_before_s;
-            *into_segment_s = rest_s;
-        }
-        rest_s -= passed ? seconds : 0;
-        if (rounds + passed > 0)
-            book_fused(stream, segment, seconds, hidden_s, rounds + passed);
+        rounds = (int)fmin(rounds - 1, elapsed_s / round->seconds);
+    if (rounds > 0)
+        book_rounds(stream, rounds);
+    if (whole)
+        return false;
+    *into_segment_s = fmax(0, elapsed_s - round->seconds * rounds);
+    stream->hidden_s = 0;
+    for (const TimedSegment *timed = round->segments.items;
+         timed + 1 < round->segments.items + round->segments.count &&
+         timed->seconds <= *into_segment_s;
+         timed++, stream->segment++) {
+        const Segment *segment = present_segment(stream);
+        if (segment->collective)
+            tally_collective(&stream->run, segment, timed->seconds, timed->hidden_s);
+        else
+            tally_time(&stream->run, segment->cause, timed->seconds);
+        count_on_links(stream, segment, 1);
+        *into_segment_s -= timed->seconds;
+        stream->hidden_s = timed->hidden_s;
     }
-    return !whole;
+    return true;
 }
 
 /* Tasks. */

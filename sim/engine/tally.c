@@ -71,15 +71,25 @@ void tally_time(TaskRun *run, Cause cause, double seconds) {
         account->tally->outcome->busy_s[cause] += seconds * account->members.count;
 }
 
-void tally_collective(TaskRun *run, const Segment *segment, double moved_s, double hidden_s,
-                      int times) {
+static void tally_exposed(const TaskRun *run, double seconds) {
     const Account *account = run->account;
-    tally_time(run, segment->cause, (moved_s - hidden_s) * times);
-    if (hidden_s > 0)
-        tally_time(run, segment[1].cause, hidden_s * times);
     if (run->task->stream == MAIN_STREAM)
         account->tally->outcome->phases[run->task->phase].energy_j +=
-            account->communication_w * (moved_s - hidden_s) * times * account->members.count;
+            account->communication_w * seconds * account->members.count;
+}
+
+void tally_collective(TaskRun *run, const Segment *segment, double moved_s, double hidden_s) {
+    tally_time(run, segment->cause, moved_s - hidden_s);
+    if (hidden_s > 0)
+        tally_time(run, segment[1].cause, hidden_s);
+    tally_exposed(run, moved_s - hidden_s);
+}
+
+void tally_rounds(TaskRun *run, const Round *round, int times) {
+    for (int cause = 0; cause < OP_CAUSE_COUNT; cause++)
+        if (round->by_cause_s[cause] != 0)
+            tally_time(run, (Cause)cause, round->by_cause_s[cause] * times);
+    tally_exposed(run, round->exposed_s * times);
 }
 
 static void tally_kernels(const TaskRun *run, PhaseTotals *phase) {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "sim/engine/folding.h"
+#include "sim/engine/round.h"
 #include "sim/outcome.h"
-#include "sim/pricing/segments.h"
 
 enum { OP_CAUSE_COUNT = CAUSE_PIPELINE_BUBBLE };
 
@@ -36,9 +36,9 @@ Tally *tally_new(Arena *arena, const Setup *setup, const Speeds *speeds, const F
 Account *tally_account(Tally *tally, int unit);
 
 void tally_time(TaskRun *run, Cause cause, double seconds);
-/* Each time, it moved data for `moved_s`, and the next segment's kernels ran for `hidden_s`. */
-void tally_collective(TaskRun *run, const Segment *segment, double moved_s, double hidden_s,
-                      int times);
+/* It moved data for `moved_s`, and the next segment's kernels ran for `hidden_s`. */
+void tally_collective(TaskRun *run, const Segment *segment, double moved_s, double hidden_s);
+void tally_rounds(TaskRun *run, const Round *round, int times);
 void tally_task(TaskRun *run, double end_s);
 /* The last program to end gives the critical path. */
 void tally_program(Tally *tally, const Trail *trail);

@@ -1,0 +1,50 @@
+#include "sim/engine/round.h"
+
+#include <math.h>
+#include <string.h>
+
+Round *rounds_find(Rounds *rounds, const Block *block) {
+    for (Round *round = rounds->kept; round < rounds->kept + ROUNDS_KEPT; round++)
+        if (round->block == block && round->revision == block->revision)
+            return round;
+    return NULL;
+}
+
+Round *rounds_begin(Rounds *rounds, const Block *block) {
+    Round *round = &rounds->kept[rounds->count++ % ROUNDS_KEPT];
+    round->block = block;
+    round->revision = block->revision;
+    round->factor = NAN;
+    round->segments.count = 0;
+    return round;
+}
+
+double segment_hidden_s(const PricedBlock *priced, const Segment *segment, double moved_s,
+                        double factor, double stretch) {
+    if (segment + 1 == priced->segments.items + priced->segments.count || !segment[1].overlapped)
+        return 0;
+    return fmin(segment[1].seconds * factor, moved_s / stretch);
+}
+
+void round_time(Round *round, const PricedBlock *priced, double factor, double stretch) {
+    if (round->factor == factor)
+        return;
+    round->factor = factor;
+    round->seconds = round->exposed_s = 0;
+    memset(round->by_cause_s, 0, sizeof round->by_cause_s);
+    double hidden_s = 0;
+    for (size_t i = 0; i < priced->segments.count; i++) {
+        const Segment *segment = &priced->segments.items[i];
+        TimedSegment *timed = &round->segments.items[i];
+        if (segment->kind == OP_COLLECTIVE) {
+            timed->hidden_s = segment_hidden_s(priced, segment, timed->seconds, factor, stretch);
+            round->exposed_s += timed->seconds - timed->hidden_s;
+        } else {
+            timed->seconds =
+                segment->kind == OP_DELAY ? segment->seconds : segment->seconds * factor - hidden_s;
+        }
+        round->by_cause_s[segment->cause] += timed->seconds + hidden_s - timed->hidden_s;
+        round->seconds += timed->seconds;
+        hidden_s = timed->hidden_s;
+    }
+}

@@ -11,7 +11,7 @@ static bool answer(const Invocation *invocation, cJSON **result, Error *err) {
     char *text;
     Source workload;
     Case c;
-    if (!file_read_text(arena, path, MAX_SETTINGS_BYTES, &text, err) ||
+    if (!file_read_text(arena, path, MAX_IMPORT_BYTES, &text, err) ||
         !import_text(arena, path, text, &workload, err))
         return false;
     cJSON *unused;

@@ -51,7 +51,10 @@ static bool check_needs(const Completion *c) {
     const cJSON *need;
     cJSON_ArrayForEach (need, json_at(c->imported, "needs")) {
         const char *key = cJSON_GetStringValue(need);
-        if (key && !json_given(c->workload, key))
+        bool follows = key && strcmp(key, "global_batch") == 0 &&
+                       json_at(c->imported, "accumulation_steps") &&
+                       json_given(c->workload, "micro_batch");
+        if (key && !follows && !json_given(c->workload, key))
             text_printf(&missing, " --set workload.%s=%s", key, placeholder(key));
     }
     if (missing.length == 0)

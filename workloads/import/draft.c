@@ -1,6 +1,7 @@
 #include "workloads/import/draft.h"
 
 #include <assert.h>
+#include <string.h>
 
 Draft draft_start(Arena *arena, Source settings, const char *tool, const char *software,
                   Error *err) {
@@ -13,7 +14,8 @@ Draft draft_start(Arena *arena, Source settings, const char *tool, const char *s
     draft.ignored = cJSON_AddArrayToObject(draft.imported, "ignored");
     draft.assumed = cJSON_AddArrayToObject(draft.imported, "assumed");
     draft.needs = cJSON_AddArrayToObject(draft.imported, "needs");
-    draft_text(&draft, "software.base", software);
+    if (software)
+        draft_text(&draft, "software.base", software);
     return draft;
 }
 
@@ -44,4 +46,39 @@ void draft_refuse(Draft *draft, const char *where, const char *format, ...) {
                 arena_vprintf(draft->arena, format, args));
     va_end(args);
     draft->failed = true;
+}
+
+void draft_need(Draft *draft, const char *key) {
+    const cJSON *need;
+    cJSON_ArrayForEach (need, draft->needs)
+        if (strcmp(need->valuestring, key) == 0)
+            return;
+    json_append_text(draft->needs, "%s", key);
+}
+
+static void fill_gaps(cJSON *own, const cJSON *other) {
+    for (const cJSON *item = other->child; item; item = item->next) {
+        cJSON *kept = cJSON_GetObjectItemCaseSensitive(own, item->string);
+        if (!kept)
+            json_add_copy(own, item->string, item);
+        else if (cJSON_IsObject(kept) && cJSON_IsObject(item))
+            fill_gaps(kept, item);
+    }
+}
+
+void draft_lay_over(Draft *draft, const cJSON *other) {
+    cJSON *rest = json_clone(draft->arena, other);
+    const cJSON *item;
+    cJSON_ArrayForEach (item, draft->needs) {
+        const char *dot = strchr(item->valuestring, '.');
+        cJSON *parent = dot ? json_member(rest, arena_text(draft->arena, item->valuestring,
+                                                           (size_t)(dot - item->valuestring)))
+                            : rest;
+        cJSON_DeleteItemFromObjectCaseSensitive(parent, dot ? dot + 1 : item->valuestring);
+    }
+    fill_gaps(draft->workload, rest);
+    cJSON_ArrayForEach (item, json_at(other, "imported.needs"))
+        draft_need(draft, item->valuestring);
+    cJSON_ArrayForEach (item, json_at(other, "imported.assumed"))
+        json_append_text(draft->assumed, "%s", item->valuestring);
 }

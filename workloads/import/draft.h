@@ -15,6 +15,7 @@ typedef struct {
     bool failed; /* *err holds the first fault */
 } Draft;
 
+/* Of a training workload. `software` is its profile, or NULL. */
 Draft draft_start(Arena *arena, Source settings, const char *tool, const char *software,
                   Error *err);
 
@@ -24,3 +25,9 @@ void draft_text(Draft *draft, const char *path, const char *text);
 void draft_flag(Draft *draft, const char *path, bool value);
 void draft_refuse(Draft *draft, const char *where, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+/* Asks for a key that the file lacks: --set must supply it. */
+void draft_need(Draft *draft, const char *key);
+/* Takes from another importer's workload the keys that the draft neither has nor needs, and all
+ * that it needs and assumes. What it ignored is left to the caller. */
+void draft_lay_over(Draft *draft, const cJSON *other);

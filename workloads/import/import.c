@@ -3,9 +3,10 @@
 #include <string.h>
 
 #include "base/files/text.h"
+#include "base/json/yaml.h"
 #include "workloads/import/readers.h"
 
-enum { MAX_WORKLOAD_BYTES = 64 << 20 };
+enum { MAX_SETTINGS_BYTES = 1 << 20 };
 
 static bool deepspeed_try(Arena *arena, SettingsFile file, const cJSON **workload, Error *err) {
     return !deepspeed_recognise(file.json) ||
@@ -18,15 +19,21 @@ static bool megatron_try(Arena *arena, SettingsFile file, const cJSON **workload
            megatron_read(arena, (Source){json, .file = file.path}, workload, err);
 }
 
+typedef enum { SYNTAX_TEXT, SYNTAX_JSON, SYNTAX_YAML } Syntax;
+
 /* Tried in this order. */
 static const struct {
     const char *name;
-    bool is_json;
+    Syntax syntax;
     WorkloadReader *read;
+    bool may_be_large;
 } formats[] = {
-    {"a DeepSpeed config", true, deepspeed_try},
-    {"torchtitan's TOML", false, torchtitan_try},
-    {"Megatron-LM's arguments", false, megatron_try},
+    {"a DeepSpeed config", SYNTAX_JSON, deepspeed_try, false},
+    {"SimAI's workload text", SYNTAX_TEXT, simai_try, true},
+    {"Accelerate's YAML", SYNTAX_YAML, accelerate_try, false},
+    {"NeMo's YAML", SYNTAX_YAML, nemo_try, false},
+    {"torchtitan's TOML", SYNTAX_TEXT, torchtitan_try, false},
+    {"Megatron-LM's arguments", SYNTAX_TEXT, megatron_try, false},
 };
 
 const char *import_format_names(Arena *arena) {
@@ -74,44 +81,53 @@ static bool apply_comments(Arena *arena, const char *text, Source *workload, Err
     return true;
 }
 
-static bool is_json_text(const char *text) {
-    return text[strspn(text, " \t\n")] == '{';
+/* Any other JSON is a workload of our own, whose reader will say what is wrong with it. */
+static bool parse_json(Arena *arena, const char *path, const char *text, cJSON **out) {
+    Error unread;
+    return (strstr(text, "zero_optimization") || strstr(text, "batch_size") ||
+            strstr(text, "distributed_type")) &&
+           json_parse(arena, text, path, out, &unread) && !json_member(*out, "kind");
+}
+
+/* *out stays NULL for a text that is no YAML mapping, and is not named as one. */
+static bool parse_yaml(Arena *arena, const char *path, const char *text, cJSON **out, Error *err) {
+    bool is_named = text_ends_with(path, ".yaml") || text_ends_with(path, ".yml");
+    cJSON *json = NULL;
+    if (!yaml_to_json(arena, text, path, &json, is_named ? err : &(Error){0}))
+        return !is_named;
+    *out = cJSON_IsObject(json) ? json : NULL;
+    return true;
 }
 
 bool import_text(Arena *arena, const char *path, const char *text, Source *out, Error *err) {
     *out = (Source){.file = path};
+    bool is_json = text[strspn(text, " \t\n")] == '{', is_large = strlen(text) > MAX_SETTINGS_BYTES;
     cJSON *json = NULL;
-    Error unread; /* the caller's own reader will say what is wrong with it */
-    if (is_json_text(text) && !json_parse(arena, text, path, &json, &unread))
+    if (is_json && !parse_json(arena, path, text, &json))
         return true;
-    for (size_t i = 0; i < COUNT_OF(formats) && !out->json; i++)
-        if (formats[i].is_json == (json != NULL) &&
+    if (!is_json && !is_large && !parse_yaml(arena, path, text, &json, err))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(formats) && !out->json; i++) {
+        /* JSON is YAML too, and Accelerate saves either. */
+        bool suits = formats[i].syntax == SYNTAX_YAML
+                         ? json != NULL
+                         : is_json == (formats[i].syntax == SYNTAX_JSON);
+        if (suits && (!is_large || formats[i].may_be_large) &&
             !formats[i].read(arena, (SettingsFile){path, text, json}, &out->json, err))
             return false;
-    return !out->json || apply_comments(arena, text, out, err);
-}
-
-/* A file past the limit may still be a workload of another kind, with a higher one. */
-static bool looks_like_settings(Arena *arena, const char *path) {
-    char *text;
-    cJSON *json;
-    Error unread;
-    if (!file_read_text(arena, path, MAX_WORKLOAD_BYTES, &text, &unread))
-        return false;
-    if (!is_json_text(text))
-        return true;
-    return (strstr(text, "zero_optimization") || strstr(text, "batch_size")) &&
-           json_parse(arena, text, path, &json, &unread) && deepspeed_recognise(json);
+    }
+    if (out->json)
+        return apply_comments(arena, text, out, err);
+    return !is_large || (is_json && !deepspeed_recognise(json)) ||
+           BAD_INPUT(err, path, NULL,
+                     "is past the limit of 1 MiB for another tool's settings; keep only the "
+                     "settings");
 }
 
 bool import_recognise(Arena *arena, const char *path, Source *out, Error *err) {
     *out = (Source){.file = path};
     char *text;
-    Error unread;
-    if (file_read_text(arena, path, MAX_SETTINGS_BYTES, &text, &unread))
-        return import_text(arena, path, text, out, err);
-    return !looks_like_settings(arena, path) ||
-           BAD_INPUT(err, path, NULL,
-                     "is past the limit of 1 MiB for another tool's settings; keep only the "
-                     "settings");
+    Error unread; /* the caller's own reader will say it again */
+    return !file_read_text(arena, path, MAX_IMPORT_BYTES, &text, &unread) ||
+           import_text(arena, path, text, out, err);
 }

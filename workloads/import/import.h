@@ -8,7 +8,7 @@
 #include "base/json/json.h"
 #include "base/text.h"
 
-enum { MAX_SETTINGS_BYTES = 1 << 20 };
+enum { MAX_IMPORT_BYTES = 64 << 20 };
 
 /* "a, b or c", for messages. */
 const char *import_format_names(Arena *arena);

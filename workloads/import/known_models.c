@@ -22,6 +22,42 @@ const cJSON *known_model_of_flavor(Arena *arena, const char *name, const char *f
     return NULL;
 }
 
+/* The words of the name's last part, each after a '-', less those that say who
+ * made it or how it was tuned or stored. */
+static const char *shape_words(Arena *arena, const char *name, const char **precision) {
+    static const char *const passed_over[] = {
+        "meta",  "nvidia",    "instruct", "chat", "it",   "base",     "hf",  "bf16", "dynamic",
+        "block", "quantized", "0324",     "0528", "0905", "terminus", "exp", NULL};
+    static const char *const stored[][2] = {
+        {"fp8", "fp8"},   {"fp4", "fp4"},   {"nvfp4", "fp4"},  {"mxfp4", "fp4"}, {"awq", "int4"},
+        {"gptq", "int4"}, {"int4", "int4"}, {"w4a16", "int4"}, {"int8", "int8"}, {"w8a8", "int8"}};
+    char *path = arena_printf(arena, "%.400s", name), *last = path;
+    for (char *part; (part = strtok_r(path, "/", &path));)
+        last = part;
+    Text words = {.arena = arena};
+    for (char *word; (word = strtok_r(last, "-_", &last));) {
+        bool kept = name_index(word, passed_over) < 0;
+        for (size_t i = 0; i < COUNT_OF(stored); i++)
+            if (names_match(word, stored[i][0])) {
+                *precision = stored[i][1];
+                kept = false;
+            }
+        if (kept)
+            text_printf(&words, "-%s", word);
+    }
+    return text_chars(&words);
+}
+
+HubModel known_model_on_hub(Arena *arena, const char *name) {
+    HubModel found = {0};
+    const char *wanted = shape_words(arena, name, &found.precision), *unused;
+    for (const cJSON *entry = first_entry(arena); entry && !found.model; entry = entry->next)
+        for (const cJSON *hub = json_at(entry, "hub.0"); hub; hub = hub->next)
+            if (strcasecmp(shape_words(arena, hub->valuestring, &unused), wanted) == 0)
+                found.model = json_at(entry, "model");
+    return found;
+}
+
 /* Layers may be listed in a pattern or counted, so what they add up to is compared. */
 static bool have_one_shape(const Model *a, const Model *b) {
     enum { LONG_SEQUENCE = 1 << 20 };

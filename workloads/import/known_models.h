@@ -8,6 +8,15 @@
 const cJSON *known_model_of_flavor(Arena *arena, const char *name, const char *flavor);
 
 typedef struct {
+    const cJSON *model;    /* NULL when the name is not known */
+    const char *precision; /* of a checkpoint whose name says that it is quantised; else NULL */
+} HubModel;
+
+/* By a name on the Hugging Face Hub, or the path of a copy. Its owner does not matter, nor do
+ * endings such as -Instruct, which leave the shape as it is. */
+HubModel known_model_on_hub(Arena *arena, const char *name);
+
+typedef struct {
     const char *hub;           /* on the Hugging Face Hub */
     const char *name, *flavor; /* in torchtitan */
 } ModelNames;

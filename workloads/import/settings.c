@@ -79,7 +79,7 @@ bool setting_is_open(Draft *draft, const char *path, const char *key) {
     if (!text || (strcmp(text, "???") != 0 && !strchr(text, '$') && !names_match(text, "auto")))
         return false;
     setting_take(draft, path);
-    json_append_text(draft->needs, "%s", key);
+    draft_need(draft, key);
     return true;
 }
 
@@ -92,7 +92,7 @@ double setting_carry(Draft *draft, const char *path, const char *key) {
 
 double setting_carry_needed(Draft *draft, const char *path, const char *key) {
     if (!json_given(draft->settings, path))
-        json_append_text(draft->needs, "%s", key);
+        draft_need(draft, key);
     return setting_carry(draft, path, key);
 }
 

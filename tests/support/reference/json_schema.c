@@ -119,7 +119,7 @@ const char *reference_json_schema(Arena *arena, Input input) {
     cJSON *kind = json_member(json_member(root, "properties"), "kind");
     if (kind)
         add_names(kind, "enum", (const char *[]){input.name, NULL});
-    if (strcmp(input.name, "training") == 0)
+    if (name_index(input.name, (const char *[]){"training", "serving", "tasks", NULL}) >= 0)
         json_add_text(cJSON_AddObjectToObject(json_member(root, "properties"), "imported"),
                       "description",
                       "written by `prerun import`: what it ignored, assumed and needs");

@@ -25,7 +25,7 @@ static bool read_schedule(Draft *draft) {
                                         NULL};
     if (setting_in_force(setting_take(draft, "parallelism.pipeline_parallel_schedule_csv"), NULL)) {
         setting_take(draft, "parallelism.pipeline_parallel_schedule");
-        json_append_text(draft->needs, "parallel.schedule");
+        draft_need(draft, "parallel.schedule");
         return true;
     }
     int index = setting_choice(draft, "parallelism.pipeline_parallel_schedule", names, ONE_F_ONE_B);
@@ -148,7 +148,7 @@ void torchtitan_read_pipeline(Draft *draft) {
                                            : dealt_chunks(draft, model.layers, pp * vpp);
     } else {
         if (*points || setting_take(draft, "parallelism.pipeline_parallel_layers_per_stage"))
-            json_append_text(draft->needs, "parallel.vpp");
+            draft_need(draft, "parallel.vpp");
         else
             draft_number(draft, "parallel.vpp", vpp);
         json_append_text(draft->assumed,

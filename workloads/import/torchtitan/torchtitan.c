@@ -53,7 +53,7 @@ static void read_model(Draft *draft) {
     if (model)
         json_add_copy(draft->workload, "model", model);
     else
-        json_append_text(draft->needs, "model");
+        draft_need(draft, "model");
     if (model && shape != flavor)
         json_append_text(draft->assumed,
                          "The flavor %s masks attention within documents or blocks, and is "
@@ -110,7 +110,7 @@ static void read_precision(Draft *draft) {
     else if (strstr(converters, "mx"))
         draft_text(draft, "precision", "mxfp8");
     else if (setting_in_force(json_adopt(draft->arena, cJSON_CreateString(converters)), NULL))
-        json_append_text(draft->needs, "precision");
+        draft_need(draft, "precision");
     else if (narrow_weights || !mixed)
         draft_text(draft, "precision", mixed ? "bf16" : "fp32");
     else
@@ -190,7 +190,7 @@ static void read_recompute(Draft *draft) {
     const char *option = "activation_checkpoint.selective_ac_option";
     int mode = setting_choice(draft, "activation_checkpoint.mode", modes, RECOMPUTE_SELECTIVE);
     if (mode > RECOMPUTE_FULL) { /* the compiler chooses */
-        json_append_text(draft->needs, "recompute");
+        draft_need(draft, "recompute");
         return;
     }
     if (mode != RECOMPUTE_SELECTIVE || names_match(json_text(draft->settings, option), "op")) {
@@ -235,7 +235,7 @@ static const Caveat caveats[] = {
     {"experimental.custom_import", NULL, "what it changes is left out"},
 };
 
-bool torchtitan_read(Arena *arena, Source config, const cJSON **workload, Error *err) {
+static bool torchtitan_read(Arena *arena, Source config, const cJSON **workload, Error *err) {
     Draft draft = draft_start(arena, config, "torchtitan config", "pytorch-fsdp", err);
     rename_old_keys(&draft);
     read_model(&draft);

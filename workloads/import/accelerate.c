@@ -1,0 +1,235 @@
+/* Keys and defaults: commands/config/config_args.py, commands/launch.py and utils/dataclasses.py in
+ * Hugging Face's Accelerate. The model, the batch and the data are the training script's. */
+#include <math.h>
+#include <string.h>
+
+#include "base/files/path.h"
+#include "workloads/import/readers.h"
+#include "workloads/import/settings.h"
+
+/* NULL when the script decides. An unquoted `no` is false in YAML. */
+static const char *read_precision(Draft *draft) {
+    static const char *const names[] = {"no", "false", "fp16", "bf16", "fp8", NULL};
+    int index = setting_choice(draft, "mixed_precision", names, -1);
+    if (index == 0 || index == 1)
+        json_append_text(
+            draft->assumed,
+            "mixed_precision is \"no\", so the job runs in fp32. If the script narrows "
+            "the model itself, set workload.precision.");
+    if (index >= 0)
+        draft_text(draft, "precision", index < 2 ? "fp32" : names[index]);
+    return index < 2 ? NULL : names[index];
+}
+
+/* A strategy is named, or numbered from 1. FSDP 2 has only a switch, in the newer key. */
+static int sharding_strategy(Draft *draft) {
+    static const char *const names[] = {"FULL_SHARD",
+                                        "SHARD_GRAD_OP",
+                                        "NO_SHARD",
+                                        "HYBRID_SHARD",
+                                        "HYBRID_SHARD_ZERO2",
+                                        "1",
+                                        "2",
+                                        "3",
+                                        "4",
+                                        "5",
+                                        "true",
+                                        "false",
+                                        NULL};
+    bool second = setting_count(draft, "fsdp_config.fsdp_version", 1, 1) >= 2;
+    int newer = setting_choice(draft, "fsdp_config.fsdp_reshard_after_forward", names, 0);
+    return (second ? newer
+                   : setting_choice(draft, "fsdp_config.fsdp_sharding_strategy", names, newer)) %
+           5;
+}
+
+static void read_fsdp(Draft *draft, double node_gpus) {
+    enum { FULL, GRADIENTS, NONE, HYBRID, HYBRID_GRADIENTS };
+    int strategy = sharding_strategy(draft);
+    int stage = strategy == NONE ? 0 : strategy == FULL || strategy == HYBRID ? 3 : 2;
+    draft_number(draft, "parallel.zero", stage);
+    if (strategy >= HYBRID && node_gpus >= 1)
+        draft_number(draft, "parallel.shard_group", floor(node_gpus));
+    else if (strategy >= HYBRID)
+        draft_need(draft, "parallel.shard_group");
+    if (setting_switch(draft, "fsdp_config.fsdp_offload_params", false))
+        draft_text(draft, "offload", stage == 3 ? "all" : "optimizer");
+    if (setting_switch(draft, "fsdp_config.fsdp_activation_checkpointing", false))
+        draft_text(draft, "recompute", "full");
+    const char *policy = setting_text(draft, "fsdp_config.fsdp_auto_wrap_policy", "NO_WRAP");
+    if (stage > 0 && !names_match(policy, "TRANSFORMER_BASED_WRAP"))
+        json_append_text(
+            draft->assumed,
+            "fsdp_auto_wrap_policy is %.40s, and each layer is simulated as one unit. "
+            "A model that is not wrapped is gathered whole, and needs far more memory.",
+            policy);
+    static const Caveat prefetch = {"fsdp_config.fsdp_backward_prefetch", "BACKWARD_PRE",
+                                    "the real backward pass overlaps less"};
+    settings_warn(draft, &prefetch, 1);
+}
+
+static void read_mesh(Draft *draft) {
+#define MESH "parallelism_config.parallelism_config_"
+    setting_rename(draft, "tp_config.tp_size", MESH "tp_size");
+    setting_carry(draft, MESH "tp_size", "parallel.tp");
+    double cp = fmax(setting_carry(draft, MESH "cp_size", "parallel.cp"), 1);
+    double shard = setting_count(draft, MESH "dp_shard_size", 1, 1);
+    if (setting_count(draft, MESH "dp_replicate_size", 1, 1) > 1)
+        draft_number(draft, "parallel.shard_group", shard * cp);
+    static const Caveat ulysses = {MESH "sp_size", "1",
+                                   "workload.parallel.cp is the nearest thing"};
+    settings_warn(draft, &ulysses, 1);
+}
+
+static void copy_setting(Draft *draft, const char *path, cJSON *config, const char *key) {
+    const cJSON *value = setting_take(draft, path), *own = json_at(config, key);
+    Error err;
+    if (value && (!own || names_match(json_text(config, key), "auto")) &&
+        !json_set(config, key, value, &err))
+        draft_refuse(draft, path, "%s", error_reason(&err));
+}
+
+/* Accelerate looks for the file from the folder that it is started in, which may be any. */
+static cJSON *deepspeed_file(Draft *draft, const char **file) {
+    Arena *arena = draft->arena;
+    const char *name = setting_text(draft, "deepspeed_config.deepspeed_config_file", NULL);
+    cJSON *config = json_new_object(arena);
+    if (!name)
+        return config;
+    const char *places[] = {path_beside(arena, draft->file, name), name,
+                            path_beside(arena, draft->file, path_name(name))};
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (path_exists(places[i]) && !path_is_stream(places[i])) {
+            *file = places[i];
+            draft->failed = draft->failed || !json_read(arena, *file, &config, draft->err);
+            return config;
+        }
+    draft_refuse(draft, "deepspeed_config.deepspeed_config_file",
+                 "%.200s holds the job's settings, and is not found; put it beside this file",
+                 name);
+    return config;
+}
+
+static void read_deepspeed(Draft *draft, const char *precision) {
+    const char *file = draft->file;
+    cJSON *config = deepspeed_file(draft, &file);
+    copy_setting(draft, "deepspeed_config.zero_stage", config, "zero_optimization.stage");
+    copy_setting(draft, "deepspeed_config.gradient_accumulation_steps", config,
+                 "gradient_accumulation_steps");
+    copy_setting(draft, "deepspeed_config.offload_optimizer_device", config,
+                 "zero_optimization.offload_optimizer.device");
+    copy_setting(draft, "deepspeed_config.offload_param_device", config,
+                 "zero_optimization.offload_param.device");
+    Arena *arena = draft->arena;
+    const cJSON *workload;
+    draft->failed =
+        draft->failed ||
+        (file == draft->file && !json_at(config, "zero_optimization.stage") &&
+         !json_set(config, "zero_optimization.stage", json_adopt(arena, cJSON_CreateNumber(2)),
+                   draft->err)) ||
+        (precision && file == draft->file &&
+         !json_set(config, strcmp(precision, "fp16") == 0 ? "fp16.enabled" : "bf16.enabled",
+                   json_adopt(arena, cJSON_CreateTrue()), draft->err)) ||
+        !deepspeed_read(arena, (Source){config, .file = file}, &workload, draft->err);
+    if (draft->failed)
+        return;
+    if (file == draft->file && !json_at(draft->workload, "precision"))
+        draft_need(draft, "precision");
+    draft_lay_over(draft, workload);
+    const cJSON *key;
+    cJSON_ArrayForEach (key, json_at(workload, "imported.ignored"))
+        json_append_text(draft->ignored, "%s of %s", key->valuestring, path_name(file));
+}
+
+static void read_megatron(Draft *draft, const char *precision) {
+    static const char *const flags[][2] = {
+        {"tp_degree", "tensor-model-parallel-size"},
+        {"pp_degree", "pipeline-model-parallel-size"},
+        {"context_parallel_size", "context-parallel-size"},
+        {"expert_model_parallel_size", "expert-model-parallel-size"},
+        {"decoder_last_pipeline_num_layers", "decoder-last-pipeline-num-layers"},
+        {"sequence_parallelism", "sequence-parallel"},
+        {"recompute_activations", "recompute-activations"},
+        {"recompute_granularity", "recompute-granularity"},
+        {"recompute_method", "recompute-method"},
+        {"recompute_num_layers", "recompute-num-layers"},
+        {"use_distributed_optimizer", "use-distributed-optimizer"},
+        {"use_custom_fsdp", "use-custom-fsdp"},
+        {"optimizer_cpu_offload", "optimizer-cpu-offload"},
+        {"attention_backend", "attention-backend"},
+        {"hidden_dropout", "hidden-dropout"},
+    };
+    Arena *arena = draft->arena;
+    cJSON *arguments = json_new_object(arena);
+    for (size_t i = 0; i < COUNT_OF(flags); i++) {
+        const char *text = setting_text(
+            draft, arena_printf(arena, "megatron_lm_config.megatron_lm_%s", flags[i][0]), NULL);
+        if (text)
+            json_add_text(arguments, flags[i][1], "%s", text);
+    }
+    if (precision)
+        json_add_text(arguments, strcmp(precision, "fp16") == 0 ? "fp16" : "bf16", "True");
+    setting_carry(draft, "megatron_lm_config.megatron_lm_expert_tensor_parallel_size",
+                  "parallel.expert_tp");
+    cJSON_AddNumberToObject(
+        draft->imported, "accumulation_steps",
+        setting_count(draft, "megatron_lm_config.megatron_lm_num_micro_batches", 1, 1));
+    draft_need(draft, "global_batch");
+    if (!json_at(draft->workload, "precision"))
+        draft_need(draft, "precision");
+    const cJSON *workload;
+    draft->failed = draft->failed || !megatron_read(arena, (Source){arguments, .file = draft->file},
+                                                    &workload, draft->err);
+    if (!draft->failed)
+        draft_lay_over(draft, workload);
+}
+
+static void read_pytorch(Draft *draft, bool fsdp, double node_gpus) {
+    bool compiled =
+        setting_in_force(json_given(draft->settings, "dynamo_config.dynamo_backend"), "no") &&
+        setting_in_force(setting_take(draft, "dynamo_config.dynamo_backend"), NULL);
+    draft_text(draft, "software.base", compiled ? "pytorch-compile" : "transformers");
+    draft_need(draft, "model");
+    draft_need(draft, "seq_len");
+    draft_need(draft, "global_batch");
+    if (!json_at(draft->workload, "precision"))
+        draft_need(draft, "precision");
+    cJSON_AddNumberToObject(draft->imported, "accumulation_steps",
+                            setting_count(draft, "gradient_accumulation_steps", 1, 1));
+    if (fsdp) {
+        read_fsdp(draft, node_gpus);
+    } else { /* autocast leaves the weights and their gradients in fp32 */
+        draft_number(draft, "parallel.zero", 0);
+        draft_text(draft, "software.grad_precision", "fp32");
+    }
+}
+
+bool accelerate_try(Arena *arena, SettingsFile file, const cJSON **workload, Error *err) {
+    if (!json_member(file.json, "distributed_type") &&
+        !json_member(file.json, "compute_environment"))
+        return true;
+    Draft draft =
+        draft_start(arena, (Source){file.json, .file = file.path}, "Accelerate config", NULL, err);
+    const char *type = setting_text(&draft, "distributed_type", "NO");
+    if (names_match(type, "XLA") || names_match(type, "TPU") || names_match(type, "MULTI_CPU"))
+        draft_refuse(&draft, "distributed_type",
+                     "%s runs on no GPU; give the config of the job on GPUs", type);
+    double gpus = json_given_number(draft.settings, "num_processes");
+    double nodes = json_given_number(draft.settings, "num_machines");
+    if (gpus >= 1 && setting_take(&draft, "num_processes"))
+        cJSON_AddNumberToObject(draft.imported, "gpus", gpus);
+    const char *precision = read_precision(&draft);
+    read_mesh(&draft);
+    if (names_match(type, "DEEPSPEED"))
+        read_deepspeed(&draft, precision);
+    else if (names_match(type, "MEGATRON_LM"))
+        read_megatron(&draft, precision);
+    else
+        read_pytorch(&draft, names_match(type, "FSDP"), nodes >= 1 ? gpus / nodes : NAN);
+    json_append_text(
+        draft.assumed,
+        "The training script may accumulate gradients or checkpoint activations. If it "
+        "does, set both workload.micro_batch and workload.global_batch, or "
+        "workload.recompute.");
+    return settings_finish(&draft, workload);
+}

@@ -1,0 +1,8 @@
+/* OmegaConf's ${...}, with the arithmetic that NeMo registers. */
+#pragma once
+
+#include "base/json/json.h"
+
+/* A copy in which each value that is one interpolation is replaced by what it comes to. One that
+ * rests on the environment, on another file or on itself is left as it is. */
+cJSON *interpolations_resolved(Arena *arena, const cJSON *config);

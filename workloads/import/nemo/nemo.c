@@ -1,0 +1,405 @@
+/* NeMo hands its model's settings to Megatron-Core, so they are read as Megatron-LM's arguments.
+ * Names and defaults: megatron_gpt_config.yaml, megatron_base_model.py and megatron_gpt_model.py in
+ * NeMo 1; and the run_config.yaml that Megatron-Bridge, its successor, saves with a checkpoint. */
+#include <math.h>
+#include <string.h>
+
+#include "base/units.h"
+#include "workloads/import/known_models.h"
+#include "workloads/import/nemo/interpolation.h"
+#include "workloads/import/readers.h"
+#include "workloads/import/settings.h"
+
+typedef struct {
+    Draft draft;
+    cJSON *arguments;
+    cJSON *paths; /* of the setting that each argument came from */
+} Nemo;
+
+static void pass(Nemo *nemo, const char *flag, const char *text) {
+    json_add_text(nemo->arguments, flag, "%s", text);
+}
+
+static void pass_switch(Nemo *nemo, const char *flag, bool on) {
+    if (on)
+        pass(nemo, flag, "");
+}
+
+static void pass_count(Nemo *nemo, const char *flag, double count) {
+    if (count > 0)
+        json_add_text(nemo->arguments, flag, "%.0f", count);
+}
+
+/* Where Megatron-Bridge and NeMo's fine-tuning keep what NeMo's pretraining has under `model`. */
+static void rename_keys(Draft *draft) {
+    static const char *const renamed[][2] = {
+        {"model.seq_length", "model.encoder_seq_length"},
+        {"model.data.seq_length", "model.encoder_seq_length"},
+        {"model.data.train_ds.max_seq_length", "model.encoder_seq_length"},
+        {"model.data.train_ds.global_batch_size", "model.global_batch_size"},
+        {"model.data.train_ds.micro_batch_size", "model.micro_batch_size"},
+        {"train.global_batch_size", "model.global_batch_size"},
+        {"train.micro_batch_size", "model.micro_batch_size"},
+        {"train.train_iters", "trainer.max_steps"},
+        {"model.precision", "trainer.precision"},
+        {"model.vocab_size", "model.override_vocab_size"},
+        {"model.add_bias_linear", "model.bias"},
+        {"model.add_qkv_bias", "model.qkv_bias"},
+        {"model.tp_comm_overlap", "model.ub_tp_comm_overlap"},
+        {"model.recompute_granularity", "model.activations_checkpoint_granularity"},
+        {"model.recompute_method", "model.activations_checkpoint_method"},
+        {"model.recompute_num_layers", "model.activations_checkpoint_num_layers"},
+        {"model.num_layers_in_first_pipeline_stage", "model.decoder_first_pipeline_num_layers"},
+        {"model.num_layers_in_last_pipeline_stage", "model.decoder_last_pipeline_num_layers"},
+        {"ddp.overlap_grad_reduce", "model.optim.overlap_grad_sync"},
+        {"ddp.overlap_param_gather", "model.optim.overlap_param_sync"},
+        {"ddp.bucket_size", "model.optim.ddp_bucket_size"},
+        {"ddp.use_megatron_fsdp", "model.use_megatron_fsdp"},
+        {"ddp.data_parallel_sharding_strategy", "model.data_parallel_sharding_strategy"},
+        {"dist.use_torch_fsdp2", "model.use_torch_fsdp2"},
+        {"dist.use_tp_pp_dp_mapping", "model.use_tp_pp_dp_mapping"},
+        {"optimizer.use_distributed_optimizer", "model.use_distributed_optimizer"},
+        {"optimizer.optimizer_cpu_offload", "model.optimizer_cpu_offload"},
+        {"optimizer.use_precision_aware_optimizer", "model.use_precision_aware_optimizer"},
+        {"optimizer.optimizer", "model.optim.name"},
+    };
+    for (size_t i = 0; i < COUNT_OF(renamed); i++)
+        setting_rename(draft, renamed[i][0], renamed[i][1]);
+}
+
+static void check_kind_of_model(Draft *draft) {
+    static const char *const others[] = {"model.encoder.num_layers",
+                                         "model.decoder.num_layers",
+                                         "model.vision",
+                                         "model.mm_cfg",
+                                         "model.unet_config",
+                                         "model.unet",
+                                         "model.patch_dim",
+                                         "model.retro"};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (json_given(draft->settings, others[i]))
+            draft_refuse(draft, others[i],
+                         "only a single stack of layers over text is modelled; describe this "
+                         "model's step as tasks (docs/tasks.md)");
+}
+
+/* NeMo has no default for those that are needed. */
+static void read_counts(Nemo *nemo) {
+    static const struct {
+        const char *path, *flag, *key;
+        bool needed;
+    } counts[] = {
+        {"model.num_layers", "num-layers", "model.layers", false},
+        {"model.hidden_size", "hidden-size", "model.hidden", false},
+        {"model.ffn_hidden_size", "ffn-hidden-size", "model.ffn_hidden", false},
+        {"model.num_attention_heads", "num-attention-heads", "model.heads", false},
+        {"model.num_query_groups", "num-query-groups", "model.kv_heads", false},
+        {"model.kv_channels", "kv-channels", "model.head_dim", false},
+        {"model.num_moe_experts", "num-experts", "model.experts", false},
+        {"model.max_position_embeddings", "max-position-embeddings", "model.max_context", false},
+        {"model.encoder_seq_length", "seq-length", "seq_len", false},
+        {"model.micro_batch_size", "micro-batch-size", "micro_batch", true},
+        {"model.global_batch_size", "global-batch-size", "global_batch", true},
+        {"model.tensor_model_parallel_size", "tensor-model-parallel-size", "parallel.tp", false},
+        {"model.pipeline_model_parallel_size", "pipeline-model-parallel-size", "parallel.pp",
+         false},
+        {"model.virtual_pipeline_model_parallel_size", "num-virtual-stages-per-pipeline-rank",
+         "parallel.vpp", false},
+        {"model.context_parallel_size", "context-parallel-size", "parallel.cp", false},
+        {"model.expert_model_parallel_size", "expert-model-parallel-size", "parallel.ep", false},
+    };
+    Draft *draft = &nemo->draft;
+    for (size_t i = 0; i < COUNT_OF(counts); i++) {
+        if (setting_is_open(draft, counts[i].path, counts[i].key))
+            continue;
+        double count = setting_count(draft, counts[i].path, 0, 0);
+        pass_count(nemo, counts[i].flag, count);
+        if (count == 0 && counts[i].needed)
+            draft_need(draft, counts[i].key);
+    }
+    pass_switch(nemo, "group-query-attention", json_at(nemo->arguments, "num-query-groups"));
+    if (!json_at(nemo->arguments, "max-position-embeddings") &&
+        json_at(nemo->arguments, "seq-length"))
+        pass(nemo, "max-position-embeddings", json_text(nemo->arguments, "seq-length"));
+}
+
+/* These two bear on no step. */
+static void read_run(Nemo *nemo) {
+    Draft *draft = &nemo->draft;
+    double steps = json_given_number(draft->settings, "trainer.max_steps");
+    double devices = json_given_number(draft->settings, "trainer.devices");
+    double nodes = json_given_number(draft->settings, "trainer.num_nodes");
+    if (steps >= 1 && setting_take(draft, "trainer.max_steps"))
+        cJSON_AddNumberToObject(draft->imported, "steps", steps);
+    if (devices >= 1 && nodes >= 1 && devices * nodes < 1e9 &&
+        setting_take(draft, "trainer.devices") && setting_take(draft, "trainer.num_nodes"))
+        cJSON_AddNumberToObject(draft->imported, "gpus", devices * nodes);
+}
+
+static void read_vocabulary(Nemo *nemo) {
+    Draft *draft = &nemo->draft;
+    const char *tokenizer = setting_text(draft, "model.tokenizer.type", "unnamed");
+    double vocab = setting_is_open(draft, "model.override_vocab_size", "model.vocab")
+                       ? 0
+                       : setting_count(draft, "model.override_vocab_size", 1, 0);
+    Source hub = {.json = known_model_on_hub(draft->arena, tokenizer).model};
+    Model model;
+    Error unknown;
+    if (vocab == 0 && model_parse(draft->arena, hub, &model, &unknown))
+        vocab = model.vocab;
+    if (vocab == 0 && strcasestr(tokenizer, "gpt2"))
+        vocab = 50257;
+    if (vocab == 0 && names_match(tokenizer, "BertWordPieceLowerCase"))
+        vocab = 30522;
+    pass_count(nemo, "vocab-size", vocab);
+    pass(nemo, "tokenizer-type",
+         strcasestr(tokenizer, "bert") ? "BertWordPieceLowerCase" : "HuggingFaceTokenizer");
+}
+
+static void read_layers(Nemo *nemo) {
+    Draft *draft = &nemo->draft;
+    bool gated = strstr(setting_text(draft, "model.activation", "gelu"), "glu");
+    pass_switch(nemo, "swiglu", setting_switch(draft, "model.gated_linear_unit", gated));
+    pass_switch(nemo, "disable-bias-linear", !setting_switch(draft, "model.bias", true));
+    pass_switch(nemo, "add-qkv-bias", setting_switch(draft, "model.qkv_bias", false));
+    pass_switch(nemo, "untie-embeddings-and-output-weights",
+                !setting_switch(draft, "model.share_embeddings_and_output_weights", true));
+    pass(nemo, "normalization",
+         strcasestr(setting_text(draft, "model.normalization", ""), "rms") ? "RMSNorm"
+                                                                           : "LayerNorm");
+    if (setting_switch(draft, "model.mcore_customization_config.parallel_attention", false))
+        draft_flag(draft, "model.parallel_block", true);
+}
+
+static void read_precision(Nemo *nemo) {
+    Draft *draft = &nemo->draft;
+    bool bf16 = setting_switch(draft, "model.bf16", false);
+    bool fp16 = setting_switch(draft, "model.fp16", false);
+    if (!setting_is_open(draft, "trainer.precision", "precision")) {
+        const char *precision = setting_text(draft, "trainer.precision", "");
+        bf16 |= text_starts_with(precision, "bf16");
+        fp16 |= text_starts_with(precision, "16") || text_starts_with(precision, "fp16");
+        if (!bf16 && !fp16 && !strstr(precision, "32"))
+            draft_need(draft, "precision");
+    }
+    pass_switch(nemo, "bf16", bf16);
+    pass_switch(nemo, "fp16", fp16 && !bf16);
+    if (setting_in_force(setting_take(draft, "model.fp8"), NULL))
+        pass(nemo, "fp8-format", "hybrid");
+    if (setting_in_force(setting_take(draft, "model.fp4"), NULL))
+        pass(nemo, "fp4-format", "e2m1");
+    if (!setting_switch(draft, "model.megatron_amp_O2", true) && (bf16 || fp16))
+        json_append_text(
+            draft->assumed,
+            "Without megatron_amp_O2, NeMo casts fp32 weights for each product. That is "
+            "not simulated: the real step is slower.");
+}
+
+static void read_optimizer(Nemo *nemo) {
+    Draft *draft = &nemo->draft;
+    const char *name = setting_text(draft, "model.optim.name", "fused_adam");
+    bool apex = names_match(name, "distributed_fused_adam");
+    bool sharded = apex || names_match(name, "mcore_distributed_optim");
+    bool fsdp = setting_switch(draft, "model.fsdp", false);
+    if (!sharded && !strcasestr(name, "adam"))
+        pass(nemo, "optimizer", name);
+    pass_switch(nemo, "use-distributed-optimizer", sharded);
+    pass_switch(nemo, "overlap-grad-reduce",
+                setting_switch(draft, "model.optim.overlap_grad_sync", apex) || fsdp);
+    pass_switch(nemo, "overlap-param-gather",
+                setting_switch(draft, "model.optim.overlap_param_sync", false) || fsdp);
+    const char *type = setting_text(
+        draft, fsdp ? "model.fsdp_grad_reduce_dtype" : "model.optim.grad_sync_dtype", "32");
+    bool wide = setting_switch(draft, "ddp.grad_reduce_in_fp32", strstr(type, "32"));
+    pass_switch(nemo, wide ? "accumulate-allreduce-grads-in-fp32" : "grad-reduce-in-bf16", true);
+    double bucket_bytes =
+        apex ? setting_number(draft, "model.optim.bucket_cap_mb", 100) * (1 << 20)
+             : setting_count(draft, "model.optim.ddp_bucket_size", 1, 0) * (wide ? 4 : 2);
+    if (bucket_bytes >= 1 && bucket_bytes < 1e15) {
+        draft_text(draft, "software.bucket_size",
+                   quantity_exact_text(draft->arena, QUANTITY_BYTES, round(bucket_bytes)));
+        draft_text(draft, "software.bucket_size_per_rank", "0");
+    }
+    if (!fsdp)
+        return;
+    static const char *const strategies[] = {"full", "grad", "hybrid", NULL};
+    int strategy = setting_choice(draft, "model.fsdp_sharding_strategy", strategies, 0);
+    draft_number(draft, "parallel.zero", strategy == 1 ? 2 : 3);
+    if (strategy == 2)
+        draft_need(draft, "parallel.shard_group");
+}
+
+/* Without a granularity the other two do nothing, and NeMo's recipes leave them set. */
+static void read_recompute(Nemo *nemo) {
+    Draft *draft = &nemo->draft;
+    static const char *const granularities[] = {"selective", "full", NULL};
+    static const char *const methods[] = {"uniform", "block", NULL};
+    const char *path = "model.activations_checkpoint_granularity";
+    int granularity = setting_is_open(draft, path, "recompute")
+                          ? -1
+                          : setting_choice(draft, path, granularities, -1);
+    if (granularity >= 0)
+        pass(nemo, "recompute-granularity", granularities[granularity]);
+    if (granularity != 1)
+        return;
+    pass(nemo, "recompute-method",
+         methods[setting_choice(draft, "model.activations_checkpoint_method", methods, 0)]);
+    json_add_text(nemo->arguments, "recompute-num-layers", "%.0f",
+                  setting_count(draft, "model.activations_checkpoint_num_layers", 0, 1));
+}
+
+static void read_kernels(Nemo *nemo) {
+    Draft *draft = &nemo->draft;
+    pass_switch(nemo, "tp-comm-overlap", setting_switch(draft, "model.ub_tp_comm_overlap", false));
+    pass_switch(nemo, "no-overlap-p2p-communication",
+                !setting_switch(draft, "model.overlap_p2p_comm", false));
+    bool core = setting_switch(draft, "model.mcore_gpt", true);
+    bool engine = setting_switch(draft, "model.transformer_engine", core);
+    if (!setting_switch(draft, "model.use_flash_attention", false) && !core && !engine)
+        pass(nemo, "attention-backend", "unfused");
+    if (!setting_switch(draft, "model.cpu_offloading", false))
+        setting_take(draft, "model.cpu_offloading_num_layers");
+}
+
+static void read_adapters(Draft *draft) {
+    const char *scheme = setting_text(draft, "model.peft.peft_scheme", "none");
+    if (json_given(draft->settings, "peft.dim")) {
+        setting_rename(draft, "peft.dim", "model.peft.lora_tuning.adapter_dim");
+        setting_rename(draft, "peft.target_modules", "model.peft.lora_tuning.target_modules");
+        scheme = "lora";
+    }
+    if (names_match(scheme, "none"))
+        return;
+    if (!strcasestr(scheme, "lora")) {
+        json_append_text(draft->assumed,
+                         "The adapters of %.60s are simulated as LoRA's, of the rank that is set.",
+                         scheme);
+        draft_need(draft, "lora.rank");
+        return;
+    }
+    setting_carry_needed(draft, "model.peft.lora_tuning.adapter_dim", "lora.rank");
+    const char *targets =
+        setting_text(draft, "model.peft.lora_tuning.target_modules", "attention_qkv");
+    bool all = strstr(targets, "all") || strstr(targets, "mlp") || strstr(targets, "fc");
+    draft_text(draft, "lora.targets", all ? "all" : "attention");
+    draft_flag(draft, "lora.quantized", names_match(scheme, "qlora"));
+}
+
+/* As Megatron-LM's printed table has it; NULL for what no argument can hold. */
+static const char *argument_of(Arena *arena, const cJSON *value) {
+    if (cJSON_IsBool(value))
+        return cJSON_IsTrue(value) ? "True" : "False";
+    if (cJSON_IsString(value))
+        return value->valuestring;
+    if (!cJSON_IsArray(value))
+        return cJSON_IsNumber(value) ? json_print(arena, value, false) : NULL;
+    Text words = {.arena = arena};
+    bool is_pattern = value->string && strcmp(value->string, "moe_layer_freq") == 0;
+    for (const cJSON *item = value->child; item; item = item->next) {
+        const char *word = argument_of(arena, item);
+        text_printf(&words, "%s%s",
+                    item == value->child ? ""
+                    : is_pattern         ? ", "
+                                         : " ",
+                    word ? word : "");
+    }
+    return is_pattern ? arena_printf(arena, "[%s]", text_chars(&words)) : words.chars;
+}
+
+/* NeMo passes on any other key that Megatron-Core's configuration has. */
+static void pass_the_rest(Nemo *nemo) {
+    Arena *arena = nemo->draft.arena;
+    cJSON *model = json_member(nemo->draft.settings, "model");
+    for (cJSON *item = model->child, *next; item; item = next) {
+        next = item->next;
+        const char *text = argument_of(arena, item);
+        char *flag = arena_printf(arena, "%s", item->string);
+        for (char *c = flag; (c = strchr(c, '_'));)
+            *c = '-';
+        if (!text || cJSON_GetObjectItemCaseSensitive(nemo->arguments, flag))
+            continue;
+        pass(nemo, flag, text);
+        json_add_text(nemo->paths, arena_printf(arena, "--%s", flag), "model.%s", item->string);
+        json_adopt(arena, cJSON_DetachItemViaPointer(model, item));
+    }
+}
+
+static const Caveat caveats[] = {
+    {"model.num_micro_batches_with_partial_activation_checkpoints", NULL,
+     "every micro-batch is taken to be recomputed alike"},
+    {"model.activations_checkpoint_layers_per_pipeline", NULL,
+     "every stage is taken to be recomputed alike"},
+    {"model.rampup_batch_size", NULL, "the step is that of the final batch"},
+    {"model.sharp", NULL, "set platform.sharp"},
+    {"model.fp8_params", NULL, "the real step needs less memory"},
+    {"model.optim.dtype", "fp32", "the real optimizer state is smaller"},
+    {"model.defer_embedding_wgrad_compute", NULL, "the real pipeline is a little faster"},
+    {"model.fp32_residual_connection", NULL, "the real step is slower"},
+    {"model.deterministic_mode", NULL, "the real step is slower"},
+    {"model.attention_type", "multihead", "set workload.model.kv_heads"},
+    {"model.transformer_block_type", "pre_ln", "each layer is taken to have two norms"},
+    {"model.data.train_ds.packed_sequence", NULL, "attention is taken to span whole sequences"},
+};
+
+static bool nemo_read(Arena *arena, Source config, const cJSON **workload, Error *err) {
+    Nemo nemo = {draft_start(arena, config, "NeMo config", "megatron-core", err),
+                 json_new_object(arena), json_new_object(arena)};
+    Draft *draft = &nemo.draft;
+    check_kind_of_model(draft);
+    if (json_given(draft->settings, "model.data.train_ds.max_seq_length"))
+        json_append_text(draft->assumed,
+                         "Every sequence is taken to have max_seq_length tokens. Set "
+                         "workload.seq_len to the mean if they are shorter.");
+    rename_keys(draft);
+    read_counts(&nemo);
+    read_run(&nemo);
+    read_vocabulary(&nemo);
+    read_layers(&nemo);
+    read_precision(&nemo);
+    read_optimizer(&nemo);
+    read_recompute(&nemo);
+    read_kernels(&nemo);
+    read_adapters(draft);
+    settings_warn(draft, caveats, COUNT_OF(caveats));
+    pass_the_rest(&nemo);
+    const cJSON *megatron;
+    if (draft->failed ||
+        !megatron_read(arena, (Source){nemo.arguments, .file = config.file}, &megatron, err))
+        return false;
+    draft_lay_over(draft, megatron);
+    cJSON_DeleteItemFromObjectCaseSensitive(draft->imported, "accumulation_steps");
+    const cJSON *flag;
+    cJSON_ArrayForEach (flag, json_at(megatron, "imported.ignored")) {
+        const cJSON *path = cJSON_GetObjectItemCaseSensitive(nemo.paths, flag->valuestring);
+        if (path)
+            json_append_text(draft->ignored, "%s", path->valuestring);
+    }
+    return settings_finish(draft, workload);
+}
+
+static bool describes_model(const cJSON *json) {
+    static const char *const marks[] = {"tensor_model_parallel_size",
+                                        "pipeline_model_parallel_size", "encoder_seq_length",
+                                        "num_attention_heads", "micro_batch_size"};
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        if (cJSON_IsObject(json) && json_given(json, marks[i]))
+            return true;
+    return false;
+}
+
+/* The launcher saves a job under its stage's name. A checkpoint holds the model's part alone. */
+bool nemo_try(Arena *arena, SettingsFile file, const cJSON **workload, Error *err) {
+    static const char *const jobs[] = {"training", "fine_tuning", "peft"};
+    if (!cJSON_IsObject(file.json))
+        return true;
+    cJSON *whole = interpolations_resolved(arena, file.json), *job = whole;
+    for (size_t i = 0; i < COUNT_OF(jobs) && !describes_model(json_member(job, "model")); i++)
+        job = json_member(whole, jobs[i]);
+    if (!describes_model(json_member(job, "model"))) {
+        const cJSON *model = describes_model(whole) ? whole : json_member(whole, "cfg");
+        if (!describes_model(model) || !json_given(model, "encoder_seq_length"))
+            return true;
+        json_add_copy(job = json_new_object(arena), "model", model);
+    }
+    return nemo_read(arena, (Source){job, .file = file.path}, workload, err);
+}

@@ -1,4 +1,5 @@
 /* Hugging Face configs of hybrid, sparse and quantised models. */
+#include <glob.h>
 #include <string.h>
 
 #include "base/json/presets.h"
@@ -194,6 +195,52 @@ static void values_are_read_as_python_and_people_write_them(void **state) {
     assert_contains(err.message, "hidden_size");
 }
 
+static void quote_values(Arena *arena, cJSON *parent) {
+    for (cJSON *item = parent->child; item; item = item->next) {
+        quote_values(arena, item);
+        if (!cJSON_IsNumber(item) && !cJSON_IsBool(item))
+            continue;
+        item->valuestring = (char *)json_print(arena, item, false);
+        item->type = cJSON_String | cJSON_IsReference;
+    }
+}
+
+static void check_quoted(Arena *arena, cJSON *config) {
+    Model plain, quoted;
+    Error err;
+    assert_ok(model_parse(arena, (Source){.json = config}, &plain, &err), &err);
+    quote_values(arena, config);
+    assert_ok(model_parse(arena, (Source){.json = config}, &quoted, &err), &err);
+    assert_close(model_parameters(&quoted), model_parameters(&plain), 0);
+    assert_close(model_sequence_cache_bytes(&quoted, 1, 50000, PRECISION_BF16),
+                 model_sequence_cache_bytes(&plain, 1, 50000, PRECISION_BF16), 0);
+    assert_int_equal(quoted.quantization.experts, plain.quantization.experts);
+    assert_string_equal(quoted.caveat ? quoted.caveat : "", plain.caveat ? plain.caveat : "");
+}
+
+static void quotes_around_every_value_change_nothing(void **state) {
+    cJSON *config;
+    Error err;
+    assert_true(
+        json_parse(*state,
+                   "{\"tie_word_embeddings\": true, \"text_config\": {\"model_type\": \"llama\", "
+                   "\"num_hidden_layers\": 2, \"intermediate_size\": [512, 512], \"auto_map\": {}, "
+                   "\"moe_on\": false}, "
+                   "\"quantization_config\": {\"load_in_4bit\": true}}",
+                   "test", &config, &err));
+    check_quoted(*state, config);
+    glob_t files;
+    assert_int_equal(
+        glob(arena_printf(*state, "%s/hf-configs*/*.json", shared_or_skip(*state, "samples")), 0,
+             NULL, &files),
+        0);
+    for (size_t i = 0; i < files.gl_pathc; i++) {
+        assert_ok(json_read(*state, files.gl_pathv[i], &config, &err), &err);
+        check_quoted(*state, config);
+    }
+    globfree(&files);
+}
+
 static void each_way_of_listing_layers_is_followed(void **state) {
     static const char *const cases[][4] = {
         {"minimax_m2", "'attn_type_list': [1, 1, 1, 1]", "AAAA", "EEEE"},
@@ -317,6 +364,7 @@ int main(void) {
         ARENA_TEST(a_wrapper_may_decide_the_tying_and_name_a_tower),
         ARENA_TEST(absent_keys_take_the_familys_values_and_null_does_not),
         ARENA_TEST(values_are_read_as_python_and_people_write_them),
+        ARENA_TEST(quotes_around_every_value_change_nothing),
         ARENA_TEST(each_way_of_listing_layers_is_followed),
         ARENA_TEST(a_count_replaces_the_list_of_a_base),
         ARENA_TEST(a_checkpoints_formats_are_read_by_group),

@@ -204,28 +204,42 @@ static void read_pytorch(Draft *draft, bool fsdp, double node_gpus) {
     }
 }
 
+typedef enum { BACKEND_FSDP, BACKEND_DEEPSPEED, BACKEND_MEGATRON, BACKEND_PLAIN } Backend;
+
+static Backend read_backend(Draft *draft) {
+    static const char *const names[] = {
+        "FSDP",       "DEEPSPEED",     "MEGATRON_LM", "NO",        "false",      "TP",
+        "MULTI_GPU",  "MULTI_XPU",     "MULTI_NPU",   "MULTI_MLU", "MULTI_MUSA", "MULTI_HPU",
+        "MULTI_SDAA", "DATA_PARALLEL", NULL};
+    const char *type = json_text(draft->settings, "distributed_type");
+    if (name_index(type, (const char *const[]){"XLA", "TPU", "MULTI_CPU", NULL}) >= 0)
+        draft_refuse(draft, "distributed_type",
+                     "%s runs on no GPU; give the config of the job on GPUs", type);
+    int index = setting_choice(draft, "distributed_type", names, -1);
+    if (index < 0)
+        draft_refuse(draft, "distributed_type", "is missing; add it, as `accelerate config` does");
+    return index >= 0 && index < BACKEND_PLAIN ? (Backend)index : BACKEND_PLAIN;
+}
+
 bool accelerate_try(Arena *arena, SettingsFile file, const cJSON **workload, Error *err) {
     if (!json_member(file.json, "distributed_type") &&
         !json_member(file.json, "compute_environment"))
         return true;
     Draft draft =
         draft_start(arena, (Source){file.json, .file = file.path}, "Accelerate config", NULL, err);
-    const char *type = setting_text(&draft, "distributed_type", "NO");
-    if (names_match(type, "XLA") || names_match(type, "TPU") || names_match(type, "MULTI_CPU"))
-        draft_refuse(&draft, "distributed_type",
-                     "%s runs on no GPU; give the config of the job on GPUs", type);
+    Backend backend = read_backend(&draft);
     double gpus = json_given_number(draft.settings, "num_processes");
     double nodes = json_given_number(draft.settings, "num_machines");
     if (gpus >= 1 && setting_take(&draft, "num_processes"))
         cJSON_AddNumberToObject(draft.imported, "gpus", gpus);
     const char *precision = read_precision(&draft);
     read_mesh(&draft);
-    if (names_match(type, "DEEPSPEED"))
+    if (backend == BACKEND_DEEPSPEED)
         read_deepspeed(&draft, precision);
-    else if (names_match(type, "MEGATRON_LM"))
+    else if (backend == BACKEND_MEGATRON)
         read_megatron(&draft, precision);
     else
-        read_pytorch(&draft, names_match(type, "FSDP"), nodes >= 1 ? gpus / nodes : NAN);
+        read_pytorch(&draft, backend == BACKEND_FSDP, nodes >= 1 ? gpus / nodes : NAN);
     json_append_text(
         draft.assumed,
         "The training script may accumulate gradients or checkpoint activations. If it "

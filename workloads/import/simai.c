@@ -135,7 +135,7 @@ static void read_collective(Simai *simai, int line, const char *word, Pass pass,
 
 static void read_row(Simai *simai, TextList words, int line) {
     Draft *draft = &simai->draft;
-    if (words.count != ROW_WORDS) {
+    if (words.count < ROW_WORDS) {
         draft_refuse(
             draft, arena_printf(draft->arena, "line %d", line),
             "has %zu columns; a row has 12: a name, a dependency, a time, a collective and "
@@ -145,6 +145,7 @@ static void read_row(Simai *simai, TextList words, int line) {
     }
     Row *row = LIST_PUSH(draft->arena, &simai->rows);
     row->name = words.items[0];
+    words.items += words.count - ROW_WORDS; /* a name may have spaces */
     for (Pass pass = 0; pass < PASS_COUNT; pass++) {
         const char *const *own = &words.items[2 + 3 * pass];
         row->passes[pass].compute_ns = number_of(simai, line, own[0], "a time");

@@ -46,7 +46,7 @@ static double operand(Resolver *resolver, const char *place, const char *text) {
     double number;
     text = text_trimmed(resolver->arena, text);
     const char *rest = number_scan(text, &number);
-    return rest && !*rest ? number : cJSON_GetNumberValue(evaluate(resolver, place, text));
+    return rest && !*rest ? number : json_given_number(evaluate(resolver, place, text), "");
 }
 
 static const cJSON *calculate(Resolver *resolver, const char *place, const char *name, char *both) {

@@ -68,6 +68,10 @@ static void rename_keys(Draft *draft) {
 }
 
 static void check_kind_of_model(Draft *draft) {
+    if (strcasestr(json_text(draft->settings, "model.tokenizer.type"), "recurrentgemma"))
+        draft_refuse(draft, "model",
+                     "Griffin's recurrent layers are not modelled; describe its step as tasks "
+                     "(docs/tasks.md)");
     static const char *const others[] = {"model.encoder.num_layers",
                                          "model.decoder.num_layers",
                                          "model.vision",
@@ -158,15 +162,20 @@ static void read_vocabulary(Nemo *nemo) {
 
 static void read_layers(Nemo *nemo) {
     Draft *draft = &nemo->draft;
-    bool gated = strstr(setting_text(draft, "model.activation", "gelu"), "glu");
+    static const char *const activations[] = {"gelu",        "approx-gelu", "relu",  "squared-relu",
+                                              "geglu",       "swiglu",      "reglu", "fast-geglu",
+                                              "fast-swiglu", "fast-reglu",  NULL};
+    static const char *const norms[] = {"rmsnorm", "layernorm", "layernorm1p",
+                                        "low_precision_layernorm", NULL};
+    bool gated =
+        strstr(activations[setting_choice(draft, "model.activation", activations, 0)], "glu");
     pass_switch(nemo, "swiglu", setting_switch(draft, "model.gated_linear_unit", gated));
     pass_switch(nemo, "disable-bias-linear", !setting_switch(draft, "model.bias", true));
     pass_switch(nemo, "add-qkv-bias", setting_switch(draft, "model.qkv_bias", false));
     pass_switch(nemo, "untie-embeddings-and-output-weights",
                 !setting_switch(draft, "model.share_embeddings_and_output_weights", true));
     pass(nemo, "normalization",
-         strcasestr(setting_text(draft, "model.normalization", ""), "rms") ? "RMSNorm"
-                                                                           : "LayerNorm");
+         setting_choice(draft, "model.normalization", norms, 1) == 0 ? "RMSNorm" : "LayerNorm");
     if (setting_switch(draft, "model.mcore_customization_config.parallel_attention", false))
         draft_flag(draft, "model.parallel_block", true);
 }

@@ -1,7 +1,9 @@
 #include "workloads/model/huggingface/huggingface.h"
 
+#include <ctype.h>
 #include <string.h>
 
+#include "base/units.h"
 #include "workloads/model/huggingface/reader.h"
 
 #define TIED_KEYS KEYS("tie_word_embeddings", "tie_embedding", "tie_embeddings")
@@ -163,7 +165,28 @@ static void start_model(Reader *reader, const cJSON *outer, Model *model) {
                    reader->model_type);
 }
 
+/* Takes the quotes off numbers and truth values, and the capitals off keys, at every depth. */
+static void tidy(cJSON *parent) {
+    for (cJSON *item = parent->child; item; item = item->next) {
+        for (char *c = item->string; c && *c; c++)
+            *c = (char)tolower((unsigned char)*c);
+        tidy(item);
+        if (!cJSON_IsString(item))
+            continue;
+        double number = 0;
+        const char *rest = number_scan(item->valuestring + strspn(item->valuestring, " "), &number);
+        int truth = name_index(item->valuestring, KEYS("false", "true"));
+        if (truth >= 0 || (rest && !rest[strspn(rest, " ")])) {
+            item->type = truth < 0 ? cJSON_Number : truth ? cJSON_True : cJSON_False;
+            item->valuedouble = number;
+        }
+    }
+}
+
 bool huggingface_read(Arena *arena, Source config, Model *model, Error *err) {
+    cJSON *tidied = json_clone(arena, config.json);
+    tidy(tidied);
+    config.json = tidied;
     Reader reader = {.arena = arena,
                      .source = language_model(arena, config),
                      .unread = json_new_object(arena),

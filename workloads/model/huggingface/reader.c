@@ -117,8 +117,7 @@ bool take_flag(Reader *reader, const char *const *keys, bool fallback) {
     const cJSON *item = take(reader, keys);
     if (!item || cJSON_IsBool(item))
         return item ? cJSON_IsTrue(item) : fallback;
-    int named = cJSON_IsString(item) ? name_index(item->valuestring, KEYS("false", "true")) : -1;
-    double value = named >= 0 ? named : config_number(item);
+    double value = config_number(item);
     if (!is_whole(value, 0, 1))
         refuse(reader, item->string, "this must be true or false");
     return value == 1;
@@ -151,7 +150,8 @@ bool take_layer_numbers(Reader *reader, const char *const *keys, int first, char
     const cJSON *list = take(reader, keys);
     if (!list)
         return false;
-    bool good = cJSON_IsArray(list) || cJSON_IsString(list);
+    bool good = cJSON_IsArray(list) || cJSON_IsString(list) ||
+                mark_layer(reader, config_number(list) - first, letters, letter);
     for (const cJSON *item = list->child; good && item; item = item->next)
         good = mark_layer(reader, config_number(item) - first, letters, letter);
     for (const char *text = cJSON_GetStringValue(list); good && text && *text;) { /* "3,4,5" */

@@ -1,13 +1,20 @@
 #include <math.h>
 
+#include "base/text.h"
 #include "tests/support/check.h"
 #include "tests/support/program.h"
 #include "workloads/serving/requests.h"
 
+static bool read_timed(Arena *arena, const char *text, RequestTrace *trace, Error *err) {
+    const char *path = scratch_file(arena, "trace", text);
+    return request_trace_read(arena, path, trace, err) &&
+           request_trace_check_times(trace, path, false, err);
+}
+
 static RequestTrace trace_of(Arena *arena, const char *text) {
     RequestTrace trace;
     Error err;
-    assert_ok(request_trace_read(arena, scratch_file(arena, "trace", text), &trace, &err), &err);
+    assert_ok(read_timed(arena, text, &trace, &err), &err);
     return trace;
 }
 
@@ -44,20 +51,82 @@ static void bad_traces_name_the_line(void **state) {
         {"input_tokens,output_tokens\n5,5\n-3,5\n", "line 3"},
         {"timestamp,input_tokens,output_tokens\n12:00,5,5\n", "line 2"},
         {"input_tokens,answer\n5,5\n", "output_tokens"},
-        {"{\"input_length\": 5, \"output_length\": 5}\n{\"input_length\": \"5\", "
+        {"{\"input_length\": 5, \"output_length\": 5}\n{\"input_length\": \"five\", "
          "\"output_length\": 5}\n",
          "line 2"},
-        {"{\"timestamp\": 0.5, \"input_length\": 5, \"output_length\": 5}\n", "arrival_ms"},
-        {"{\"arrival_us\": 7, \"input_length\": 5, \"output_length\": 5}\n", "arrival_us"},
         {"input_tokens,output_tokens\n0,0\n", "no request"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         RequestTrace trace;
         Error err;
-        assert_false(
-            request_trace_read(*state, scratch_file(*state, "bad", cases[i][0]), &trace, &err));
+        assert_false(read_timed(*state, cases[i][0], &trace, &err));
         assert_contains(err.message, cases[i][1]);
     }
+}
+
+/* Three requests, as a table or as JSON lines with `more` on each. */
+static const char *timed_by(Arena *arena, const char *key, const char *const times[3],
+                            const char *more) {
+    Text text = {.arena = arena};
+    if (!more)
+        text_printf(&text, "%s,input_length,output_length\n", key);
+    for (int i = 0; i < 3; i++)
+        if (more)
+            text_printf(&text, "{\"%s\": \"%s\", \"input_length\": 600, \"output_length\": 5%s}\n",
+                        key, times[i], more);
+        else
+            text_printf(&text, "%s,600,5\n", times[i]);
+    return text_chars(&text);
+}
+
+static void a_time_is_read_in_its_unit_or_asked_about(void **state) {
+    enum { UNTIMED = -1, ASKED = 0 };
+    static const struct {
+        const char *key, *times[3];
+        double last_s;
+    } rows[] = {
+        {"arrivalTimeUs", {"0", "5", "3e6"}, 3},
+        {"Timestamp (ms)", {"1000", "1005", "4000"}, 3},
+        {"start_time_s", {"0", "0.5", "3"}, 3},
+        {"ts", {"1700000000", "1700000001", "1700000003"}, 3},
+        {"timestamp", {"1700000000000", "1700000001000", "1700000003000"}, 3},
+        {"created_at", {"2026-01-01T00:00:00Z", "2026-01-01T00:00:01Z", "2026-01-01T00:00:03Z"}, 3},
+        {"timestamp", {"0", "0.5", "3"}, ASKED},
+        {"timestamp", {"0", "1", "3"}, ASKED},
+        {"timestamp", {"0", "1000000", "3000000"}, ASKED},
+        {"arrival_time", {"0", "500", "3000"}, ASKED},
+        {"arrival_min", {"3", "1", "2"}, ASKED},
+        {"inter_arrival_s", {"3", "1", "2"}, ASKED},
+        {"when", {"0", "0.5", "3"}, ASKED},
+        {"row", {"1", "2", "3"}, UNTIMED},
+        {"session_id", {"1", "4", "9"}, UNTIMED},
+        {"response_time_s", {"3", "1", "2"}, UNTIMED},
+    };
+    for (size_t i = 0; i < 2 * COUNT_OF(rows); i++) {
+        RequestTrace trace;
+        Error err;
+        const char *text = timed_by(*state, rows[i / 2].key, rows[i / 2].times, i % 2 ? "" : NULL);
+        assert_int_equal(read_timed(*state, text, &trace, &err), rows[i / 2].last_s != ASKED);
+        if (rows[i / 2].last_s == ASKED)
+            assert_string_equal(err.key, rows[i / 2].key);
+        else
+            assert_close(trace.timed ? trace.rows.items[2].arrival_s : UNTIMED, rows[i / 2].last_s,
+                         0);
+    }
+}
+
+static void only_mooncakes_blocks_make_a_timestamp_surely_milliseconds(void **state) {
+    const char *const times[] = {"0", "500", "3000"};
+    RequestTrace trace = trace_of(*state, timed_by(*state, "timestamp", times, ""));
+    assert_int_equal(trace.doubt, TIMES_ASSUMED_MS);
+    trace = trace_of(*state, timed_by(*state, "timestamp", times, ", \"hash_ids\": [1, 2]"));
+    assert_int_equal(trace.doubt, TIMES_SURE);
+    assert_close(trace.rows.items[2].arrival_s, 3, 0);
+    Error err;
+    assert_false(read_timed(*state,
+                            timed_by(*state, "timestamp", times, ", \"hash_ids\": [1, 2, 3, 4]"),
+                            &trace, &err));
+    assert_true(request_trace_check_times(&trace, "", true, &err));
 }
 
 static void the_published_samples_read(void **state) {
@@ -70,6 +139,7 @@ static void the_published_samples_read(void **state) {
             shared_or_skip(*state, arena_printf(*state, "samples/requests/%s", names[i]));
         assert_ok(request_trace_read(*state, path, &trace, &err), &err);
         assert_int_equal(trace.rows.count + trace.skipped, 2000);
+        assert_int_equal(trace.doubt, TIMES_SURE);
     }
 }
 
@@ -100,6 +170,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(every_form_gives_the_same_requests),
         ARENA_TEST(bad_traces_name_the_line),
+        ARENA_TEST(a_time_is_read_in_its_unit_or_asked_about),
+        ARENA_TEST(only_mooncakes_blocks_make_a_timestamp_surely_milliseconds),
         ARENA_TEST(the_published_samples_read),
         ARENA_TEST(draws_have_the_stated_moments),
     };

@@ -3,33 +3,34 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/files/csv.h"
 #include "base/files/known.h"
 #include "base/files/text.h"
 #include "base/json/json.h"
+#include "base/text.h"
+#include "workloads/serving/arrival_times.h"
 
-enum { MAX_TRACE_BYTES = 1 << 29, MOONCAKE_BLOCK_TOKENS = 512 };
+enum { MAX_TRACE_BYTES = 1 << 29, MOONCAKE_BLOCK_TOKENS = 512, MAX_WATCHED_KEYS = 64 };
 
-/* Azure's, BurstGPT's, Vidur's, Mooncake's and our own. */
+/* Mooncake's, BurstGPT's, Vidur's, Azure's, our own, and other common ones. */
 #define INPUT_NAMES                                                                                \
-    "ContextTokens", "Request tokens", "num_prefill_tokens", "input_length", "input_tokens"
+    "input_length", "Request tokens", "num_prefill_tokens", "ContextTokens", "input_tokens",       \
+        "input_toks", "input_len", "prompt_tokens", "prompt_len", "prompt_length", "isl"
 #define OUTPUT_NAMES                                                                               \
-    "GeneratedTokens", "Response tokens", "num_decode_tokens", "output_length", "output_tokens"
-#define TIME_NAMES "timestamp", "arrived_at", "arrival_s"
+    "output_length", "Response tokens", "num_decode_tokens", "GeneratedTokens", "output_tokens",   \
+        "output_toks", "output_len", "completion_tokens", "osl"
+enum { NAMED_AS_MOONCAKE, NAMED_AS_BURSTGPT, NAMED_AS_VIDUR };
 
+static const char *const input_names[] = {INPUT_NAMES, NULL}, *const output_names[] = {OUTPUT_NAMES,
+                                                                                       NULL};
+
+/* Another key of a trace that seems to have no times. */
 typedef struct {
     const char *name;
-    double per_s;
-} TimeKey;
-
-/* Of JSON lines; Mooncake's is first. */
-static const TimeKey time_keys[] = {{"timestamp", 1e3},
-                                    {"arrival_s", 1},
-                                    {"arrived_at", 1},
-                                    {"arrival_ms", 1e3},
-                                    {"arrival_time_ns", 1e9}};
+    double last;
+    bool rises, falls, counts_by_one;
+} Watched;
 
 typedef struct {
     Arena *arena;
@@ -37,13 +38,20 @@ typedef struct {
     int line;
     RequestTrace *trace;
     Error *err;
-    const TimeKey *time; /* of the first line, or NULL */
-    bool has_fractions;  /* in its values */
+    bool is_list, is_json;
+    const char *input_key, *output_key;
+    TimeKey time;          /* of trace->time_key */
+    int key_count;         /* of the first row */
+    size_t dates, numbers; /* among the times */
+    bool has_fractions;
+    LIST(Watched) watched;
 } Reader;
 
 static bool refuse(const Reader *reader, const char *message) {
-    return BAD_INPUT(reader->err, reader->path,
-                     arena_printf(reader->arena, "line %d", reader->line), "%s", message);
+    return BAD_INPUT(
+        reader->err, reader->path,
+        arena_printf(reader->arena, "%s %d", reader->is_list ? "item" : "line", reader->line), "%s",
+        message);
 }
 
 static bool is_length(double tokens) {
@@ -55,8 +63,9 @@ static bool add_row(const Reader *reader, RequestShape row, double input, double
     if (!is_length(input) || !is_length(output))
         return refuse(reader, "give the prompt's and the output's length as whole numbers of "
                               "tokens, up to 10 million");
-    if (!(fabs(row.arrival_s) < 1e12))
-        return refuse(reader, "give the time in seconds, or as in 2023-11-16 18:17:03.98");
+    if (!(fabs(row.arrival_s) < 1e20) || (reader->dates > 0 && reader->numbers > 0))
+        return refuse(reader,
+                      "give every time as a number, or every one as in 2023-11-16 18:17:03.98");
     if (trace->rows.count == MAX_REQUESTS && input > 0 && output > 0)
         return refuse(reader, "a trace may have 5 million requests; cut it short");
     row.input_tokens = (int)input;
@@ -68,57 +77,102 @@ static bool add_row(const Reader *reader, RequestShape row, double input, double
     return true;
 }
 
-/* Seconds from 2020, which keeps microseconds exact; NAN for what is not a date and a time. */
-static double date_seconds(const char *text) {
-    const time_t epoch = 1577836800;
-    struct tm date = {0};
-    const char *rest = strptime(text, "%Y-%m-%d", &date);
-    if (!rest || !*rest || !(rest = strptime(rest + 1, "%H:%M:%S", &date)))
-        return NAN;
-    double fraction = 0;
-    if (*rest == '.' || *rest == ',')
-        for (double place = 0.1; *++rest >= '0' && *rest <= '9';) {
-            fraction += place * (*rest - '0');
-            place /= 10;
-        }
-    if (*rest && !(rest = strptime(rest, "%z", &date)))
-        return NAN;
-    long offset_s = date.tm_gmtoff;
-    return *rest ? NAN : (double)(timegm(&date) - epoch - offset_s) + fraction;
+static const char *first_among(TextList keys, const char *const *names) {
+    for (; *names; names++)
+        for (size_t i = 0; i < keys.count; i++)
+            if (names_match(keys.items[i], *names))
+                return keys.items[i];
+    return NULL;
 }
 
-static const char *first_column(const Csv *csv, const char *const *names) {
-    while (*names && !csv_has_column(csv, *names))
-        names++;
-    return *names;
+static void leave_unread(RequestTrace *trace, const char *key) {
+    trace->time_key = key;
+    trace->doubt = TIMES_UNREAD;
+}
+
+/* Keys that the rows outlive. */
+static void choose_keys(Reader *reader, TextList keys) {
+    RequestTrace *trace = reader->trace;
+    reader->input_key = first_among(keys, input_names);
+    reader->output_key = first_among(keys, output_names);
+    reader->key_count = (int)keys.count;
+    for (size_t i = 0; i < keys.count; i++) {
+        TimeKey key = time_key_named(keys.items[i]);
+        if (2 * key.sureness + (key.sureness && key.per_s > 0) >
+            2 * reader->time.sureness + (reader->time.per_s > 0)) {
+            reader->time = key;
+            trace->time_key = keys.items[i];
+            trace->timed = true;
+        }
+    }
+    for (size_t i = 0; !trace->timed && i < keys.count && i < MAX_WATCHED_KEYS; i++) {
+        const char *name = keys.items[i];
+        TimeKey key = time_key_named(name);
+        if (key.is_gap || strcasestr(name, "arriv") || strcasestr(name, "timestamp"))
+            leave_unread(trace, name);
+        else if (*name && !key.is_tally && name != reader->input_key && name != reader->output_key)
+            *LIST_PUSH(reader->arena, &reader->watched) =
+                (Watched){name, NAN, .counts_by_one = true};
+    }
+}
+
+/* Times of arrival never fall, whatever they are called. */
+static void watch(Watched *key, double value) {
+    key->falls |= isnan(value) || value < key->last;
+    key->rises |= value > key->last;
+    key->counts_by_one &= isnan(key->last) || value == key->last + 1;
+    key->last = value;
+}
+
+static double note_time(Reader *reader, double value, bool is_date) {
+    reader->dates += is_date;
+    reader->numbers += !is_date;
+    reader->has_fractions |= value != floor(value);
+    return value;
+}
+
+static bool read_cell(const Csv *csv, size_t row, const char *column, double *out, bool *is_date,
+                      Error *err) {
+    *is_date = strchr(csv_text(csv, row, column), ':') != NULL;
+    *out = *is_date ? date_seconds(csv_text(csv, row, column)) : NAN;
+    return *is_date || csv_number(csv, row, column, out, err);
+}
+
+static bool read_table_row(Reader *reader, const Csv *csv, size_t row) {
+    double input, output, time = 0;
+    bool is_date = false;
+    reader->line = csv_line(csv, row);
+    for (size_t i = 0; i < reader->watched.count; i++) {
+        Watched *key = &reader->watched.items[i];
+        if (!key->falls)
+            watch(key, read_cell(csv, row, key->name, &time, &is_date, reader->err) ? time : NAN);
+    }
+    bool is_timed = reader->trace->timed;
+    return (!is_timed ||
+            read_cell(csv, row, reader->trace->time_key, &time, &is_date, reader->err)) &&
+           csv_number(csv, row, reader->input_key, &input, reader->err) &&
+           csv_number(csv, row, reader->output_key, &output, reader->err) &&
+           add_row(reader,
+                   (RequestShape){.arrival_s = is_timed ? note_time(reader, time, is_date) : 0},
+                   input, output);
 }
 
 static bool read_table(Reader *reader) {
-    static const char *const known[] = {INPUT_NAMES, OUTPUT_NAMES, TIME_NAMES, NULL};
+    static const char *const known[] = {INPUT_NAMES, OUTPUT_NAMES, "timestamp", "arrival_s", NULL};
     Csv *csv;
     if (!csv_read(reader->arena, reader->path, known, &csv, reader->err))
         return false;
-    const char *inputs = first_column(csv, (const char *const[]){INPUT_NAMES, NULL});
-    const char *outputs = first_column(csv, (const char *const[]){OUTPUT_NAMES, NULL});
-    const char *times = first_column(csv, (const char *const[]){TIME_NAMES, NULL});
-    if (!inputs || !outputs)
-        return BAD_INPUT(reader->err, reader->path, NULL,
-                         "no column has the %s lengths; name one %s_tokens",
-                         inputs ? "output" : "prompt", inputs ? "output" : "input");
-    reader->trace->timed = times != NULL;
-    for (size_t i = 0; i < csv_row_count(csv); i++) {
-        reader->line = csv_line(csv, i);
-        RequestShape row = {0};
-        double input, output;
-        bool dated = times && strchr(csv_text(csv, i, times), ':');
-        if (dated)
-            row.arrival_s = date_seconds(csv_text(csv, i, times));
-        if ((times && !dated && !csv_number(csv, i, times, &row.arrival_s, reader->err)) ||
-            !csv_number(csv, i, inputs, &input, reader->err) ||
-            !csv_number(csv, i, outputs, &output, reader->err) ||
-            !add_row(reader, row, input, output))
+    TextList columns = {0};
+    for (size_t i = 0; i < csv_column_count(csv); i++)
+        *LIST_PUSH(reader->arena, &columns) = csv_column_name(csv, i);
+    choose_keys(reader, columns);
+    if (!reader->input_key || !reader->output_key)
+        return BAD_INPUT(
+            reader->err, reader->path, NULL, "no column has the %s lengths; name one %s_tokens",
+            reader->input_key ? "output" : "prompt", reader->input_key ? "output" : "input");
+    for (size_t i = 0; i < csv_row_count(csv); i++)
+        if (!read_table_row(reader, csv, i))
             return false;
-    }
     return true;
 }
 
@@ -133,44 +187,45 @@ static bool read_blocks(const Reader *reader, const cJSON *ids, RequestShape *ro
     return (cJSON_IsArray(ids) && !id) || refuse(reader, "give hash_ids as a list of numbers");
 }
 
-/* The member that has the time of arrival, or NULL. */
-static const TimeKey *time_key_of(const cJSON *json) {
-    for (size_t i = 0; i < COUNT_OF(time_keys); i++)
-        if (json_member(json, time_keys[i].name))
-            return &time_keys[i];
-    return NULL;
+static double member_value(const cJSON *json, const char *key, bool *is_date) {
+    const cJSON *member = key ? json_member(json, key) : NULL;
+    *is_date = cJSON_IsString(member) && strchr(member->valuestring, ':');
+    return *is_date                 ? date_seconds(member->valuestring)
+           : cJSON_IsString(member) ? json_given_number(member, "")
+                                    : cJSON_GetNumberValue(member);
 }
 
-static bool check_no_time(const Reader *reader, const cJSON *json) {
+static bool has_time(const cJSON *json) {
     for (const cJSON *member = json->child; member; member = member->next)
-        if (strcasestr(member->string, "arriv") || strcasestr(member->string, "timestamp"))
-            return refuse(
-                reader, arena_printf(
-                            reader->arena,
-                            "the unit of \"%s\" is not known; rename it to arrival_s or arrival_ms",
-                            member->string));
-    return true;
+        if (time_key_named(member->string).sureness > 0)
+            return true;
+    return false;
 }
 
 static bool read_object(Reader *reader, const cJSON *json) {
-    const TimeKey *time = time_key_of(json);
-    if (reader->trace->rows.count == 0) {
-        reader->time = time;
-        reader->trace->timed = time != NULL;
-        if (!time && !check_no_time(reader, json))
-            return false;
-    }
-    if (time != reader->time)
+    RequestTrace *trace = reader->trace;
+    if (!cJSON_IsObject(json))
+        return refuse(reader, "write one whole JSON object on each line");
+    TextList keys = {0};
+    for (const cJSON *member = json->child; member && !reader->key_count; member = member->next)
+        *LIST_PUSH(reader->arena, &keys) = arena_printf(reader->arena, "%s", member->string);
+    if (!reader->key_count)
+        choose_keys(reader, keys);
+    if (trace->timed ? !json_member(json, trace->time_key)
+                     : cJSON_GetArraySize(json) != reader->key_count && has_time(json))
         return refuse(reader, "give a timestamp on every line, under one name, or on none");
-    double ticks = time ? cJSON_GetNumberValue(json_member(json, time->name)) : 0;
-    reader->has_fractions |= ticks != floor(ticks);
-    RequestShape row = {.arrival_s = time ? ticks / time->per_s : 0};
-    const cJSON *input = json_member(json, "input_length");
-    const cJSON *output = json_member(json, "output_length");
-    if (!input || !output)
+    bool is_date;
+    for (size_t i = 0; i < reader->watched.count; i++)
+        watch(&reader->watched.items[i],
+              member_value(json, reader->watched.items[i].name, &is_date));
+    double time = trace->timed ? member_value(json, trace->time_key, &is_date) : 0;
+    RequestShape row = {.arrival_s = trace->timed ? note_time(reader, time, is_date) : 0};
+    if (!reader->input_key || !reader->output_key || !json_member(json, reader->input_key) ||
+        !json_member(json, reader->output_key))
         return refuse(reader, "give each request an input_length and an output_length");
     return read_blocks(reader, json_member(json, "hash_ids"), &row) &&
-           add_row(reader, row, cJSON_GetNumberValue(input), cJSON_GetNumberValue(output));
+           add_row(reader, row, member_value(json, reader->input_key, &is_date),
+                   member_value(json, reader->output_key, &is_date));
 }
 
 /* Mooncake's blocks have 512 tokens and others' fewer: the size is the largest power of two at
@@ -192,28 +247,32 @@ static int size_blocks(RequestTrace *trace) {
     return any ? tokens : 0;
 }
 
-/* Mooncake's `timestamp` is in whole milliseconds. Other traces use that name for seconds. */
-static bool finish_lines(const Reader *reader) {
-    bool is_mooncake = size_blocks(reader->trace) == MOONCAKE_BLOCK_TOKENS;
-    return is_mooncake || reader->time != time_keys || !reader->has_fractions ||
-           BAD_INPUT(reader->err, reader->path, "timestamp",
-                     "has fractions, so its unit may be seconds or milliseconds; rename it to "
-                     "arrival_s or arrival_ms");
-}
-
 static bool read_lines(Reader *reader, char *text) {
     for (const char *line; (line = next_line(&text));) {
         reader->line++;
         if (!line[strspn(line, " \t")])
             continue;
         cJSON *json = cJSON_ParseWithOpts(line, NULL, true);
-        bool ok = cJSON_IsObject(json) ? read_object(reader, json)
-                                       : refuse(reader, "write one whole JSON object on each line");
+        bool ok = read_object(reader, json);
         cJSON_Delete(json);
         if (!ok)
             return false;
     }
-    return finish_lines(reader);
+    return true;
+}
+
+static bool read_list(Reader *reader) {
+    cJSON *list;
+    const cJSON *item;
+    if (!json_read(reader->arena, reader->path, &list, reader->err))
+        return false;
+    reader->is_list = true;
+    cJSON_ArrayForEach (item, list) {
+        if (!read_object(reader, item))
+            return false;
+        reader->line++;
+    }
+    return true;
 }
 
 static int by_arrival(const void *a, const void *b) {
@@ -224,17 +283,54 @@ static int by_arrival(const void *a, const void *b) {
     return first < second ? -1 : 1; /* rows of one array: the file's order */
 }
 
-static void sort_from_zero(Arena *arena, RequestTrace *trace) {
+static void sort_by_arrival(Arena *arena, RequestTrace *trace) {
     size_t count = trace->rows.count;
     const RequestShape *rows = arena_copy(arena, trace->rows.items, count, sizeof *rows);
     const RequestShape **order = ARENA_ARRAY(arena, const RequestShape *, count);
     for (size_t i = 0; i < count; i++)
         order[i] = &rows[i];
     qsort(order, count, sizeof *order, by_arrival);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         trace->rows.items[i] = *order[i];
-        trace->rows.items[i].arrival_s -= order[0]->arrival_s;
+}
+
+static TraceForm form_of(const Reader *reader, int block_tokens) {
+    int named_as = name_index(reader->input_key, input_names);
+    bool is_stamp = names_match(reader->trace->time_key, "timestamp");
+    if ((named_as == NAMED_AS_BURSTGPT && is_stamp) ||
+        (named_as == NAMED_AS_VIDUR && names_match(reader->trace->time_key, "arrived_at")))
+        return FORM_IN_SECONDS;
+    if (named_as != NAMED_AS_MOONCAKE || !is_stamp || !reader->is_json)
+        return FORM_OTHER;
+    return block_tokens == MOONCAKE_BLOCK_TOKENS ? FORM_MOONCAKE
+           : block_tokens == 0                   ? FORM_MOONCAKE_KEYS
+                                                 : FORM_OTHER;
+}
+
+/* From the numbers as written to seconds after the first arrival. */
+static bool settle_times(const Reader *reader, int block_tokens) {
+    RequestTrace *trace = reader->trace;
+    for (size_t i = 0; i < reader->watched.count; i++) {
+        Watched key = reader->watched.items[i];
+        if (key.rises && !key.falls && !key.counts_by_one)
+            leave_unread(trace, key.name);
     }
+    if (!trace->timed)
+        return true;
+    RequestShape *rows = trace->rows.items;
+    Ticks ticks = {rows[0].arrival_s, rows[trace->rows.count - 1].arrival_s,
+                   (double)trace->rows.count, reader->has_fractions};
+    bool is_assumed = false;
+    double per_s = reader->dates > 0 ? 1
+                   : reader->time.per_s > 0
+                       ? reader->time.per_s
+                       : ticks_per_s(form_of(reader, block_tokens), ticks, &is_assumed);
+    trace->doubt = per_s == 0 ? TIMES_WITHOUT_UNIT : is_assumed ? TIMES_ASSUMED_MS : TIMES_SURE;
+    for (size_t i = 0; i < trace->rows.count; i++)
+        rows[i].arrival_s = (rows[i].arrival_s - ticks.first) / fmax(per_s, 1);
+    return per_s == 0 || rows[trace->rows.count - 1].arrival_s < 1e9 ||
+           BAD_INPUT(reader->err, reader->path, trace->time_key,
+                     "spans over 30 years; check its unit, and that no time is missing");
 }
 
 bool request_trace_read(Arena *arena, const char *path, RequestTrace *out, Error *err) {
@@ -243,14 +339,31 @@ bool request_trace_read(Arena *arena, const char *path, RequestTrace *out, Error
     char *text;
     if (!file_read_text(arena, path, MAX_TRACE_BYTES, &text, err))
         return false;
-    char first = text[strspn(text, " \t\n")];
-    if (!(first == '{' || first == '[' ? read_lines(&reader, text) : read_table(&reader))) {
+    const char *first = text + strspn(text, " \t\n");
+    bool is_list = *first == '[' && first[1 + strspn(first + 1, " \t\n")] == '{';
+    reader.is_json = is_list || *first == '{';
+    if (!(is_list          ? read_list(&reader)
+          : reader.is_json ? read_lines(&reader, text)
+                           : read_table(&reader))) {
         file_suits(path, FOR_REQUESTS, err);
         return false;
     }
     if (out->rows.count == 0)
         return BAD_INPUT(err, path, NULL,
                          "the trace has no request with a prompt and an output; add some rows");
-    sort_from_zero(arena, out);
-    return true;
+    sort_by_arrival(arena, out);
+    return settle_times(&reader, size_blocks(out));
+}
+
+bool request_trace_check_times(const RequestTrace *trace, const char *path, bool has_rate,
+                               Error *err) {
+    if (trace->doubt == TIMES_UNREAD)
+        return BAD_INPUT(err, path, trace->time_key,
+                         "may tell when requests arrive, in a way that is not known; give the "
+                         "times since the start as arrival_s or arrival_ms, or remove it");
+    return has_rate || trace->doubt != TIMES_WITHOUT_UNIT ||
+           BAD_INPUT(err, path, trace->time_key,
+                     "names no unit, and may be seconds, milliseconds or less; rename it to "
+                     "arrival_s, arrival_ms, arrival_us or arrival_ns, or set "
+                     "workload.requests.rate_per_s");
 }

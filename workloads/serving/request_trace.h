@@ -1,5 +1,5 @@
 /* Request traces: a table with a prompt length, an output length and perhaps a time in each row, or
- * Mooncake's JSON lines, which also name each prompt's blocks. */
+ * JSON lines, which may also name each prompt's blocks. */
 #pragma once
 
 #include <stdint.h>
@@ -21,7 +21,17 @@ typedef struct {
     LIST(RequestShape) rows; /* by arrival, the first at 0 */
     bool timed;
     int skipped; /* rows with no prompt or no output: failed requests */
+    const char *time_key;
+    enum {
+        TIMES_SURE, /* or there are none */
+        TIMES_ASSUMED_MS,
+        TIMES_WITHOUT_UNIT, /* they are as written */
+        TIMES_UNREAD,       /* time_key may have them, in a way that is not known */
+    } doubt;
 } RequestTrace;
 
-/* Azure's, BurstGPT's or Vidur's CSV, or Mooncake's JSON lines; plain or gzipped. */
+/* CSV, JSON lines or a JSON list; plain or gzipped. */
 bool request_trace_read(Arena *arena, const char *path, RequestTrace *out, Error *err);
+/* Bad input when its times are in doubt. A load with a rate of its own needs only their pattern. */
+bool request_trace_check_times(const RequestTrace *trace, const char *path, bool has_rate,
+                               Error *err);

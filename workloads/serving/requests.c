@@ -50,7 +50,8 @@ static const Field plan_fields[] = {
     {FIELD(RequestPlan, prefix_groups, INTEGER), .fallback = "1", .min = 1, .max = 1e6,
      .help = "how many different prefixes there are"},
     {FIELD_AS("trace", RequestPlan, trace_path, PATH),
-     .help = "lengths and times from an Azure, BurstGPT, Vidur or Mooncake file"},
+     .help = "lengths and times from a CSV or JSON file, such as Azure's, BurstGPT's, Vidur's or "
+             "Mooncake's"},
 };
 const Schema request_plan_schema = SCHEMA("requests", RequestPlan, plan_fields);
 
@@ -122,6 +123,14 @@ static bool read_trace(Memo *memo, Source source, bool encoder, RequestPlan *pla
         memo_keep(memo, key, arena_copy(memo->arena, trace, 1, sizeof *trace), since);
     else
         return false;
+    bool has_clients = plan->rate_per_s == 0 && json_given(source.json, "concurrency");
+    bool is_respaced = plan->rate_per_s > 0 && (json_given(source.json, "arrivals") ||
+                                                json_given(source.json, "burstiness"));
+    if (!has_clients && !is_respaced &&
+        !request_trace_check_times(trace, plan->trace_path, plan->rate_per_s > 0, err))
+        return false;
+    if (has_clients || plan->rate_per_s > 0)
+        trace->doubt = TIMES_SURE; /* no unit was used */
     plan->input = plan->output = (Lengths){.min = 1};
     for (RequestShape *row = trace->rows.items; row < trace->rows.items + trace->rows.count;
          row++) {

@@ -27,6 +27,11 @@ static void warn_of_requests(const Service *service, cJSON *result) {
         result_warn(result, "%d of %d answers were cut short at %.0f tokens in all (%s).",
                     intake->cut, service->requested, limit.tokens, limit.name);
     }
+    if (plan->trace.doubt == TIMES_ASSUMED_MS)
+        result_warn(result,
+                    "The trace's %s is taken as milliseconds, as Mooncake's is. If it is not, "
+                    "rename it to arrival_s or arrival_us.",
+                    plan->trace.time_key);
     if (plan->trace.skipped > 0)
         result_warn(result, "Rows of the trace with no prompt or no output were left out: %d.",
                     plan->trace.skipped);

@@ -9,11 +9,11 @@
 enum { MAX_IMPORT_BYTES = 256 << 20 };
 
 /* Tried in this order. */
-extern const Importer simgrid_importer, ibnetdiscover_importer, slurm_importer, astra_importer,
-    nvidia_smi_importer, simai_importer;
-static const Importer *const importers[] = {&simgrid_importer,    &ibnetdiscover_importer,
-                                            &slurm_importer,      &astra_importer,
-                                            &nvidia_smi_importer, &simai_importer};
+extern const Importer simgrid_importer, iblinkinfo_importer, ibnetdiscover_importer,
+    slurm_yaml_importer, slurm_importer, astra_importer, nvidia_smi_importer, simai_importer;
+static const Importer *const importers[] = {
+    &simgrid_importer, &iblinkinfo_importer, &ibnetdiscover_importer, &slurm_yaml_importer,
+    &slurm_importer,   &astra_importer,      &nvidia_smi_importer,    &simai_importer};
 
 static const char *const wiring_keys[] = {
     "topology", "switch_ports", "leaf_nodes",     "pod_nodes",    "rails",

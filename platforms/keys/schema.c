@@ -108,7 +108,8 @@ static const Field platform_fields[] = {
     {FIELD(PlatformKeys, power, SOURCE), .schema = &power_schema,
      .help = "the rated power of all but the GPUs, in watts"},
     {FIELD_AS("import", PlatformKeys, import_path, PATH),
-     .help = "the network as a file: SimGrid XML, ibnetdiscover output, Slurm topology.conf, SimAI "
+     .help = "the network as a file: SimGrid XML, ibnetdiscover or iblinkinfo output, a Slurm "
+             "topology, SimAI "
              "topology text or ASTRA-sim network YAML"},
     {FIELD_AS("node_import", PlatformKeys, node_import_path, PATH),
      .help = "the inside of a node, as `nvidia-smi topo -m` prints it"},

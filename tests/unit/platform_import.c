@@ -42,8 +42,9 @@ static void slurm_blocks_are_nvlink_domains(void **state) {
     assert_contains(fabric->warnings.items[1], "platform.topology");
 }
 
-static void both_layouts_of_ibnetdiscover_give_the_same_fabric(void **state) {
-    static const char *const files[] = {"ibnetdiscover.txt", "ibnetdiscover-ports.txt"};
+static void every_listing_of_a_subnet_gives_the_same_fabric(void **state) {
+    static const char *const files[] = {"ibnetdiscover.txt", "ibnetdiscover-ports.txt",
+                                        "iblinkinfo.txt", "iblinkinfo-lines.txt"};
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         const Fabric *fabric = imported(*state, files[i], "'device': 'h200', 'gpus_per_node': 3");
         assert_int_equal(fabric->node_count, 4);
@@ -69,6 +70,70 @@ static void stray_lines_in_ibnetdiscover_are_counted_in_a_warning(void **state) 
     assert_int_equal(count_vertices(fabric, VERTEX_LEAF), 1);
     assert_int_equal(fabric->warnings.count, 1);
     assert_contains(fabric->warnings.items[0], "skipped: 2, from line 2 on");
+}
+
+static const Fabric *from_text(Arena *arena, const char *text) {
+    return must_build(arena,
+                      arena_printf(arena,
+                                   "{'import': '%s', 'device': 'h200', 'nic_bandwidth': '100Gbps'}",
+                                   scratch_file(arena, "topology", text)),
+                      1);
+}
+
+static void slurms_other_forms_give_the_same_tree(void **state) {
+    static const char *const texts[] = {
+        "SwitchName=a Level=0 LinkSpeed=1 Nodes=n[1-2]\nSwitchName=b Level=0 Nodes=n[3-5]\n"
+        "SwitchName=top Level=1 LinkSpeed=1 Nodes=n[1-5] Switches=a,b\n",
+        "---\n- topology: none\n  cluster_default: true\n  flat: true\n"
+        "- topology: ib\n  tree:\n    switches:\n    - {switch: top, children: 'a,b'}\n"
+        "    - switch: a\n      nodes: n[1-2]\n    - switch: b\n      nodes: [n3, 'n[4-5]']\n",
+    };
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        const Fabric *fabric = from_text(*state, texts[i]);
+        assert_int_equal(fabric->node_count, 5);
+        assert_string_equal(fabric->vertices.items[fabric_node_leaf(fabric, 2)].name, "b");
+        assert_int_equal(count_vertices(fabric, VERTEX_SPINE), 1);
+    }
+}
+
+static void the_default_of_slurms_yaml_gives_uneven_domains(void **state) {
+    const Fabric *fabric = imported(*state, "topology.yaml", "'base': 'gb200-nvl72'");
+    assert_int_equal(fabric->node_count, 17 + 18);
+    assert_close(pair_bytes_per_s(*state, fabric, 0, 67), 900e9, 1e-9);
+    assert_close(pair_bytes_per_s(*state, fabric, 67, 68), 50e9, 1e-9);
+    assert_close(pair_bytes_per_s(*state, fabric, 68, 139), 900e9, 1e-9);
+}
+
+static void a_pasted_matrix_counts_its_real_nics(void **state) {
+    static const char *const texts[] = {
+        "GPU0 is busy\n\tGPU0\tGPU1NIC0\tNIC1NIC2CPU Affinity\n"
+        "GPU0X NV12PXB\tNODENODE0-31\nGPU1\tNV12 X \tSYSSYSPIX32-63\n",
+        "GPU0 GPU1 mlx5_0 mlx5_1 CPU Affinity GPU NUMA ID GPU0 X NV12 PIX\nSYS 0-7 N/A GPU1 NV12 X "
+        "SYS PIX 8-15 N/A",
+        "| | GPU0 | GPU1 | NIC0 | NIC1 |\n|---|---|---|---|---|\n| GPU0 | X | NV12 | PIX | SYS |\n"
+        "| GPU1 | NV12 | X | SYS | PIX |\n",
+        "GPU0 GPU1 NIC0 NIC1 NIC2 NIC3 NIC4\nGPU0 X NV12 PIX PIX PIX PIX SYS\n"
+        "GPU1 NV12 X SYS SYS SYS SYS PIX\n",
+    };
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        const Platform *platform = from_text(*state, texts[i])->platform;
+        assert_int_equal(platform->gpus_per_node, 2);
+        assert_int_equal(platform->nvlinks.per_gpu, 12);
+        assert_int_equal(platform->nics_per_node, 2);
+    }
+}
+
+static void loopbacks_and_service_hosts_are_no_part_of_the_cluster(void **state) {
+    const char *path = source_path(*state, "tests/fixtures/platforms/services.xml");
+    const cJSON *result = run_prerun_json(
+        *state,
+        "collective all-reduce --bytes 1GB --gpus 2 --platform %s --set platform.device=h200 --set "
+        "platform.links.ideal=true",
+        path);
+    assert_close(json_number(result, "results.0.time_s"), 1e9 / 12.5e9, 1e-3);
+    assert_contains(json_text(result, "warnings.0"), "files and 1 more");
+    assert_close(imported(*state, "services.xml", "'device': 'h200'")->platform->nic_bytes_per_s,
+                 12.5e9, 0);
 }
 
 static void simai_gives_rates_latencies_and_the_device(void **state) {
@@ -116,6 +181,12 @@ static void faulty_files_are_refused_with_the_place(void **state) {
         {"SwitchName=a Nodes=n[1-2]\n", "platform.nic_bandwidth"},
         {"SwitchName=a Switches=b\nSwitchName=c Nodes=n1\n", "line 1: switch b is never defined"},
         {"SwitchName=a Switches=b\nSwitchName=b Switches=a\nSwitchName=c Nodes=n1\n", "loop"},
+        {"RingName=r Nodes=n[1-4]\n", "line 1: is a ring topology"},
+        {"- topology: t\n  torus3d: {toruses: []}\n", "is a torus topology"},
+        {"- topology: t\n  tree: {switches: [{switch: a, node: n1}]}\n", "\"node\" is not a key"},
+        {"Switch: 0x1 s:\n 1 1[  ] ==( 4X 10.0 Gbps Active/ LinkUp)==> 2\n", "line 2"},
+        {"GPU0 GPU1 NIC0\nGPU0 X NV2 PIX PIX\nGPU1 NV2 X SYS SYS\n", "line 2: GPU0 has more"},
+        {"<platform version='3'><AS/></platform>", "version 3"},
         {"SwitchName=a Nodes=n[1-99999999]\n", "more than"},
         {"topology: [Ring]\nnpus_count: [4]\nbandwidth: [tbd]\nlatency: [1]\n",
          "line 3: bandwidth"},
@@ -152,8 +223,12 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(slurm_trees_take_their_rates_from_the_platform),
         ARENA_TEST(slurm_blocks_are_nvlink_domains),
-        ARENA_TEST(both_layouts_of_ibnetdiscover_give_the_same_fabric),
+        ARENA_TEST(every_listing_of_a_subnet_gives_the_same_fabric),
         ARENA_TEST(stray_lines_in_ibnetdiscover_are_counted_in_a_warning),
+        ARENA_TEST(slurms_other_forms_give_the_same_tree),
+        ARENA_TEST(the_default_of_slurms_yaml_gives_uneven_domains),
+        ARENA_TEST(a_pasted_matrix_counts_its_real_nics),
+        ARENA_TEST(loopbacks_and_service_hosts_are_no_part_of_the_cluster),
         ARENA_TEST(simai_gives_rates_latencies_and_the_device),
         ARENA_TEST(another_nic_rate_scales_the_imported_network),
         ARENA_TEST(astra_dimensions_are_nodes_and_rings),

@@ -189,10 +189,11 @@ static bool read_blocks(const Reader *reader, const cJSON *ids, RequestShape *ro
 
 static double member_value(const cJSON *json, const char *key, bool *is_date) {
     const cJSON *member = key ? json_member(json, key) : NULL;
-    *is_date = cJSON_IsString(member) && strchr(member->valuestring, ':');
-    return *is_date                 ? date_seconds(member->valuestring)
-           : cJSON_IsString(member) ? json_given_number(member, "")
-                                    : cJSON_GetNumberValue(member);
+    const char *text = cJSON_GetStringValue(member);
+    *is_date = text && strchr(text, ':');
+    return *is_date ? date_seconds(text)
+           : text   ? json_given_number(member, "")
+                    : cJSON_GetNumberValue(member);
 }
 
 static bool has_time(const cJSON *json) {

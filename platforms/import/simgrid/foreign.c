@@ -6,6 +6,7 @@
 
 #include "platforms/import/name_table.h"
 #include "platforms/import/simgrid/readers.h"
+#include "platforms/import/simgrid/service.h"
 
 /* Full zones keep a table of all pairs, and Floyd's takes cubic time to fill. */
 enum {
@@ -21,8 +22,9 @@ typedef struct {
     Import *import;
     ForeignFile *file;
     NameTable hosts;
-    LIST(Cable) rates; /* a host's own link has TIER_NIC */
-    double links;      /* a split-duplex one counts once */
+    NameTable services; /* those of the hosts that get no rank */
+    LIST(Cable) rates;  /* a cluster's own link has TIER_NIC, and the name of its last host */
+    double links;       /* a split-duplex one counts once */
     bool dropped;
 } Survey;
 
@@ -32,6 +34,8 @@ static bool add_host(Survey *survey, const xmlNode *element, const char *name, E
         return BAD_ELEMENT(err, survey->import, element,
                            "the file has more than %d hosts; describe so large a cluster in JSON",
                            MAX_HOSTS);
+    if (is_service_host(element, name))
+        name_table_add(&survey->services, survey->arena, name);
     return name_table_add(&survey->hosts, survey->arena, name) == (int)known ||
            BAD_ELEMENT(err, survey->import, element, "host %.80s is defined twice; rename one",
                        name);
@@ -49,6 +53,8 @@ static bool add_rate(Survey *survey, const xmlNode *element, const char *bandwid
                      const char *latency, Tier tier, Error *err) {
     Cable *rate = LIST_PUSH(survey->arena, &survey->rates);
     rate->tier = tier;
+    rate->name = tier == TIER_NIC ? survey->hosts.names.items[survey->hosts.names.count - 1]
+                                  : xml_attribute(element, "id");
     return xml_bandwidth(survey->import, element, bandwidth, &rate->bytes_per_s, err) &&
            xml_latency(survey->import, element, latency, &rate->latency_s, err);
 }
@@ -224,9 +230,43 @@ static void wire_foreign(Wiring *wiring, const Import *import) {
     wiring_add_switch(wiring, VERTEX_GATEWAY, "network");
 }
 
+/* A file with nothing else, as when no host is given a speed, keeps them all. */
+static TextList compute_nodes(Survey *survey) {
+    size_t services = survey->services.names.count;
+    if (services == survey->hosts.names.count)
+        survey->services = (NameTable){0};
+    else if (services > 0)
+        import_warn(survey->import,
+                    "Hosts that have no speed, or whose role or name is that of a service, get no "
+                    "GPUs: %.80s%s. To keep one, give it a speed and the role \"compute\".",
+                    survey->services.names.items[0],
+                    services > 1 ? arena_printf(survey->arena, " and %zu more", services - 1) : "");
+    TextList nodes = {0};
+    for (size_t i = 0; i < survey->hosts.names.count; i++)
+        if (name_table_find(&survey->services, survey->hosts.names.items[i]) < 0)
+            *LIST_PUSH(survey->arena, &nodes) = survey->hosts.names.items[i];
+    return nodes;
+}
+
+/* Of the links that do more than reach a service. */
+static double usual_nic_bytes_per_s(Survey *survey, const xmlNode *root) {
+    NameTable routed = links_between_others(survey->arena, root, &(NameTable){0});
+    NameTable needed = links_between_others(survey->arena, root, &survey->services);
+    Cable *rates = survey->rates.items;
+    for (size_t i = 0; i < survey->rates.count && survey->services.names.count > 0; i++)
+        if (rates[i].tier == TIER_NIC
+                ? name_table_find(&survey->services, rates[i].name) >= 0
+                : needed.names.count > 0 && name_table_find(&routed, rates[i].name) >= 0 &&
+                      name_table_find(&needed, rates[i].name) < 0)
+            rates[i].bytes_per_s = 0;
+    double usual = usual_bytes_per_s(rates, survey->rates.count, TIER_NIC);
+    return usual > 0 ? usual : usual_bytes_per_s(rates, survey->rates.count, TIER_SPINE);
+}
+
 bool simgrid_read_foreign(Arena *arena, xmlDoc *document, Import *import, Error *err) {
     Survey survey = {.arena = arena, .import = import, .file = ARENA_NEW(arena, ForeignFile)};
     survey.file->document = document;
+    drop_loopbacks(arena, xmlDocGetRootElement(document));
     if (!survey_children(&survey, xmlDocGetRootElement(document), err) ||
         !import_check_size(import, survey.file->leaves + survey.file->spines + survey.file->cores,
                            0, err))
@@ -238,15 +278,13 @@ bool simgrid_read_foreign(Arena *arena, xmlDoc *document, Import *import, Error 
         import_warn(import,
                     "Its settings, actors and availability profiles are ignored; give faults in a "
                     "scenario.");
-    double usual = usual_bytes_per_s(survey.rates.items, survey.rates.count, TIER_NIC);
-    import->nic_bytes_per_s =
-        usual > 0 ? usual : usual_bytes_per_s(survey.rates.items, survey.rates.count, TIER_SPINE);
-    import->node_names = survey.hosts.names;
+    import->node_names = compute_nodes(&survey);
+    import->nic_bytes_per_s = usual_nic_bytes_per_s(&survey, xmlDocGetRootElement(document));
     import->data = survey.file;
     import->foreign = true;
     json_add_text(import->facts, "routing", "static");
     import->wire = wire_foreign;
-    cJSON_AddNumberToObject(import->facts, "nodes", (double)survey.hosts.names.count);
+    cJSON_AddNumberToObject(import->facts, "nodes", (double)import->node_names.count);
     cJSON_AddNumberToObject(import->facts, "nics_per_node", survey.rates.count > 0);
     return true;
 }

@@ -1,6 +1,7 @@
 /* SimGrid platform files. One that prerun wrote gives its wiring back; any other is checked, and
  * left to SimGrid to route. */
 #include <libxml/parser.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "platforms/import/simgrid/readers.h"
@@ -52,6 +53,13 @@ static bool read_file(Arena *arena, char *text, Import *import, Error *err) {
         return BAD_ELEMENT(err, import, root,
                            "starts with <%.40s>, where a SimGrid file has <platform>",
                            (const char *)root->name);
+    const char *version = xml_attribute(root, "version");
+    if (*version && strtod(version, NULL) < 4)
+        return BAD_ELEMENT(
+            err, import, root,
+            "is of version %.20s of SimGrid's format, and version 4 is read; convert "
+            "it with SimGrid's simgrid_update_xml",
+            version);
     const xmlNode *zone = xml_top_zone(document);
     if (zone && !read_platform_keys(arena, zone, import, err))
         return false;

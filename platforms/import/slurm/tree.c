@@ -1,88 +1,75 @@
-/* Slurm's topology.conf, of the tree and the block plugin. It has no rates and no cable counts:
- * each switch gets the uplinks that the platform's oversubscription gives it. */
-#include <math.h>
-#include <string.h>
-#include <strings.h>
+#include "platforms/import/slurm/tree.h"
 
-#include "base/files/text.h"
+#include <math.h>
+
 #include "platforms/hostlist.h"
-#include "platforms/import/import.h"
 #include "platforms/import/name_table.h"
 
 enum { MAX_LEVELS = 16 };
 
 typedef struct {
-    int line;
+    const char *where;
     TextList nodes, children;
     int new_nodes; /* those that no earlier line lists */
     int level;     /* 0 for a leaf */
     int parents;
 } SlurmSwitch;
 
-typedef struct {
+struct SlurmTree {
+    Import *import;
     NameTable names, nodes;
     LIST(SlurmSwitch) switches; /* in the order of `names` */
     bool blocks;
     size_t listed; /* names in all the lists */
-} SlurmTree;
+};
 
-static bool recognise(const char *text) {
-    return strcasestr(text, "SwitchName") || strcasestr(text, "BlockName");
+SlurmTree *slurm_tree_new(Import *import) {
+    return arena_copy(import->arena, &(SlurmTree){.import = import}, 1, sizeof(SlurmTree));
 }
 
-/* Splits at spaces, but for those around = or after a comma, and drops quotes. */
-static TextList split_settings(Arena *arena, char *line) {
-    char *out = line;
-    for (const char *in = line; *in && *in != '#'; in++) {
-        bool space = *in == ' ' || *in == '\t';
-        bool joins = in[strspn(in, " \t")] == '=' || (out > line && strchr("=,", out[-1]));
-        if (*in != '"' && !(space && joins))
-            *out++ = *in;
-    }
-    *out = '\0';
-    return split_words(arena, line);
+bool slurm_refuse_switchless(const Import *import, const char *where, const char *shape,
+                             Error *err) {
+    return BAD_INPUT(
+        err, import->path, where,
+        "is a %s topology, which says neither which links make a %s nor what joins one "
+        "to the next; give Slurm's tree or blocks, or an ASTRA-sim network with a Ring "
+        "for each dimension",
+        shape, shape);
 }
 
-static bool read_line(Arena *arena, Import *import, SlurmTree *tree, char *text, int line,
-                      Error *err) {
-    static const char *const keys[] = {"SwitchName", "BlockName",  "Nodes", "Switches",
-                                       "LinkSpeed",  "BlockSizes", NULL};
-    enum { SWITCH_NAME, BLOCK_NAME, NODES, SWITCHES };
-    TextList words = split_settings(arena, text);
-    SlurmSwitch entry = {.line = line};
-    const char *name = NULL, *where = arena_printf(arena, "line %d", line);
-    for (size_t i = 0; i < words.count; i++) {
-        const char *equals = strchr(words.items[i], '=');
-        int key = equals
-                      ? name_index(arena_text(arena, words.items[i], equals - words.items[i]), keys)
-                      : -1;
-        if (key < 0)
-            return BAD_INPUT(err, import->path, where,
-                             "\"%.60s\" is not a setting; write KEY=VALUE with %s", words.items[i],
-                             names_text(arena, keys));
-        name = key <= BLOCK_NAME ? equals + 1 : name;
-        tree->blocks |= key == BLOCK_NAME;
-        if ((key == NODES || key == SWITCHES) &&
-            !hostlist_expand(arena, equals + 1, import->path, where,
-                             key == NODES ? &entry.nodes : &entry.children, err))
+static bool expand(SlurmTree *tree, TextList lists, const char *where, TextList *out, Error *err) {
+    const Import *import = tree->import;
+    for (size_t i = 0; i < lists.count; i++) {
+        size_t before = out->count;
+        if (!hostlist_expand(import->arena, lists.items[i], import->path, where, out, err))
             return false;
+        tree->listed += out->count - before;
+        if (tree->listed > MAX_HOSTLIST_NAMES)
+            return BAD_INPUT(err, import->path, where,
+                             "the file is past the limit of %d listed names", MAX_HOSTLIST_NAMES);
     }
-    tree->listed += entry.nodes.count + entry.children.count;
-    if (tree->listed > MAX_HOSTLIST_NAMES)
-        return BAD_INPUT(err, import->path, where, "the file is past the limit of %d listed names",
-                         MAX_HOSTLIST_NAMES);
-    if (!name && entry.nodes.count + entry.children.count == 0)
-        return true;
-    if (!name || !*name || (entry.nodes.count > 0 && entry.children.count > 0))
-        return BAD_INPUT(err, import->path, where,
-                         "write a SwitchName or BlockName, then either Nodes or Switches");
-    if (name_table_add(&tree->names, arena, name) < (int)tree->switches.count)
-        return BAD_INPUT(err, import->path, where, "%.60s is defined twice; keep one line", name);
+    return true;
+}
+
+bool slurm_tree_add(SlurmTree *tree, SlurmEntry entry, Error *err) {
+    Import *import = tree->import;
+    Arena *arena = import->arena;
+    SlurmSwitch added = {.where = entry.where};
+    if (!expand(tree, entry.nodes, entry.where, &added.nodes, err) ||
+        !expand(tree, entry.children, entry.where, &added.children, err))
+        return false;
+    if (!entry.name || !*entry.name || (added.nodes.count > 0 && added.children.count > 0))
+        return BAD_INPUT(err, import->path, entry.where,
+                         "give a switch or a block its name, then either nodes or switches");
+    if (name_table_add(&tree->names, arena, entry.name) < (int)tree->switches.count)
+        return BAD_INPUT(err, import->path, entry.where, "%.60s is defined twice; keep one",
+                         entry.name);
     size_t known = tree->nodes.names.count;
-    for (size_t i = 0; i < entry.nodes.count; i++)
-        name_table_add(&tree->nodes, arena, entry.nodes.items[i]);
-    entry.new_nodes = (int)(tree->nodes.names.count - known);
-    *LIST_PUSH(arena, &tree->switches) = entry;
+    for (size_t i = 0; i < added.nodes.count; i++)
+        name_table_add(&tree->nodes, arena, added.nodes.items[i]);
+    added.new_nodes = (int)(tree->nodes.names.count - known);
+    tree->blocks |= entry.is_block;
+    *LIST_PUSH(arena, &tree->switches) = added;
     return import_check_size(import, (double)tree->switches.count, 0, err);
 }
 
@@ -98,15 +85,15 @@ static bool find_levels(const Import *import, SlurmTree *tree, Error *err) {
             for (size_t k = 0; k < parent->children.count; k++) {
                 SlurmSwitch *child = child_of(tree, parent, k);
                 if (!child)
-                    return BAD_LINE(err, import, parent->line,
-                                    "switch %.60s is never defined; add its SwitchName line",
-                                    parent->children.items[k]);
+                    return BAD_INPUT(err, import->path, parent->where,
+                                     "switch %.60s is never defined; define it",
+                                     parent->children.items[k]);
                 child->parents += round == 0;
                 parent->level = child->level >= parent->level ? child->level + 1 : parent->level;
                 if (parent->level > MAX_LEVELS)
-                    return BAD_LINE(err, import, parent->line,
-                                    "%.60s is below itself, or over %d levels up; break the loop",
-                                    tree->names.names.items[i], MAX_LEVELS);
+                    return BAD_INPUT(err, import->path, parent->where,
+                                     "%.60s is below itself, or over %d levels up; break the loop",
+                                     tree->names.names.items[i], MAX_LEVELS);
             }
         }
     return true;
@@ -186,21 +173,16 @@ static void wire_tree(Wiring *wiring, const Import *import) {
                 join_children(wiring, tree, (int)i, below);
     if (!platform_has(wiring->platform, "oversubscription"))
         *LIST_PUSH(wiring->arena, &wiring->fabric->warnings) =
-            "topology.conf does not count uplinks, so the tree is taken as non-blocking; set "
+            "Slurm does not count uplinks, so the tree is taken as non-blocking; set "
             "platform.oversubscription and platform.pod_oversubscription if it is not.";
 }
 
-static bool read_tree(Arena *arena, char *text, Import *import, Error *err) {
-    SlurmTree *tree = ARENA_NEW(arena, SlurmTree);
-    for (char *fold = text; (fold = strstr(fold, "\\\n"));)
-        fold[0] = fold[1] = ' ';
-    int number = 1;
-    for (char *line; (line = next_line(&text)); number++)
-        if (!read_line(arena, import, tree, line, number, err))
-            return false;
+bool slurm_tree_finish(SlurmTree *tree, Error *err) {
+    Import *import = tree->import;
+    Arena *arena = import->arena;
     if (tree->nodes.names.count == 0)
         return BAD_INPUT(err, import->path, NULL,
-                         "lists no nodes; add a line such as SwitchName=s0 Nodes=gpu[1-8]");
+                         "lists no nodes; give a switch or a block some, such as gpu[1-8]");
     if (tree->blocks)
         join_blocks(arena, import, tree);
     import->node_names = tree->nodes.names;
@@ -209,8 +191,3 @@ static bool read_tree(Arena *arena, char *text, Import *import, Error *err) {
     import->wire = wire_tree;
     return find_levels(import, tree, err);
 }
-
-const Importer slurm_importer = {.name = "Slurm topology.conf",
-                                 .recognise = recognise,
-                                 .read = read_tree,
-                                 .takes_oversubscription = true};

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "platforms/import/ibnetdiscover.h"
+#include "platforms/import/infiniband/subnet.h"
 
 typedef struct {
     const char *name;
@@ -115,15 +115,15 @@ static void warn_of_hosts(Arena *arena, Import *import, TextList hosts, const ch
                         : "");
 }
 
-bool ibnetdiscover_attach_hosts(Arena *arena, AdapterPorts ports, ListedNetwork *network,
-                                Import *import, Error *err) {
+bool subnet_attach_hosts(Arena *arena, AdapterPorts ports, ListedNetwork *network, Import *import,
+                         Error *err) {
     int anonymous = 0;
     HostList hosts = named_hosts(arena, ports, &anonymous);
     if (hosts.count == 0)
         return BAD_INPUT(
             err, import->path, NULL,
             "has no adapter on a switch whose description starts with its host's name; "
-            "set them with rdma-ndd, and run ibnetdiscover again");
+            "set them with rdma-ndd, and list the subnet again");
     int usual = usual_count(hosts);
     TextList small = {0}, lacking = {0}, extra = {0};
     for (size_t i = 0; i < hosts.count; i++) {

@@ -116,6 +116,22 @@ void table_text_and_csv(Table *table, const char *text, const char *csv_text) {
         (Cell){.text = copy(table->arena, text), .csv_text = copy(table->arena, csv_text)};
 }
 
+void table_settings(Table *table, const char *text) {
+    static const char *const words[][2] = {{"{}", "(defaults)"}, {"[]", "(none)"}, {"{", "("},
+                                           {"[", "("},           {"}", ")"},       {"]", ")"},
+                                           {"\":", " "},         {",\"", ", "},    {"\"", ""}};
+    Text plain = {.arena = table->arena};
+    for (const char *rest = text; *rest;) {
+        size_t i = strpbrk(text, "{[") ? 0 : COUNT_OF(words);
+        while (i < COUNT_OF(words) && strncmp(rest, words[i][0], strlen(words[i][0])) != 0)
+            i++;
+        bool found = i < COUNT_OF(words);
+        text_add_bytes(&plain, found ? words[i][1] : rest, found ? strlen(words[i][1]) : 1);
+        rest += found ? strlen(words[i][0]) : 1;
+    }
+    table_text_and_csv(table, text_chars(&plain), text);
+}
+
 /* As text it has one character for each share, from idle to full. */
 void table_sparkline(Table *table, const cJSON *shares) {
     static const char levels[] = "_.:-=+*#";

@@ -49,6 +49,8 @@ Table *document_table(Document *document, const char *name, const char *const *h
 void table_text(Table *table, const char *format, ...) PRINTF_2;
 /* Text for people, and the form of it that programs read in the CSV. */
 void table_text_and_csv(Table *table, const char *text, const char *csv_text);
+/* Settings as a user typed them. People see any JSON among them as words: "incast=(senders 4)". */
+void table_settings(Table *table, const char *text);
 /* A list of shares from 0 to 1 as a small chart, which must last as long as the document. */
 void table_sparkline(Table *table, const cJSON *shares);
 /* People see the formatted text, aligned right; the CSV has the plain value. */

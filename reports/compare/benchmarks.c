@@ -34,7 +34,7 @@ void add_benchmarks(const Report *report) {
     FOR_EACH (benchmark, report->result, "benchmarks") {
         const char *style = style_of(report, benchmark);
         bool more_is_better = !is_job(benchmark) || report->is_rate;
-        CELLS(table, benchmark, "case");
+        table_settings(table, json_text(benchmark, "case"));
         table_text(table, "%s", test_text(report, benchmark));
         CELLS(table, benchmark, "gpus");
         table_value(table, json_number(benchmark, "expected"), style);

@@ -29,8 +29,8 @@ static Table *start_table(const Report *report, const char *name, const char *co
 static void add_settings(const Report *report, Table *table, const cJSON *c) {
     const cJSON *settings = json_at(c, "settings");
     FOR_EACH (dimension, report->result, "varied")
-        table_text(
-            table, "%s",
+        table_settings(
+            table,
             cJSON_GetObjectItemCaseSensitive(settings, json_text(dimension, "key"))->valuestring);
 }
 

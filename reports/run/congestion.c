@@ -116,7 +116,7 @@ void report_congestion_of_cases(const cJSON *result, Document *document) {
     FOR_EACH (c, result, "cases") {
         const cJSON *congestion = json_at(c, "network.congestion"),
                     *worst = first_of(congestion, "links");
-        CELLS(table, c, "name");
+        table_settings(table, json_text(c, "name"));
         table_text(table, "%s", worst ? json_text(worst, "name") : calm_text(c));
         table_text(table, "%s", worst ? culprits_text(arena, worst) : "");
         table_text(table, "%s", worst ? losses_text(arena, congestion) : "");

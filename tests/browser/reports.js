@@ -91,7 +91,7 @@ function inspect(smallestTextPx, mayScroll) {
     const holder = /** @type {HTMLElement} */ (table.parentElement);
     if (/[{[]"/.test(table.innerText)) fault("has raw JSON");
     for (const spark of table.querySelectorAll("svg"))
-      if (boxOf(spark).right > clientWidth) fault("has a small chart that leaves the window");
+      if (!liesIn(boxOf(spark), boxOf(holder))) fault("cuts off a small chart");
     if (holder.scrollWidth <= holder.clientWidth + 1) return false;
     if (!mayScroll) fault("is cut off");
     holder.scrollLeft = holder.scrollWidth;

@@ -212,12 +212,23 @@ static void the_glossary_has_whole_words_of_the_text_alone(void **state) {
     assert_null(strstr(page, "<dt>tp</dt>"));
 }
 
+static void json_among_settings_is_told_in_words(void **state) {
+    Document *document = document_new(*state);
+    Table *table = TABLE(document, "t", "case");
+    table_settings(table, "a={\"size\":\"6GB\",\"at\":[1,2]}, b={}");
+    table_settings(table, "the \"old\" one");
+    assert_contains(document_text(document, false), "a=(size 6GB, at (1,2)), b=(defaults)");
+    assert_contains(document_text(document, false), "the \"old\" one");
+    assert_contains(document_csv(document, result_new(*state)).items[0].text, "b={}");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(a_phrase_has_the_values_of_a_result),
         ARENA_TEST(users_text_is_no_part_of_a_format),
         ARENA_TEST(cells_keep_plain_values_for_the_csv),
         ARENA_TEST(users_text_stays_text),
+        ARENA_TEST(json_among_settings_is_told_in_words),
         ARENA_TEST(shares_are_a_chart_on_the_page_and_text_elsewhere),
         ARENA_TEST(a_table_for_programs_stays_off_the_page),
         ARENA_TEST(a_bar_that_dwarfs_the_others_is_cut_and_says_so),

@@ -140,9 +140,12 @@ static void draw_cable(Drawing *drawing, const Cable *cable) {
     /* It runs between the edges that face each other, so that it passes behind no other end of
      * their rows. Each direction keeps to its own side, and one inside a row bows out of it. */
     bool level = to.top == from.top, descends = level ? across > 0 : to.top > from.top;
-    double x = (from.left + from.right) / 2 + (descends ? -4.5 : 4.5);
-    double y = descends ? from.bottom : from.top;
-    double down = level ? 0 : (descends ? to.top : to.bottom) - y;
+    double inset = descends ? PADDING : -PADDING;
+    double start = (descends ? from.bottom : from.top) - inset;
+    double down = level ? 0 : (descends ? to.top : to.bottom) + inset - start;
+    double length = fmax(hypot(across, down), 1);
+    double x = (from.left + from.right) / 2 - 4.5 * down / length;
+    double y = start + 4.5 * across / length;
     double bow = level ? copysign(36, across) : 0;
     Text *body = &drawing->svg->body;
     text_printf(body, "<path d=\"M%.1f %.1fq%.1f %.1f %.1f %.1f\" fill=\"none\" %s><title>", x, y,

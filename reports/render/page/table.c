@@ -7,7 +7,7 @@
 
 /* In characters: the longest text that stays on one line, and the longest word that stays whole. */
 enum { LONGEST_UNWRAPPED = 18, LONGEST_WORD = 20 };
-enum { COLUMNS_OF_A_DENSE_TABLE = 9 };
+enum { COLUMNS_OF_A_DENSE_TABLE = 9, MOST_KEYS_SIDE_BY_SIDE = 2 };
 
 static const char *wrapping_class(const char *text) {
     for (const char *word = text; *word; word += strspn(word, " ")) {
@@ -34,7 +34,7 @@ static void add_sparkline(Text *page, const cJSON *shares) {
         left += BAR_WIDTH;
     }
     text_printf(page,
-                "<svg class=\"spark\" width=\"%d\" height=\"%d\" role=\"img\" aria-label=\"up to "
+                "<svg class=\"spark\" viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"up to "
                 "%.1f%%\"><rect width=\"%d\" height=\"%d\" fill=\"#e8edf3\"/><path d=\"%s\" "
                 "fill=\"#0b5d9b\"/></svg>",
                 width, HEIGHT, 100 * most, width - 1, HEIGHT, text_chars(&path));
@@ -61,6 +61,8 @@ static void add_row(Text *page, const Table *table, const Cell *cells, const boo
             text_add_item(&classes, " ", "key");
         if (numeric[i])
             text_add_item(&classes, " ", "number");
+        if (strcmp(tag, "th") == 0 && strchr(cells[i].text, '/') && !strchr(cells[i].text, ' '))
+            text_add_item(&classes, " ", "unit"); /* Firefox would break it at the slash */
         if (!cells[i].shares && *wrapping_class(cells[i].text))
             text_add_item(&classes, " ", wrapping_class(cells[i].text));
         text_printf(page, classes.length > 0 ? "<%s class=\"%s\">" : "<%s%s>", tag,
@@ -86,8 +88,9 @@ void page_add_table(Text *page, const Table *table) {
         cells[i].text = table->headers.items[i];
         numeric[i] = table_column_is_numeric(table, i);
     }
-    text_printf(page, "<div class=\"scroll%s\"><table><thead>",
-                columns >= COLUMNS_OF_A_DENSE_TABLE ? " dense" : "");
+    text_printf(page, "<div class=\"scroll%s%s\"><table><thead>",
+                columns >= COLUMNS_OF_A_DENSE_TABLE ? " dense" : "",
+                table->key_columns > MOST_KEYS_SIDE_BY_SIDE ? " folded" : "");
     add_row(page, table, cells, numeric, "th");
     text_add(page, "</thead><tbody>\n");
     for (size_t row = 0; row < table_row_count(table); row++) {

@@ -200,6 +200,8 @@ static void lines_fit_their_width_and_lose_no_character(void **state) {
             }
             assert_string_equal(rest, "");
             assert_true(typeset_width(typeset_fitted(*state, texts[t], width)) <= width);
+            const char *end = typeset_end(*state, texts[t], width);
+            assert_true(typeset_width(end) <= width + 1e-9 && text_ends_with(texts[t], end + 3));
         }
 }
 

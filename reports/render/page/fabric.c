@@ -89,7 +89,7 @@ static TextList name_lines(const Drawing *drawing, const char *name, Writing wri
     if (breaks)
         *LIST_PUSH(arena, &lines) = arena_text(arena, name, first);
     *LIST_PUSH(arena, &lines) = breaks               ? name + first + 1
-                                : writing == UPRIGHT ? typeset_fitted(arena, name, LONGEST_UPRIGHT)
+                                : writing == UPRIGHT ? typeset_end(arena, name, LONGEST_UPRIGHT)
                                                      : name;
     return lines;
 }

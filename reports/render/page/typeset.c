@@ -48,6 +48,16 @@ const char *typeset_fitted(Arena *arena, const char *text, double width) {
                         text, ellipsis);
 }
 
+const char *typeset_end(Arena *arena, const char *text, double width) {
+    double excess = typeset_width(text) - width;
+    if (excess <= 0)
+        return text;
+    for (excess += typeset_width(ellipsis); *text && (excess > 0 || continues_character(*text));
+         text++)
+        excess -= FONT_SIZE * byte_ems(*text);
+    return arena_printf(arena, "%s%s", ellipsis, text);
+}
+
 TextList typeset_lines(Arena *arena, const char *text, double width, size_t most_lines) {
     TextList lines = {0};
     while (lines.count + 1 < most_lines && typeset_width(text) > width) {

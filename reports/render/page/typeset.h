@@ -9,5 +9,7 @@ enum { FONT_SIZE = 13, LINE_HEIGHT = 15 };
 double typeset_width(const char *text);
 /* Cut to the width, with an ellipsis. */
 const char *typeset_fitted(Arena *arena, const char *text, double width);
+/* The same, but its end is kept: names of nodes and switches differ there. */
+const char *typeset_end(Arena *arena, const char *text, double width);
 /* From one to `most_lines` lines, broken at spaces where there are any. The last is fitted. */
 TextList typeset_lines(Arena *arena, const char *text, double width, size_t most_lines);

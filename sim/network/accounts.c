@@ -1,7 +1,5 @@
 #include "sim/network/accounts.h"
 
-#include <math.h>
-
 #include "sim/network/delays.h"
 #include "sim/network/fused_load.h"
 
@@ -84,12 +82,13 @@ int network_link_count(const Network *network) {
 }
 
 /* Those that sent at least a tenth as much over the link as the one that sent most. */
-static void name_culprits(const LinkState *link, LinkUse *use) {
+static void name_culprits(const Network *network, const LinkState *link, LinkUse *use) {
     double by_cause[CAUSE_COUNT] = {0}, neighbours_bytes = 0, heaviest_bytes = 0;
     const char *heaviest = NULL;
     for (size_t i = 0; i < link->tracks.count; i++) {
-        const Path *path = &link->tracks.items[i].track->path;
-        double bytes = link->tracks.items[i].track->carried_bytes * link->tracks.items[i].streams;
+        const Track *track = network->tracks.items[link->tracks.items[i].track];
+        const Path *path = &track->path;
+        double bytes = track->carried_bytes * link->tracks.items[i].streams;
         for (Cause cause = 0; cause < CAUSE_COUNT; cause++)
             by_cause[cause] += path->causes & 1U << cause ? bytes : 0;
         neighbours_bytes += path->neighbour ? bytes : 0;
@@ -100,7 +99,7 @@ static void name_culprits(const LinkState *link, LinkUse *use) {
     }
     double most_bytes = neighbours_bytes;
     for (Cause cause = 0; cause < CAUSE_COUNT; cause++)
-        most_bytes = fmax(most_bytes, by_cause[cause]);
+        most_bytes = greater(most_bytes, by_cause[cause]);
     for (Cause cause = 0; cause < CAUSE_COUNT; cause++)
         use->holdup.culprits |= by_cause[cause] > 0.1 * most_bytes ? 1U << cause : 0;
     use->holdup.neighbour = neighbours_bytes > 0.1 * most_bytes ? heaviest : NULL;
@@ -118,11 +117,11 @@ LinkUse network_link_use(const Network *network, int id) {
                    .peak_share = load->peak_bytes_per_s / (float)link->capacity_bytes_per_s,
                    .saturated_s = load->saturated_s};
     for (size_t i = 0; i < link->tracks.count; i++) {
-        const Track *track = link->tracks.items[i].track;
+        const Track *track = network->tracks.items[link->tracks.items[i].track];
         double streams = link->tracks.items[i].streams;
         double alone_share = track->unwatched_bytes_per_s * streams / use.bytes_per_s;
         use.bytes += track->carried_bytes * streams;
-        use.peak_share = fmax(use.peak_share, alone_share);
+        use.peak_share = greater(use.peak_share, alone_share);
         use.saturated_s += alone_share > 0.99 ? track->unwatched_s : 0;
         use.causes |= track->path.causes;
         use.neighbours |= track->path.neighbour && track->carried_bytes > 0;
@@ -130,7 +129,7 @@ LinkUse network_link_use(const Network *network, int id) {
     if (network->delays)
         delays_describe(network->delays, id, &use);
     if (delays_total_s(use.holdup.lost_s) > 0)
-        name_culprits(link, &use);
+        name_culprits(network, link, &use);
     /* A job's transfers that take turns at their own NIC have not reached the network yet. */
     if (link->limits_senders && !use.holdup.neighbour)
         use.holdup = (Holdup){0};
@@ -145,25 +144,26 @@ static Map listed_crossings(Network *network, LoadChanges *const *by_link) {
     for (int id = 0; id < (int)network->links.count; id++)
         for (size_t i = 0; by_link[id] && i < network->links.items[id].tracks.count; i++) {
             TrackOnLink on = network->links.items[id].tracks.items[i];
-            Crossings *crossings = map_get(&by_track, (uintptr_t)on.track);
+            Crossings *crossings = map_get(&by_track, on.track);
             if (!crossings) {
                 crossings = ARENA_NEW(network->arena, Crossings);
-                map_put(&by_track, network->arena, (uintptr_t)on.track, crossings);
+                map_put(&by_track, network->arena, on.track, crossings);
             }
             *LIST_PUSH(network->arena, crossings) = (Crossing){id, on.streams};
         }
     return by_track;
 }
 
-static bool list_fused(const LinkState *link, Arena *arena, LoadChanges *changes, size_t *room) {
+static bool list_fused(const Network *network, const LinkState *link, Arena *arena, LoadChanges *changes, size_t *room) {
     for (size_t i = 0; i < link->tracks.count; i++) {
         TrackOnLink on = link->tracks.items[i];
+        const struct FusedLoad *fused = network->tracks.items[on.track]->fused;
         size_t before = changes->count;
-        if (!on.track->fused)
+        if (!fused)
             continue;
         if (*room <= FUSED_SLICES)
             return false;
-        fused_load_list(on.track->fused, on.streams, arena, changes);
+        fused_load_list(fused, on.streams, arena, changes);
         *room -= changes->count - before;
     }
     return true;
@@ -174,12 +174,12 @@ bool network_list_changes(Network *network, Arena *arena, LoadChanges *const *by
     if (network->accounts->history_is_cut)
         return false;
     for (size_t id = 0; id < network->links.count; id++)
-        if (by_link[id] && !list_fused(&network->links.items[id], arena, by_link[id], room))
+        if (by_link[id] && !list_fused(network, &network->links.items[id], arena, by_link[id], room))
             return false;
     Map by_track = listed_crossings(network, by_link);
     for (size_t i = 0; i < network->accounts->history.count; i++) {
         const RateChange *change = &network->accounts->history.items[i];
-        const Crossings *crossings = map_get(&by_track, (uintptr_t)change->track);
+        const Crossings *crossings = map_get(&by_track, change->track->number);
         for (size_t j = 0; crossings && j < crossings->count; j++, --*room) {
             if (*room == 0)
                 return false;

@@ -121,7 +121,7 @@ static void examine(Fairness *fairness, const Flow *flow, bool was_slowed) {
     const Network *network = fairness->network;
     Tightest tightest = {
         -1, 0, was_slowed ? 0 : greater(0, flow->alone_bytes_per_s - flow->booked_bytes_per_s)};
-    FOR_BUSY_CROSSINGS (flow->track, crossing) {
+    FOR_CROSSINGS (flow->track, CROSSINGS_BUSY, crossing) {
         const LinkState *link = &network->links.items[crossing->link];
         if (link->held_count > 0 || network->has_stated_losses)
             add_link(fairness, crossing->link);
@@ -148,9 +148,10 @@ static void book(Fairness *fairness, Flow *flow, double bytes_per_s) {
     LinkState *links = fairness->network->links.items;
     double rise = bytes_per_s - flow->booked_bytes_per_s;
     flow->booked_bytes_per_s = bytes_per_s;
-    FOR_BUSY_CROSSINGS (flow->track, crossing) {
+    FOR_CROSSINGS (flow->track, CROSSINGS_BUSY, crossing) {
         LinkState *link = &links[crossing->link];
         link->spare_bytes_per_s -= rise * crossing->streams;
+        link_note_change(fairness->network, crossing->link);
         if (rise > 0 && link_is_overfull(link))
             *LIST_PUSH(fairness->arena, &fairness->suspects) = crossing->link;
     }

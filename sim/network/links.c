@@ -1,10 +1,8 @@
 #include "sim/network/links.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "sim/network/fairness.h"
-#include "sim/network/transports/pauses.h"
 
 /* Becoming busy takes a look at all a link's tracks, so one with more than this stays busy. */
 enum { MOST_TRACKS_TO_CALM = 24 };
@@ -14,9 +12,21 @@ static double unoffered_rate(const LinkState *link) {
     return link->capacity_bytes_per_s * (1 + 5e-7) - link->offered_bytes_per_s;
 }
 
-static void set_bit(Track *track, int crossing, bool is_busy) {
-    uint64_t *word = &track->busy_bits[crossing / 64], bit = (uint64_t)1 << crossing % 64;
-    *word = is_busy ? *word | bit : *word & ~bit;
+/* Sets the bits of one of the link's crossings. */
+static void show_link(const LinkState *link, Track *track, int crossing) {
+    const bool is_in[CROSSING_SET_COUNT] = {[CROSSINGS_BUSY] = link->is_busy,
+                                            [CROSSINGS_PINNED] = link->shows_pins,
+                                            [CROSSINGS_SENDING] =
+                                                link->is_busy && link->limits_senders};
+    uint64_t *words = track->bits[crossing / 64].in;
+    int place = crossing % 64;
+    for (CrossingSet set = 0; set < CROSSING_SET_COUNT; set++)
+        words[set] = (words[set] & ~((uint64_t)1 << place)) | (uint64_t)is_in[set] << place;
+}
+
+static void show_to_all(const LinkState *link) {
+    FOR_FLOWS_ON (link, on)
+        show_link(link, on->flow->track, on->crossing);
 }
 
 static void clear_sums(LinkState *link) {
@@ -34,9 +44,8 @@ static void add_to_sums(LinkState *link, const Flow *flow, double streams) {
 static void calm(Network *network, int id) {
     LinkState *link = &network->links.items[id];
     network->unoffered_bytes_per_s.items[id] = unoffered_rate(link);
-    FOR_FLOWS_ON (link, on)
-        set_bit(on->flow->track, on->crossing, false);
-    link->is_busy = false;
+    link->is_busy = link->shows_pins = false;
+    show_to_all(link);
     link->flows.count = 0;
     clear_sums(link);
 }
@@ -45,20 +54,22 @@ static void make_busy(Network *network, int id) {
     LinkState *link = &network->links.items[id];
     network->unoffered_bytes_per_s.items[id] = -INFINITY;
     link->is_busy = true;
+    link->lent_bytes_per_s = network->pauses ? INFINITY : 0;
     for (size_t i = 0; i < link->tracks.count; i++) {
         TrackOnLink on = link->tracks.items[i];
-        for (Flow *flow = on.track->flows; flow; flow = flow->next_on_track) {
+        if (!network->track_has_flows.items[on.track])
+            continue;
+        Track *track = network->tracks.items[on.track];
+        show_link(link, track, on.crossing);
+        for (Flow *flow = track->flows; flow; flow = flow->next_on_track) {
             FlowOnLink *place = LIST_PUSH(network->arena, &link->flows);
             for (; place > link->flows.items && place[-1].flow->started_s > flow->started_s;
                  place--)
                 place[0] = place[-1];
             *place = (FlowOnLink){flow, on.streams, on.crossing};
             add_to_sums(link, flow, on.streams);
-            set_bit(on.track, on.crossing, true);
         }
     }
-    if (network->pauses)
-        pauses_notice_busy(network->pauses, id);
 }
 
 const LinkState *links_add(Network *network, int id, const Link *link) {
@@ -100,15 +111,21 @@ double link_carried_rate(const Network *network, const LinkState *link,
            (1 - network->options.congestion.incast_loss * (1 - capacity / offered_bytes_per_s));
 }
 
-static size_t word_count(const Track *track) {
-    return (size_t)track->crossing_count / 64 + 1;
+Track *track_new(Arena *arena, size_t crossing_count) {
+    size_t words = crossing_count / 64 + 1;
+    Track *track = arena_alloc(
+        arena, 1, sizeof *track + words * sizeof *track->bits + crossing_count * sizeof(Crossing));
+    track->crossings = (Crossing *)(void *)(track->bits + words);
+    return track;
 }
 
 void links_add_track(Network *network, Track *track) {
-    track->busy_bits = ARENA_ARRAY(network->arena, uint64_t, word_count(track));
+    track->number = (int)network->tracks.count;
+    *LIST_PUSH(network->arena, &network->tracks) = track;
+    *LIST_PUSH(network->arena, &network->track_has_flows) = false;
     for (int i = 0; i < track->crossing_count; i++)
         *LIST_PUSH(network->arena, &network->links.items[track->crossings[i].link].tracks) =
-            (TrackOnLink){track, track->crossings[i].streams, i};
+            (TrackOnLink){track->number, track->crossings[i].streams, i};
 }
 
 static bool put_on_busy_link(Network *network, Flow *flow, int number) {
@@ -117,10 +134,11 @@ static bool put_on_busy_link(Network *network, Flow *flow, int number) {
     if (link->is_busy) {
         *LIST_PUSH(network->arena, &link->flows) = (FlowOnLink){flow, crossing.streams, number};
         add_to_sums(link, flow, crossing.streams);
-        set_bit(flow->track, number, true);
+        show_link(link, flow->track, number);
     } else {
         make_busy(network, crossing.link);
     }
+    link_note_change(network, crossing.link);
     if (network->transport && !link->newly_overloaded && link_is_overloaded(link)) {
         link->newly_overloaded = true;
         *LIST_PUSH(network->arena, &network->newly_overloaded) = crossing.link;
@@ -131,8 +149,13 @@ static bool put_on_busy_link(Network *network, Flow *flow, int number) {
 bool links_put_on(Network *network, Flow *flow) {
     Track *track = flow->track;
     double *unoffered = network->unoffered_bytes_per_s.items, offered = flow->offered_bytes_per_s;
-    memset(track->busy_bits, 0, word_count(track) * sizeof *track->busy_bits);
-    set_bit(track, track->crossing_count, true);
+    flow->next_on_track = track->flows;
+    track->flows = flow;
+    network->track_has_flows.items[track->number] = true;
+    int last = track->crossing_count / 64;
+    for (int i = 0; i <= last; i++)
+        for (CrossingSet set = 0; set < CROSSING_SET_COUNT; set++)
+            track->bits[i].in[set] = (uint64_t)(i == last) << track->crossing_count % 64;
     bool lacks_room = false;
     for (int i = 0; i < track->crossing_count; i++) {
         Crossing crossing = track->crossings[i];
@@ -150,7 +173,7 @@ static bool can_calm(const LinkState *link) {
 
 static void consider_calming(Network *network, int id) {
     LinkState *link = &network->links.items[id];
-    if (link->may_calm || !can_calm(link))
+    if (link->may_calm || link->pins > 0 || (!link->shows_pins && !can_calm(link)))
         return;
     link->may_calm = true;
     *LIST_PUSH(network->arena, &network->calming) = id;
@@ -165,12 +188,17 @@ static void unlist(LinkState *link, const Flow *flow) {
 }
 
 void links_take_off(Network *network, const Flow *flow) {
-    const Track *track = flow->track;
+    Track *track = flow->track;
+    Flow **place = &track->flows;
+    while (*place != flow)
+        place = &(*place)->next_on_track;
+    *place = flow->next_on_track;
+    network->track_has_flows.items[track->number] = track->flows != NULL;
     double *unoffered = network->unoffered_bytes_per_s.items, offered = flow->offered_bytes_per_s;
     for (int i = 0; i < track->crossing_count; i++)
         unoffered[track->crossings[i].link] += offered * track->crossings[i].streams;
     bool spreads_pauses = network->options.congestion.pause_spread > 0;
-    FOR_BUSY_CROSSINGS (track, crossing) {
+    FOR_CROSSINGS (track, CROSSINGS_BUSY, crossing) {
         LinkState *link = &network->links.items[crossing->link];
         if (link->held_count > 0 || (spreads_pauses && link_is_crowded(link)))
             fairness_relieve(network->fairness, crossing->link);
@@ -178,6 +206,7 @@ void links_take_off(Network *network, const Flow *flow) {
         add_to_sums(link, flow, -crossing->streams);
         if (link->flows.count == 0)
             clear_sums(link); /* which sheds rounding errors */
+        link_note_change(network, crossing->link);
         consider_calming(network, crossing->link);
     }
 }
@@ -185,7 +214,12 @@ void links_take_off(Network *network, const Flow *flow) {
 void links_pin(Network *network, int id) {
     LinkState *link = &network->links.items[id];
     link->pins++;
-    if (!link->is_busy)
+    if (link->shows_pins)
+        return;
+    link->shows_pins = true;
+    if (link->is_busy)
+        show_to_all(link);
+    else
         make_busy(network, id);
 }
 
@@ -199,8 +233,12 @@ void links_calm(Network *network) {
         int id = network->calming.items[i];
         LinkState *link = &network->links.items[id];
         link->may_calm = false;
-        if (can_calm(link) && link->held_count == 0)
+        if (can_calm(link) && link->held_count == 0) {
             calm(network, id);
+        } else if (link->pins == 0 && link->shows_pins) {
+            link->shows_pins = false;
+            show_to_all(link);
+        }
     }
     network->calming.count = 0;
 }

@@ -7,12 +7,13 @@
 
 /* Does nothing to a link that was added before. */
 const LinkState *links_add(Network *network, int id, const Link *link);
+/* With room for this many crossings. */
+Track *track_new(Arena *arena, size_t crossing_count);
 /* The links of its crossings must have been added. */
 void links_add_track(Network *network, Track *track);
 
-/* For a flow that has just joined its track. True when a link may have no room for it. */
+/* Puts the flow on its track and its links. True when a link may have no room for it. */
 bool links_put_on(Network *network, Flow *flow);
-/* For one that has just left it. */
 void links_take_off(Network *network, const Flow *flow);
 
 /* A link is busy while it has a pin, whatever it is offered. */
@@ -20,6 +21,15 @@ void links_pin(Network *network, int id);
 void links_unpin(Network *network, int id);
 /* Lets links cease to be busy. Rates must be settled. */
 void links_calm(Network *network);
+
+/* Call it when a busy link's load has changed. */
+static inline void link_note_change(Network *network, int id) {
+    LinkState *link = &network->links.items[id];
+    if (!network->pauses || !link_is_tight(network, link) || link->has_changed)
+        return;
+    link->has_changed = true;
+    *LIST_PUSH(network->arena, &network->changed_tight) = id;
+}
 
 /* What a link carries when this much arrives at it. */
 double link_carried_rate(const Network *network, const LinkState *link, double offered_bytes_per_s);

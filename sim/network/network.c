@@ -39,10 +39,6 @@ Flow *flow_new(Arena *arena, Event *end) {
     return arena_copy(arena, &(Flow){.end = end}, 1, sizeof(Flow));
 }
 
-void flow_set_end(Flow *flow, Event *end) {
-    flow->end = end;
-}
-
 double flow_bytes_per_s(const Flow *flow) {
     return flow->bytes_per_s;
 }
@@ -81,16 +77,24 @@ static void find_rate_alone(Network *network, Track *track) {
         path->bytes_per_s = ask_rate_alone(network, track);
 }
 
+/* A port's two directions come close together, and need be told of only once. */
+static void add_port(Arena *arena, Path *path, int gpu) {
+    enum { LOOK_BACK = 16 };
+    for (size_t back = 1; back <= LOOK_BACK && back <= path->port_gpus.count; back++)
+        if (path->port_gpus.items[path->port_gpus.count - back] == gpu)
+            return;
+    *LIST_PUSH(arena, &path->port_gpus) = gpu;
+}
+
 Path *network_add_path(Network *network, const LinkLoads *loads) {
     Arena *arena = network->arena;
-    Track *track = ARENA_NEW(arena, Track);
-    *track = (Track){.path = {.bytes_per_s = INFINITY,
-                              .edge_bytes_per_s = INFINITY,
-                              .tightest_link = -1,
-                              .ports_only = true,
-                              .connections_per_stream = 1},
-                     .crossings = ARENA_ARRAY(arena, Crossing, loads->links.count),
-                     .source_bytes_per_s = INFINITY};
+    Track *track = track_new(arena, loads->links.count);
+    track->path = (Path){.bytes_per_s = INFINITY,
+                         .edge_bytes_per_s = INFINITY,
+                         .tightest_link = -1,
+                         .ports_only = true,
+                         .connections_per_stream = 1};
+    track->source_bytes_per_s = INFINITY;
     Path *path = &track->path;
     for (size_t i = 0; i < loads->links.count; i++) {
         int id = loads->links.items[i];
@@ -106,7 +110,7 @@ Path *network_add_path(Network *network, const LinkLoads *loads) {
                 fmin(track->source_bytes_per_s, state->capacity_bytes_per_s / crossing.streams);
         track->key += random_mix(network->options.seed, link.cable);
         if (link.tier == TIER_SCALE_UP && link.owner_gpu >= 0)
-            *LIST_PUSH(arena, &path->port_gpus) = link.owner_gpu;
+            add_port(arena, path, link.owner_gpu);
         else
             path->ports_only = false;
     }
@@ -157,7 +161,6 @@ void network_start(Network *network, Flow *flow, Path *path, double bytes, doubl
     *flow = (Flow){.end = flow->end,
                    .network = network,
                    .track = track,
-                   .next_on_track = track->flows,
                    .started_s = network->events->now_s,
                    .remaining_bytes = bytes,
                    .since_s = network->events->now_s,
@@ -172,7 +175,6 @@ void network_start(Network *network, Flow *flow, Path *path, double bytes, doubl
                    .lender = -1,
                    .paused_link = -1,
                    .next_cut = none};
-    track->flows = flow;
     track->key++;
     network->flow_count++;
     network->fabric_mattered |= is_below(alone, lesser(max_bytes_per_s, path->edge_bytes_per_s));
@@ -186,7 +188,7 @@ void flow_set_cut(Flow *flow, Bound cut) {
     Network *network = flow->network;
     const Track *track = flow->track;
     double alone = fmin(fmin(flow->offered_bytes_per_s, track->path.bytes_per_s), cut.bytes_per_s);
-    FOR_BUSY_CROSSINGS (track, crossing) {
+    FOR_CROSSINGS (track, CROSSINGS_BUSY, crossing) {
         LinkState *link = &network->links.items[crossing->link];
         if (alone < flow->fair_bytes_per_s && link_is_crowded(link))
             fairness_relieve(network->fairness, crossing->link);
@@ -220,15 +222,10 @@ double network_arrival_delay_s(Network *network, Flow *flow, double paid_s) {
 }
 
 double network_stop(Network *network, Flow *flow) {
-    Track *track = flow->track;
     change_rate(network, flow, 0);
     events_cancel(network->events, flow->end);
     events_cancel(network->events, &flow->resume);
     events_cancel(network->events, &flow->timer);
-    Flow **place = &track->flows;
-    while (*place != flow)
-        place = &(*place)->next_on_track;
-    *place = flow->next_on_track;
     fairness_release(network->fairness, flow);
     network->flow_count--;
     if (network->pauses)
@@ -250,6 +247,12 @@ void network_settle(Network *network) {
     }
     network->newly_overloaded.count = 0;
     links_calm(network);
+}
+
+void path_prefetch(const Path *path) {
+    enum { CACHE_LINE_BYTES = 64, LINES = 6 }; /* a send's track, with its crossings */
+    for (uintptr_t line = 0; line < LINES; line++) // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        __builtin_prefetch((const void *)((uintptr_t)path + line * CACHE_LINE_BYTES));
 }
 
 void network_count_alone(Network *network, Path *path, double bytes, double bytes_per_s,

@@ -9,6 +9,15 @@
 #include "sim/outcome.h"
 #include "sim/scenario/scenario.h"
 
+/* fmin and fmax are calls into the C library, for the sake of NaNs. */
+static inline double lesser(double a, double b) {
+    return a < b ? a : b;
+}
+
+static inline double greater(double a, double b) {
+    return a > b ? a : b;
+}
+
 typedef struct {
     const Tuning *tuning;
     CongestionControl control;
@@ -41,11 +50,11 @@ typedef struct {
 
 Network *network_new(Arena *arena, Events *events, Router *router, const NetworkOptions *options);
 Path *network_add_path(Network *network, const LinkLoads *loads);
+/* A hint that a flow is about to start on it. */
+void path_prefetch(const Path *path);
 
 /* It can be started again and again, on any network. `end` must call network_stop. */
 Flow *flow_new(Arena *arena, Event *end);
-/* Only while it is stopped. */
-void flow_set_end(Flow *flow, Event *end);
 double flow_bytes_per_s(const Flow *flow);
 /* By Delay, since it last started; all 0 unless links are watched and it is the job's own. */
 const double *flow_lost_s(const Flow *flow);

@@ -10,14 +10,30 @@ typedef struct {
     float streams;
 } Crossing;
 
-/* A path, with what only the network knows of it. */
+/* Which of a track's links a pass has to look at (links.h). */
+typedef enum {
+    CROSSINGS_BUSY,
+    CROSSINGS_PINNED,  /* and some that were so until the last settling */
+    CROSSINGS_SENDING, /* busy, and before any switch */
+    CROSSING_SET_COUNT
+} CrossingSet;
+
+/* For 64 crossings, a bit each. */
+typedef struct {
+    uint64_t in[CROSSING_SET_COUNT];
+} CrossingBits;
+
+/* A path, with what only the network knows of it. Its bits and its crossings lie right behind it.
+ */
 typedef struct {
     Path path;
-    Flow *flows; /* those moving on it */
+    double carried_bytes;                      /* by each stream */
+    double unwatched_bytes_per_s, unwatched_s; /* see network_count_alone */
+    struct FusedLoad *fused; /* likewise, when links are watched; NULL for none */
+    Flow *flows;                               /* those moving on it */
     Crossing *crossings;
     int crossing_count;
-    /* While it has flows: a bit for each crossing of a busy link, and one after the last. */
-    uint64_t *busy_bits;
+    int number;
     double source_bytes_per_s; /* alone, if no output of a switch could fill */
     uint64_t key;              /* of its random draws; it changes with each flow */
     /* The span of the rates that its flows have had since pauses were worked out, if any began,
@@ -29,10 +45,10 @@ typedef struct {
     /* NULL until pauses need them: those onto crossing i are from first_turns[i] to the next. */
     Turn *turns;
     int *first_turns;
-    size_t last_change;                        /* its place in the history, plus 1 */
-    double carried_bytes;                      /* by each stream */
-    double unwatched_bytes_per_s, unwatched_s; /* see network_count_alone */
-    struct FusedLoad *fused;                   /* likewise, when links are watched; NULL for none */
+    size_t last_change; /* its place in the history, plus 1 */
+    struct TrackDelay *last_delay;
+    /* Right while it has flows. Every set has the bit after the last crossing. */
+    CrossingBits bits[];
 } Track;
 
 /* Something that limits a flow's rate. */
@@ -93,7 +109,7 @@ typedef struct {
 } FlowOnLink;
 
 typedef struct {
-    Track *track;
+    int track;
     float streams;
     int crossing;
 } TrackOnLink;
@@ -105,19 +121,24 @@ typedef struct {
     double demand_bytes_per_s;   /* if every flow moved as it would alone */
     double offered_bytes_per_s;  /* by the senders */
     double streams;
+    /* No flow has more than this above its fair rate, as a share by port. INFINITY if it is the
+     * flow's lender, or when that is not known. */
+    double lent_bytes_per_s;
     int held_count; /* the flows whose bottleneck it is */
     int pins;
     LIST(FlowOnLink) flows; /* in the order that they started */
     bool is_busy;
-    bool may_calm; /* it is listed as a link that may be busy no longer */
+    bool shows_pins;  /* in its tracks' bits */
+    bool has_changed; /* it is listed in `changed_tight` */
+    bool may_calm;    /* it is listed as a link that may be busy no longer */
     bool leaves_switch;
     bool limits_senders; /* it comes before any switch */
     bool newly_overloaded;
     bool is_relieved; /* the flows that it holds back are to be settled again */
     Tier tier;
-    uint64_t visit;
-    LIST(TrackOnLink) tracks;
     double ports; /* the cables that it stands for */
+    LIST(TrackOnLink) tracks;
+    uint64_t visit;
     int cable;
     struct Standing {
         double at_s, for_bytes_per_s, bytes;
@@ -134,6 +155,9 @@ struct Network {
     LIST(LinkState) links;
     LIST(double) unoffered_bytes_per_s; /* by link: what would make it busy; -INFINITY if it is */
     LIST(int) calming;
+    LIST(int) changed_tight; /* tight links whose load has changed, for the pauses */
+    LIST(Track *) tracks;
+    LIST(bool) track_has_flows; /* read for all the tracks of a link, so kept apart */
     bool has_stated_losses; /* incast_loss or pause_spread, by which a link with room may be full */
     int flow_count;
     double longest_round_trip_s; /* of any flow so far */
@@ -151,16 +175,16 @@ struct Network {
 };
 
 typedef struct {
-    const uint64_t *word;
-    uint64_t bits_left;
-    const Crossing *first; /* of that word */
-} BusyWalk;
+    const CrossingBits *bits;
+    uint64_t left;
+    const Crossing *first; /* of those bits */
+} CrossingWalk;
 
-static inline const Crossing *next_busy(BusyWalk *walk) {
-    for (; walk->bits_left == 0; walk->first += 64)
-        walk->bits_left = *++walk->word;
-    int bit = __builtin_ctzll(walk->bits_left);
-    walk->bits_left &= walk->bits_left - 1;
+static inline const Crossing *next_crossing(CrossingWalk *walk, CrossingSet set) {
+    for (; walk->left == 0; walk->first += 64)
+        walk->left = (++walk->bits)->in[set];
+    int bit = __builtin_ctzll(walk->left);
+    walk->left &= walk->left - 1;
     return walk->first + bit;
 }
 
@@ -170,22 +194,13 @@ static inline const Crossing *next_busy(BusyWalk *walk) {
     for (const FlowOnLink *on = (link)->flows.items, *end_ = on + (link)->flows.count; on < end_;  \
          on++)
 
-/* Runs the statement for each `crossing` of a busy link, in order. */
-#define FOR_BUSY_CROSSINGS(track, crossing)                                                        \
-    for (BusyWalk walk_ = {(track)->busy_bits, *(track)->busy_bits, (track)->crossings};           \
-         walk_.word; walk_.word = NULL)                                                            \
+/* Runs the statement for each `crossing` in a CrossingSet, in order. */
+#define FOR_CROSSINGS(track, set, crossing)                                                        \
+    for (CrossingWalk walk_ = {(track)->bits, (track)->bits->in[set], (track)->crossings};         \
+         walk_.bits; walk_.bits = NULL)                                                            \
         for (const Crossing *crossing, *last_ = (track)->crossings + (track)->crossing_count;      \
-             (crossing = next_busy(&walk_)) < last_;)
+             (crossing = next_crossing(&walk_, set)) < last_;)
 // NOLINTEND(bugprone-macro-parentheses)
-
-/* fmin and fmax are calls into the C library, for the sake of NaNs. */
-static inline double lesser(double a, double b) {
-    return a < b ? a : b;
-}
-
-static inline double greater(double a, double b) {
-    return a > b ? a : b;
-}
 
 static inline bool is_below(double rate, double other_rate) {
     return rate < other_rate * (1 - 1e-6);
@@ -200,9 +215,10 @@ static inline bool link_is_overfull(const LinkState *link) {
     return link->spare_bytes_per_s < -1e-6 * link->capacity_bytes_per_s;
 }
 
-/* False only for a link that the fair rates are known not to fill. */
-static inline bool link_may_be_full(const Network *network, const LinkState *link) {
-    return link->spare_bytes_per_s < 0.001 * link->capacity_bytes_per_s ||
+/* False only for a busy link that is known not to be full, even with what it has lent. */
+static inline bool link_is_tight(const Network *network, const LinkState *link) {
+    return link->spare_bytes_per_s <
+               0.001 * link->capacity_bytes_per_s + link->lent_bytes_per_s * link->streams ||
            network->has_stated_losses;
 }
 

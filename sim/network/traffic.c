@@ -39,8 +39,8 @@ struct Channel {
     int lane_count;
     int epoch; /* that its routes and quotes are of */
     Quote quotes[QUOTES_KEPT];
-    size_t quote_count; /* ever made in that epoch */
-    Transfer *spare_transfers;
+    size_t quote_count;         /* ever made in that epoch */
+    Transfer **spare_transfers; /* shared by the channels with as many lanes */
 };
 
 /* One collective under way: in each lane, a latency, a flow, and the wait of its last byte. */
@@ -48,7 +48,7 @@ typedef enum { LEG_STARTING, LEG_MOVING, LEG_STALLED, LEG_ARRIVING, LEG_DONE } L
 
 typedef struct {
     Event event;
-    Flow *flow; /* from when it first moves until it is done */
+    Flow *flow;
     Transfer *transfer;
     LegState state;
     LanePlan lane;
@@ -59,7 +59,7 @@ typedef struct {
 
 struct Transfer {
     Channel *channel;
-    Transfer *next, **link; /* among those under way, or the channel's spares */
+    Transfer *next, **link; /* among those under way, or the spares */
     CollectiveKind kind;
     Cause cause;
     int legs_left;
@@ -77,8 +77,8 @@ struct Traffic {
     Epochs *epochs;
     Event fault_change;
     const Epoch *epoch;
-    Transfer *transfers; /* under way */
-    LIST(Flow *) spare_flows;
+    Transfer *transfers;      /* under way */
+    Map spares_by_lane_count; /* few transfers move at once, and those stay in the cache */
     LanePlan last_started;
     double lost_s[CAUSE_COUNT][DELAY_COUNT];
 };
@@ -94,7 +94,7 @@ Channel *channel_new(Traffic *traffic, const PlacedJob *job, const Group *groups
 
 /* Groups of one shape on an even fabric keep pace with each other, so they share a lane. */
 static void open_lanes(Channel *channel) {
-    const Traffic *traffic = channel->traffic;
+    Traffic *traffic = channel->traffic;
     Convoys convoys =
         convoys_form(traffic->arena, traffic->epoch->lasting_router, &traffic->setup->tuning,
                      &channel->groups, channel->in_step || traffic_is_even(traffic));
@@ -102,6 +102,12 @@ static void open_lanes(Channel *channel) {
     channel->lane_count = (int)convoys.count;
     for (size_t i = 0; i < convoys.count; i++)
         channel->lanes[i].convoy = &convoys.items[i];
+    channel->spare_transfers = map_get(&traffic->spares_by_lane_count, convoys.count);
+    if (!channel->spare_transfers) {
+        channel->spare_transfers = ARENA_NEW(traffic->arena, Transfer *);
+        map_put(&traffic->spares_by_lane_count, traffic->arena, convoys.count,
+                channel->spare_transfers);
+    }
 }
 
 static void catch_up(Channel *channel) {
@@ -161,12 +167,12 @@ static Path *lane_path(Channel *channel, Lane *lane, CollectiveKind kind, int pa
 static double rate_offered(const LanePlan *lane) {
     if (lane->plan.link_share >= 1)
         return lane->plan.max_stream_bytes_per_s;
-    return fmin(lane->plan.max_stream_bytes_per_s,
-                lane->plan.link_share * lane->path->edge_bytes_per_s);
+    return lesser(lane->plan.max_stream_bytes_per_s,
+                  lane->plan.link_share * lane->path->edge_bytes_per_s);
 }
 
 static double rate_alone(const LanePlan *lane) {
-    return fmin(rate_offered(lane), lane->path->bytes_per_s);
+    return lesser(rate_offered(lane), lane->path->bytes_per_s);
 }
 
 static bool fill_quote(Channel *channel, Quote *quote) {
@@ -183,7 +189,7 @@ static bool fill_quote(Channel *channel, Quote *quote) {
         is_private &= lane->path && lane->path->ports_only;
         bool moves = is_private && lane->plan.stream_bytes > 0;
         double moving_s = moves ? lane->plan.stream_bytes / rate_alone(lane) : 0;
-        quote->private_s = fmax(quote->private_s, lane->plan.latency_s + moving_s);
+        quote->private_s = greater(quote->private_s, lane->plan.latency_s + moving_s);
     }
     if (!is_private)
         quote->private_s = -1;
@@ -251,19 +257,9 @@ static void use_ports(const Traffic *traffic, const Path *path, int change) {
         traffic->on_port(traffic->port_context, path->port_gpus.items[i], change);
 }
 
-/* Few of a job's legs move at once, so they take turns with flows that stay in the cache. */
-static void take_flow(Traffic *traffic, Leg *leg) {
-    leg->flow = traffic->spare_flows.count > 0
-                    ? traffic->spare_flows.items[--traffic->spare_flows.count]
-                    : flow_new(traffic->arena, NULL);
-    flow_set_end(leg->flow, &leg->event);
-}
-
 static void move(Leg *leg) {
     Traffic *traffic = leg->transfer->channel->traffic;
     Path *path = leg->lane.path;
-    if (!leg->flow)
-        take_flow(traffic, leg);
     leg->state = path ? LEG_MOVING : LEG_STALLED;
     if (!path)
         return;
@@ -275,8 +271,8 @@ static void finish(Transfer *transfer) {
     *transfer->link = transfer->next;
     if (transfer->next)
         transfer->next->link = transfer->link;
-    transfer->next = transfer->channel->spare_transfers;
-    transfer->channel->spare_transfers = transfer;
+    transfer->next = *transfer->channel->spare_transfers;
+    *transfer->channel->spare_transfers = transfer;
     transfer->done->fire(transfer->done);
 }
 
@@ -287,7 +283,7 @@ static void count_losses(Traffic *traffic, const Leg *leg) {
     const double *lost_s = flow_lost_s(leg->flow);
     double now_s = traffic->events->now_s;
     double transport_s = delays_total_s(lost_s) - lost_s[DELAY_SHARING];
-    transfer->fair_end_s = fmax(transfer->fair_end_s, now_s - transport_s);
+    transfer->fair_end_s = greater(transfer->fair_end_s, now_s - transport_s);
     if (transfer->legs_left > 1)
         return;
     double gap_s = now_s - transfer->fair_end_s;
@@ -316,9 +312,6 @@ static void on_leg_event(Event *event) {
     }
     if (leg->state != LEG_STARTING && traffic->setup->watch_links)
         count_losses(traffic, leg);
-    if (leg->flow)
-        *LIST_PUSH(traffic->arena, &traffic->spare_flows) = leg->flow;
-    leg->flow = NULL;
     leg->state = LEG_DONE;
     use_ports(traffic, leg->lane.path, -1);
     if (--leg->transfer->legs_left == 0)
@@ -336,7 +329,7 @@ static void start_leg(Traffic *traffic, Leg *leg, const LanePlan *lane, double e
     double wait_s = lane->plan.latency_s - leg->acknowledged_s - elapsed_s;
     if (lane->path && wait_s < 0) {
         double bytes_per_s = rate_alone(lane);
-        double moved_bytes = fmin(leg->bytes, -wait_s * bytes_per_s);
+        double moved_bytes = lesser(leg->bytes, -wait_s * bytes_per_s);
         network_count_alone(traffic->epoch->network, lane->path, moved_bytes, bytes_per_s,
                             traffic->events->now_s + wait_s);
         leg->bytes -= moved_bytes;
@@ -345,20 +338,20 @@ static void start_leg(Traffic *traffic, Leg *leg, const LanePlan *lane, double e
         wait_s += leg->queued_s;
     }
     use_ports(traffic, lane->path, +1);
-    events_schedule(traffic->events, &leg->event,
-                    traffic->events->now_s + (wait_s > 0 ? wait_s : 0));
+    events_schedule(traffic->events, &leg->event, traffic->events->now_s + greater(wait_s, 0));
 }
 
 static Transfer *spare_transfer(Channel *channel) {
-    Transfer *transfer = channel->spare_transfers;
+    Transfer *transfer = *channel->spare_transfers;
     if (transfer) {
-        channel->spare_transfers = transfer->next;
+        *channel->spare_transfers = transfer->next;
         return transfer;
     }
     Arena *arena = channel->traffic->arena;
     transfer = arena_alloc(arena, 1, sizeof *transfer + channel->lane_count * sizeof(Leg));
     for (Leg *leg = transfer->legs; leg < transfer->legs + channel->lane_count; leg++)
-        *leg = (Leg){.event.fire = on_leg_event, .transfer = transfer};
+        *leg = (Leg){
+            .event.fire = on_leg_event, .flow = flow_new(arena, &leg->event), .transfer = transfer};
     return transfer;
 }
 
@@ -368,6 +361,8 @@ void channel_start(Channel *channel, const Collective *collective, Cause cause, 
     const Quote *quote = channel_quote(channel, collective);
     if (!quote)
         return;
+    for (int i = 0; i < channel->lane_count; i++)
+        path_prefetch(quote->lanes[i].path);
     Transfer *transfer = spare_transfer(channel);
     *transfer = (Transfer){.channel = channel,
                            .next = traffic->transfers,

@@ -17,11 +17,15 @@ typedef struct {
 } Layout;
 
 static const Layout pipeline = {"gpt3-175b", 4};
-static const Layout context = {"llama3-70b" SET("workload.parallel={\"tp\":8,\"cp\":4,\"pp\":2}"), 16};
+static const Layout context = {"llama3-70b" SET("workload.parallel={\"tp\":8,\"cp\":4,\"pp\":2}"),
+                               16};
 static const Layout experts = {"mixtral-8x7b" SET("workload.parallel={\"ep\":8,\"pp\":4}"), 1};
-static const Layout wide_experts = {"deepseek-v3" SET("workload.parallel={\"ep\":32,\"pp\":4}") SET("workload.model.layers=12"), 1};
+static const Layout wide_experts = {
+    "deepseek-v3" SET("workload.parallel={\"ep\":32,\"pp\":4}") SET("workload.model.layers=12"), 1};
 static const Layout sharded = {"llama3-70b" SET("workload.software=pytorch-fsdp")
-                               SET("workload.recompute=full") SET("workload.parallel={\"zero\":3}"), 1};
+                                   SET("workload.recompute=full")
+                                       SET("workload.parallel={\"zero\":3}"),
+                               1};
 
 static const struct {
     const char *name;
@@ -38,8 +42,11 @@ static const struct {
     {"FSDP, hashed", &sharded, HASHED},
     {"fat tree, hashed", &pipeline, HASHED SET("platform.topology=fat-tree")},
     {"dragonfly", &pipeline, SET("scenario.placement=random") SET("platform.topology=dragonfly")},
-    {"dragonfly+", &pipeline, SET("scenario.placement=random") SET("platform.topology=dragonfly-plus")},
-    {"two sites", &pipeline, SET("platform.sites=2") SET("platform.site_bandwidth=12.8Tbps") SET("platform.site_latency=1ms")},
+    {"dragonfly+", &pipeline,
+     SET("scenario.placement=random") SET("platform.topology=dragonfly-plus")},
+    {"two sites", &pipeline,
+     SET("platform.sites=2") SET("platform.site_bandwidth=12.8Tbps")
+         SET("platform.site_latency=1ms")},
     {"static routes", &pipeline, SCATTERED SET("platform.routing=static")},
     {"spraying", &pipeline, SCATTERED SET("platform.routing=spray")},
     {"fair, hashed", &pipeline, HASHED SET("platform.congestion_control=fair")},
@@ -49,8 +56,11 @@ static const struct {
     {"jitter", &pipeline, SET("scenario.jitter=0.02")},
     {"jitter, scattered", &pipeline, SCATTERED SET("scenario.jitter=0.02")},
     {"jitter, FSDP", &sharded, SET("scenario.jitter=0.02")},
-    {"cut cables", &pipeline, SET("scenario.links=[{\"tier\":\"spine\",\"fraction\":0.02,\"capacity\":0}]")},
-    {"flapping cables", &pipeline, SET("scenario.links=[{\"tier\":\"spine\",\"fraction\":0.001,\"capacity\":0,\"duration\":\"0.2s\",\"every\":\"1s\"}]")},
+    {"cut cables", &pipeline,
+     SET("scenario.links=[{\"tier\":\"spine\",\"fraction\":0.02,\"capacity\":0}]")},
+    {"flapping cables", &pipeline,
+     SET("scenario.links=[{\"tier\":\"spine\",\"fraction\":0.001,\"capacity\":0,\"duration\":\"0."
+         "2s\",\"every\":\"1s\"}]")},
     {"a twin job", &pipeline, SCATTERED SET("scenario.neighbours=[{}]")},
     {"an incast", &pipeline, SET("scenario.incast.senders=32")},
     {"a checkpoint", &pipeline, SET("scenario.checkpoint_burst={}")},
@@ -58,9 +68,12 @@ static const struct {
 };
 
 static ProgramRun run_step(Arena *arena, const Layout *layout, const char *settings, int gpus) {
-    return timed_run(arena, gpus == SMALL_GPUS ? 3 : 1,
-                     arena_printf(arena, "run %s%s --platform dgx-h100 --gpus %d --set workload.global_batch=%d --ignore-memory",
-                                  layout->arguments, settings, gpus, gpus / layout->gpus_per_sequence));
+    return timed_run(
+        arena, gpus == SMALL_GPUS ? 3 : 1,
+        arena_printf(
+            arena,
+            "run %s%s --platform dgx-h100 --gpus %d --set workload.global_batch=%d --ignore-memory",
+            layout->arguments, settings, gpus, gpus / layout->gpus_per_sequence));
 }
 
 static bool is_chosen(const char *name, char **choices) {
@@ -82,7 +95,8 @@ int main(int count, char **arguments) {
         ProgramRun large = run_step(arena, cases[i].layout, cases[i].settings, GROWTH * SMALL_GPUS);
         print_cost(cases[i].name, large,
                    arena_printf(arena, "%.1f times %.3f CPU-s, and %.1f times %.0f MB",
-                                large.cpu_s / small.cpu_s, small.cpu_s, large.peak_bytes / small.peak_bytes, small.peak_bytes / 1e6));
+                                large.cpu_s / small.cpu_s, small.cpu_s,
+                                large.peak_bytes / small.peak_bytes, small.peak_bytes / 1e6));
     }
     arena_free(arena);
     return 0;

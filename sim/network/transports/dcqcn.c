@@ -110,10 +110,9 @@ static double sent_bytes_per_s(Flow *flow) {
     if (flow->opening_bytes_per_s > 0)
         return flow->opening_bytes_per_s;
     double share = 1;
-    FOR_BUSY_CROSSINGS (flow->track, crossing) {
+    FOR_CROSSINGS (flow->track, CROSSINGS_SENDING, crossing) {
         const LinkState *link = &network->links.items[crossing->link];
-        if (link->limits_senders)
-            share = lesser(share, link->capacity_bytes_per_s / link->offered_bytes_per_s);
+        share = lesser(share, link->capacity_bytes_per_s / link->offered_bytes_per_s);
     }
     return flow->opening_bytes_per_s = share * flow->offered_bytes_per_s;
 }

@@ -71,10 +71,9 @@ static bool is_backlogged(Inputs *inputs, Flow *flow) {
     flow->is_backlogged = false;
     if (!is_below(flow->fair_bytes_per_s, lesser(flow->offered_bytes_per_s, flow->cut.bytes_per_s)))
         return false;
-    FOR_BUSY_CROSSINGS (flow->track, crossing) {
+    FOR_CROSSINGS (flow->track, CROSSINGS_SENDING, crossing) {
         const LinkState *link = &inputs->network->links.items[crossing->link];
-        if (link->limits_senders && link_is_crowded(link) &&
-            holds_back(inputs, crossing->link, flow))
+        if (link_is_crowded(link) && holds_back(inputs, crossing->link, flow))
             return false;
     }
     flow->is_backlogged = true;
@@ -171,7 +170,7 @@ static void list_inputs(Inputs *inputs, double absorbed_bytes, Backlog *backlog)
 static double highest_rate(const Network *network, Flow *flow, int except) {
     double gain_bytes_per_s = flow->alone_bytes_per_s - flow->fair_bytes_per_s;
     flow->lender = -1;
-    FOR_BUSY_CROSSINGS (flow->track, crossing) {
+    FOR_CROSSINGS (flow->track, CROSSINGS_BUSY, crossing) {
         const LinkState *link = &network->links.items[crossing->link];
         if (crossing->link != except && !link_has_room_for(network, link, gain_bytes_per_s)) {
             gain_bytes_per_s = greater(0, link_spare_rate(network, link)) / link->streams;

@@ -24,15 +24,8 @@ typedef struct {
     LIST(Hold) holds;
     Tree *tree;      /* NULL until it is first congested */
     uint64_t growth; /* the last in which it was reached */
+    bool is_root, is_stale;
 } PausedLink;
-
-/* Every change reads these for all its links, so they are kept apart, and small. */
-typedef struct {
-    bool is_root, is_stale, is_paused;
-    /* No flow on it has more than this above its fair rate, as a share by port. INFINITY if it is
-     * the flow's lender, or when that is not known. */
-    float lent_bytes_per_s;
-} Marks;
 
 /* A link of a growing tree. */
 typedef struct {
@@ -44,7 +37,6 @@ struct Pauses {
     Network *network;
     Inputs *inputs;
     LIST(PausedLink) links;
-    LIST(Marks) marks;
     LIST(Track *) changed;
     LIST(int) stale;
     LIST(Flow *) affected;
@@ -76,18 +68,6 @@ void pauses_notice(Pauses *pauses, const Flow *flow) {
         widen_change(track, flow->port_share.bytes_per_s);
 }
 
-static void cover_links(Pauses *pauses) {
-    while (pauses->links.count < pauses->network->links.count) {
-        *LIST_PUSH(pauses->network->arena, &pauses->links) = (PausedLink){0};
-        *LIST_PUSH(pauses->network->arena, &pauses->marks) = (Marks){0};
-    }
-}
-
-void pauses_notice_busy(Pauses *pauses, int link) {
-    cover_links(pauses);
-    pauses->marks.items[link].lent_bytes_per_s = INFINITY;
-}
-
 void pauses_release(Pauses *pauses, Flow *flow) {
     pauses_notice(pauses, flow);
     widen_change(flow->track, 0);
@@ -95,9 +75,9 @@ void pauses_release(Pauses *pauses, Flow *flow) {
 }
 
 static void mark_stale(Pauses *pauses, int root) {
-    if (!pauses->marks.items[root].is_stale)
+    if (!pauses->links.items[root].is_stale)
         *LIST_PUSH(pauses->network->arena, &pauses->stale) = root;
-    pauses->marks.items[root].is_stale = true;
+    pauses->links.items[root].is_stale = true;
 }
 
 static void affect(Pauses *pauses, Flow *flow) {
@@ -108,18 +88,18 @@ static bool borrows_room(const Flow *flow) {
     return flow->port_share.link >= 0 && flow->port_share.bytes_per_s > flow->fair_bytes_per_s;
 }
 
-static void note_loan(Marks *marks, int id, const Flow *flow) {
+static void note_loan(Network *network, int id, const Flow *flow) {
+    LinkState *link = &network->links.items[id];
     double lent =
         flow->lender == id ? INFINITY : flow->port_share.bytes_per_s - flow->fair_bytes_per_s;
-    marks->lent_bytes_per_s = (float)greater(marks->lent_bytes_per_s, lent);
+    link->lent_bytes_per_s = greater(link->lent_bytes_per_s, lent);
 }
 
 /* A share by port uses room on the flow's other links. It lasts only while they have that room,
  * and the tightest of them does not change. */
 static void recall_room(Pauses *pauses, int id) {
-    const LinkState *link = &pauses->network->links.items[id];
-    Marks *marks = &pauses->marks.items[id];
-    marks->lent_bytes_per_s = 0;
+    LinkState *link = &pauses->network->links.items[id];
+    link->lent_bytes_per_s = 0;
     FOR_FLOWS_ON (link, on) {
         const Flow *flow = on->flow;
         if (!borrows_room(flow))
@@ -129,8 +109,20 @@ static void recall_room(Pauses *pauses, int id) {
                                flow->port_share.bytes_per_s - flow->fair_bytes_per_s))
             mark_stale(pauses, flow->port_share.link);
         else
-            note_loan(marks, id, flow);
+            note_loan(pauses->network, id, flow);
     }
+}
+
+static void follow_tight_link(Pauses *pauses, int id) {
+    const Network *network = pauses->network;
+    LinkState *link = &network->links.items[id];
+    link->has_changed = false;
+    bool may_hold =
+        link->held_count > 0 || link_spare_rate(network, link) < 0.001 * link->capacity_bytes_per_s;
+    if (may_hold && link_is_overloaded(link))
+        mark_stale(pauses, id);
+    if (link->lent_bytes_per_s > 0 && !link_has_room_for(network, link, link->lent_bytes_per_s))
+        recall_room(pauses, id);
 }
 
 /* A tree depends on all the flows at its root, but further up only on which of them wait. */
@@ -141,27 +133,15 @@ static bool reshapes(const Track *track, const Hold *hold) {
 
 static void follow_change(Pauses *pauses, Track *track) {
     const Network *network = pauses->network;
-    bool is_held = false;
-    for (Flow *flow = track->flows; flow; flow = flow->next_on_track) {
-        is_held |= is_below(flow->fair_bytes_per_s, flow->offered_bytes_per_s);
+    for (Flow *flow = track->flows; flow; flow = flow->next_on_track)
         widen_change(track, flow->seen_bytes_per_s = flow->fair_bytes_per_s);
-    }
     track->change.is_noticed = false;
     bool meets_pause = false;
-    if (!is_held && pauses->root_count == 0)
-        return;
-    FOR_BUSY_CROSSINGS (track, crossing) {
-        int id = crossing->link;
-        const LinkState *state = &network->links.items[id];
-        const PausedLink *link = &pauses->links.items[id];
-        Marks marks = pauses->marks.items[id];
-        if (marks.is_root ||
-            (is_held && link_may_be_full(network, state) && link_is_overloaded(state)))
-            mark_stale(pauses, id);
-        if (marks.lent_bytes_per_s > 0 &&
-            !link_has_room_for(network, state, marks.lent_bytes_per_s))
-            recall_room(pauses, id);
-        for (size_t j = 0; marks.is_paused && j < link->holds.count; j++) {
+    FOR_CROSSINGS (track, CROSSINGS_PINNED, crossing) {
+        const PausedLink *link = &pauses->links.items[crossing->link];
+        if (link->is_root)
+            mark_stale(pauses, crossing->link);
+        for (size_t j = 0; j < link->holds.count; j++) {
             const Hold *hold = &link->holds.items[j];
             if (reshapes(track, hold) || hold->until_s <= network->events->now_s)
                 mark_stale(pauses, hold->root);
@@ -174,9 +154,9 @@ static void follow_change(Pauses *pauses, Track *track) {
 
 static void fell_tree(Pauses *pauses, int root) {
     PausedLink *links = pauses->links.items;
-    if (!pauses->marks.items[root].is_root)
+    if (!pauses->links.items[root].is_root)
         return;
-    pauses->marks.items[root].is_root = false;
+    pauses->links.items[root].is_root = false;
     pauses->root_count--;
     links_unpin(pauses->network, root);
     Tree *tree = links[root].tree;
@@ -186,7 +166,6 @@ static void fell_tree(Pauses *pauses, int root) {
         while (hold->root != root)
             hold++;
         *hold = link->holds.items[--link->holds.count];
-        pauses->marks.items[tree->links.items[i]].is_paused = link->holds.count > 0;
         links_unpin(pauses->network, tree->links.items[i]);
     }
     for (size_t i = 0; i < tree->paced.count; i++) {
@@ -208,11 +187,11 @@ static Tree *tree_of(Pauses *pauses, int root) {
     PausedLink *link = &pauses->links.items[root];
     if (!link->tree)
         link->tree = ARENA_NEW(pauses->network->arena, Tree);
-    if (!pauses->marks.items[root].is_root) {
+    if (!pauses->links.items[root].is_root) {
         pauses->root_count++;
         links_pin(pauses->network, root);
     }
-    pauses->marks.items[root].is_root = true;
+    pauses->links.items[root].is_root = true;
     return link->tree;
 }
 
@@ -225,8 +204,8 @@ static void follow_port_shares(Pauses *pauses, int root) {
         Tree *tree = tree_of(pauses, root);
         *LIST_PUSH(pauses->network->arena, &tree->paced) = flow;
         if (borrows_room(flow))
-            FOR_BUSY_CROSSINGS (flow->track, crossing)
-                note_loan(&pauses->marks.items[crossing->link], crossing->link, flow);
+            FOR_CROSSINGS (flow->track, CROSSINGS_BUSY, crossing)
+                note_loan(pauses->network, crossing->link, flow);
     }
 }
 
@@ -270,7 +249,6 @@ static void pause_input(Pauses *pauses, Branch from, const Input *input, double 
     Tree *tree = tree_of(pauses, hold.root);
     *LIST_PUSH(network->arena, &tree->links) = input->link;
     *LIST_PUSH(network->arena, &pauses->links.items[input->link].holds) = hold;
-    pauses->marks.items[input->link].is_paused = true;
     if (input->flow_count < link->flows.count || is_below(bytes_per_s, input->fastest_bytes_per_s))
         affect_faster(pauses, link, bytes_per_s);
     if (hold.spreads)
@@ -302,11 +280,10 @@ static void on_resume(Event *event);
 static void apply_holds(Flow *flow) {
     Network *network = flow->network;
     Hold tightest = {-1, false, flow_unpaused_bytes_per_s(flow), INFINITY, 0};
-    FOR_BUSY_CROSSINGS (flow->track, crossing) {
+    FOR_CROSSINGS (flow->track, CROSSINGS_PINNED, crossing) {
         int id = crossing->link;
         const PausedLink *link = &network->pauses->links.items[id];
-        for (size_t j = 0; network->pauses->marks.items[id].is_paused && j < link->holds.count;
-             j++) {
+        for (size_t j = 0; j < link->holds.count; j++) {
             Hold hold = link->holds.items[j];
             if (hold.root != flow->port_share.link && hold.until_s > network->events->now_s &&
                 is_below(hold.bytes_per_s, tightest.bytes_per_s)) {
@@ -335,18 +312,21 @@ static void on_resume(Event *event) {
 
 void pauses_settle(Pauses *pauses) {
     Network *network = pauses->network;
-    cover_links(pauses);
+    while (pauses->links.count < network->links.count)
+        *LIST_PUSH(network->arena, &pauses->links) = (PausedLink){0};
     /* A flow alone has no victim, and finding its turns may cost more than all else. */
     if (network->flow_count < 2 && pauses->root_count == 0)
         return;
     for (size_t i = 0; i < pauses->changed.count; i++)
         follow_change(pauses, pauses->changed.items[i]);
+    for (size_t i = 0; i < network->changed_tight.count; i++)
+        follow_tight_link(pauses, network->changed_tight.items[i]);
     inputs_forget(pauses->inputs);
     for (size_t i = 0; i < pauses->stale.count; i++)
         fell_tree(pauses, pauses->stale.items[i]);
     for (size_t i = 0; i < pauses->stale.count; i++) {
         grow_tree(pauses, pauses->stale.items[i]);
-        pauses->marks.items[pauses->stale.items[i]].is_stale = false;
+        pauses->links.items[pauses->stale.items[i]].is_stale = false;
     }
     network->visit++;
     for (size_t i = 0; i < pauses->affected.count; i++) {
@@ -355,5 +335,6 @@ void pauses_settle(Pauses *pauses) {
             apply_holds(flow);
         flow->visit = network->visit;
     }
+    network->changed_tight.count = 0;
     pauses->changed.count = pauses->stale.count = pauses->affected.count = 0;
 }

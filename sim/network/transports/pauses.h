@@ -13,8 +13,6 @@ typedef struct Pauses Pauses;
 Pauses *pauses_new(Network *network);
 /* The flow has started, or been given another fair rate. */
 void pauses_notice(Pauses *pauses, const Flow *flow);
-/* The link has become busy. */
-void pauses_notice_busy(Pauses *pauses, int link);
 /* The flow has stopped. */
 void pauses_release(Pauses *pauses, Flow *flow);
 /* Grows again the trees that those changes touch, and repaces their flows. */

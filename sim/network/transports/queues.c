@@ -66,13 +66,15 @@ static double standing_bytes(const Flow *flow, const LinkState *link) {
  * the same one, whichever is taken off the link first. */
 void queues_close(Flow *flow) {
     const Network *network = flow->network;
-    FOR_BUSY_CROSSINGS (flow->track, crossing) {
+    FOR_CROSSINGS (flow->track, CROSSINGS_BUSY, crossing) {
         LinkState *link = &network->links.items[crossing->link];
         double others_offer =
             link->offered_bytes_per_s - crossing->streams * flow->offered_bytes_per_s;
         if (!link->leaves_switch || !is_below(link->capacity_bytes_per_s, others_offer))
             continue;
         struct Standing *queue = &link->standing;
+        if (queue->at_s != network->events->now_s && !link_is_tight(network, link))
+            continue;
         if (queue->at_s != network->events->now_s ||
             queue->for_bytes_per_s != flow->fair_bytes_per_s)
             *queue = (struct Standing){network->events->now_s, flow->fair_bytes_per_s,

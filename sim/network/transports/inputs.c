@@ -124,7 +124,7 @@ static Waiter waiter_of(Inputs *inputs, const FlowOnLink *on) {
     return (Waiter){on->flow, on->streams, track->turns + first[0], track->turns + first[1]};
 }
 
-static Input *input_of(Inputs *inputs, int link) {
+static inline Input *input_of(Inputs *inputs, int link) {
     Survey *survey = &inputs->surveys.items[link];
     if (survey->listing != inputs->listing) {
         survey->listing = inputs->listing;

@@ -9,29 +9,35 @@
 typedef struct {
     int root;
     bool spreads;          /* the tree goes on from here, through the flows that wait */
+    bool is_joined;        /* more than one branch of the tree leads here */
+    bool is_pruned;        /* what lay beyond is to grow again */
     double bytes_per_s;    /* of each stream */
     double until_s;        /* when the last bytes of its cause have entered the buffers */
     double absorbed_bytes; /* of each stream, by the buffers from its far end to the root */
 } Hold;
 
 typedef struct {
-    LIST(int) links;    /* that it holds */
-    LIST(int) grafted;  /* roots whose trees go on as part of this one */
-    LIST(Flow *) paced; /* those that it has paused or given a share by port; some may have left */
+    int link;
+    int parent; /* its place in the tree, which is earlier; -1 for the root */
+} Branch;
+
+typedef struct {
+    LIST(Branch) branches;
+    double stream_bytes; /* of the root's Backlog */
+    LIST(int) grafted;   /* roots whose trees go on as part of this one */
+    LIST(Flow *) paced;  /* those that it has paused or given a share by port; some may have left */
 } Tree;
 
 typedef struct {
     LIST(Hold) holds;
-    Tree *tree;      /* NULL until it is first congested */
-    uint64_t growth; /* the last in which it was reached */
+    Tree *tree; /* NULL until it is first congested */
     bool is_root, is_stale;
 } PausedLink;
 
-/* A link of a growing tree. */
+/* A link of a tree at which the flows that wait have changed. */
 typedef struct {
-    int link;
-    Hold hold;
-} Branch;
+    int root, link;
+} Fork;
 
 struct Pauses {
     Network *network;
@@ -41,8 +47,8 @@ struct Pauses {
     LIST(int) stale;
     LIST(Flow *) affected;
     int root_count;
-    uint64_t growth;
-    LIST(Branch) branches;
+    LIST(Fork) forks;
+    LIST(int) places; /* by branch, after pruning */
 };
 
 Pauses *pauses_new(Network *network) {
@@ -125,7 +131,8 @@ static void follow_tight_link(Pauses *pauses, int id) {
         recall_room(pauses, id);
 }
 
-/* A tree depends on all the flows at its root, but further up only on which of them wait. */
+/* A tree depends on all the flows at its root, but further up only on which of them wait. So a
+ * change there leaves the rest of the tree standing. */
 static bool reshapes(const Track *track, const Hold *hold) {
     return hold->spreads && is_below(track->change.low_bytes_per_s, hold->bytes_per_s) &&
            !is_below(track->change.high_bytes_per_s, hold->bytes_per_s);
@@ -143,8 +150,10 @@ static void follow_change(Pauses *pauses, Track *track) {
             mark_stale(pauses, crossing->link);
         for (size_t j = 0; j < link->holds.count; j++) {
             const Hold *hold = &link->holds.items[j];
-            if (reshapes(track, hold) || hold->until_s <= network->events->now_s)
+            if (hold->until_s <= network->events->now_s)
                 mark_stale(pauses, hold->root);
+            else if (reshapes(track, hold))
+                *LIST_PUSH(network->arena, &pauses->forks) = (Fork){hold->root, crossing->link};
             meets_pause |= is_below(hold->bytes_per_s, track->change.high_bytes_per_s);
         }
     }
@@ -152,22 +161,79 @@ static void follow_change(Pauses *pauses, Track *track) {
         affect(pauses, flow);
 }
 
-static void fell_tree(Pauses *pauses, int root) {
-    PausedLink *links = pauses->links.items;
-    if (!pauses->links.items[root].is_root)
+/* NULL unless the root's tree holds the link. */
+static Hold *hold_on(const Pauses *pauses, int id, int root) {
+    const PausedLink *link = &pauses->links.items[id];
+    for (size_t i = 0; i < link->holds.count; i++)
+        if (link->holds.items[i].root == root)
+            return &link->holds.items[i];
+    return NULL;
+}
+
+static Hold lift_hold(Pauses *pauses, int id, int root) {
+    PausedLink *link = &pauses->links.items[id];
+    Hold *place = hold_on(pauses, id, root), hold = *place;
+    *place = link->holds.items[--link->holds.count];
+    links_unpin(pauses->network, id);
+    return hold;
+}
+
+static void undo_grafts(Pauses *pauses, Tree *tree) {
+    for (size_t i = 0; i < tree->grafted.count; i++)
+        mark_stale(pauses, tree->grafted.items[i]);
+    tree->grafted.count = 0;
+}
+
+/* Where two branches had joined, the other would have to take over, so the whole tree is stale. */
+static void cut_beyond(Pauses *pauses, Tree *tree, Fork fork) {
+    enum { CUT = -2 };
+    size_t count = tree->branches.count;
+    int fork_place = CUT;
+    tree->branches.count = pauses->places.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        Branch branch = tree->branches.items[i];
+        int parent = branch.parent < 0 ? -1 : pauses->places.items[branch.parent];
+        bool is_cut = parent == CUT || parent == fork_place;
+        *LIST_PUSH(pauses->network->arena, &pauses->places) =
+            is_cut ? CUT : (int)tree->branches.count;
+        if (branch.link == fork.link)
+            fork_place = (int)tree->branches.count;
+        if (!is_cut)
+            tree->branches.items[tree->branches.count++] = (Branch){branch.link, parent};
+        else if (lift_hold(pauses, branch.link, fork.root).is_joined)
+            mark_stale(pauses, fork.root);
+    }
+}
+
+static void prune(Pauses *pauses, Fork fork) {
+    Hold *hold = hold_on(pauses, fork.link, fork.root);
+    if (pauses->links.items[fork.root].is_stale || !hold || hold->is_pruned)
         return;
-    pauses->links.items[root].is_root = false;
+    hold->is_pruned = true;
+    Tree *tree = pauses->links.items[fork.root].tree;
+    cut_beyond(pauses, tree, fork);
+    undo_grafts(pauses, tree);
+    size_t count = tree->paced.count;
+    tree->paced.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        Flow *flow = tree->paced.items[i];
+        if (flow->pause.link == fork.root && !hold_on(pauses, flow->paused_link, fork.root))
+            affect(pauses, flow);
+        if (flow->pause.link == fork.root || flow->port_share.link == fork.root)
+            tree->paced.items[tree->paced.count++] = flow;
+    }
+}
+
+static void fell_tree(Pauses *pauses, int root) {
+    PausedLink *link = &pauses->links.items[root];
+    if (!link->is_root)
+        return;
+    link->is_root = false;
     pauses->root_count--;
     links_unpin(pauses->network, root);
-    Tree *tree = links[root].tree;
-    for (size_t i = 0; i < tree->links.count; i++) {
-        PausedLink *link = &links[tree->links.items[i]];
-        Hold *hold = link->holds.items;
-        while (hold->root != root)
-            hold++;
-        *hold = link->holds.items[--link->holds.count];
-        links_unpin(pauses->network, tree->links.items[i]);
-    }
+    Tree *tree = link->tree;
+    for (size_t i = 0; i < tree->branches.count; i++)
+        (void)lift_hold(pauses, tree->branches.items[i].link, root);
     for (size_t i = 0; i < tree->paced.count; i++) {
         Flow *flow = tree->paced.items[i];
         if (flow->pause.link == root || flow->port_share.link == root)
@@ -177,9 +243,8 @@ static void fell_tree(Pauses *pauses, int root) {
         if (flow->port_share.link == root)
             flow->port_share = (Bound){INFINITY, -1};
     }
-    for (size_t i = 0; i < tree->grafted.count; i++)
-        mark_stale(pauses, tree->grafted.items[i]);
-    tree->links.count = tree->paced.count = tree->grafted.count = 0;
+    undo_grafts(pauses, tree);
+    tree->branches.count = tree->paced.count = 0;
 }
 
 /* Makes the link a root, if it is not one yet. */
@@ -187,11 +252,11 @@ static Tree *tree_of(Pauses *pauses, int root) {
     PausedLink *link = &pauses->links.items[root];
     if (!link->tree)
         link->tree = ARENA_NEW(pauses->network->arena, Tree);
-    if (!pauses->links.items[root].is_root) {
+    if (!link->is_root) {
         pauses->root_count++;
         links_pin(pauses->network, root);
     }
-    pauses->links.items[root].is_root = true;
+    link->is_root = true;
     return link->tree;
 }
 
@@ -231,28 +296,42 @@ static void affect_faster(Pauses *pauses, const LinkState *link, double bytes_pe
             affect(pauses, on->flow);
 }
 
-static void pause_input(Pauses *pauses, Branch from, const Input *input, double port_bytes) {
+/* `from` is the hold on the output, which is the tree's branch `parent`. */
+static void pause_input(Pauses *pauses, Hold from, int parent, const Input *input,
+                        double port_bytes) {
     Network *network = pauses->network;
     const LinkState *link = &network->links.items[input->link];
     double room_bytes = port_bytes * link->ports;
-    if (input->queued_bytes <= room_bytes ||
-        pauses->links.items[input->link].growth == pauses->growth)
+    if (input->queued_bytes <= room_bytes || input->link == from.root)
         return;
-    pauses->links.items[input->link].growth = pauses->growth;
+    Hold *known = hold_on(pauses, input->link, from.root);
+    if (known) {
+        known->is_joined = true;
+        return;
+    }
     links_pin(network, input->link);
-    double bytes_per_s = lesser(from.hold.bytes_per_s, input->fastest_bytes_per_s);
+    double bytes_per_s = lesser(from.bytes_per_s, input->fastest_bytes_per_s);
     double lasts_s = (input->unsent_bytes - room_bytes) / (input->streams * bytes_per_s);
-    Hold hold = {from.hold.root, false, bytes_per_s,
-                 lesser(from.hold.until_s, network->events->now_s + lasts_s),
-                 from.hold.absorbed_bytes + room_bytes / input->streams};
+    Hold hold = {from.root, .bytes_per_s = bytes_per_s,
+                 .until_s = lesser(from.until_s, network->events->now_s + lasts_s),
+                 .absorbed_bytes = from.absorbed_bytes + room_bytes / input->streams};
     hold.spreads = link->leaves_switch && !graft(pauses, input->link, hold);
     Tree *tree = tree_of(pauses, hold.root);
-    *LIST_PUSH(network->arena, &tree->links) = input->link;
+    *LIST_PUSH(network->arena, &tree->branches) = (Branch){input->link, parent};
     *LIST_PUSH(network->arena, &pauses->links.items[input->link].holds) = hold;
     if (input->flow_count < link->flows.count || is_below(bytes_per_s, input->fastest_bytes_per_s))
         affect_faster(pauses, link, bytes_per_s);
-    if (hold.spreads)
-        *LIST_PUSH(network->arena, &pauses->branches) = (Branch){input->link, hold};
+}
+
+static void extend_branch(Pauses *pauses, const Tree *tree, int root, size_t place) {
+    int id = tree->branches.items[place].link;
+    Hold hold = *hold_on(pauses, id, root);
+    if (!hold.spreads)
+        return;
+    Backlog backlog = {.stream_bytes = tree->stream_bytes};
+    inputs_of_paused(pauses->inputs, id, hold.bytes_per_s, hold.absorbed_bytes, &backlog);
+    for (size_t i = 0; i < backlog.input_count; i++)
+        pause_input(pauses, hold, (int)place, &backlog.inputs[i], backlog.port_bytes);
 }
 
 static void grow_tree(Pauses *pauses, int root) {
@@ -260,18 +339,29 @@ static void grow_tree(Pauses *pauses, int root) {
     if (!inputs_of_congested(pauses->inputs, root, &backlog))
         return;
     follow_port_shares(pauses, root);
-    pauses->links.items[root].growth = ++pauses->growth;
-    pauses->branches.count = 0;
-    Branch branch = {.link = root, .hold = {root, true, INFINITY, INFINITY, 0}};
-    for (size_t next = 0;; next++) {
-        for (size_t i = 0; i < backlog.input_count; i++)
-            pause_input(pauses, branch, &backlog.inputs[i], backlog.port_bytes);
-        if (next == pauses->branches.count)
-            return;
-        branch = pauses->branches.items[next];
-        inputs_of_paused(pauses->inputs, branch.link, branch.hold.bytes_per_s,
-                         branch.hold.absorbed_bytes, &backlog);
-    }
+    Hold hold = {root, .bytes_per_s = INFINITY, .until_s = INFINITY};
+    for (size_t i = 0; i < backlog.input_count; i++)
+        pause_input(pauses, hold, -1, &backlog.inputs[i], backlog.port_bytes);
+    Tree *tree = pauses->links.items[root].tree;
+    if (!tree)
+        return;
+    tree->stream_bytes = backlog.stream_bytes;
+    for (size_t place = 0; place < tree->branches.count; place++)
+        extend_branch(pauses, tree, root, place);
+}
+
+static void grow_fork(Pauses *pauses, Fork fork) {
+    Hold *hold = hold_on(pauses, fork.link, fork.root);
+    if (!hold || !hold->is_pruned)
+        return;
+    hold->is_pruned = false;
+    const Tree *tree = pauses->links.items[fork.root].tree;
+    size_t place = 0, first_new = tree->branches.count;
+    while (tree->branches.items[place].link != fork.link)
+        place++;
+    extend_branch(pauses, tree, fork.root, place);
+    for (place = first_new; place < tree->branches.count; place++)
+        extend_branch(pauses, tree, fork.root, place);
 }
 
 static void on_resume(Event *event);
@@ -279,7 +369,7 @@ static void on_resume(Event *event);
 /* Gives a flow the tightest pause on its links. A share by port has its own tree's counted in. */
 static void apply_holds(Flow *flow) {
     Network *network = flow->network;
-    Hold tightest = {-1, false, flow_unpaused_bytes_per_s(flow), INFINITY, 0};
+    Hold tightest = {-1, .bytes_per_s = flow_unpaused_bytes_per_s(flow)};
     FOR_CROSSINGS (flow->track, CROSSINGS_PINNED, crossing) {
         int id = crossing->link;
         const PausedLink *link = &network->pauses->links.items[id];
@@ -322,12 +412,16 @@ void pauses_settle(Pauses *pauses) {
     for (size_t i = 0; i < network->changed_tight.count; i++)
         follow_tight_link(pauses, network->changed_tight.items[i]);
     inputs_forget(pauses->inputs);
+    for (size_t i = 0; i < pauses->forks.count; i++)
+        prune(pauses, pauses->forks.items[i]);
     for (size_t i = 0; i < pauses->stale.count; i++)
         fell_tree(pauses, pauses->stale.items[i]);
     for (size_t i = 0; i < pauses->stale.count; i++) {
         grow_tree(pauses, pauses->stale.items[i]);
         pauses->links.items[pauses->stale.items[i]].is_stale = false;
     }
+    for (size_t i = 0; i < pauses->forks.count; i++)
+        grow_fork(pauses, pauses->forks.items[i]);
     network->visit++;
     for (size_t i = 0; i < pauses->affected.count; i++) {
         Flow *flow = pauses->affected.items[i];
@@ -335,6 +429,6 @@ void pauses_settle(Pauses *pauses) {
             apply_holds(flow);
         flow->visit = network->visit;
     }
-    network->changed_tight.count = 0;
+    network->changed_tight.count = pauses->forks.count = 0;
     pauses->changed.count = pauses->stale.count = pauses->affected.count = 0;
 }

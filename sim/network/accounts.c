@@ -154,7 +154,8 @@ static Map listed_crossings(Network *network, LoadChanges *const *by_link) {
     return by_track;
 }
 
-static bool list_fused(const Network *network, const LinkState *link, Arena *arena, LoadChanges *changes, size_t *room) {
+static bool list_fused(const Network *network, const LinkState *link, Arena *arena,
+                       LoadChanges *changes, size_t *room) {
     for (size_t i = 0; i < link->tracks.count; i++) {
         TrackOnLink on = link->tracks.items[i];
         const struct FusedLoad *fused = network->tracks.items[on.track]->fused;
@@ -174,7 +175,8 @@ bool network_list_changes(Network *network, Arena *arena, LoadChanges *const *by
     if (network->accounts->history_is_cut)
         return false;
     for (size_t id = 0; id < network->links.count; id++)
-        if (by_link[id] && !list_fused(network, &network->links.items[id], arena, by_link[id], room))
+        if (by_link[id] &&
+            !list_fused(network, &network->links.items[id], arena, by_link[id], room))
             return false;
     Map by_track = listed_crossings(network, by_link);
     for (size_t i = 0; i < network->accounts->history.count; i++) {

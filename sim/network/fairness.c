@@ -4,6 +4,9 @@
 
 #include "sim/network/links.h"
 
+/* Looking at this many links takes as long as finding one flow's share of one. */
+enum { LOOKS_PER_SHARE = 16 };
+
 struct Fairness {
     Arena *arena;
     Network *network;
@@ -121,8 +124,10 @@ static void examine(Fairness *fairness, const Flow *flow, bool was_slowed) {
     const Network *network = fairness->network;
     Tightest tightest = {
         -1, 0, was_slowed ? 0 : greater(0, flow->alone_bytes_per_s - flow->booked_bytes_per_s)};
+    size_t looks = 0;
     FOR_CROSSINGS (flow->track, CROSSINGS_BUSY, crossing) {
         const LinkState *link = &network->links.items[crossing->link];
+        looks++;
         if (link->held_count > 0 || network->has_stated_losses)
             add_link(fairness, crossing->link);
         if (link->spare_bytes_per_s >
@@ -133,6 +138,7 @@ static void examine(Fairness *fairness, const Flow *flow, bool was_slowed) {
         if (link_is_overfull(link))
             *LIST_PUSH(fairness->arena, &fairness->suspects) = crossing->link;
     }
+    network->events->shares_found += looks / LOOKS_PER_SHARE;
     if (tightest.link >= 0)
         add_link(fairness, tightest.link);
 }

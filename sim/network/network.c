@@ -250,7 +250,7 @@ void network_settle(Network *network) {
 }
 
 void path_prefetch(const Path *path) {
-    enum { CACHE_LINE_BYTES = 64, LINES = 6 }; /* a send's track, with its crossings */
+    enum { CACHE_LINE_BYTES = 64, LINES = 6 };     /* a send's track, with its crossings */
     for (uintptr_t line = 0; line < LINES; line++) // NOLINTNEXTLINE(performance-no-int-to-ptr)
         __builtin_prefetch((const void *)((uintptr_t)path + line * CACHE_LINE_BYTES));
 }

@@ -29,7 +29,7 @@ typedef struct {
     Path path;
     double carried_bytes;                      /* by each stream */
     double unwatched_bytes_per_s, unwatched_s; /* see network_count_alone */
-    struct FusedLoad *fused; /* likewise, when links are watched; NULL for none */
+    struct FusedLoad *fused;                   /* likewise, when links are watched; NULL for none */
     Flow *flows;                               /* those moving on it */
     Crossing *crossings;
     int crossing_count;

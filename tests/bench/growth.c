@@ -17,7 +17,8 @@ typedef struct {
 } Layout;
 
 static const Layout pipeline = {"gpt3-175b", 4};
-static const Layout context = {"llama3-70b" SET("workload.parallel={\"tp\":8,\"cp\":4,\"pp\":2}"),
+static const Layout context = {"llama3-70b" SET("workload.parallel={\"tp\":8,\"cp\":4,\"pp\":2}")
+                                   SET("workload.model.layers=16"),
                                16};
 static const Layout experts = {"mixtral-8x7b" SET("workload.parallel={\"ep\":8,\"pp\":4}"), 1};
 static const Layout wide_experts = {

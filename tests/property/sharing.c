@@ -8,7 +8,7 @@
 #include "tests/support/check.h"
 #include "tests/support/fabrics.h"
 
-enum { GPUS = 32, FLOWS = 24, FLOWS_STARTED = 200 };
+enum { GPUS = 32, FLOWS = 24, FLOWS_STARTED = 200, MOST_CONNECTIONS = 48 };
 
 typedef struct Rig Rig;
 
@@ -17,13 +17,15 @@ typedef struct {
     Flow *flow;
     Rig *rig;
     LinkLoads loads;
+    Path *path;
+    int connections;
     double max_bytes_per_s;
     bool moving;
 } TestFlow;
 
 typedef struct {
     Router *router;
-    int count, from[4], to[4];
+    int count, from[MOST_CONNECTIONS], to[MOST_CONNECTIONS];
 } Connections;
 
 struct Rig {
@@ -32,6 +34,7 @@ struct Rig {
     Network *network;
     Random random;
     TestFlow flows[FLOWS];
+    bool keeps_paths; /* as a job does; one in six is then long, as a ring's is */
     int started;
     double bytes_sent;
 };
@@ -46,9 +49,11 @@ static void trace(void *connections, Turns *turns) {
     route(connections, &(LinkLoads){.arena = turns->arena, .turns = turns});
 }
 
-static void start_random_flow(Rig *rig, TestFlow *test) {
+static void choose_path(Rig *rig, TestFlow *test) {
+    bool is_long = rig->keeps_paths && (test - rig->flows) % 6 == 0;
+    test->connections = is_long ? MOST_CONNECTIONS : 1 + (int)random_below(&rig->random, 4);
     Connections *connections = ARENA_NEW(rig->events.arena, Connections);
-    *connections = (Connections){rig->router, .count = 1 + (int)random_below(&rig->random, 4)};
+    *connections = (Connections){rig->router, .count = test->connections};
     for (int i = 0; i < connections->count; i++) {
         connections->from[i] = (int)random_below(&rig->random, GPUS);
         connections->to[i] =
@@ -56,16 +61,21 @@ static void start_random_flow(Rig *rig, TestFlow *test) {
     }
     link_loads_clear(&test->loads);
     route(connections, &test->loads);
-    Path *path = network_add_path(rig->network, &test->loads);
+    Path *path = test->path = network_add_path(rig->network, &test->loads);
     path->round_trip_s = 8e-6;
     path->trace = trace;
     path->trace_context = connections;
+}
+
+static void start_random_flow(Rig *rig, TestFlow *test) {
+    if (!test->path || !rig->keeps_paths)
+        choose_path(rig, test);
     double bytes = 1e8 * random_unit(&rig->random);
     test->max_bytes_per_s =
         random_below(&rig->random, 4) ? INFINITY : 2e10 * random_unit(&rig->random);
-    network_start(rig->network, test->flow, path, bytes, test->max_bytes_per_s);
+    network_start(rig->network, test->flow, test->path, bytes, test->max_bytes_per_s);
     test->moving = true;
-    rig->bytes_sent += bytes * connections->count;
+    rig->bytes_sent += bytes * test->connections;
     rig->started++;
 }
 
@@ -118,7 +128,7 @@ static const char *const routings[] = {"'adaptive'", "'ecmp'", "'ecmp','queue_pa
                                        "'spray'"};
 
 /* Returns whether the rates were always fair. */
-static bool run_rig(Arena *arena, const char *routing, NetworkOptions options) {
+static bool run_rig(Arena *arena, const char *routing, bool keeps_paths, NetworkOptions options) {
     const Fabric *fabric = must_build(
         arena,
         arena_printf(arena,
@@ -129,7 +139,8 @@ static bool run_rig(Arena *arena, const char *routing, NetworkOptions options) {
     Rig *rig = ARENA_NEW(arena, Rig);
     *rig = (Rig){.events.arena = arena,
                  .router = router_new(arena, fabric, &(RouterOptions){.seed = options.seed}),
-                 .random.seed = options.seed};
+                 .random.seed = options.seed,
+                 .keeps_paths = keeps_paths};
     options.tuning = &neutral_tuning;
     rig->network = network_new(arena, &rig->events, rig->router, &options);
     for (TestFlow *test = rig->flows; test < rig->flows + FLOWS; test++) {
@@ -149,10 +160,10 @@ static bool run_rig(Arena *arena, const char *routing, NetworkOptions options) {
 }
 
 static void rates_are_fair_and_bytes_are_kept(void **state) {
-    for (uint64_t seed = 0; seed < 2 * COUNT_OF(routings); seed++)
+    for (uint64_t seed = 0; seed < 4 * COUNT_OF(routings); seed++)
         assert_true(run_rig(
-            *state, routings[seed % COUNT_OF(routings)],
-            (NetworkOptions){.seed = seed, .ask_for_lone_flows = seed >= COUNT_OF(routings)}));
+            *state, routings[seed % COUNT_OF(routings)], seed >= 2 * COUNT_OF(routings),
+            (NetworkOptions){.seed = seed, .ask_for_lone_flows = seed / COUNT_OF(routings) % 2}));
 }
 
 /* Only NSCC leaves rates fair throughout. */
@@ -160,9 +171,10 @@ static void transports_keep_bytes_and_capacities(void **state) {
     for (CongestionControl control = CONGESTION_CREDITS; control < CONGESTION_CONTROL_COUNT;
          control++) {
         bool is_fair = true;
-        for (uint64_t seed = control % 2; seed < COUNT_OF(routings); seed += 2)
+        for (uint64_t seed = control % 2; seed < 2 * COUNT_OF(routings); seed += 2)
             is_fair &=
-                run_rig(*state, routings[seed], (NetworkOptions){.control = control, .seed = seed});
+                run_rig(*state, routings[seed % COUNT_OF(routings)], seed >= COUNT_OF(routings),
+                        (NetworkOptions){.control = control, .seed = seed});
         assert_int_equal(is_fair, control == CONGESTION_NSCC);
     }
 }

@@ -210,7 +210,8 @@ bool export_chakra(Arena *arena, const Case *c, const char *folder, cJSON **resu
     if (!request.prepared.workload->kind->lower)
         return BAD_SOURCE(err, c->workload,
                           "a %s workload chooses its work as it runs, so it has no fixed graph; "
-                          "export a training workload, a list of tasks or a trace",
+                          "add --to vllm or --to sglang, or export a training workload, a list of "
+                          "tasks or a trace",
                           request.prepared.workload->kind->name);
     const char *reply;
     return folder_write(arena, &request.output, &reply, err) &&

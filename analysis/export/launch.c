@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "analysis/export/keys.h"
+#include "base/files/path.h"
 #include "base/json/presets.h"
 
 Text *launch_file(Launch *launch, const char *name) {
@@ -51,6 +52,14 @@ void launch_add_fact(Text *file, const char *key, const cJSON *value) {
 const cJSON *launch_model_json(Arena *arena, Source source, const Model *model) {
     if (cJSON_IsString(source.json) && preset_text("models", source.json->valuestring))
         return source.json;
+    if (model->quantization.stated || model->ffn_widths) { /* only a config.json can say these */
+        cJSON *given = json_clone(arena, source.json);
+        cJSON *path = cJSON_IsString(given) ? given : json_member(given, "base");
+        if (cJSON_IsString(path))
+            cJSON_SetValuestring(
+                path, path_absolute(arena, path_beside(arena, source.file, path->valuestring)));
+        return given;
+    }
     cJSON *json = keys_json(arena, &model_schema, model);
     for (cJSON *item = json->child, *next; item; item = next) {
         next = item->next;

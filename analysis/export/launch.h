@@ -41,7 +41,7 @@ struct LaunchTarget {
     bool (*write)(Launch *launch, Error *err);
 };
 
-extern const LaunchTarget torchtitan_target;
+extern const LaunchTarget torchtitan_target, vllm_target, sglang_target;
 
 /* A new, empty file. A name that ends in .sh is written as executable. */
 Text *launch_file(Launch *launch, const char *name);
@@ -54,7 +54,7 @@ void launch_omit(Launch *launch, const char *format, ...) __attribute__((format(
 /* Adds "# prerun: workload.KEY=VALUE": a fact that the target has no setting for, and that prerun
  * reads back. It changes nothing of what is launched. */
 void launch_add_fact(Text *file, const char *key, const cJSON *value);
-/* The model as the value of a workload's key, whole in itself: a preset's name, or an object. */
+/* The model as the value of a workload's key, for a file in any folder. */
 const cJSON *launch_model_json(Arena *arena, Source source, const Model *model);
 
 /* Adds the lines of a script that each node runs, up to "torchrun OPTIONS \" and the indent of the

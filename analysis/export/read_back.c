@@ -1,32 +1,53 @@
 /* What a target could not express is found by reading its file back, so that no key is lost in
  * silence, however new it is. */
+#include <math.h>
 #include <string.h>
 
+#include "analysis/export/fleet.h"
 #include "analysis/export/keys.h"
-#include "analysis/export/launch.h"
 #include "run/prepare.h"
 #include "workloads/import/import.h"
 #include "workloads/training/divide.h"
 
-/* Keys, and the starts of keys, that describe the data, the hosts and the speed of the stack. */
+/* The keys that describe the data, the hosts and the speed of the stack, and not the launch. */
 static const char *const facts[] = {"expert_imbalance",
                                     "seq_len_spread",
                                     "host_optimizer_rate",
                                     "train_tokens",
                                     "data_loader.batch_time",
                                     "data_loader.sample_size",
-                                    "software.gemm_efficiency",
-                                    "software.fp8_efficiency",
-                                    "software.attention_efficiency",
-                                    "software.pointwise_traffic",
-                                    "software.optimizer_traffic",
-                                    "software.overlap_slowdown",
-                                    "software.launch_time",
-                                    "software.expert_launch_time",
-                                    "software.routing_time",
-                                    "software.expert_sync_time",
-                                    "software.step_overhead",
+                                    "expert_skew",
+                                    "router_lag",
+                                    "speculative.acceptance",
                                     NULL};
+static const char *const software_facts[] = {"gemm_efficiency",
+                                             "fp8_efficiency",
+                                             "attention_efficiency",
+                                             "pointwise_traffic",
+                                             "optimizer_traffic",
+                                             "overlap_slowdown",
+                                             "launch_time",
+                                             "expert_launch_time",
+                                             "routing_time",
+                                             "expert_sync_time",
+                                             "step_overhead",
+                                             "runtime_memory",
+                                             "graph_memory",
+                                             "collective_memory",
+                                             "launch",
+                                             "extra_launches",
+                                             "expert_launch",
+                                             "iteration_overhead",
+                                             "sequence_overhead",
+                                             "request_overhead",
+                                             "token_overhead",
+                                             "handover_overhead",
+                                             "expert_scalar_work",
+                                             "expert_floor",
+                                             "graph_floor",
+                                             "all_reduce_barrier",
+                                             "dispatch_overhead",
+                                             NULL};
 
 static void drop(cJSON *object, const char *key) {
     cJSON_DeleteItemFromObjectCaseSensitive(object, key);
@@ -80,6 +101,47 @@ static cJSON *training_keys(const Launch *launch, const Training *given, const L
     return keys;
 }
 
+static void put_pool(const LaunchPool *pool, const ServingWorkload *workload, cJSON *keys) {
+    json_put_number(json_member(keys, "parallel"), "expert_tp",
+                    workload->model.experts > 0 ? layout_expert_tp(pool->layout) : 1);
+    json_put(keys, "dispatch",
+             cJSON_CreateString(pool->groups > 1 ? dispatch_names[pool->dispatch] : ""));
+    json_put(keys, "overlap_batches", cJSON_CreateBool(pool->overlaps));
+    json_put(keys, "balance_experts", cJSON_CreateBool(pool->balances));
+}
+
+/* The load and the targets are written as facts in any case. */
+static cJSON *serving_keys(const Launch *launch, const ServingWorkload *given) {
+    Arena *arena = launch->arena;
+    ServingWorkload workload = *given;
+    LaunchPools pools = launch_pools(launch, given);
+    workload.settings = launch_engine_settings(launch, given);
+    workload.settings.memory_share = round(1e4 * workload.settings.memory_share) / 1e4;
+    workload.host_cache_bytes = round(workload.host_cache_bytes / 1e8) * 1e8;
+    if (launch->replicas.decode == 1 && launch->replicas.prefill <= 1)
+        workload.routing = BALANCE_LEAST_LOADED;
+    if (given->parallel.ep == 1 && given->prefill_pool.parallel.ep == 1)
+        workload.redundant_experts = 0;
+    cJSON *keys = keys_json(arena, &serving_schema, &workload);
+    cJSON *software = keys_json(arena, &serving_software_schema, &workload.software);
+    for (const cJSON *key = keys->child; key; key = key->next)
+        drop(software, key->string);
+    json_add_copy(keys, "software", software);
+    drop(keys, "kind");
+    drop(keys, "requests");
+    drop(keys, "targets");
+    drop(keys, "expert_precision");
+    put_pool(&pools.items[0], given, keys);
+    cJSON *prefill = json_member(keys, "prefill_pool");
+    drop(prefill, "share");
+    drop(prefill, "replicas");
+    if (pools.count > 1)
+        put_pool(&pools.items[1], given, prefill);
+    else
+        drop(keys, "prefill_pool");
+    return keys;
+}
+
 static const char *value_text(Arena *arena, const cJSON *value) {
     return !value                  ? "the stack's own"
            : cJSON_IsString(value) ? value->valuestring
@@ -92,12 +154,14 @@ static bool is_under(const char *key, const char *start) {
 
 static void report(Launch *launch, const LaunchReason *reasons, const char *key,
                    const cJSON *wanted, const cJSON *got) {
-    for (const char *const *fact = facts; *fact; fact++)
-        if (is_under(key, *fact) && cJSON_GetNumberValue(wanted) != 0) {
-            launch_add_fact(launch->files.items[0].text, key, wanted);
-            return;
-        }
-    while (reasons->key && !is_under(key, reasons->key))
+    if (text_starts_with(key, "software.")
+            ? name_index(key + strlen("software."), software_facts) >= 0
+            : name_index(key, facts) >= 0) {
+        launch_add_fact(launch->files.items[0].text, key, wanted);
+        return;
+    }
+    while (reasons->key && !is_under(key, reasons->key) &&
+           !text_ends_with(key, arena_printf(launch->arena, "prefill_pool.%s", reasons->key)))
         reasons++;
     Arena *arena = launch->arena;
     launch_omit(launch, "workload.%s is %s, and becomes %s: %s.", key, value_text(arena, wanted),
@@ -136,12 +200,17 @@ bool launch_read_back(Launch *launch, const LaunchReason *reasons, Error *err) {
     Layout layout;
     if (!import_text(arena, first.name, text_chars(first.text), &c.workload, err) ||
         !case_prepare(&(Memo){.arena = arena}, &c, &prepared, err) ||
-        !training_layout(prepared.workload->training, launch->gpus, &layout, err)) {
+        (launch->training &&
+         !training_layout(prepared.workload->training, launch->gpus, &layout, err))) {
         error_prefix(err, arena_printf(arena, "%s cannot run this job", launch->target->title));
         err->status = STATUS_CANNOT_RUN;
         return false;
     }
-    compare(launch, reasons, "", training_keys(launch, launch->training, &launch->layout),
-            training_keys(launch, prepared.workload->training, &layout));
+    if (launch->training)
+        compare(launch, reasons, "", training_keys(launch, launch->training, &launch->layout),
+                training_keys(launch, prepared.workload->training, &layout));
+    else
+        compare(launch, reasons, "", serving_keys(launch, launch->serving),
+                serving_keys(launch, prepared.workload->serving));
     return true;
 }

@@ -3,7 +3,7 @@
 #include "reports/reports.h"
 
 static const Flag flags[] = {
-    {"--to", "FORMAT", false, "chakra (the default) or torchtitan"},
+    {"--to", "FORMAT", false, "chakra (the default), torchtitan, vllm or sglang"},
     {"--out", "FOLDER", false, "where the files go"},
     {"--calibration", "FILE", false, "time the job with a calibration"},
     {"--ignore-memory", NULL, false, "export a job that does not fit in memory"},

@@ -38,12 +38,22 @@ static bool supply(const Completion *c, const char *key, cJSON *value) {
     return json_given(c->workload, key) || json_set(c->workload, key, value, c->err);
 }
 
+/* What follows "--set workload.KEY" in the request for it. */
 static const char *placeholder(const char *key) {
-    static const char *const named[] = {"precision", "kv_precision",      "recompute",
-                                        "attention", "parallel.schedule", NULL};
-    return text_ends_with(key, "model")  ? "PRESET_OR_CONFIG"
-           : name_index(key, named) >= 0 ? "NAME"
-                                         : "N";
+    static const char *const named[] = {
+        "precision", "kv_precision", "recompute",       "attention",       "parallel.schedule",
+        "routing",   "dispatch",     "overlap_batches", "balance_experts", NULL};
+    static const char *const switches[] = {"chunked_prefill",        "prefix_caching",
+                                           "schedules_ahead",        "cuda_graphs",
+                                           "software.mixed_batches", NULL};
+    if (strcmp(key, "requests") == 0)
+        return ".concurrency=N --set workload.requests.input_tokens=N --set "
+               "workload.requests.output_tokens=N";
+    return text_ends_with(key, "model")        ? "=PRESET_OR_CONFIG"
+           : name_index(key, named) >= 0       ? "=NAME"
+           : name_index(key, switches) >= 0    ? "=TRUE_OR_FALSE"
+           : text_ends_with(key, "host_cache") ? "=SIZE"
+                                               : "=N";
 }
 
 static bool check_needs(const Completion *c) {
@@ -55,7 +65,7 @@ static bool check_needs(const Completion *c) {
                        json_at(c->imported, "accumulation_steps") &&
                        json_given(c->workload, "micro_batch");
         if (key && !follows && !json_given(c->workload, key))
-            text_printf(&missing, " --set workload.%s=%s", key, placeholder(key));
+            text_printf(&missing, " --set workload.%s%s", key, placeholder(key));
     }
     if (missing.length == 0)
         return true;

@@ -33,6 +33,7 @@ static const struct {
     {"Accelerate's YAML", SYNTAX_YAML, accelerate_try, false},
     {"NeMo's YAML", SYNTAX_YAML, nemo_try, false},
     {"torchtitan's TOML", SYNTAX_TEXT, torchtitan_try, false},
+    {"a script that starts vLLM or SGLang", SYNTAX_TEXT, serving_script_try, false},
     {"Megatron-LM's arguments", SYNTAX_TEXT, megatron_try, false},
 };
 
@@ -107,13 +108,19 @@ bool import_text(Arena *arena, const char *path, const char *text, Source *out, 
         return true;
     if (!is_json && !is_large && !parse_yaml(arena, path, text, &json, err))
         return false;
+    Source stated = {json_new_object(arena), .file = path};
+    if (!is_json)
+        apply_comments(arena, text, &stated,
+                       &(Error){0}); /* its faults count once it is recognised */
     for (size_t i = 0; i < COUNT_OF(formats) && !out->json; i++) {
         /* JSON is YAML too, and Accelerate saves either. */
         bool suits = formats[i].syntax == SYNTAX_YAML
                          ? json != NULL
                          : is_json == (formats[i].syntax == SYNTAX_JSON);
         if (suits && (!is_large || formats[i].may_be_large) &&
-            !formats[i].read(arena, (SettingsFile){path, text, json}, &out->json, err))
+            !formats[i].read(arena,
+                             (SettingsFile){path, text, json, json_given(stated.json, "model")},
+                             &out->json, err))
             return false;
     }
     if (out->json)

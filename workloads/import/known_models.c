@@ -53,8 +53,14 @@ HubModel known_model_on_hub(Arena *arena, const char *name) {
     const char *wanted = shape_words(arena, name, &found.precision), *unused;
     for (const cJSON *entry = first_entry(arena); entry && !found.model; entry = entry->next)
         for (const cJSON *hub = json_at(entry, "hub.0"); hub; hub = hub->next)
-            if (strcasecmp(shape_words(arena, hub->valuestring, &unused), wanted) == 0)
+            if (strcasecmp(shape_words(arena, hub->valuestring, &unused), wanted) == 0) {
                 found.model = json_at(entry, "model");
+                if (!found.precision && !strcasestr(name, "bf16")) {
+                    found.precision = cJSON_GetStringValue(json_at(entry, "precision"));
+                    found.expert_precision =
+                        cJSON_GetStringValue(json_at(entry, "expert_precision"));
+                }
+            }
     return found;
 }
 

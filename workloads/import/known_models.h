@@ -8,8 +8,9 @@
 const cJSON *known_model_of_flavor(Arena *arena, const char *name, const char *flavor);
 
 typedef struct {
-    const cJSON *model;    /* NULL when the name is not known */
-    const char *precision; /* of a checkpoint whose name says that it is quantised; else NULL */
+    const cJSON *model;           /* NULL when the name is not known */
+    const char *precision;        /* of a quantised checkpoint; else NULL */
+    const char *expert_precision; /* of one that has only its experts quantised; else NULL */
 } HubModel;
 
 /* By a name on the Hugging Face Hub, or the path of a copy. Its owner does not matter, nor do

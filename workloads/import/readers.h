@@ -6,12 +6,14 @@
 typedef struct {
     const char *path, *text;
     const cJSON *json; /* the text as a tree, for a format in JSON or YAML */
+    const cJSON
+        *stated_model; /* that a comment gives, and that will replace the reader's; or NULL */
 } SettingsFile;
 
 /* A row of import.c. It leaves *workload NULL when the file is of another format. */
 typedef bool WorkloadReader(Arena *arena, SettingsFile file, const cJSON **workload, Error *err);
 
-WorkloadReader accelerate_try, nemo_try, simai_try, torchtitan_try;
+WorkloadReader accelerate_try, nemo_try, serving_script_try, simai_try, torchtitan_try;
 
 bool deepspeed_recognise(const cJSON *config);
 bool deepspeed_read(Arena *arena, Source config, const cJSON **workload, Error *err);

@@ -38,7 +38,7 @@ static void rename_old_keys(Draft *draft) {
 }
 
 /* A flavor's ending chooses its attention, and leaves its shape. */
-static void read_model(Draft *draft) {
+static void read_model(Draft *draft, const cJSON *stated) {
     static const char *const endings[] = {"_flex_attn", "_varlen_attn", "_flex", "_varlen",
                                           "_irope"};
     const char *name = setting_text(draft, "model.name", "llama3");
@@ -49,7 +49,7 @@ static void read_model(Draft *draft) {
     if (names_match(name, "flux") || names_match(name, "vlm"))
         draft_refuse(draft, "model.name",
                      "%s is no language model; describe its step as tasks (docs/tasks.md)", name);
-    const cJSON *model = known_model_of_flavor(draft->arena, name, shape);
+    const cJSON *model = stated ? stated : known_model_of_flavor(draft->arena, name, shape);
     if (model)
         json_add_copy(draft->workload, "model", model);
     else
@@ -235,10 +235,11 @@ static const Caveat caveats[] = {
     {"experimental.custom_import", NULL, "what it changes is left out"},
 };
 
-static bool torchtitan_read(Arena *arena, Source config, const cJSON **workload, Error *err) {
-    Draft draft = draft_start(arena, config, "torchtitan config", "pytorch-fsdp", err);
+static bool torchtitan_read(Arena *arena, SettingsFile file, const cJSON **workload, Error *err) {
+    Draft draft = draft_start(arena, (Source){file.json, .file = file.path}, "torchtitan config",
+                              "pytorch-fsdp", err);
     rename_old_keys(&draft);
-    read_model(&draft);
+    read_model(&draft, file.stated_model);
     read_software(&draft);
     torchtitan_read_pipeline(&draft);
     read_sharding(&draft);
@@ -275,11 +276,12 @@ bool torchtitan_try(Arena *arena, SettingsFile file, const cJSON **workload, Err
         *err = unread;
         return is_script;
     }
+    file.json = json;
     static const char *const marks[] = {"model.flavor",          "parallelism",
                                         "activation_checkpoint", "job.dump_folder",
                                         "training.seq_len",      "training.local_batch_size"};
     for (size_t i = 0; i < COUNT_OF(marks); i++)
         if (json_given(json, marks[i]))
-            return torchtitan_read(arena, (Source){json, .file = file.path}, workload, err);
+            return torchtitan_read(arena, file, workload, err);
     return true;
 }

@@ -53,3 +53,10 @@ void report_export(const cJSON *result, Document *document) {
     else
         report_chakra(result, document);
 }
+
+void report_export_command(const cJSON *result, Document *document) {
+    if (!json_at(result, "export_command"))
+        return;
+    document_heading(document, "To write the files that launch it");
+    document_code(document, "%s", json_text(result, "export_command"));
+}

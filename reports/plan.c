@@ -27,6 +27,7 @@ static void add_layouts(const cJSON *result, Table *table, const char *const *ce
     document_heading(document, "To run the first");
     document_code(document, "%s",
                   set_flags_text(document_arena(document), json_at(result, "layouts.0.set")));
+    report_export_command(result, document);
     document_heading(document, "The search");
 }
 

@@ -15,3 +15,6 @@ void report_run(const cJSON *result, Document *document);
 void report_scale(const cJSON *result, Document *document);
 void report_size(const cJSON *result, Document *document);
 void report_stress(const cJSON *result, Document *document);
+
+/* A part of the reports of `plan` and `size`. */
+void report_export_command(const cJSON *result, Document *document);

@@ -144,4 +144,5 @@ void report_size(const cJSON *result, Document *document) {
     chart_techniques(result, "Time to train, on the fewest GPUs of each", "time_to_train_s", "days",
                      SECONDS_PER_DAY, document);
     report_layouts(result, document);
+    report_export_command(result, document);
 }

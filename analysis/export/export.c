@@ -33,6 +33,20 @@ bool launch_target_named(Arena *arena, const char *name, const LaunchTarget **ou
                      target_names(arena, KIND_COUNT));
 }
 
+const LaunchTarget *launch_target_for(const Workload *workload) {
+    const char *profile =
+        workload->training ? workload->training->software.name : workload->serving->software.name;
+    const LaunchTarget *first = NULL;
+    for (const LaunchTarget *const *target = launch_targets; *target; target++) {
+        if ((*target)->kind != workload->kind->id)
+            continue;
+        if (name_index(profile, (*target)->profiles) >= 0)
+            return *target;
+        first = first ? first : *target;
+    }
+    return first;
+}
+
 bool export_launch(Memo *memo, const Case *c, const LaunchTarget *target, Launch *out, Error *err) {
     PreparedCase prepared;
     if (!case_prepare(memo, c, &prepared, err))

@@ -1,6 +1,7 @@
 #include "analysis/plan/plan.h"
 
 #include "cli/shorthand.h"
+#include "cli/winner.h"
 #include "reports/reports.h"
 
 static const Flag flags[] = {
@@ -28,7 +29,10 @@ static bool answer(const Invocation *invocation, cJSON **result, Error *err) {
         (flag_value(invocation, "--ttft") || flag_value(invocation, "--itl")))
         return BAD_INPUT(err, NULL, "--ttft, --itl", "are for a serving workload; leave them out");
     return shorthands_apply(invocation, latency_shorthands, &c, err) &&
-           plan_layouts(&invocation->runner, invocation->arena, &c, &options, *result, err);
+           plan_layouts(&invocation->runner, invocation->arena, &c, &options, *result, err) &&
+           winner_add_export(invocation, &c, invocation->arguments.items[0],
+                             flag_value(invocation, "--platform"),
+                             json_at(*result, "layouts.0.set"), c.gpus, *result, err);
 }
 
 const Command plan_command = {

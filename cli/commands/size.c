@@ -4,7 +4,9 @@
 
 #include "base/files/text.h"
 #include "cli/shorthand.h"
+#include "cli/winner.h"
 #include "reports/reports.h"
+#include "run/changes.h"
 
 static const char model_server[] = "dgx-h100"; /* a custom server's other traits come from it */
 
@@ -130,6 +132,41 @@ static bool read_case(const Invocation *invocation, bool inference, Case *c, Err
            shorthands_apply(invocation, latency_shorthands, c, err);
 }
 
+/* The row that the report leads with: the deadline's, the last mix that fits, or in serving the
+ * first precision that does. */
+static const cJSON *winning_row(const cJSON *result, bool inference) {
+    const cJSON *winner = json_at(result, "deadline");
+    if (winner)
+        return json_at(winner, "set") ? winner : NULL;
+    FOR_EACH (row, result, "techniques")
+        if (json_at(row, "set") && (inference ? !winner : is_true(row, "is_mix")))
+            winner = row;
+    return winner;
+}
+
+/* What the flags of a custom server have set goes into the command as --set. */
+static bool add_export(const Invocation *invocation, Case c, bool inference, cJSON *result,
+                       Error *err) {
+    Arena *arena = invocation->arena;
+    const char *platform = flag_value(invocation, "--platform");
+    const cJSON *row = winning_row(result, inference);
+    if (!row)
+        return true;
+    cJSON *set = json_new_object(arena);
+    for (const Shorthand *server = server_shorthands; server->flag; server++) {
+        const cJSON *value = json_given(c.platform.json, strchr(server->key, '.') + 1);
+        bool is_derived =
+            strcmp(server->flag, "--tflops") == 0 && flag_value(invocation, "--sparse-tflops");
+        if (value && (flag_value(invocation, server->flag) || is_derived))
+            json_add_copy(set, server->key, value);
+    }
+    set_merge(set, json_at(row, "set"));
+    c.workload.json = json_at(result, "workload");
+    return winner_add_export(invocation, &c, json_print(arena, c.workload.json, false),
+                             platform ? platform : model_server, set, (int)json_number(row, "gpus"),
+                             result, err);
+}
+
 static bool answer(const Invocation *invocation, cJSON **result, Error *err) {
     Arena *arena = invocation->arena;
     bool inference = flag_value(invocation, "--inference") != NULL;
@@ -148,7 +185,7 @@ static bool answer(const Invocation *invocation, cJSON **result, Error *err) {
                          "The custom server has the memory bandwidth, links, power and price of a "
                          "%s, unless --platform or --set says otherwise.",
                          model_server);
-    return true;
+    return add_export(invocation, c, inference, *result, err);
 }
 
 const Command size_command = {

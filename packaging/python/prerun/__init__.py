@@ -18,6 +18,7 @@ __all__ = [
 ]
 
 PresetKind = Literal["models", "devices", "platforms", "workloads", "software"]
+ExportFormat = Literal["chakra", "megatron", "torchtitan", "deepspeed", "vllm", "sglang"]
 
 
 def run(workload: Input, *, platform: Input | None = None, gpus: int | None = None,
@@ -67,10 +68,10 @@ def replay(trace: Path, *, platform: Input | None = None, gpus: int | None = Non
     return call("replay", [("trace", trace)], platform=platform, gpus=gpus, **options)
 
 
-def export(workload: Input, *, out: Path, platform: Input | None = None, gpus: int | None = None,
-           **options: Option) -> Result:
-    """Writes one step to the folder `out`."""
-    return call("export", [("workload", workload)], out=out, platform=platform, gpus=gpus,
+def export(workload: Input, *, out: Path, to: ExportFormat = "chakra",
+           platform: Input | None = None, gpus: int | None = None, **options: Option) -> Result:
+    """Writes to the folder `out` the files that launch the job, or one step as Chakra traces."""
+    return call("export", [("workload", workload)], out=out, to=to, platform=platform, gpus=gpus,
                 **options)
 
 
@@ -93,7 +94,7 @@ def calibrate(*measurements: Input, platform: Input | None = None, out: Path = o
 
 
 def import_(file: Input, **options: Option) -> Result:
-    """A DeepSpeed config or Megatron-LM arguments as a workload, with what was ignored."""
+    """A framework's config or launch script as a workload, with what was ignored."""
     return call("import", [("config", file)], **options)
 
 

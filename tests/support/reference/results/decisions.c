@@ -332,6 +332,7 @@ const Key plan_result[] = {
     {"gpus", WHOLE, "GPUs planned for"},
     {"model", TEXT, "The model planned for"},
     {"layouts", LIST_OF | OBJECT, "The leading layouts, the best first", leader},
+    {"export_command", TEXT, "The shell line that writes the first layout's launch files"},
     {"tied_leaders", WHOLE, "Layouts that cannot be told from the first, with the first"},
     {"capacity_bytes", NUMBER, "The memory of one GPU"},
     {0},
@@ -435,6 +436,9 @@ const Key size_result[] = {
     {"parameters", NUMBER, "Its parameters"},
     {"active_parameters", NUMBER, "Those that one token uses"},
     {"server", OBJECT, "The server that is counted", server},
+    {"export_command", TEXT | OPTIONAL,
+     "The shell line that writes the launch files of the fleet that the report leads with, if one "
+     "fits"},
     EITHER(training_size),
     EITHER(serving_size),
     {0},

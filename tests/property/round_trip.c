@@ -1,0 +1,169 @@
+/* A job that is exported with nothing left out reads back as the same job. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/export/export.h"
+#include "base/random.h"
+#include "tests/support/check.h"
+#include "workloads/import/import.h"
+
+enum { DRAWS = 400, TRAINING_JOBS = 14, SERVING_JOBS = 10 };
+
+typedef struct {
+    const char *key;
+    const char *values; /* between spaces; "-" leaves the key out */
+} Axis;
+
+/* NULL for "-". */
+static const char *drawn_value(Arena *arena, Random *random, const char *values) {
+    TextList words = {0};
+    char *rest = arena_printf(arena, "%s", values);
+    for (char *word; (word = strtok_r(rest, " ", &rest));)
+        *LIST_PUSH(arena, &words) = word;
+    const char *word = words.items[random_below(random, words.count)];
+    return strcmp(word, "-") == 0 ? NULL : word;
+}
+
+static Case drawn_case(Arena *arena, Random *random, const Axis *axes, const char *counts) {
+    Case c = {.seed = 1, .skip_blame = true, .ignore_memory = true};
+    Error err;
+    assert_ok(platform_source(arena, "dgx-h200", &c.platform, &err), &err);
+    for (const Axis *axis = axes; axis->key; axis++) {
+        const char *value = drawn_value(arena, random, axis->values);
+        assert_ok(!value || case_set(arena, &c, arena_printf(arena, "workload.%s", axis->key),
+                                     value, &err),
+                  &err);
+    }
+    c.gpus = (int)strtol(drawn_value(arena, random, counts), NULL, 10);
+    return c;
+}
+
+/* A missing checkpoint or flavor is the user's to supply, and changes nothing of the job. */
+static bool is_whole(const Launch *launch) {
+    for (size_t i = 0; i < launch->not_exported.count; i++)
+        if (text_starts_with(launch->not_exported.items[i], "workload.") &&
+            strstr(launch->not_exported.items[i], " becomes "))
+            return false;
+    return true;
+}
+
+/* Every draw that divides must export and read back; the first whole ones are simulated too. */
+static void check_round_trips(Arena *arena, const LaunchTarget *target, const Axis *axes,
+                              const char *counts, size_t jobs, uint64_t seed) {
+    Runner runner = {.jobs = 1,
+                     .memo = arena_copy(arena, &(Memo){.arena = arena}, 1, sizeof(Memo))};
+    Random random = {seed, 0};
+    LIST(Case) cases = {0};
+    Error err;
+    for (int draw = 0; draw < DRAWS && cases.count < 2 * jobs; draw++) {
+        Case c = drawn_case(arena, &random, axes, counts);
+        Launch launch;
+        if (!export_launch(runner.memo, &c, target, &launch, &err)) {
+            assert_ok(err.status == STATUS_BAD_INPUT, &err);
+            continue;
+        }
+        if (!is_whole(&launch))
+            continue;
+        *LIST_PUSH(arena, &cases) = c;
+        assert_ok(import_text(arena, launch.files.items[0].name,
+                              text_chars(launch.files.items[0].text), &c.workload, &err),
+                  &err);
+        *LIST_PUSH(arena, &cases) = c;
+    }
+    assert_int_equal(cases.count, 2 * jobs);
+    CaseResult *results = ARENA_ARRAY(arena, CaseResult, cases.count);
+    assert_ok(runner_run(&runner, arena, cases.items, cases.count, results, &err), &err);
+    static const RunFigure figures[] = {RUN_FIGURE(step_time_s), RUN_FIGURE(ttft_s.mean),
+                                        RUN_FIGURE(itl_s.mean), RUN_FIGURE(output_tokens_per_s),
+                                        RUN_FIGURE(memory.peak_bytes)};
+    for (size_t i = 0; i < cases.count; i += 2) {
+        const char *job = json_print(arena, cases.items[i].workload.json, false);
+        if (!results[i].run || !results[i + 1].run)
+            fail_msg("%s: %s", job, results[results[i].run ? i + 1 : i].message);
+        for (size_t k = 0; k < COUNT_OF(figures); k++) {
+            double given = run_figure(results[i].run, figures[k]),
+                   back = run_figure(results[i + 1].run, figures[k]);
+            if (isnan(given) != isnan(back) || fabs(back - given) > 0.01 * given)
+                fail_msg("%s on %d GPUs: %s is %g, and reads back as %g", job, cases.items[i].gpus,
+                         run_figure_path(figures[k]), given, back);
+        }
+    }
+}
+
+static void torchtitan_jobs_read_back(void **state) {
+    static const Axis axes[] = {
+        {"model.base", "llama3-8b qwen3-30b-a3b mixtral-8x7b"},
+        {"model.layers", "- 8 11"},
+        {"software.base", "pytorch-compile"},
+        {"software.grad_precision", "fp32"},
+        {"software.gemm_efficiency", "- 0.7"},
+        {"seq_len", "1024 4096"},
+        {"micro_batch", "1 2"},
+        {"global_batch", "- 32"},
+        {"precision", "bf16 bf16 fp8 fp32"},
+        {"parallel.tp", "1 2"},
+        {"parallel.pp", "1 2 4"},
+        {"parallel.vpp", "1 2"},
+        {"parallel.cp", "1 1 2"},
+        {"parallel.ep", "1 1 2"},
+        {"parallel.zero", "0 1 2 3 3"},
+        {"parallel.shard_group", "- 2"},
+        {"parallel.schedule", "1f1b gpipe zero-bubble"},
+        {"recompute", "none selective full"},
+        {"recompute_method", "uniform block"},
+        {"seq_len_spread", "- - 0.2"},
+        {"train_tokens", "- 1B"},
+        {0},
+    };
+    check_round_trips(*state, &torchtitan_target, axes, "4 8 16", TRAINING_JOBS, 1);
+}
+
+static void check_fleets(Arena *arena, const LaunchTarget *target, bool experts, uint64_t seed) {
+    const Axis axes[] = {
+        {"kind", "serving"},
+        {"software", target->name},
+        {"model", experts ? "qwen3-30b-a3b gpt-oss-20b" : "llama3-8b qwen3-4b gpt3-6.7b"},
+        {"precision", "- fp8 int4"},
+        {"kv_precision", "- fp8"},
+        {"parallel.tp", "1 2 4"},
+        {"parallel.pp", "1 1 2"},
+        {"parallel.ep", experts ? "1 4 8 16" : "-"},
+        {"parallel.expert_tp", experts ? "- - 2" : "-"},
+        {"dispatch", experts ? "- low-latency all-to-all" : "-"},
+        {"redundant_experts", experts ? "- 16" : "-"},
+        {"expert_skew", experts ? "- 0" : "-"},
+        {"prefill_pool", "- {\"replicas\":1} {\"share\":0.4,\"parallel\":{\"tp\":2}}"},
+        {"max_batch", "- 4"},
+        {"max_batch_tokens", "- 512"},
+        {"memory_share", "- 0.75"},
+        {"cuda_graphs", "- false"},
+        {"prefix_caching", "- false"},
+        {"schedules_ahead", "- false"},
+        {"routing", "- - round-robin prefix"},
+        {"speculative", "- - {\"acceptance\":0.5} {\"draft_model\":\"llama3-1b\"}"},
+        {"requests",
+         "{\"count\":16,\"input_tokens\":700,\"output_tokens\":6,\"shared_prefix_tokens\":256}"},
+        {0},
+    };
+    check_round_trips(arena, target, axes, "2 8 12 16 32", SERVING_JOBS / 2, seed);
+}
+
+static void vllm_fleets_read_back(void **state) {
+    check_fleets(*state, &vllm_target, false, 2);
+    check_fleets(*state, &vllm_target, true, 3);
+}
+
+static void sglang_fleets_read_back(void **state) {
+    check_fleets(*state, &sglang_target, false, 4);
+    check_fleets(*state, &sglang_target, true, 5);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        ARENA_TEST(torchtitan_jobs_read_back),
+        ARENA_TEST(vllm_fleets_read_back),
+        ARENA_TEST(sglang_fleets_read_back),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -204,53 +204,67 @@ static void add_indented(Text *script, const char *lines, int depth) {
     }
 }
 
-static void add_pool(Launch *launch, const LaunchPool *pool, const FleetEngine *engine, bool routed,
-                     Text *script) {
-    static const char *const titles[] = {"Each server", "Each prefill server",
-                                         "Each decode server"};
-    int server_gpus = layout_replica_gpus(pool->layout) * pool->server_replicas;
-    int part_gpus = part_gpus_of(launch, pool, server_gpus), parts = server_gpus / part_gpus;
-    Text command = {.arena = launch->arena};
-    engine->add_server(launch, pool, parts, part_gpus, &command);
-    text_printf(script,
-                "\n# %s has %d GPU%s, from the fleet's GPU number `first`.\n"
-                "for ((first = %d; first < %d; first += %d)); do\n"
-                "    port=%s\n",
-                titles[pool->role], server_gpus, server_gpus == 1 ? "" : "s", pool->first_gpu,
-                pool->first_gpu + pool->servers * server_gpus, server_gpus,
-                routed ? "$((8100 + 10 * (first % GPUS_PER_NODE)))" : "${PORT:-8000}");
-    if (pool->role == POOL_PREFILL)
-        text_printf(script, "    routes+=(--prefill \"http://" FLEET_FIRST_HOST ":$port\"%s)\n",
-                    engine->prefill_port);
-    else if (routed)
-        text_printf(script, "    routes+=(%s\"http://" FLEET_FIRST_HOST ":$port\")\n",
-                    pool->role == POOL_DECODE ? "--decode " : "");
-    if (parts > 1)
-        text_printf(script,
-                    "    for ((part = 0; part < %d; part++)); do\n"
-                    "        gpu=$((first + part * %d))\n"
-                    "        ((part == 0)) || port=$((8101 + 10 * (gpu %% GPUS_PER_NODE)))\n",
-                    parts, part_gpus);
-    else
-        text_add(script, "    gpu=$first\n");
-    add_indented(script,
-                 "slot=$((gpu % GPUS_PER_NODE))\nif ((gpu / GPUS_PER_NODE == NODE_RANK)); then",
-                 1 + (parts > 1));
-    text_add(&command, " \"$@\" &");
-    add_indented(script, text_chars(&command), 2 + (parts > 1));
-    text_printf(script, "%sdone\n", parts > 1 ? "        fi\n    done\n" : "    fi\n");
+#define ROUTED_PORT(gpu) "$((8100 + 10 * (" gpu " %% GPUS_PER_NODE)))"
+
+static int server_gpus_of(const LaunchPool *pool) {
+    return layout_replica_gpus(pool->layout) * pool->server_replicas;
 }
 
-static void add_router(Launch *launch, const FleetEngine *engine, Text *script) {
+static void add_pool(Launch *launch, const LaunchPool *pool, const FleetEngine *engine, bool routed,
+                     Text *script) {
+    static const char *const titles[] = {"Servers", "Prefill servers", "Decode servers"};
+    int server_gpus = server_gpus_of(pool), first = pool->first_gpu,
+        end = first + pool->servers * server_gpus;
+    int part_gpus = part_gpus_of(launch, pool, server_gpus), parts = server_gpus / part_gpus;
+    const char *place = first > 0 ? arena_printf(launch->arena, "(gpu - %d)", first) : "gpu";
+    Text command = {.arena = launch->arena};
+    if (parts > 1)
+        text_printf(&command, "part=$((%s %% %d / %d))\nfirst=$((gpu - part * %d))\n", place,
+                    server_gpus, part_gpus, part_gpus);
+    else if (pool->role != POOL_WHOLE)
+        text_add(&command, "first=$gpu\n");
+    text_printf(&command,
+                routed || parts > 1 ? "port=" ROUTED_PORT("gpu") "\n" : "port=${PORT:-8000}\n");
+    if (!routed && parts > 1)
+        text_add(&command, "((part > 0)) || port=${PORT:-8000}\n");
+    engine->add_server(launch, pool, parts, part_gpus, &command);
+    text_add(&command, " \"$@\" &");
+    text_printf(script,
+                "\n# %s: %d of %d GPU%s, on the fleet's GPUs %d to %d.\n"
+                "for ((slot = 0; slot < GPUS_PER_NODE; slot++)); do\n"
+                "    gpu=$((NODE_RANK * GPUS_PER_NODE + slot))\n"
+                "    if ((gpu >= %d && gpu < %d && %s %% %d == 0)); then\n",
+                titles[pool->role], pool->servers, server_gpus, server_gpus == 1 ? "" : "s", first,
+                end - 1, first, end, place, part_gpus);
+    add_indented(script, text_chars(&command), 2);
+    text_add(script, "    fi\ndone\n");
+}
+
+static void add_routes(const LaunchPool *pool, const FleetEngine *engine, Text *script) {
+    static const char *const flags[] = {"", "--prefill ", "--decode "};
+    int server_gpus = server_gpus_of(pool);
+    text_printf(script,
+                "    for ((first = %d; first < %d; first += %d)); do\n"
+                "        echo %s\"http://" FLEET_FIRST_HOST ":" ROUTED_PORT("first") "\"%s\n"
+                                                                                     "    done\n",
+                pool->first_gpu, pool->first_gpu + pool->servers * server_gpus, server_gpus,
+                flags[pool->role], pool->role == POOL_PREFILL ? engine->prefill_port : "");
+}
+
+static void add_router(Launch *launch, const LaunchPools *pools, const FleetEngine *engine,
+                       Text *script) {
     static const char *const policies[] = {[BALANCE_LEAST_LOADED] = "power_of_two",
                                            [BALANCE_ROUND_ROBIN] = "round_robin",
                                            [BALANCE_RANDOM] = "random",
                                            [BALANCE_PREFIX] = "cache_aware"};
     const ServingWorkload *workload = launch->serving;
+    text_add(script, "\nroutes() {\n");
+    for (int i = pools->count; i-- > 0;)
+        add_routes(&pools->items[i], engine, script);
     text_printf(script,
-                "\nif ((NODE_RANK == 0)); then\n"
+                "}\nif ((NODE_RANK == 0)); then\n"
                 "    %s --host \"${hosts[0]}\" --port \"${PORT:-8000}\" \\\n"
-                "        --policy %s %s \"${routes[@]}\" &\n"
+                "        --policy %s %s $(routes) &\n"
                 "fi\n",
                 engine->router, policies[workload->routing],
                 workload->disaggregated ? engine->pools : "--worker-urls");
@@ -282,12 +296,11 @@ void launch_write_fleet(Launch *launch, LaunchPools pools, const FleetEngine *en
     add_model(launch, script);
     add_draft_model(launch, script);
     add_nodes(launch, script);
-    text_printf(script, "%strap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n",
-                routed ? "routes=()\n" : "");
+    text_add(script, "trap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n");
     for (int i = pools.count; i-- > 0;)
         add_pool(launch, &pools.items[i], engine, routed, script);
     if (routed)
-        add_router(launch, engine, script);
+        add_router(launch, &pools, engine, script);
     text_add(script, "wait -n # when one ends, so do the others\n");
     add_load(launch, script);
 }

@@ -12,7 +12,7 @@ enum { MAX_UNLIKE_PROGRAMS = 256 };
 
 typedef struct {
     cJSON *keys; /* what its programs agree on; NULL while it has none */
-    double replicas;
+    double servers, server_replicas;
 } Pool;
 
 typedef struct {
@@ -21,7 +21,8 @@ typedef struct {
     Engine engine;
     Launches launches;
     Pool prefill, decode, load;
-    Map known; /* from the flags of a program to its Server */
+    double routed_prefills; /* the prefill servers that a router lists, wherever they start */
+    Map known;              /* from the flags of a program to its Server */
 } Fleet;
 
 static void add_once(cJSON *list, const char *text) {
@@ -134,7 +135,8 @@ static void join(Fleet *fleet, Pool *pool, const Launched *program) {
         if (program->role == PROGRAM_SERVER)
             add_all(whole->ignored, server->draft.ignored, "", arena);
     }
-    pool->replicas += is_first ? server->replicas : 0;
+    pool->servers += is_first;
+    pool->server_replicas = server->replicas;
     if (fleet->known.count > MAX_UNLIKE_PROGRAMS)
         draft_refuse(whole, NULL,
                      "starts more than %d different servers and benchmarks; keep one fleet",
@@ -207,7 +209,10 @@ static void write_pools(Fleet *fleet) {
             draft_lay_over(draft, pools[i]->keys);
         }
     if (fleet->prefill.keys) {
-        draft_number(draft, "prefill_pool.replicas", fmax(fleet->prefill.replicas, 1));
+        draft_number(
+            draft, "prefill_pool.replicas",
+            fmax(fleet->routed_prefills > 0 ? fleet->routed_prefills : fleet->prefill.servers, 1) *
+                fleet->prefill.server_replicas);
         json_add_copy(json_member(draft->workload, "prefill_pool"), "parallel",
                       json_at(fleet->prefill.keys, "parallel"));
     }
@@ -219,6 +224,14 @@ static void write_pools(Fleet *fleet) {
         draft_need(draft, "requests");
 }
 
+static void read_router(Fleet *fleet, const Launched *router) {
+    const char *policy = json_text(router->flags, "--policy");
+    server_write_routing(&fleet->draft, *policy ? policy : "cache_aware");
+    fleet->routed_prefills = 0;
+    for (size_t i = 0; i < router->command->words.count; i++)
+        fleet->routed_prefills += strcmp(router->command->words.items[i].text, "--prefill") == 0;
+}
+
 static void read_programs(Fleet *fleet, const ShellScript *script) {
     Draft *draft = &fleet->draft;
     bool transfers = false;
@@ -227,9 +240,7 @@ static void read_programs(Fleet *fleet, const ShellScript *script) {
         transfers |= json_at(program->flags, "--kv-transfer-config") ||
                      json_at(program->flags, "--disaggregation-mode");
         if (program->role == PROGRAM_ROUTER)
-            server_write_routing(draft, json_at(program->flags, "--policy")
-                                            ? json_text(program->flags, "--policy")
-                                            : "cache_aware");
+            read_router(fleet, program);
         else if (program->role == PROGRAM_BENCHMARK)
             join(fleet, &fleet->load, program);
         else if (program->engine != fleet->engine)
@@ -258,13 +269,17 @@ bool serving_script_try(Arena *arena, SettingsFile file, const cJSON **workload,
     for (size_t i = launches.programs.count; i-- > 0;)
         first =
             launches.programs.items[i].role == PROGRAM_SERVER ? &launches.programs.items[i] : first;
-    if (!is_whole &&
-        (first || strstr(file.text, "vllm serve") || strstr(file.text, "sglang.launch_server"))) {
+    bool names_server =
+        strstr(file.text, "vllm serve") || strstr(file.text, "sglang.launch_server");
+    if (!is_whole && (first || names_server)) {
         *err = fault;
         return false;
     }
     if (!first)
-        return true;
+        return script.exit_line == 0 || !names_server ||
+               BAD_INPUT(err, file.path, arena_printf(arena, "line %d", script.exit_line),
+                         "with no arguments, the script ends here before it starts a server; set "
+                         "what it checks for above that line, or give only the server's command");
     bool is_vllm = first->engine == ENGINE_VLLM;
     Fleet fleet = {.draft = draft_start(arena, (Source){json_new_object(arena), .file = file.path},
                                         is_vllm ? "vLLM script" : "SGLang script",

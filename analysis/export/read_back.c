@@ -77,6 +77,7 @@ static cJSON *training_keys(const Launch *launch, const Training *given, const L
     if (training_attention(given, launch->device) == best_attention(launch, given))
         training.attention = ATTENTION_FLASH;
     p->expert_tp = training.model.experts > 0 ? layout->expert_tp : 0;
+    p->zero = layout->dp * p->cp > 1 ? p->zero : 0;
     p->sequence_parallel |= p->tp == 1;
     p->schedule = p->pp > 1 ? p->schedule : SCHEDULE_1F1B;
     p->shard_group =
@@ -95,6 +96,8 @@ static cJSON *training_keys(const Launch *launch, const Training *given, const L
     drop(software, "zero");
     drop(software, "attention");
     drop(software, "cuda_graphs");
+    if (layout->dp * p->cp == 1)
+        drop(software, "bucket_size");
     if (training.recompute != RECOMPUTE_SELECTIVE)
         drop(software, "selective_products");
     json_add_copy(keys, "software", software);

@@ -78,6 +78,21 @@ static void torchtitans_earlier_names_are_read(void **state) {
         "precision=fp8 software.base=pytorch-compile");
 }
 
+static void a_torchtitan_script_changes_keys_of_its_toml(void **state) {
+    const char *path = scratch_file(*state, "train.sh", NULL);
+    scratch_file(*state, "job.toml",
+                 "# prerun: workload.seq_len_spread=0.1\n" TITAN "[compile]\nenable = true");
+    assert_keys(
+        *state,
+        import_on(*state, path,
+                  "CONFIG_FILE=job.toml ./run_train.sh --training.seq-len=512 --compile.no_enable "
+                  "--parallelism.tensor_parallel_degree $((2 * 2)) --training.steps $STEPS",
+                  8, ""),
+        "seq_len=512 software.base=pytorch-fsdp parallel.tp=4 seq_len_spread=0.1");
+    assert_contains(import_refusal(*state, path, "torchrun -m torchtitan.train --module llama3", 8),
+                    "configured in Python");
+}
+
 static void what_a_toml_lacks_is_asked_for_and_a_fault_named(void **state) {
     static const char *const rows[][2] = {
         {"[model]\nflavor = 'mine'", "--set workload.model="},
@@ -266,6 +281,7 @@ int main(void) {
         ARENA_TEST(torchtitan_deals_layers_and_batches_as_its_pipeline_does),
         ARENA_TEST(torchtitan_loses_mixed_precision_when_nothing_is_sharded),
         ARENA_TEST(torchtitans_earlier_names_are_read),
+        ARENA_TEST(a_torchtitan_script_changes_keys_of_its_toml),
         ARENA_TEST(what_a_toml_lacks_is_asked_for_and_a_fault_named),
         ARENA_TEST(flavors_and_hub_names_have_their_published_sizes),
         ARENA_TEST(nemo_is_read_with_its_interpolations),

@@ -33,6 +33,7 @@ static const struct {
     {"Accelerate's YAML", SYNTAX_YAML, accelerate_try, false},
     {"NeMo's YAML", SYNTAX_YAML, nemo_try, false},
     {"torchtitan's TOML", SYNTAX_TEXT, torchtitan_try, false},
+    {"a script that starts torchtitan", SYNTAX_TEXT, torchtitan_script_try, false},
     {"a script that starts vLLM or SGLang", SYNTAX_TEXT, serving_script_try, false},
     {"Megatron-LM's arguments", SYNTAX_TEXT, megatron_try, false},
 };
@@ -66,8 +67,7 @@ static bool apply_comment(Arena *arena, const char *path, int line, const char *
            BAD_INPUT(err, path, where, "%s", error_reason(&fault));
 }
 
-/* A comment such as "# prerun: workload.seq_len=4096" says what the tool has no setting for. */
-static bool apply_comments(Arena *arena, const char *text, Source *workload, Error *err) {
+bool import_apply_comments(Arena *arena, const char *text, Source *workload, Error *err) {
     static const char mark[] = "prerun: workload.";
     cJSON *changed = json_clone(arena, workload->json);
     workload->json = changed;
@@ -110,8 +110,8 @@ bool import_text(Arena *arena, const char *path, const char *text, Source *out, 
         return false;
     Source stated = {json_new_object(arena), .file = path};
     if (!is_json)
-        apply_comments(arena, text, &stated,
-                       &(Error){0}); /* its faults count once it is recognised */
+        import_apply_comments(arena, text, &stated,
+                              &(Error){0}); /* its faults count once it is recognised */
     for (size_t i = 0; i < COUNT_OF(formats) && !out->json; i++) {
         /* JSON is YAML too, and Accelerate saves either. */
         bool suits = formats[i].syntax == SYNTAX_YAML
@@ -124,7 +124,7 @@ bool import_text(Arena *arena, const char *path, const char *text, Source *out, 
             return false;
     }
     if (out->json)
-        return apply_comments(arena, text, out, err);
+        return import_apply_comments(arena, text, out, err);
     return !is_large || (is_json && !deepspeed_recognise(json)) ||
            BAD_INPUT(err, path, NULL,
                      "is past the limit of 1 MiB for another tool's settings; keep only the "

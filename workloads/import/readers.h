@@ -13,7 +13,12 @@ typedef struct {
 /* A row of import.c. It leaves *workload NULL when the file is of another format. */
 typedef bool WorkloadReader(Arena *arena, SettingsFile file, const cJSON **workload, Error *err);
 
-WorkloadReader accelerate_try, nemo_try, serving_script_try, simai_try, torchtitan_try;
+WorkloadReader accelerate_try, nemo_try, serving_script_try, simai_try, torchtitan_script_try,
+    torchtitan_try;
+
+/* import.c. A comment such as "# prerun: workload.seq_len=4096" says what the tool has no setting
+ * for. Replaces workload->json by a copy with those of the text. */
+bool import_apply_comments(Arena *arena, const char *text, Source *workload, Error *err);
 
 bool deepspeed_recognise(const cJSON *config);
 bool deepspeed_read(Arena *arena, Source config, const cJSON **workload, Error *err);

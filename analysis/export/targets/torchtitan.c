@@ -48,7 +48,9 @@ static int shard_degree(const Launch *launch) {
     const Parallel *p = &launch->training->parallel;
     const Layout *layout = &launch->layout;
     if (p->zero == 0)
-        return layout->dp == launch->gpus && p->ep == 1 ? 1 : layout->dp;
+        return layout->dp == launch->gpus && p->ep == 1 && launch->training->offload == OFFLOAD_NONE
+                   ? 1
+                   : layout->dp;
     bool whole = layout->shard_ranks % p->cp == 0 && layout->shard_ranks * p->tp % p->ep == 0;
     return whole && (layout->shard_ranks > 1 || layout->dp == launch->gpus)
                ? layout->shard_ranks / p->cp
@@ -182,7 +184,7 @@ static const LaunchReason reasons[] = {
     {"parallel.order", "torchtitan has one order of ranks"},
     {"parallel.expert_tp", "torchtitan splits an expert by tp, or not at all"},
     {"precision", "torchtitan trains in fp32, bf16, fp8 or mxfp8"},
-    {"offload", "FSDP offloads the weights with the optimizer"},
+    {"offload", "only FSDP offloads, and then the weights too"},
     {"recompute_modules", "torchtitan's selective checkpointing has a rule of its own"},
     {"recompute_method", "torchtitan recomputes every layer, or one in so many"},
     {"recompute_num_layers", "torchtitan recomputes every layer, or one in so many"},

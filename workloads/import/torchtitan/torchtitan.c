@@ -157,7 +157,9 @@ static void read_sharding(Draft *draft) {
 
 /* A pipeline cuts the local batch into micro-batches; without one, it is the micro-batch. */
 static void read_batch(Draft *draft) {
-    draft_number(draft, "seq_len", setting_count(draft, "training.seq_len", 1, 2048));
+    if (!setting_is_open(draft, "training.seq_len", "seq_len"))
+        draft_number(draft, "seq_len", setting_count(draft, "training.seq_len", 1, 2048));
+    setting_is_open(draft, "training.global_batch_size", "global_batch");
     double local = setting_count(draft, "training.local_batch_size", 1, 8), micro = local;
     double global = setting_count(draft, "training.global_batch_size", -1, -1);
     if (json_number(draft->workload, "parallel.pp") > 1) {
@@ -176,8 +178,8 @@ static void read_batch(Draft *draft) {
         draft_number(draft, "global_batch", global);
     else
         cJSON_AddNumberToObject(draft->imported, "accumulation_steps", local / micro);
-    double steps = setting_count(draft, "training.steps", -1, 0);
-    if (steps > 0)
+    double steps = json_given_number(draft->settings, "training.steps");
+    if (steps > 0 && setting_take(draft, "training.steps"))
         cJSON_AddNumberToObject(draft->imported, "steps", steps);
     draft_number(draft, "data_loader.workers",
                  setting_count(draft, "training.dataloader.num_workers", 0, 0));
@@ -235,7 +237,7 @@ static const Caveat caveats[] = {
     {"experimental.custom_import", NULL, "what it changes is left out"},
 };
 
-static bool torchtitan_read(Arena *arena, SettingsFile file, const cJSON **workload, Error *err) {
+bool torchtitan_read(Arena *arena, SettingsFile file, const cJSON **workload, Error *err) {
     Draft draft = draft_start(arena, (Source){file.json, .file = file.path}, "torchtitan config",
                               "pytorch-fsdp", err);
     rename_old_keys(&draft);

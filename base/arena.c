@@ -6,22 +6,28 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/error.h"
 
 /* Under AddressSanitizer every allocation stands alone, so that overruns are seen. */
 #ifdef PRERUN_SANITIZE
-enum { LARGEST_POOLED_BYTES = 0 };
+enum { LARGEST_POOLED_BYTES = 0, MAPS_CHUNKS = false };
 #else
-enum { LARGEST_POOLED_BYTES = 8 << 10 };
+enum { LARGEST_POOLED_BYTES = 8 << 10, MAPS_CHUNKS = true };
 #endif
 /* Pools double, since most arenas are scratch space that holds little. */
 enum { FIRST_POOL_BYTES = 512, MOST_POOL_BYTES = 64 << 10 };
 
+/* A large array is mapped by itself, in huge pages where the system has them. It then grows without
+ * being copied. */
+enum { LEAST_MAPPED_BYTES = 4 << 20 };
+
 typedef struct Chunk {
     struct Chunk *next;
     struct Chunk **link; /* what points at this chunk */
+    size_t mapped_bytes; /* 0 when it is malloc's */
     alignas(max_align_t) unsigned char bytes[];
 } Chunk;
 
@@ -50,7 +56,7 @@ static size_t total_bytes(size_t count, size_t size) {
 }
 
 void arenas_keep_freed_memory(void) {
-    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_MMAP_THRESHOLD, LEAST_MAPPED_BYTES);
     mallopt(M_TRIM_THRESHOLD, 64 << 20);
 }
 
@@ -59,6 +65,13 @@ Arena *arena_new(void) {
     if (!arena)
         out_of_memory();
     return arena;
+}
+
+static void free_chunk(Chunk *chunk) {
+    if (chunk->mapped_bytes > 0)
+        munmap(chunk, chunk->mapped_bytes);
+    else
+        free(chunk);
 }
 
 /* All but the chunk whose bytes are `spared`, which it returns. */
@@ -71,7 +84,7 @@ static Chunk *release_all(Arena *arena, const unsigned char *spared) {
         if (chunk->bytes == spared)
             kept = chunk;
         else
-            free(chunk);
+            free_chunk(chunk);
     }
     return kept;
 }
@@ -99,8 +112,22 @@ static void relink(Chunk *chunk) {
         chunk->next->link = &chunk->next;
 }
 
+static Chunk *mapped_chunk(void *mapping, size_t bytes) {
+    if (mapping == MAP_FAILED)
+        out_of_memory();
+    madvise(mapping, bytes, MADV_HUGEPAGE);
+    Chunk *chunk = mapping;
+    chunk->mapped_bytes = bytes;
+    return chunk;
+}
+
 static void *add_chunk(Arena *arena, size_t bytes) {
-    Chunk *chunk = calloc(1, sizeof *chunk + bytes);
+    size_t total = sizeof(Chunk) + bytes;
+    Chunk *chunk = MAPS_CHUNKS && bytes >= LEAST_MAPPED_BYTES
+                       ? mapped_chunk(mmap(NULL, total, PROT_READ | PROT_WRITE,
+                                           MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+                                      total)
+                       : calloc(1, total);
     if (!chunk)
         out_of_memory();
     chunk->next = arena->chunks;
@@ -130,11 +157,19 @@ void *arena_alloc(Arena *arena, size_t count, size_t size) {
 void *arena_grow(Arena *arena, void *items, size_t *capacity, size_t size) {
     size_t old_bytes = *capacity * size;
     *capacity = *capacity ? *capacity * 2 : 4;
+    Chunk *old = old_bytes > LARGEST_POOLED_BYTES
+                     ? (Chunk *)((unsigned char *)items - offsetof(Chunk, bytes))
+                     : NULL;
+    if (old && old->mapped_bytes > 0) {
+        size_t total = sizeof(Chunk) + total_bytes(*capacity, size);
+        Chunk *chunk = mapped_chunk(mremap(old, old->mapped_bytes, total, MREMAP_MAYMOVE), total);
+        relink(chunk);
+        return chunk->bytes;
+    }
     void *grown = arena_alloc(arena, *capacity, size);
     if (old_bytes > 0)
         memcpy(grown, items, old_bytes);
-    if (old_bytes > LARGEST_POOLED_BYTES) {
-        Chunk *old = (Chunk *)((unsigned char *)items - offsetof(Chunk, bytes));
+    if (old) {
         *old->link = old->next;
         if (old->next)
             old->next->link = old->link;

@@ -10,6 +10,33 @@ bool fabric_is_foreign(const Fabric *fabric) {
     return fabric->foreign_file != NULL;
 }
 
+static bool share_model(const Cable *a, const Cable *b) {
+    return !a->name && !b->name && a->tier == b->tier && a->count == b->count &&
+           a->bytes_per_s == b->bytes_per_s && a->latency_s == b->latency_s &&
+           a->taper == b->taper && a->unlimited == b->unlimited;
+}
+
+/* Like cables are laid together, so only the latest models are tried. */
+static int model_of(Arena *arena, Fabric *fabric, const Cable *cable) {
+    enum { MODELS_TRIED = 8 };
+    int count = (int)fabric->cable_models.count;
+    for (int model = count - 1; model >= 0 && model >= count - MODELS_TRIED; model--)
+        if (share_model(&fabric->cable_models.items[model], cable))
+            return model;
+    *LIST_PUSH(arena, &fabric->cable_models) = *cable;
+    return count;
+}
+
+void fabric_replace_cable(Arena *arena, Fabric *fabric, size_t index, Cable cable) {
+    fabric->cables.items[index] =
+        (LaidCable){cable.lower, cable.upper, model_of(arena, fabric, &cable)};
+}
+
+void fabric_add_cable(Arena *arena, Fabric *fabric, Cable cable) {
+    *LIST_PUSH(arena, &fabric->cables) =
+        (LaidCable){cable.lower, cable.upper, model_of(arena, fabric, &cable)};
+}
+
 const char *fabric_cable_name(const Fabric *fabric, const Cable *cable, Arena *arena) {
     if (cable->name)
         return cable->name;

@@ -38,16 +38,22 @@ typedef struct {
     const char *name; /* NULL unless a file gave it one: see fabric_cable_name */
     int lower, upper; /* vertices; `lower` is nearer to the GPUs */
     int count;
-    Tier tier : 8;
-    /* A stand-in that is sized never to limit, such as a NIC's slot. No route lists it, so faults
-     * should pass it by. */
-    bool unlimited;
+    Tier tier;
     double bytes_per_s; /* one cable, one direction, at the wire rate */
     double latency_s;
     /* Below 1 where whole cables give more than an oversubscription allows: together, the uplinks
      * of their leaf or pod carry only this share of their rate. */
     double taper;
+    /* A stand-in that is sized never to limit, such as a NIC's slot. No route lists it, so faults
+     * should pass it by. */
+    bool unlimited;
 } Cable;
+
+/* How a fabric keeps one: its millions of cables differ in little but their ends. */
+typedef struct {
+    int lower, upper;
+    int model;
+} LaidCable;
 
 /* A cable as seen from one of its ends. A hop is 2 * cable going up, and one more going down. */
 typedef struct {
@@ -63,8 +69,9 @@ typedef struct {
     int node_count;
     int gpu_count; /* GPU g is vertex g, on node g / gpus_per_node */
     const char *const *node_names;
-    LIST(Vertex) vertices; /* the GPUs, the NICs, what else is inside nodes, then the switches */
-    LIST(Cable) cables;
+    LIST(Vertex) vertices;    /* the GPUs, the NICs, what else is inside nodes, then the switches */
+    LIST(LaidCable) cables;   /* see fabric_cable */
+    LIST(Cable) cable_models; /* but for their ends; a cable with a name has its own */
     int first_switch;
     int switch_ports; /* as wired; 0 when a file does not tell */
     /* Those of vertex v are ports[first_port[v]] up to ports[first_port[v + 1]], sorted by peer. */
@@ -87,6 +94,17 @@ bool fabric_load(Arena *arena, Fabric *fabric, Error *err);
 /* Whether it is a SimGrid file with routes of its own, which needs fabric_load before any router.
  */
 bool fabric_is_foreign(const Fabric *fabric);
+
+static inline Cable fabric_cable(const Fabric *fabric, size_t index) {
+    LaidCable laid = fabric->cables.items[index];
+    Cable cable = fabric->cable_models.items[laid.model];
+    cable.lower = laid.lower;
+    cable.upper = laid.upper;
+    return cable;
+}
+
+void fabric_add_cable(Arena *arena, Fabric *fabric, Cable cable);
+void fabric_replace_cable(Arena *arena, Fabric *fabric, size_t index, Cable cable);
 
 /* That of its link in the fabric's XML. */
 const char *fabric_cable_name(const Fabric *fabric, const Cable *cable, Arena *arena);

@@ -29,9 +29,9 @@ static int bought_leaves(const Fabric *fabric) {
     Arena *scratch = arena_new();
     int *used_ports = ARENA_ARRAY(scratch, int, fabric->vertices.count);
     for (size_t i = 0; i < fabric->cables.count; i++) {
-        const Cable *cable = &fabric->cables.items[i];
-        used_ports[cable->lower] += cable->count;
-        used_ports[cable->upper] += cable->count;
+        const Cable cable = fabric_cable(fabric, i);
+        used_ports[cable.lower] += cable.count;
+        used_ports[cable.upper] += cable.count;
     }
     int bought = 0, free_ports = 0;
     for (size_t i = fabric->first_switch; i < fabric->vertices.count; i++) {
@@ -59,14 +59,14 @@ static FabricSummary take_inventory(const Fabric *fabric) {
         stock = (FabricSummary){.switches = {file->leaves, file->spines, file->cores}};
     }
     for (size_t i = 0; i < fabric->cables.count; i++) {
-        const Cable *cable = &fabric->cables.items[i];
+        const Cable cable = fabric_cable(fabric, i);
         /* SimGrid's limiters stand for the inside of a host or a switch. */
-        if (cable->tier < TIER_NIC || cable->unlimited ||
-            (fabric->foreign && cable->name && strstr(cable->name, "_limiter")))
+        if (cable.tier < TIER_NIC || cable.unlimited ||
+            (fabric->foreign && cable.name && strstr(cable.name, "_limiter")))
             continue;
-        stock.tier_cables[cable->tier] += cable->count;
-        stock.tier_bytes_per_s[cable->tier] += cable->count * cable->bytes_per_s * cable->taper;
-        stock.cables += cable->count;
+        stock.tier_cables[cable.tier] += cable.count;
+        stock.tier_bytes_per_s[cable.tier] += cable.count * cable.bytes_per_s * cable.taper;
+        stock.cables += cable.count;
     }
     stock.bought_leaves =
         leaves_may_share(fabric->platform) ? bought_leaves(fabric) : stock.switches[0];

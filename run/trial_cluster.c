@@ -99,8 +99,8 @@ static void describe_faults(const Trial *trial, const Outcome *outcome, cJSON *n
         int tier = trial->scenario->links.items[i].tier - 1;
         bool exists = tier < 0;
         for (size_t cable = 0; !exists && cable < trial->fabric->cables.count; cable++)
-            exists = (int)trial->fabric->cables.items[cable].tier == tier &&
-                     !trial->fabric->cables.items[cable].unlimited;
+            exists = (int)fabric_cable(trial->fabric, cable).tier == tier &&
+                     !fabric_cable(trial->fabric, cable).unlimited;
         if (!exists)
             result_warn(result,
                         "A fabric of %d GPUs has no %s links, so the scenario's fault there "

@@ -59,8 +59,8 @@ static void count_global_cables(Router *router, int vertex) {
     int group = router_pod_member(router, vertex)->pod, hops = 0;
     for (int at = fabric->first_port[vertex]; at < fabric->first_port[vertex + 1]; at++) {
         Port port = fabric->ports[at];
-        const Cable *cable = &fabric->cables.items[port.hop / 2];
-        if (cable->tier != TIER_CORE)
+        const Cable cable = fabric_cable(fabric, port.hop / 2);
+        if (cable.tier != TIER_CORE)
             continue;
         hops++;
         if (port.peer < vertex)
@@ -71,7 +71,7 @@ static void count_global_cables(Router *router, int vertex) {
             bytes_per_s = ARENA_NEW(router->arena, double);
             map_put(&router->meshes->group_pairs, router->arena, key, bytes_per_s);
         }
-        *bytes_per_s += cable->taper * router_cables_bytes_per_s(router, port.hop / 2);
+        *bytes_per_s += cable.taper * router_cables_bytes_per_s(router, port.hop / 2);
     }
     place_of(router, group)->global_switches += hops > 0;
     place_of(router, group)->global_hops += hops;
@@ -129,7 +129,7 @@ static double direct_bytes_per_s(const Router *router, const MeshTraffic *traffi
     }
     int hop = fabric_hop(router->fabric, traffic->from, traffic->to);
     return hop < 0 ? 0
-                   : router->fabric->cables.items[hop / 2].taper *
+                   : fabric_cable(router->fabric, hop / 2).taper *
                          router_cables_bytes_per_s(router, hop / 2);
 }
 

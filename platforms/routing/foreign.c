@@ -16,9 +16,9 @@ static int link_number(Router *router, int index, NicConnection connection) {
             : random_mix(index, (uint64_t)connection.from << 32 | (uint64_t)connection.to);
     int *number = map_get(&router->foreign_links, key);
     if (!number) {
-        const Cable *cable = &router->fabric->cables.items[foreign->cable];
-        double share = foreign->bytes_per_s / cable->bytes_per_s;
-        Link link = {share * router_lane_bytes_per_s(router, foreign->cable), cable->tier,
+        const Cable cable = fabric_cable(router->fabric, foreign->cable);
+        double share = foreign->bytes_per_s / cable.bytes_per_s;
+        Link link = {share * router_lane_bytes_per_s(router, foreign->cable), cable.tier,
                      foreign->cable, .owner_gpu = -1};
         number = ARENA_NEW(router->arena, int);
         *number = router_add_link(router,
@@ -46,7 +46,7 @@ bool foreign_route(Router *router, NicConnection connection, LinkLoads *loads) {
                         fabric->foreign->links.items[route->items[i]].cable) == 0)
             return false;
     for (size_t i = 0; i < route->count; i++) {
-        Tier tier = fabric->cables.items[fabric->foreign->links.items[route->items[i]].cable].tier;
+        Tier tier = fabric_cable(fabric, fabric->foreign->links.items[route->items[i]].cable).tier;
         /* Where hosts have no link of their own, as in a torus, the two end links stand in. */
         if (!router->options.non_blocking || tier == TIER_NIC || i == 0 || i + 1 == route->count)
             link_loads_add(loads, link_number(router, route->items[i], connection),

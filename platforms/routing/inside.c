@@ -10,7 +10,7 @@ typedef struct {
 
 static bool is_usable(const Search *search, Port port) {
     const Fabric *fabric = search->router->fabric;
-    return fabric->cables.items[port.hop / 2].tier == search->tier &&
+    return fabric_cable(fabric, port.hop / 2).tier == search->tier &&
            live_cables(fabric, search->cut_count, port.hop / 2) > 0;
 }
 
@@ -89,7 +89,7 @@ static bool find_outward_path(Router *router, const int *cut_count, int gpu, int
     int node = gpu / platform->gpus_per_node;
     int vertex = fabric_nic_vertex(router->fabric, node, nic);
     int hop = fabric_hop(router->fabric, gpu, vertex);
-    if (hop >= 0 && router->fabric->cables.items[hop / 2].unlimited)
+    if (hop >= 0 && fabric_cable(router->fabric, hop / 2).unlimited)
         return true;
     size_t start = router->path.count;
     int owner =

@@ -11,16 +11,16 @@ static size_t switch_count(const Fabric *fabric) {
 }
 
 double router_lane_bytes_per_s(const Router *router, int index) {
-    const Cable *cable = &router->fabric->cables.items[index];
+    const Cable cable = fabric_cable(router->fabric, index);
     const LinkModels *links = &router->fabric->platform->links;
     double share = router->options.capacity_share ? router->options.capacity_share[index] : 1;
-    if (cable->tier <= TIER_NIC)
-        return share * link_payload_bytes_per_s(cable->tier == TIER_NIC    ? &links->network
-                                                : cable->tier == TIER_PCIE ? &links->pcie
-                                                                           : &links->scale_up,
-                                                cable->bytes_per_s);
+    if (cable.tier <= TIER_NIC)
+        return share * link_payload_bytes_per_s(cable.tier == TIER_NIC    ? &links->network
+                                                : cable.tier == TIER_PCIE ? &links->pcie
+                                                                          : &links->scale_up,
+                                                cable.bytes_per_s);
     /* What a host can move limits its NIC, not the cables between switches. */
-    return share * links->network.efficiency * cable->bytes_per_s;
+    return share * links->network.efficiency * cable.bytes_per_s;
 }
 
 double router_cables_bytes_per_s(const Router *router, int cable) {
@@ -46,10 +46,10 @@ int router_adopt_link(Router *router, const Router *other, int link, int alike) 
 
 int router_number_hop(Router *router, int hop) {
     const Fabric *fabric = router->fabric;
-    const Cable *cable = &fabric->cables.items[hop / 2];
+    const Cable cable = fabric_cable(fabric, hop / 2);
     int start = hop_start(fabric, hop), end = hop_end(fabric, hop);
     Link link = {.bytes_per_s = router_cables_bytes_per_s(router, hop / 2),
-                 .tier = cable->tier,
+                 .tier = cable.tier,
                  .cable = hop / 2,
                  .owner_gpu = start < fabric->gpu_count ? start
                               : end < fabric->gpu_count ? end
@@ -61,16 +61,16 @@ int router_number_hop(Router *router, int hop) {
 }
 
 int router_lane_link(Router *router, Lane lane) {
-    const Cable *cable = &router->fabric->cables.items[lane.hop / 2];
-    if (cable->count == 1)
+    const Cable cable = fabric_cable(router->fabric, lane.hop / 2);
+    if (cable.count == 1)
         return router_hop_link(router, lane.hop);
     if (!router->lane_links)
         router->lane_links = ARENA_ARRAY(router->arena, int *, 2 * router->fabric->cables.count);
     if (!router->lane_links[lane.hop])
-        router->lane_links[lane.hop] = ARENA_ARRAY(router->arena, int, cable->count);
+        router->lane_links[lane.hop] = ARENA_ARRAY(router->arena, int, cable.count);
     int *known = &router->lane_links[lane.hop][lane.lane];
     if (!*known) {
-        Link link = {router_lane_bytes_per_s(router, lane.hop / 2), cable->tier, lane.hop / 2,
+        Link link = {router_lane_bytes_per_s(router, lane.hop / 2), cable.tier, lane.hop / 2,
                      .owner_gpu = -1};
         *known = 1 + router_add_link(router, (LinkRecord){link, LINK_LANE, lane.hop, lane.lane});
     }
@@ -110,7 +110,7 @@ static void add_to_bundle(const Router *router, int cable, Bundle *bundle) {
     int live = live_cables(router->fabric, router->options.cut_count, cable);
     double health = router->options.capacity_share ? router->options.capacity_share[cable] : 1;
     double bytes_per_s =
-        router->fabric->cables.items[cable].taper * router_cables_bytes_per_s(router, cable);
+        fabric_cable(router->fabric, cable).taper * router_cables_bytes_per_s(router, cable);
     if (bytes_per_s == 0)
         return;
     bundle->least_health = bundle->cables ? fmin(bundle->least_health, health) : health;
@@ -123,11 +123,11 @@ static void size_bundles(Router *router) {
     const Fabric *fabric = router->fabric;
     Bundle *bundles = ARENA_ARRAY(router->arena, Bundle, 2 * switch_count(fabric));
     for (int i = 0; i < (int)fabric->cables.count; i++) {
-        const Cable *cable = &fabric->cables.items[i];
-        if (cable->tier != TIER_SPINE && cable->tier != TIER_CORE)
+        const Cable cable = fabric_cable(fabric, i);
+        if (cable.tier != TIER_SPINE && cable.tier != TIER_CORE)
             continue;
-        bool of_pod = cable->tier == TIER_CORE;
-        const int ends[] = {cable->lower, cable->upper};
+        bool of_pod = cable.tier == TIER_CORE;
+        const int ends[] = {cable.lower, cable.upper};
         for (size_t end = 0; end < COUNT_OF(ends); end++) {
             int owner = of_pod ? router_pod_member(router, ends[end])->pod : ends[end];
             add_to_bundle(router, i, &bundles[2 * (owner - fabric->first_switch) + of_pod]);
@@ -166,7 +166,7 @@ static double pair_bytes_per_s(const Router *router, int from_leaf, int to_leaf)
     double total = 0;
     for (int at = fabric->first_port[from_leaf]; at < fabric->first_port[from_leaf + 1]; at++) {
         Port up = fabric->ports[at];
-        int down = fabric->cables.items[up.hop / 2].tier == TIER_SPINE
+        int down = fabric_cable(fabric, up.hop / 2).tier == TIER_SPINE
                        ? fabric_hop(fabric, to_leaf, up.peer)
                        : -1;
         if (down >= 0)
@@ -195,7 +195,7 @@ int router_pair_link(Router *router, int from_leaf, int to_leaf) {
 }
 
 bool router_load_bundles(Router *router, int hop, double streams, LinkLoads *loads) {
-    Tier tier = router->fabric->cables.items[hop / 2].tier;
+    Tier tier = fabric_cable(router->fabric, hop / 2).tier;
     bool loaded = false;
     for (int inward = 0; inward < 2 && tier != TIER_SITE; inward++) {
         int vertex = hop_start(router->fabric, hop ^ inward);

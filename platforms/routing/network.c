@@ -8,10 +8,11 @@ static void make_graphs(Router *router) {
         cut_count ? switch_graph_new(router->arena, router->fabric, cut_count) : router->healthy;
 }
 
-static const Port *live_port(const Router *router, int nic) {
+const Port *live_nic_port(const Router *router, int nic) {
     const Port *port = fabric_nic_port(router->fabric, nic);
-    return port && live_cables(router->fabric, router->options.cut_count, port->hop / 2) > 0 ? port
-                                                                                             : NULL;
+    const int *cut_count = router->options.cut_count;
+    return port && cut_count && live_cables(router->fabric, cut_count, port->hop / 2) == 0 ? NULL
+                                                                                           : port;
 }
 
 /* The hop between neighbours of an imported ring or torus, which then need no table; else -1. */
@@ -20,7 +21,7 @@ static int direct_hop(const Router *router, int from_leaf, int to_leaf) {
     if (!fabric->platform->network_import || fabric->platform->topology->detours)
         return -1;
     int hop = fabric_hop(fabric, from_leaf, to_leaf);
-    return hop >= 0 && fabric->cables.items[hop / 2].count == 1 ? hop : -1;
+    return hop >= 0 && fabric_cable(fabric, hop / 2).count == 1 ? hop : -1;
 }
 
 static bool route_between_leaves(Router *router, NicConnection connection, int from, int to,
@@ -49,7 +50,8 @@ static bool route_between_leaves(Router *router, NicConnection connection, int f
 bool network_route(Router *router, NicConnection connection, LinkLoads *loads) {
     if (router->fabric->foreign)
         return foreign_route(router, connection, loads);
-    const Port *out = live_port(router, connection.from), *in = live_port(router, connection.to);
+    const Port *out = live_nic_port(router, connection.from),
+               *in = live_nic_port(router, connection.to);
     if (!out || !in ||
         (out->peer != in->peer &&
          !route_between_leaves(router, connection, out->peer, in->peer, loads)))
@@ -67,10 +69,10 @@ bool network_latency(Router *router, int from_nic, int to_nic, double *latency_s
     if (!out || !in)
         return false;
     *latency_s =
-        fabric->cables.items[out->hop / 2].latency_s + fabric->cables.items[in->hop / 2].latency_s;
+        fabric_cable(fabric, out->hop / 2).latency_s + fabric_cable(fabric, in->hop / 2).latency_s;
     int hop = direct_hop(router, out->peer, in->peer);
     if (hop >= 0)
-        *latency_s += fabric->cables.items[hop / 2].latency_s;
+        *latency_s += fabric_cable(fabric, hop / 2).latency_s;
     if (out->peer == in->peer || hop >= 0)
         return true;
     if (!router->healthy)

@@ -16,9 +16,9 @@ static int *components(Arena *arena, const Fabric *fabric, Tier highest) {
     int first = fabric->first_switch, switches = (int)fabric->vertices.count - first;
     Sets joined = sets_new(arena, switches);
     for (size_t i = 0; i < fabric->cables.count; i++) {
-        const Cable *cable = &fabric->cables.items[i];
-        if (cable->tier >= TIER_SPINE && cable->tier <= highest)
-            sets_join(&joined, cable->lower - first, cable->upper - first);
+        const Cable cable = fabric_cable(fabric, i);
+        if (cable.tier >= TIER_SPINE && cable.tier <= highest)
+            sets_join(&joined, cable.lower - first, cable.upper - first);
     }
     int *lowest = ARENA_ARRAY(arena, int, switches);
     for (int i = 0; i < switches; i++)
@@ -28,14 +28,14 @@ static int *components(Arena *arena, const Fabric *fabric, Tier highest) {
 
 static void count_cables(const Fabric *fabric, const int *pod, const int *realm, Census *census) {
     for (size_t i = 0; i < fabric->cables.count; i++) {
-        const Cable *cable = &fabric->cables.items[i];
-        VertexKind lower = fabric->vertices.items[cable->lower].kind;
-        VertexKind upper = fabric->vertices.items[cable->upper].kind;
-        int at = cable->lower - fabric->first_switch;
-        if (cable->tier == TIER_SPINE) {
+        const Cable cable = fabric_cable(fabric, i);
+        VertexKind lower = fabric->vertices.items[cable.lower].kind;
+        VertexKind upper = fabric->vertices.items[cable.upper].kind;
+        int at = cable.lower - fabric->first_switch;
+        if (cable.tier == TIER_SPINE) {
             census[pod[at]].cables++;
             census[pod[at]].pod_uneven |= lower != VERTEX_LEAF || upper != VERTEX_SPINE;
-        } else if (cable->tier == TIER_CORE) {
+        } else if (cable.tier == TIER_CORE) {
             census[realm[at]].realm_uneven |= lower != VERTEX_SPINE || upper != VERTEX_CORE;
             census[pod[at]].pod_uneven |= lower == VERTEX_LEAF;
         }
@@ -66,7 +66,7 @@ static void check_cores(const Fabric *fabric, const int *pod, const int *realm, 
             continue;
         int pods = 0;
         for (int at = fabric->first_port[core]; at < fabric->first_port[core + 1]; at++) {
-            if (fabric->cables.items[fabric->ports[at].hop / 2].tier != TIER_CORE)
+            if (fabric_cable(fabric, fabric->ports[at].hop / 2).tier != TIER_CORE)
                 continue;
             Census *neighbour = &census[pod[fabric->ports[at].peer - first]];
             pods += neighbour->last_core != core;

@@ -39,9 +39,9 @@ typedef struct {
 static void take_inside_path(Attempt *attempt) {
     Router *router = attempt->router;
     for (size_t i = 0; i < router->path.count; i++) {
-        const Cable *cable = &router->fabric->cables.items[router->path.items[i] / 2];
-        attempt->latency_s += cable->latency_s;
-        if (attempt->loads && !cable->unlimited)
+        const Cable cable = fabric_cable(router->fabric, router->path.items[i] / 2);
+        attempt->latency_s += cable.latency_s;
+        if (attempt->loads && !cable.unlimited)
             link_loads_add(attempt->loads, router_hop_link(router, router->path.items[i]),
                            attempt->streams);
     }
@@ -124,7 +124,7 @@ bool router_route_to_switch(Router *router, int gpu, double sent, double receive
     const Fabric *fabric = router->fabric;
     for (int at = fabric->first_port[gpu]; at < fabric->first_port[gpu + 1]; at++) {
         Port port = fabric->ports[at];
-        if (fabric->cables.items[port.hop / 2].tier != TIER_SCALE_UP ||
+        if (fabric_cable(fabric, port.hop / 2).tier != TIER_SCALE_UP ||
             live_cables(fabric, router->options.cut_count, port.hop / 2) == 0)
             continue;
         link_loads_add(loads, router_hop_link(router, port.hop), sent);

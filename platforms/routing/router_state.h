@@ -36,11 +36,6 @@ typedef struct {
     LIST(int) queue;
 } InsideSearch;
 
-/* Where a link starts and ends: a vertex, or below 0 the switches that a bundle leads to. */
-typedef struct {
-    int from, to;
-} Places;
-
 struct Router {
     Arena *arena;
     const Fabric *fabric;
@@ -69,8 +64,7 @@ struct Router {
     int *nic_numbers; /* by NIC: counted leaf by leaf, for static routing */
     LIST(Lane) walk;
     ForeignRoute foreign_route;
-    LinkLoads traced;
-    LIST(Places) traced_places;
+    struct Tracer *tracer;
 };
 
 /* link_table.c */
@@ -107,6 +101,9 @@ typedef struct {
 bool network_route(Router *router, NicConnection connection, LinkLoads *loads);
 bool network_latency(Router *router, int from_nic, int to_nic, double *latency_s);
 
+/* A NIC's cable to its leaf; NULL when it has none that works. */
+const Port *live_nic_port(const Router *router, int nic);
+
 /* turns.c: as network_route, for loads that want turns. */
 bool network_trace(Router *router, NicConnection connection, LinkLoads *loads);
 
@@ -123,7 +120,7 @@ void route_single_paths(Router *router, NicConnection connection, int from_leaf,
 void note_for_detours(Router *router, int from_leaf, int to_leaf, double streams, LinkLoads *loads);
 
 static inline int hop_start(const Fabric *fabric, int hop) {
-    return hop % 2 ? fabric->cables.items[hop / 2].upper : fabric->cables.items[hop / 2].lower;
+    return hop % 2 ? fabric_cable(fabric, hop / 2).upper : fabric_cable(fabric, hop / 2).lower;
 }
 
 static inline int hop_end(const Fabric *fabric, int hop) {

@@ -30,7 +30,7 @@ static int hashed_choice(uint64_t key, int vertex, int count) {
  * NICs of a leaf come down its different uplinks, and the next tier spreads what shares a spine. */
 static uint64_t number_above_leaves(const Fabric *fabric, uint64_t number, Lanes uplinks,
                                     Lane taken) {
-    uint64_t parallel = fabric->cables.items[taken.hop / 2].count;
+    uint64_t parallel = fabric_cable(fabric, taken.hop / 2).count;
     return number / uplinks.count * parallel + number % parallel;
 }
 
@@ -56,7 +56,7 @@ static bool walk(Router *router, SwitchGraph *graph, Flow flow) {
                : flow.hashed ? hashed_choice(flow.key, at, live)
                              : (int)(flow.key % live);
     *LIST_PUSH(router->arena, &router->walk) =
-        (Lane){hop, fabric->cables.items[hop / 2].count - live + pick, flow.to_leaf};
+        (Lane){hop, fabric_cable(fabric, hop / 2).count - live + pick, flow.to_leaf};
     const int *cut_count = router->options.cut_count;
     for (size_t i = 0; cut_count && i < router->walk.count; i++)
         if (router->walk.items[i].lane < cut_count[router->walk.items[i].hop / 2])
@@ -72,10 +72,10 @@ static void route_flow(Router *router, Flow flow, double streams, LinkLoads *loa
     }
     for (size_t i = 0; i < router->walk.count; i++) {
         Lane lane = router->walk.items[i];
-        const Cable *cable = &router->fabric->cables.items[lane.hop / 2];
-        if (!cable->unlimited)
+        const Cable cable = fabric_cable(router->fabric, lane.hop / 2);
+        if (!cable.unlimited)
             link_loads_add(loads, router_lane_link(router, lane), streams);
-        if (cable->taper < 1)
+        if (cable.taper < 1)
             router_load_bundles(router, lane.hop, streams, loads);
     }
 }

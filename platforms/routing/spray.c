@@ -129,7 +129,7 @@ static void pass_on(Router *router, int vertex, int to) {
         if (!(share > 0))
             continue;
         passage_of(router, lanes.items[i].peer)->share += share;
-        if (!router->fabric->cables.items[hop / 2].unlimited &&
+        if (!fabric_cable(router->fabric, hop / 2).unlimited &&
             !router_load_bundles(router, hop, share, shares))
             link_loads_add(shares, router_hop_link(router, hop), share);
     }

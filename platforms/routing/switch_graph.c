@@ -16,7 +16,7 @@ static uint64_t neighbourhood(const SwitchGraph *graph, int vertex) {
         Port port = fabric->ports[at];
         if (leads_to_switch(graph, port))
             key += random_mix(port.peer,
-                              (uint64_t)(fabric->cables.items[port.hop / 2].latency_s * 1e12));
+                              (uint64_t)(fabric_cable(fabric, port.hop / 2).latency_s * 1e12));
     }
     return key;
 }
@@ -61,7 +61,7 @@ static void reach_neighbours(const SwitchGraph *graph, Destination *destination,
             !may_step(fabric, destination, port.peer, vertex))
             continue;
         destination->hops[twins] = hops + 1;
-        destination->latency_s[twins] = latency_s + fabric->cables.items[port.hop / 2].latency_s;
+        destination->latency_s[twins] = latency_s + fabric_cable(fabric, port.hop / 2).latency_s;
         *(*queue_end)++ = twins;
     }
 }
@@ -100,7 +100,7 @@ static int list_next(const SwitchGraph *graph, const Destination *destination, i
             switch_graph_hops(graph, destination, port.peer) != nearer ||
             !may_step(fabric, destination, from, port.peer))
             continue;
-        int lanes = fabric->cables.items[port.hop / 2].count;
+        int lanes = fabric_cable(fabric, port.hop / 2).count;
         for (int lane = lanes - live_cables(fabric, graph->cut_count, port.hop / 2); lane < lanes;
              lane++, count++)
             if (out)

@@ -38,7 +38,7 @@ typedef struct {
 SwitchGraph *switch_graph_new(Arena *arena, const Fabric *fabric, const int *cut_count);
 
 static inline int live_cables(const Fabric *fabric, const int *cut_count, int cable) {
-    int live = fabric->cables.items[cable].count - (cut_count ? cut_count[cable] : 0);
+    int live = fabric_cable(fabric, cable).count - (cut_count ? cut_count[cable] : 0);
     return live > 0 ? live : 0;
 }
 

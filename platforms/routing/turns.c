@@ -1,7 +1,31 @@
 /* Which link feeds which, for transports whose pauses travel upstream. */
+#include <math.h>
+
 #include "platforms/routing/router_state.h"
 
+/* Where a link starts and ends: a vertex, or below 0 the switches that a bundle leads to. */
+typedef struct {
+    int from, to;
+} Places;
+
 enum { ALL_CORES = -1 };
+
+typedef struct {
+    int link;
+    double streams;
+    Places places;
+} Stretch;
+
+/* The last route, which the next connection between the same leaves takes too if routing spreads.
+ * Only the links of its NICs differ, and they are its last two stretches. */
+typedef struct Tracer {
+    LinkLoads loads;
+    bool can_repeat;
+    int from_leaf, to_leaf;
+    double streams;
+    LIST(Stretch) stretches;
+    LIST(Turn) turns; /* between stretches, by their places in that list */
+} Tracer;
 
 static int spines_of(Router *router, int vertex) {
     return ALL_CORES - 1 - router_pod_member(router, vertex)->pod;
@@ -42,32 +66,80 @@ static void add_turn(void *context, Turn added) {
     *LIST_PUSH(turns->arena, &turns->all) = turn;
 }
 
-bool network_trace(Router *router, NicConnection connection, LinkLoads *loads) {
-    LinkLoads *route = &router->traced;
-    route->arena = router->arena;
-    link_loads_clear(route);
-    if (!network_route(router, connection, route))
+static void add_stretch(Router *router, int link, double streams) {
+    Tracer *tracer = router->tracer;
+    Places places = places_of(router, link, (int)tracer->stretches.count);
+    *LIST_PUSH(router->arena, &tracer->stretches) = (Stretch){link, streams, places};
+}
+
+static void find_turns(Router *router) {
+    Tracer *tracer = router->tracer;
+    const Stretch *stretches = tracer->stretches.items;
+    tracer->turns.count = 0;
+    for (int i = 0; i < (int)tracer->stretches.count; i++)
+        for (int j = 0; j < (int)tracer->stretches.count; j++)
+            if (j != i && stretches[j].places.from == stretches[i].places.to)
+                *LIST_PUSH(router->arena, &tracer->turns) =
+                    (Turn){i, j, .streams = fmin(stretches[i].streams, stretches[j].streams)};
+}
+
+static bool trace_anew(Router *router, NicConnection connection) {
+    Tracer *tracer = router->tracer;
+    link_loads_clear(&tracer->loads);
+    if (!network_route(router, connection, &tracer->loads))
         return false;
-    const int *links = route->links.items;
-    int count = (int)route->links.count;
-    router->traced_places.count = 0;
-    for (int i = 0; i < count; i++) {
-        *LIST_PUSH(router->arena, &router->traced_places) = places_of(router, links[i], i);
-        if (!loads->turns)
-            link_loads_add(loads, links[i], route->streams[links[i]]);
+    tracer->stretches.count = 0;
+    for (size_t i = 0; i < tracer->loads.links.count; i++) {
+        int link = tracer->loads.links.items[i];
+        add_stretch(router, link, tracer->loads.streams[link]);
     }
-    const Places *places = router->traced_places.items;
-    for (int i = 0; i < count; i++)
-        for (int j = 0; j < count; j++) {
-            if (j == i || places[j].from != places[i].to)
-                continue;
-            double from = route->streams[links[i]], to = route->streams[links[j]];
-            Turn turn = {links[i], links[j], .streams = from < to ? from : to};
-            if (loads->turns)
-                add_turn(loads->turns, turn);
-            else
-                loads->on_turn(loads->turn_context, turn);
-        }
+    find_turns(router);
+    return true;
+}
+
+static bool trace(Router *router, NicConnection connection) {
+    Tracer *tracer = router->tracer;
+    const Fabric *fabric = router->fabric;
+    if (fabric->foreign || !routing_spreads(fabric->platform->routing))
+        return trace_anew(router, connection);
+    const Port *out = live_nic_port(router, connection.from),
+               *in = live_nic_port(router, connection.to);
+    if (!out || !in)
+        return false;
+    if (tracer->can_repeat && tracer->from_leaf == out->peer && tracer->to_leaf == in->peer &&
+        tracer->streams == connection.streams) {
+        Stretch *ends = &tracer->stretches.items[tracer->stretches.count - 2];
+        ends[0].link = router_hop_link(router, out->hop);
+        ends[1].link = router_hop_link(router, in->hop ^ 1);
+        return true;
+    }
+    tracer->from_leaf = out->peer;
+    tracer->to_leaf = in->peer;
+    tracer->streams = connection.streams;
+    bool is_joined = trace_anew(router, connection);
+    tracer->can_repeat = is_joined && connection.streams > 0;
+    return is_joined;
+}
+
+bool network_trace(Router *router, NicConnection connection, LinkLoads *loads) {
+    if (!router->tracer)
+        router->tracer =
+            arena_copy(router->arena, &(Tracer){.loads.arena = router->arena}, 1, sizeof(Tracer));
+    if (!trace(router, connection))
+        return false;
+    const Tracer *tracer = router->tracer;
+    const Stretch *stretches = tracer->stretches.items;
+    for (size_t i = 0; !loads->turns && i < tracer->stretches.count; i++)
+        link_loads_add(loads, stretches[i].link, stretches[i].streams);
+    for (size_t i = 0; i < tracer->turns.count; i++) {
+        Turn turn = tracer->turns.items[i];
+        turn.from_link = stretches[turn.from_link].link;
+        turn.to_link = stretches[turn.to_link].link;
+        if (loads->turns)
+            add_turn(loads->turns, turn);
+        else
+            loads->on_turn(loads->turn_context, turn);
+    }
     return true;
 }
 

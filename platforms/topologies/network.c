@@ -75,7 +75,7 @@ static void warn_of_idle_ratios(Wiring *wiring) {
     Fabric *fabric = wiring->fabric;
     bool cabled[TIER_COUNT] = {0};
     for (size_t i = 0; i < fabric->cables.count; i++)
-        cabled[fabric->cables.items[i].tier] = true;
+        cabled[fabric_cable(fabric, i).tier] = true;
     if (wiring->platform->oversubscription > 1 && !cabled[TIER_SPINE] && !cabled[TIER_CORE])
         *LIST_PUSH(wiring->arena, &fabric->warnings) =
             arena_printf(wiring->arena,

@@ -38,7 +38,7 @@ Cable wiring_network_cable(const Wiring *wiring, Tier tier, int lower, int upper
 void wiring_add(Wiring *wiring, Cable cable) {
     if (cable.taper == 0)
         cable.taper = 1;
-    *LIST_PUSH(wiring->arena, &wiring->fabric->cables) = cable;
+    fabric_add_cable(wiring->arena, wiring->fabric, cable);
 }
 
 void wiring_merge(Wiring *wiring, Cable cable) {
@@ -51,9 +51,10 @@ void wiring_merge(Wiring *wiring, Cable cable) {
         wiring_add(wiring, cable);
         return;
     }
-    Cable *known = &wiring->fabric->cables.items[*index];
-    known->count += cable.count;
-    known->bytes_per_s += (cable.bytes_per_s - known->bytes_per_s) * cable.count / known->count;
+    Cable known = fabric_cable(wiring->fabric, *index);
+    known.count += cable.count;
+    known.bytes_per_s += (cable.bytes_per_s - known.bytes_per_s) * cable.count / known.count;
+    fabric_replace_cable(wiring->arena, wiring->fabric, *index, known);
 }
 
 void wiring_attach(Wiring *wiring, int node, int nic, int leaf) {
@@ -67,8 +68,8 @@ void wiring_finish(Wiring *wiring) {
     size_t vertices = fabric->vertices.count, hops = 2 * fabric->cables.count;
     int *first = ARENA_ARRAY(wiring->arena, int, vertices + 1);
     for (size_t i = 0; i < fabric->cables.count; i++) {
-        first[fabric->cables.items[i].lower + 1]++;
-        first[fabric->cables.items[i].upper + 1]++;
+        first[fabric_cable(fabric, i).lower + 1]++;
+        first[fabric_cable(fabric, i).upper + 1]++;
     }
     for (size_t vertex = 0; vertex < vertices; vertex++)
         first[vertex + 1] += first[vertex];
@@ -77,9 +78,9 @@ void wiring_finish(Wiring *wiring) {
     Port *unsorted = ARENA_ARRAY(scratch, Port, hops);
     int *next = arena_copy(scratch, first, vertices, sizeof *first);
     for (int i = 0; i < (int)fabric->cables.count; i++) {
-        const Cable *cable = &fabric->cables.items[i];
-        unsorted[next[cable->lower]++] = (Port){2 * i, cable->upper};
-        unsorted[next[cable->upper]++] = (Port){2 * i + 1, cable->lower};
+        const Cable cable = fabric_cable(fabric, i);
+        unsorted[next[cable.lower]++] = (Port){2 * i, cable.upper};
+        unsorted[next[cable.upper]++] = (Port){2 * i + 1, cable.lower};
     }
     Port *ports = ARENA_ARRAY(wiring->arena, Port, hops);
     next = arena_copy(scratch, first, vertices, sizeof *first);

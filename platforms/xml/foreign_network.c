@@ -118,14 +118,15 @@ static void list_links(Arena *arena, Fabric *fabric, ForeignNetwork *network) {
                                 import_rate_scale(fabric->platform),
                             simgrid_link_latency_s(links[i]), simgrid_link_is_shared(links[i])};
         if (link.cable == (int)fabric->cables.count)
-            *LIST_PUSH(arena, &fabric->cables) = (Cable){.name = whole,
-                                                         .lower = fabric->first_switch,
-                                                         .upper = fabric->first_switch,
-                                                         .count = 1,
-                                                         .tier = TIER_SPINE,
-                                                         .bytes_per_s = link.bytes_per_s,
-                                                         .latency_s = link.latency_s,
-                                                         .taper = 1};
+            fabric_add_cable(arena, fabric,
+                             (Cable){.name = whole,
+                                     .lower = fabric->first_switch,
+                                     .upper = fabric->first_switch,
+                                     .count = 1,
+                                     .tier = TIER_SPINE,
+                                     .bytes_per_s = link.bytes_per_s,
+                                     .latency_s = link.latency_s,
+                                     .taper = 1});
         int number = (int)network->links.count;
         map_put(&network->numbers, arena, (uintptr_t)links[i],
                 arena_copy(arena, &number, 1, sizeof number));
@@ -165,8 +166,10 @@ static void find_nic_links(Arena *arena, Fabric *fabric, const ForeignNetwork *n
     for (size_t i = 0; i < fabric->cables.count; i++) {
         const int *ends = owners[i].ends;
         if (owners[i].crossed && (nodes == 2 || (ends[0] == NO_NODE) != (ends[1] == NO_NODE))) {
-            fabric->cables.items[i].tier = TIER_NIC;
-            fabric->cables.items[i].lower = fabric_nic_vertex(fabric, ends[ends[0] == NO_NODE], 0);
+            Cable cable = fabric_cable(fabric, i);
+            cable.tier = TIER_NIC;
+            cable.lower = fabric_nic_vertex(fabric, ends[ends[0] == NO_NODE], 0);
+            fabric_replace_cable(arena, fabric, i, cable);
         }
     }
 }

@@ -153,10 +153,10 @@ static void add_link(Writer *writer, const Cable *cable, const char *name) {
     text_add(&writer->text, "</link>\n");
 }
 
-static void add_route(Writer *writer, const Fabric *fabric, const Cable *cable, const char *name) {
+static void add_route(Writer *writer, const Fabric *fabric, Cable cable, const char *name) {
     text_add(&writer->text, "    <route");
-    add_attribute(writer, "src", fabric->vertices.items[cable->lower].name, "");
-    add_attribute(writer, "dst", fabric->vertices.items[cable->upper].name, "");
+    add_attribute(writer, "src", fabric->vertices.items[cable.lower].name, "");
+    add_attribute(writer, "dst", fabric->vertices.items[cable.upper].name, "");
     text_add(&writer->text, "><link_ctn");
     add_attribute(writer, "id", name, "");
     text_add(&writer->text, " direction=\"UP\"/></route>\n");
@@ -173,11 +173,12 @@ const char *fabric_xml(Arena *arena, const Fabric *fabric) {
         add_vertex(&writer, fabric, vertex);
     const char **names = ARENA_ARRAY(arena, const char *, fabric->cables.count);
     for (size_t i = 0; i < fabric->cables.count; i++) {
-        names[i] = fabric_cable_name(fabric, &fabric->cables.items[i], arena);
-        add_link(&writer, &fabric->cables.items[i], names[i]);
+        const Cable cable = fabric_cable(fabric, i);
+        names[i] = fabric_cable_name(fabric, &cable, arena);
+        add_link(&writer, &cable, names[i]);
     }
     for (size_t i = 0; i < fabric->cables.count; i++)
-        add_route(&writer, fabric, &fabric->cables.items[i], names[i]);
+        add_route(&writer, fabric, fabric_cable(fabric, i), names[i]);
     text_add(&writer.text, footer);
     return text_chars(&writer.text);
 }

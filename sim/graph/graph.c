@@ -54,8 +54,6 @@ Job *job_new(Arena *arena, const char *name, int rank_count, int slot_count) {
                  .bound_groups = ARENA_ARRAY(arena, int, bindings),
                  .lockstep_slot = -1,
                  .wide_lockstep_slot = -1};
-    for (size_t i = 0; i < bindings; i++)
-        job->bound_groups[i] = -1;
     return job;
 }
 
@@ -65,23 +63,14 @@ int job_add_group(Job *job, const int *ranks, int count) {
     return (int)job->groups.count - 1;
 }
 
-static size_t binding(const Job *job, int rank, int slot) {
-    assert(rank >= 0 && rank < job->rank_count && slot >= 0 && slot < job->slot_count);
-    return (size_t)rank * (size_t)job->slot_count + (size_t)slot;
-}
-
 void job_bind(Job *job, int rank, int slot, int group) {
-    job->bound_groups[binding(job, rank, slot)] = group;
+    job->bound_groups[job_binding(job, rank, slot)] = group + 1;
 }
 
 void job_join(Job *job, int slot, const int *ranks, int count) {
     int group = job_add_group(job, ranks, count);
     for (int i = 0; i < count; i++)
         job_bind(job, ranks[i], slot, group);
-}
-
-int job_group_of(const Job *job, int rank, int slot) {
-    return job->bound_groups[binding(job, rank, slot)];
 }
 
 Block *block_new(Job *job, const char *name) {

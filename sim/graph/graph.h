@@ -6,6 +6,8 @@
  * operation names its communicator by a slot, which each rank binds to a group of its own. */
 #pragma once
 
+#include <assert.h>
+
 #include "sim/graph/kernel.h"
 
 typedef enum {
@@ -134,7 +136,7 @@ struct Job {
     const Program **programs; /* by rank; NULL does nothing */
     int *stages;              /* by rank: its pipeline stage, for blame; all 0 without a pipeline */
     LIST(Group) groups;
-    int *bound_groups; /* by rank and slot; -1 where unbound */
+    int *bound_groups; /* see job_group_of */
     LIST(Block *) blocks;
 
     /* Ranks of a group in this slot share a program and meet in every layer, so the simulator may
@@ -163,7 +165,18 @@ int job_add_group(Job *job, const int *ranks, int count);
 void job_bind(Job *job, int rank, int slot, int group);
 /* Adds a group and binds all its ranks to it in one slot. */
 void job_join(Job *job, int slot, const int *ranks, int count);
-int job_group_of(const Job *job, int rank, int slot);
+
+/* Slot by slot, and 0 for no group, so that the memory of a slot that is not used is never touched.
+ */
+static inline size_t job_binding(const Job *job, int rank, int slot) {
+    assert(rank >= 0 && rank < job->rank_count && slot >= 0 && slot < job->slot_count);
+    return (size_t)slot * (size_t)job->rank_count + (size_t)rank;
+}
+
+/* -1 where the rank has none. */
+static inline int job_group_of(const Job *job, int rank, int slot) {
+    return job->bound_groups[job_binding(job, rank, slot)] - 1;
+}
 
 Block *block_new(Job *job, const char *name);
 void block_add_kernel(Job *job, Block *block, Cause cause, Kernel kernel);

@@ -82,9 +82,9 @@ static bool add_fault(Arena *arena, Faults *faults, const LinkFault *fault, Sour
     const Fabric *fabric = faults->fabric;
     size_t first = faults->harms.count;
     for (size_t i = 0; i < fabric->cables.count; i++) {
-        const Cable *cable = &fabric->cables.items[i];
-        if (cable->unlimited || (fault->tier && (int)cable->tier != fault->tier - 1) ||
-            (fault->name && !is_named(fabric, cable, fault->name)))
+        const Cable cable = fabric_cable(fabric, i);
+        if (cable.unlimited || (fault->tier && (int)cable.tier != fault->tier - 1) ||
+            (fault->name && !is_named(fabric, &cable, fault->name)))
             continue;
         for (int strand = faults->first_strand[i]; strand < faults->first_strand[i + 1]; strand++)
             *LIST_PUSH(arena, &faults->harms) = (Harm){.fault = *fault,
@@ -120,7 +120,7 @@ bool faults_new(Arena *arena, const Scenario *scenario, const Fabric *fabric, ui
     *faults = (Faults){.fabric = fabric,
                        .first_strand = ARENA_ARRAY(arena, int, fabric->cables.count + 1)};
     for (size_t i = 0; i < fabric->cables.count; i++)
-        faults->first_strand[i + 1] = faults->first_strand[i] + fabric->cables.items[i].count;
+        faults->first_strand[i + 1] = faults->first_strand[i] + fabric_cable(fabric, i).count;
     Source links = source_member(arena, scenario->source, "links");
     for (size_t i = 0; i < scenario->links.count; i++)
         if (!add_fault(arena, faults, &scenario->links.items[i], source_item(arena, links, (int)i),
@@ -145,7 +145,7 @@ bool faults_are_timed(const Faults *faults, Tier highest) {
     for (size_t i = 0; i < faults->harms.count; i++) {
         const Harm *harm = &faults->harms.items[i];
         if ((harm->fault.start_s > 0 || harm->fault.duration_s > 0) &&
-            faults->fabric->cables.items[harm->cable].tier <= highest)
+            fabric_cable(faults->fabric, harm->cable).tier <= highest)
             return true;
     }
     return false;
@@ -173,8 +173,8 @@ void faults_advance(Faults *faults, double now_s) {
 /* NCCL does not move to another NIC when one drops for a while: it waits. So such a cable stays
  * routed, with next to no rate. */
 static double kept_share(const Faults *faults, const Harm *harm) {
-    const Cable *cable = &faults->fabric->cables.items[harm->cable];
-    bool stalls = cable->tier <= TIER_NIC && harm->fault.duration_s > 0;
+    const Cable cable = fabric_cable(faults->fabric, harm->cable);
+    bool stalls = cable.tier <= TIER_NIC && harm->fault.duration_s > 0;
     return fmax(harm->fault.capacity, stalls ? 1e-12 : 0);
 }
 
@@ -195,7 +195,7 @@ void faults_describe(const Faults *faults, Arena *arena, bool lasting_only,
             cut_count[i] += lost[strand] == 1;
             kept += 1 - lost[strand];
         }
-        int alive = faults->fabric->cables.items[i].count - cut_count[i];
+        int alive = fabric_cable(faults->fabric, i).count - cut_count[i];
         capacity_share[i] = alive > 0 ? kept / alive : 1;
     }
     options->cut_count = cut_count;
@@ -214,6 +214,6 @@ void faults_mark(const Faults *faults, Arena *arena, Outcome *outcome) {
     for (size_t i = 0; i < fabric->cables.count; i++)
         if (harmed[i])
             *LIST_PUSH(arena, &outcome->faulty_cables) = arena_printf(
-                arena, "%s -> %s", fabric->vertices.items[fabric->cables.items[i].lower].name,
-                fabric->vertices.items[fabric->cables.items[i].upper].name);
+                arena, "%s -> %s", fabric->vertices.items[fabric_cable(fabric, i).lower].name,
+                fabric->vertices.items[fabric_cable(fabric, i).upper].name);
 }

@@ -47,9 +47,9 @@ static void check_switches(const Fabric *fabric, const char *platform) {
     for (int vertex = fabric->first_switch; vertex < (int)fabric->vertices.count; vertex++) {
         int ports = 0, nics = 0;
         for (int at = fabric->first_port[vertex]; at < fabric->first_port[vertex + 1]; at++) {
-            const Cable *cable = &fabric->cables.items[fabric->ports[at].hop / 2];
-            ports += cable->tier == TIER_SITE ? 0 : cable->count;
-            nics += cable->tier == TIER_NIC;
+            const Cable cable = fabric_cable(fabric, fabric->ports[at].hop / 2);
+            ports += cable.tier == TIER_SITE ? 0 : cable.count;
+            nics += cable.tier == TIER_NIC;
             assert_true(at == fabric->first_port[vertex] ||
                         fabric->ports[at - 1].peer < fabric->ports[at].peer);
         }
@@ -123,9 +123,9 @@ static int *islands(Arena *arena, const Fabric *fabric, const int *cut) {
     for (bool changed = true; changed;) {
         changed = false;
         for (size_t i = 0; i < fabric->cables.count; i++) {
-            int *a = &labels[fabric->cables.items[i].lower],
-                *b = &labels[fabric->cables.items[i].upper];
-            if (cut[i] < fabric->cables.items[i].count && *a != *b) {
+            int *a = &labels[fabric_cable(fabric, i).lower],
+                *b = &labels[fabric_cable(fabric, i).upper];
+            if (cut[i] < fabric_cable(fabric, i).count && *a != *b) {
                 *a = *b = *a < *b ? *a : *b;
                 changed = true;
             }
@@ -148,8 +148,8 @@ static void routes_exist_exactly_where_live_cables_join(void **state) {
                        10 + (int)random_below(&random, 30));
         int *cut = ARENA_ARRAY(arena, int, fabric->cables.count);
         for (size_t i = 0; i < fabric->cables.count; i++)
-            for (int lane = 0; lane < fabric->cables.items[i].count; lane++)
-                cut[i] += fabric->cables.items[i].tier > TIER_NIC && random_unit(&random) < 0.45;
+            for (int lane = 0; lane < fabric_cable(fabric, i).count; lane++)
+                cut[i] += fabric_cable(fabric, i).tier > TIER_NIC && random_unit(&random) < 0.45;
         const int *labels = islands(arena, fabric, cut);
         Router *router = router_new(arena, fabric, &(RouterOptions){.cut_count = cut});
         LinkLoads loads = {.arena = arena};

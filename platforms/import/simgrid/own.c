@@ -137,7 +137,7 @@ static bool add_route(OwnReader *reader, xmlNode *route, Error *err) {
             "the route repeats another, or its ends do not fit tier %s; for parallel "
             "cables, raise the link's `cables` and bandwidth",
             tier_names[cable.tier]);
-    *LIST_PUSH(reader->arena, &reader->fabric->cables) = cable;
+    fabric_add_cable(reader->arena, reader->fabric, cable);
     return true;
 }
 
@@ -171,7 +171,7 @@ static void wire_own(Wiring *wiring, const Import *import) {
     for (size_t i = 0; i < read->vertices.count; i++)
         *LIST_PUSH(wiring->arena, &wiring->fabric->vertices) = read->vertices.items[i];
     for (size_t i = 0; i < read->cables.count; i++) {
-        Cable cable = read->cables.items[i];
+        Cable cable = fabric_cable(read, i);
         if (cable.tier >= TIER_NIC && cable.tier != TIER_SITE)
             cable.bytes_per_s *= import_rate_scale(wiring->platform);
         wiring_add(wiring, cable);
@@ -220,7 +220,7 @@ bool simgrid_read_own(Arena *arena, const xmlNode *zone, Import *import, Error *
     import->scope = IMPORT_WHOLE;
     import->data = reader.fabric;
     import->wire = wire_own;
-    import->nic_bytes_per_s =
-        usual_bytes_per_s(reader.fabric->cables.items, reader.fabric->cables.count, TIER_NIC);
+    import->nic_bytes_per_s = usual_bytes_per_s(reader.fabric->cable_models.items,
+                                                reader.fabric->cable_models.count, TIER_NIC);
     return true;
 }

@@ -83,7 +83,7 @@ static bool lower(const Trial *trial, Job **job, cJSON *result, Error *err) {
 
 /* A bundle is as slow as the slowest cable of its tier. */
 static double link_latency_s(const Fabric *fabric, Link link, const double *tier_latency_s) {
-    return link.cable >= 0 ? fabric->cables.items[link.cable].latency_s : tier_latency_s[link.tier];
+    return link.cable >= 0 ? fabric_cable(fabric, link.cable).latency_s : tier_latency_s[link.tier];
 }
 
 /* The first group's collective of one size, on the healthy fabric. */
@@ -113,9 +113,9 @@ static bool plan_first_group(const Trial *trial, const Benchmark *benchmark, dou
 static const char *find_long_link(const Trial *trial, const FirstGroup *group, double least_s) {
     double tier_latency_s[TIER_COUNT] = {0}, longest_s = 0;
     for (size_t i = 0; i < trial->fabric->cables.count; i++) {
-        const Cable *cable = &trial->fabric->cables.items[i];
-        tier_latency_s[cable->tier] = fmax(tier_latency_s[cable->tier], cable->latency_s);
-        longest_s = fmax(longest_s, cable->latency_s);
+        const Cable cable = fabric_cable(trial->fabric, i);
+        tier_latency_s[cable.tier] = fmax(tier_latency_s[cable.tier], cable.latency_s);
+        longest_s = fmax(longest_s, cable.latency_s);
     }
     int cut_gpus[2], longest = -1;
     LinkLoads loads = {.arena = trial->arena};

@@ -21,11 +21,11 @@ static int most_domains(const Trial *trial, int first_rank, int gpus, int width)
 /* Whether a fault's name, of a cable or of its ends, may stand for NVLink or xGMI. */
 static bool names_scale_up(const Fabric *fabric, const char *name) {
     for (size_t i = 0; i < fabric->cables.count; i++) {
-        const Cable *cable = &fabric->cables.items[i];
-        const char *lower = fabric->vertices.items[cable->lower].name;
-        const char *upper = fabric->vertices.items[cable->upper].name;
-        if (cable->tier == TIER_SCALE_UP && (fabric_cable_is_named(fabric, cable, name) ||
-                                             names_match(name, lower) || strstr(name, upper)))
+        const Cable cable = fabric_cable(fabric, i);
+        const char *lower = fabric->vertices.items[cable.lower].name;
+        const char *upper = fabric->vertices.items[cable.upper].name;
+        if (cable.tier == TIER_SCALE_UP && (fabric_cable_is_named(fabric, &cable, name) ||
+                                            names_match(name, lower) || strstr(name, upper)))
             return true;
     }
     return false;

@@ -140,7 +140,7 @@ void *arena_alloc(Arena *arena, size_t count, size_t size) {
     size_t bytes = total_bytes(count, size);
     if (bytes == 0 || bytes > LARGEST_POOLED_BYTES)
         return add_chunk(arena, bytes);
-    bytes = (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    bytes = (bytes + sizeof(double) - 1) & ~(sizeof(double) - 1);
     if (bytes > arena->pool_free_bytes) {
         size_t wanted = 2 * (bytes > arena->pool_bytes ? bytes : arena->pool_bytes);
         arena->pool_bytes = arena->pool_free_bytes = wanted < FIRST_POOL_BYTES  ? FIRST_POOL_BYTES

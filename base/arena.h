@@ -1,5 +1,5 @@
-/* Memory by lifetime: all that an arena hands out is zeroed, and is freed with it.
- * Running out of memory ends the process with status 1, so no allocation returns NULL. */
+/* Memory by lifetime: all that an arena hands out is zeroed, aligned as a double, and freed with
+ * it. Running out of memory ends the process with status 1, so no allocation returns NULL. */
 #pragma once
 
 #include <stdarg.h>

@@ -10,19 +10,17 @@ static int node_of(const Router *router, int nic) {
 /* A link that is not shared is a link of its own for each pair of nodes. */
 static int link_number(Router *router, int index, NicConnection connection) {
     const ForeignLink *foreign = &router->fabric->foreign->links.items[index];
-    uint64_t key =
-        foreign->shared
-            ? (uint64_t)index
-            : random_mix(index, (uint64_t)connection.from << 32 | (uint64_t)connection.to);
+    uint64_t key = foreign->shared ? (uint64_t)index
+                                   : random_mix(index, (uint64_t)connection.from.vertex << 32 |
+                                                           (uint64_t)connection.to.vertex);
     int *number = map_get(&router->foreign_links, key);
     if (!number) {
         const Cable cable = fabric_cable(router->fabric, foreign->cable);
         double share = foreign->bytes_per_s / cable.bytes_per_s;
-        Link link = {share * router_lane_bytes_per_s(router, foreign->cable), cable.tier,
-                     foreign->cable, .owner_gpu = -1};
+        LinkRecord record = {share * router_lane_bytes_per_s(router, foreign->cable), index,
+                             .kind = LINK_FOREIGN, .tier = cable.tier};
         number = ARENA_NEW(router->arena, int);
-        *number = router_add_link(router,
-                                  (LinkRecord){.link = link, .kind = LINK_FOREIGN, .index = index});
+        *number = router_add_link(router, record);
         map_put(&router->foreign_links, router->arena, key, number);
     }
     return *number;
@@ -39,7 +37,7 @@ bool foreign_route(Router *router, NicConnection connection, LinkLoads *loads) {
     const Fabric *fabric = router->fabric;
     const ForeignRoute *route = &router->foreign_route;
     double latency_s;
-    if (!foreign_latency(router, connection.from, connection.to, &latency_s))
+    if (!foreign_latency(router, connection.from.vertex, connection.to.vertex, &latency_s))
         return false;
     for (size_t i = 0; i < route->count; i++)
         if (live_cables(fabric, router->options.cut_count,

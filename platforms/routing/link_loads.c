@@ -3,6 +3,10 @@
 void link_loads_add(LinkLoads *loads, int link, double streams) {
     if (streams <= 0)
         return;
+    if (loads->on_load) {
+        loads->on_load(loads->context, link, streams);
+        return;
+    }
     while ((size_t)link >= loads->capacity)
         loads->streams =
             arena_grow(loads->arena, loads->streams, &loads->capacity, sizeof *loads->streams);

@@ -40,7 +40,7 @@ Router *router_new_for_adoption(Arena *arena, const Router *other) {
 
 int router_adopt_link(Router *router, const Router *other, int link, int alike) {
     LinkRecord record = other->links.items[link];
-    record.link.alike = alike;
+    record.alike = alike;
     return router_add_link(router, record);
 }
 
@@ -48,14 +48,12 @@ int router_number_hop(Router *router, int hop) {
     const Fabric *fabric = router->fabric;
     const Cable cable = fabric_cable(fabric, hop / 2);
     int start = hop_start(fabric, hop), end = hop_end(fabric, hop);
-    Link link = {.bytes_per_s = router_cables_bytes_per_s(router, hop / 2),
-                 .tier = cable.tier,
-                 .cable = hop / 2,
-                 .owner_gpu = start < fabric->gpu_count ? start
-                              : end < fabric->gpu_count ? end
-                                                        : -1};
     int number =
-        router_add_link(router, (LinkRecord){.link = link, .kind = LINK_CABLES, .index = hop});
+        router_add_link(router, (LinkRecord){router_cables_bytes_per_s(router, hop / 2), hop,
+                                             .owner_gpu = start < fabric->gpu_count ? start
+                                                          : end < fabric->gpu_count ? end
+                                                                                    : -1,
+                                             .kind = LINK_CABLES, .tier = cable.tier});
     router->hop_links[hop] = number + 1;
     return number;
 }
@@ -70,9 +68,9 @@ int router_lane_link(Router *router, Lane lane) {
         router->lane_links[lane.hop] = ARENA_ARRAY(router->arena, int, cable.count);
     int *known = &router->lane_links[lane.hop][lane.lane];
     if (!*known) {
-        Link link = {router_lane_bytes_per_s(router, lane.hop / 2), cable.tier, lane.hop / 2,
-                     .owner_gpu = -1};
-        *known = 1 + router_add_link(router, (LinkRecord){link, LINK_LANE, lane.hop, lane.lane});
+        LinkRecord record = {router_lane_bytes_per_s(router, lane.hop / 2), lane.hop,
+                             .lane = lane.lane, .kind = LINK_LANE, .tier = cable.tier};
+        *known = 1 + router_add_link(router, record);
     }
     return *known - 1;
 }
@@ -150,13 +148,12 @@ double router_bundle_bytes_per_s(Router *router, LinkKind kind, int vertex) {
 }
 
 int router_bundle_link(Router *router, LinkKind kind, int vertex) {
-    Link link = {router_bundle_bytes_per_s(router, kind, vertex),
-                 kind >= LINK_POD_OUT ? TIER_CORE : TIER_SPINE, .cable = -1, .owner_gpu = -1};
+    LinkRecord record = {router_bundle_bytes_per_s(router, kind, vertex), vertex, .kind = kind,
+                         .tier = kind >= LINK_POD_OUT ? TIER_CORE : TIER_SPINE};
     int *known = &router->bundle_links[BUNDLE_KINDS * (vertex - router->fabric->first_switch) +
                                        kind - LINK_LEAF_OUT];
     if (!*known)
-        *known =
-            1 + router_add_link(router, (LinkRecord){.link = link, .kind = kind, .index = vertex});
+        *known = 1 + router_add_link(router, record);
     return *known - 1;
 }
 
@@ -181,14 +178,13 @@ int router_pair_link(Router *router, int from_leaf, int to_leaf) {
     const int *known = map_get(&router->pair_links, pair);
     if (known)
         return *known;
-    Link link = {pair_bytes_per_s(router, from_leaf, to_leaf), TIER_SPINE, .cable = -1,
-                 .owner_gpu = -1};
+    LinkRecord link = {pair_bytes_per_s(router, from_leaf, to_leaf), from_leaf, .far_leaf = to_leaf,
+                       .kind = LINK_LEAF_PAIR, .tier = TIER_SPINE};
     double bundles = fmin(router_bundle_bytes_per_s(router, LINK_LEAF_OUT, from_leaf),
                           router_bundle_bytes_per_s(router, LINK_LEAF_IN, to_leaf));
-    int number =
-        link.bytes_per_s > 0 && link.bytes_per_s < bundles * (1 - 1e-9)
-            ? router_add_link(router, (LinkRecord){link, LINK_LEAF_PAIR, from_leaf, to_leaf})
-            : -1;
+    int number = link.bytes_per_s > 0 && link.bytes_per_s < bundles * (1 - 1e-9)
+                     ? router_add_link(router, link)
+                     : -1;
     map_put(&router->pair_links, router->arena, pair,
             arena_copy(router->arena, &number, 1, sizeof number));
     return number;
@@ -212,7 +208,13 @@ bool router_load_bundles(Router *router, int hop, double streams, LinkLoads *loa
 }
 
 Link router_link(const Router *router, int link) {
-    return router->links.items[link].link;
+    const LinkRecord *record = &router->links.items[link];
+    int cable = record->kind <= LINK_LANE ? record->index / 2
+                : record->kind == LINK_FOREIGN
+                    ? router->fabric->foreign->links.items[record->index].cable
+                    : -1;
+    return (Link){record->bytes_per_s, record->tier, cable,
+                  record->kind == LINK_CABLES ? record->owner_gpu : -1, record->alike};
 }
 
 static LinkEnd end_at(const Fabric *fabric, int vertex) {
@@ -229,7 +231,7 @@ LinkEnds router_link_ends(const Router *router, int link, Arena *arena) {
                           end_at(fabric, hop_end(fabric, record->index))};
     LinkEnd near = end_at(fabric, record->index);
     if (record->kind == LINK_LEAF_PAIR)
-        return (LinkEnds){near, end_at(fabric, record->lane)};
+        return (LinkEnds){near, end_at(fabric, record->far_leaf)};
     bool dragonfly = fabric->platform->topology->detours;
     bool meshed = dragonfly && !router->pods[record->index - fabric->first_switch].has_spines;
     LinkEnd far = {meshed ? "its group" : "spines", VERTEX_SPINE};

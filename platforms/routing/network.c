@@ -8,11 +8,10 @@ static void make_graphs(Router *router) {
         cut_count ? switch_graph_new(router->arena, router->fabric, cut_count) : router->healthy;
 }
 
-const Port *live_nic_port(const Router *router, int nic) {
-    const Port *port = fabric_nic_port(router->fabric, nic);
-    const int *cut_count = router->options.cut_count;
-    return port && cut_count && live_cables(router->fabric, cut_count, port->hop / 2) == 0 ? NULL
-                                                                                           : port;
+Nic network_nic(const Fabric *fabric, const int *cut_count, int vertex) {
+    const Port *port = fabric_nic_port(fabric, vertex);
+    bool works = port && (!cut_count || live_cables(fabric, cut_count, port->hop / 2) > 0);
+    return (Nic){vertex, works ? *port : (Port){.hop = NO_HOP}};
 }
 
 /* The hop between neighbours of an imported ring or torus, which then need no table; else -1. */
@@ -50,34 +49,33 @@ static bool route_between_leaves(Router *router, NicConnection connection, int f
 bool network_route(Router *router, NicConnection connection, LinkLoads *loads) {
     if (router->fabric->foreign)
         return foreign_route(router, connection, loads);
-    const Port *out = live_nic_port(router, connection.from),
-               *in = live_nic_port(router, connection.to);
-    if (!out || !in ||
-        (out->peer != in->peer &&
-         !route_between_leaves(router, connection, out->peer, in->peer, loads)))
+    Port out = connection.from.port, in = connection.to.port;
+    if (out.hop == NO_HOP || in.hop == NO_HOP ||
+        (out.peer != in.peer &&
+         !route_between_leaves(router, connection, out.peer, in.peer, loads)))
         return false;
-    link_loads_add(loads, router_hop_link(router, out->hop), connection.streams);
-    link_loads_add(loads, router_hop_link(router, in->hop ^ 1), connection.streams);
+    link_loads_add(loads, router_hop_link(router, out.hop), connection.streams);
+    link_loads_add(loads, router_hop_link(router, in.hop ^ 1), connection.streams);
     return true;
 }
 
-bool network_latency(Router *router, int from_nic, int to_nic, double *latency_s) {
+bool network_latency(Router *router, Nic from, Nic to, double *latency_s) {
     const Fabric *fabric = router->fabric;
     if (fabric->foreign)
-        return foreign_latency(router, from_nic, to_nic, latency_s);
-    const Port *out = fabric_nic_port(fabric, from_nic), *in = fabric_nic_port(fabric, to_nic);
-    if (!out || !in)
+        return foreign_latency(router, from.vertex, to.vertex, latency_s);
+    Port out = from.port, in = to.port;
+    if (out.hop == NO_HOP || in.hop == NO_HOP)
         return false;
     *latency_s =
-        fabric_cable(fabric, out->hop / 2).latency_s + fabric_cable(fabric, in->hop / 2).latency_s;
-    int hop = direct_hop(router, out->peer, in->peer);
+        fabric_cable(fabric, out.hop / 2).latency_s + fabric_cable(fabric, in.hop / 2).latency_s;
+    int hop = direct_hop(router, out.peer, in.peer);
     if (hop >= 0)
         *latency_s += fabric_cable(fabric, hop / 2).latency_s;
-    if (out->peer == in->peer || hop >= 0)
+    if (out.peer == in.peer || hop >= 0)
         return true;
     if (!router->healthy)
         make_graphs(router);
-    const Destination *destination = switch_graph_destination(router->healthy, in->peer);
-    *latency_s += destination->latency_s[twin_class_of(router->healthy, out->peer)];
-    return switch_graph_hops(router->healthy, destination, out->peer) != UNREACHABLE;
+    const Destination *destination = switch_graph_destination(router->healthy, in.peer);
+    *latency_s += destination->latency_s[twin_class_of(router->healthy, out.peer)];
+    return switch_graph_hops(router->healthy, destination, out.peer) != UNREACHABLE;
 }

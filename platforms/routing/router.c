@@ -59,27 +59,62 @@ static bool try_domain(Attempt *attempt) {
     return true;
 }
 
+static bool cross_network(Attempt *attempt, Nic from, Nic to) {
+    Router *router = attempt->router;
+    const Connection *connection = attempt->connection;
+    LinkLoads *loads = attempt->loads;
+    if (!loads)
+        return network_latency(router, from, to, &attempt->latency_s);
+    uint64_t gpus = (uint64_t)connection->from_gpu << 32 | (uint64_t)connection->to_gpu;
+    NicConnection nics = {from, to,
+                          random_mix(random_mix(router->options.seed, connection->key), gpus),
+                          attempt->streams};
+    return loads->turns || loads->on_turn ? network_trace(router, nics, loads)
+                                          : network_route(router, nics, loads);
+}
+
+static Nic nic_beside(const Attempt *attempt, int gpu, int nic) {
+    const Fabric *fabric = attempt->router->fabric;
+    return network_nic(fabric, attempt->cut_count,
+                       fabric_nic_vertex(fabric, gpu / fabric->platform->gpus_per_node, nic));
+}
+
 static bool try_nics(Attempt *attempt, int from_nic, int to_nic) {
     Router *router = attempt->router;
     const Connection *connection = attempt->connection;
-    int each = router->fabric->platform->gpus_per_node;
     router->path.count = 0;
     if (!find_nic_path(router, attempt->cut_count, connection->from_gpu, from_nic, false) ||
-        !find_nic_path(router, attempt->cut_count, connection->to_gpu, to_nic, true))
-        return false;
-    uint64_t gpus = (uint64_t)connection->from_gpu << 32 | (uint64_t)connection->to_gpu;
-    NicConnection nics = {fabric_nic_vertex(router->fabric, connection->from_gpu / each, from_nic),
-                          fabric_nic_vertex(router->fabric, connection->to_gpu / each, to_nic),
-                          random_mix(random_mix(router->options.seed, connection->key), gpus),
-                          attempt->streams};
-    LinkLoads *loads = attempt->loads;
-    bool joined = !loads ? network_latency(router, nics.from, nics.to, &attempt->latency_s)
-                  : loads->turns || loads->on_turn ? network_trace(router, nics, loads)
-                                                   : network_route(router, nics, loads);
-    if (!joined)
+        !find_nic_path(router, attempt->cut_count, connection->to_gpu, to_nic, true) ||
+        !cross_network(attempt, nic_beside(attempt, connection->from_gpu, from_nic),
+                       nic_beside(attempt, connection->to_gpu, to_nic)))
         return false;
     take_inside_path(attempt);
     return true;
+}
+
+/* A GPU's first NIC in a healthy fabric; it has NO_HOP unless it is in a slot of the GPU's own. */
+static Nic own_nic(const Attempt *attempt, int gpu) {
+    Router *router = attempt->router;
+    const Fabric *fabric = router->fabric;
+    if (!router->own_nics)
+        router->own_nics = ARENA_ARRAY(router->arena, Nic, fabric->gpu_count);
+    Nic *nic = &router->own_nics[gpu];
+    if (nic->vertex == 0) {
+        *nic = nic_beside(attempt, gpu, platform_own_nic(fabric->platform, gpu, 0));
+        int slot = fabric_hop(fabric, gpu, nic->vertex);
+        if (slot < 0 || !fabric_cable(fabric, slot / 2).unlimited)
+            nic->port.hop = NO_HOP;
+    }
+    return *nic;
+}
+
+/* What try_network would find first for most connections, and far sooner. */
+static bool try_own_nics(Attempt *attempt) {
+    if (attempt->cut_count)
+        return false;
+    Nic from = own_nic(attempt, attempt->connection->from_gpu);
+    Nic to = own_nic(attempt, attempt->connection->to_gpu);
+    return from.port.hop != NO_HOP && to.port.hop != NO_HOP && cross_network(attempt, from, to);
 }
 
 /* Where the network does not join the two NICs, the sender relays to the receiver's rail; failing
@@ -107,6 +142,9 @@ bool router_route(Router *router, const Connection *connection, LinkLoads *loads
         return true;
     if (platform->nics_per_node == 0)
         return false;
+    if (router->nic_parts == 1 && connection->from_nic < 0 && connection->to_nic < 0 &&
+        try_own_nics(&attempt))
+        return true;
     int parts = connection->from_nic < 0 || connection->to_nic < 0 ? router->nic_parts : 1;
     attempt.streams /= parts;
     for (int part = 0; part < parts; part++) {
@@ -139,8 +177,9 @@ double router_latency_s(Router *router, int from_gpu, int to_gpu) {
     Connection connection = {.from_gpu = from_gpu, .to_gpu = to_gpu};
     Attempt attempt = {.router = router, .connection = &connection};
     bool found =
-        try_domain(&attempt) || (platform->nics_per_node > 0 &&
-                                 try_network(&attempt, platform_own_nic(platform, from_gpu, 0),
-                                             platform_own_nic(platform, to_gpu, 0)));
+        try_domain(&attempt) ||
+        (platform->nics_per_node > 0 &&
+         (try_own_nics(&attempt) || try_network(&attempt, platform_own_nic(platform, from_gpu, 0),
+                                                platform_own_nic(platform, to_gpu, 0))));
     return found ? attempt.latency_s : 0;
 }

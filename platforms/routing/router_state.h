@@ -18,12 +18,27 @@ typedef enum {
     LINK_FOREIGN,   /* a link of a SimGrid file with its own routes */
 } LinkKind;
 
+/* Small, as there are four for each GPU. */
 typedef struct {
-    Link link;
-    LinkKind kind;
+    double bytes_per_s;
     int index; /* the hop, the bundle's switch, or the foreign link */
-    int lane;  /* or the far leaf of a pair */
+    union {
+        int owner_gpu; /* of LINK_CABLES */
+        int lane;
+        int far_leaf;
+    };
+    int alike;
+    LinkKind kind : 8;
+    Tier tier : 8;
 } LinkRecord;
+
+/* A NIC, and its cable to its leaf. */
+typedef struct {
+    int vertex;
+    Port port; /* the hop is NO_HOP when it has no cable that works */
+} Nic;
+
+enum { NO_HOP = -1 };
 
 /* A search inside a node or a domain. */
 typedef struct {
@@ -50,6 +65,7 @@ struct Router {
     Map foreign_links;
     Map pair_links; /* by pair of leaves: the number itself, or -1 */
 
+    Nic *own_nics; /* by GPU: see own_nic */
     InsideSearch search;
     LIST(int) path; /* the hops inside nodes of the route being tried */
 
@@ -90,19 +106,17 @@ const PodMember *router_pod_member(Router *router, int vertex);
 bool find_gpu_path(Router *router, const int *cut_count, int from_gpu, int to_gpu);
 bool find_nic_path(Router *router, const int *cut_count, int gpu, int nic, bool inbound);
 
-/* Between two NICs, by their vertices. */
 typedef struct {
-    int from, to;
+    Nic from, to;
     uint64_t key;
     double streams;
 } NicConnection;
 
-/* network.c: both are false when there is no path. */
+/* network.c. `cut_count` may be NULL. */
+Nic network_nic(const Fabric *fabric, const int *cut_count, int vertex);
+/* Both are false when there is no path. */
 bool network_route(Router *router, NicConnection connection, LinkLoads *loads);
-bool network_latency(Router *router, int from_nic, int to_nic, double *latency_s);
-
-/* A NIC's cable to its leaf; NULL when it has none that works. */
-const Port *live_nic_port(const Router *router, int nic);
+bool network_latency(Router *router, Nic from, Nic to, double *latency_s);
 
 /* turns.c: as network_route, for loads that want turns. */
 bool network_trace(Router *router, NicConnection connection, LinkLoads *loads);

@@ -84,12 +84,13 @@ void route_single_paths(Router *router, NicConnection connection, int from_leaf,
                         LinkLoads *loads) {
     const Platform *platform = router->fabric->platform;
     if (platform->routing == ROUTING_STATIC) {
-        route_flow(router, (Flow){from_leaf, to_leaf, false, number_of_nic(router, connection.to)},
+        route_flow(router,
+                   (Flow){from_leaf, to_leaf, false, number_of_nic(router, connection.to.vertex)},
                    connection.streams, loads);
         return;
     }
-    uint64_t key =
-        random_mix(connection.key, (uint64_t)connection.from << 32 | (uint64_t)connection.to);
+    uint64_t key = random_mix(connection.key, (uint64_t)connection.from.vertex << 32 |
+                                                  (uint64_t)connection.to.vertex);
     for (int pair = 0; pair < platform->queue_pairs; pair++)
         route_flow(router, (Flow){from_leaf, to_leaf, true, random_mix(key, pair)},
                    connection.streams / platform->queue_pairs, loads);

@@ -19,7 +19,7 @@ typedef struct {
 /* The last route, which the next connection between the same leaves takes too if routing spreads.
  * Only the links of its NICs differ, and they are its last two stretches. */
 typedef struct Tracer {
-    LinkLoads loads;
+    LinkLoads loads; /* which only passes them on */
     bool can_repeat;
     int from_leaf, to_leaf;
     double streams;
@@ -45,7 +45,7 @@ static Places places_of(Router *router, int link, int position) {
     case LINK_POD_IN:
         return (Places){ALL_CORES, spines_of(router, index)};
     case LINK_LEAF_PAIR:
-        return (Places){index, record->lane};
+        return (Places){index, record->far_leaf};
     case LINK_FOREIGN:
         return (Places){position, position + 1};
     default:
@@ -66,8 +66,14 @@ static void add_turn(void *context, Turn added) {
     *LIST_PUSH(turns->arena, &turns->all) = turn;
 }
 
-static void add_stretch(Router *router, int link, double streams) {
+static void add_stretch(void *context, int link, double streams) {
+    Router *router = context;
     Tracer *tracer = router->tracer;
+    for (size_t i = 0; i < tracer->stretches.count; i++)
+        if (tracer->stretches.items[i].link == link) {
+            tracer->stretches.items[i].streams += streams;
+            return;
+        }
     Places places = places_of(router, link, (int)tracer->stretches.count);
     *LIST_PUSH(router->arena, &tracer->stretches) = (Stretch){link, streams, places};
 }
@@ -86,13 +92,9 @@ static void find_turns(Router *router) {
 static bool trace_anew(Router *router, NicConnection connection) {
     Tracer *tracer = router->tracer;
     link_loads_clear(&tracer->loads);
+    tracer->stretches.count = 0;
     if (!network_route(router, connection, &tracer->loads))
         return false;
-    tracer->stretches.count = 0;
-    for (size_t i = 0; i < tracer->loads.links.count; i++) {
-        int link = tracer->loads.links.items[i];
-        add_stretch(router, link, tracer->loads.streams[link]);
-    }
     find_turns(router);
     return true;
 }
@@ -102,19 +104,18 @@ static bool trace(Router *router, NicConnection connection) {
     const Fabric *fabric = router->fabric;
     if (fabric->foreign || !routing_spreads(fabric->platform->routing))
         return trace_anew(router, connection);
-    const Port *out = live_nic_port(router, connection.from),
-               *in = live_nic_port(router, connection.to);
-    if (!out || !in)
+    Port out = connection.from.port, in = connection.to.port;
+    if (out.hop == NO_HOP || in.hop == NO_HOP)
         return false;
-    if (tracer->can_repeat && tracer->from_leaf == out->peer && tracer->to_leaf == in->peer &&
+    if (tracer->can_repeat && tracer->from_leaf == out.peer && tracer->to_leaf == in.peer &&
         tracer->streams == connection.streams) {
         Stretch *ends = &tracer->stretches.items[tracer->stretches.count - 2];
-        ends[0].link = router_hop_link(router, out->hop);
-        ends[1].link = router_hop_link(router, in->hop ^ 1);
+        ends[0].link = router_hop_link(router, out.hop);
+        ends[1].link = router_hop_link(router, in.hop ^ 1);
         return true;
     }
-    tracer->from_leaf = out->peer;
-    tracer->to_leaf = in->peer;
+    tracer->from_leaf = out.peer;
+    tracer->to_leaf = in.peer;
     tracer->streams = connection.streams;
     bool is_joined = trace_anew(router, connection);
     tracer->can_repeat = is_joined && connection.streams > 0;
@@ -123,8 +124,10 @@ static bool trace(Router *router, NicConnection connection) {
 
 bool network_trace(Router *router, NicConnection connection, LinkLoads *loads) {
     if (!router->tracer)
-        router->tracer =
-            arena_copy(router->arena, &(Tracer){.loads.arena = router->arena}, 1, sizeof(Tracer));
+        router->tracer = arena_copy(
+            router->arena,
+            &(Tracer){.loads = {router->arena, .on_load = add_stretch, .context = router}}, 1,
+            sizeof(Tracer));
     if (!trace(router, connection))
         return false;
     const Tracer *tracer = router->tracer;
@@ -138,15 +141,16 @@ bool network_trace(Router *router, NicConnection connection, LinkLoads *loads) {
         if (loads->turns)
             add_turn(loads->turns, turn);
         else
-            loads->on_turn(loads->turn_context, turn);
+            loads->on_turn(loads->context, turn,
+                           tracer->turns.items[i].to_link + 1 == (int)tracer->stretches.count);
     }
     return true;
 }
 
 bool router_link_leaves_switch(const Router *router, int link) {
     const LinkRecord *record = &router->links.items[link];
-    if (record->link.tier != TIER_NIC)
-        return record->link.tier > TIER_NIC;
+    if (record->tier != TIER_NIC)
+        return record->tier > TIER_NIC;
     return record->kind != LINK_FOREIGN &&
            hop_start(router->fabric, record->index) >= router->fabric->first_switch;
 }

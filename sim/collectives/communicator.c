@@ -39,7 +39,10 @@ static int compare_seats(const void *a, const void *b) {
     return left->gpu - right->gpu;
 }
 
-static bool needs_no_sorting(const int *gpus, int count) {
+static bool needs_no_sorting(const Platform *platform, const int *gpus, int count) {
+    if (count == 2 &&
+        platform_domain_start(platform, gpus[0]) != platform_domain_start(platform, gpus[1]))
+        return true;
     for (int rank = 1; rank < count; rank++)
         if (gpus[rank] < gpus[rank - 1])
             return false;
@@ -49,7 +52,7 @@ static bool needs_no_sorting(const int *gpus, int count) {
 /* As in NCCL, domains follow their first ranks, and the GPUs of one follow the hardware. */
 static const int *sort_by_domain(Arena *arena, const int *gpus, int count,
                                  const Platform *platform) {
-    if (needs_no_sorting(gpus, count))
+    if (needs_no_sorting(platform, gpus, count))
         return gpus;
     Arena *scratch = arena_new();
     Seat *seats = ARENA_ARRAY(scratch, Seat, count);
@@ -160,7 +163,10 @@ static double local_wire_s(const Communicator *communicator, Router *router) {
 }
 
 static int power_of_two_above(double count) {
-    return (int)exp2(ceil(log2(count) - 1e-9));
+    int power = 1;
+    while (power < count * (1 - 1e-9))
+        power *= 2;
+    return power;
 }
 
 /* As NCCL 2.30 counts them (src/graph: search.cc, connect.cc and paths.cc). Its search finds a

@@ -6,7 +6,7 @@
 enum { MOST_UNFOLDED_COLLECTIVES = 300000 };
 
 typedef struct {
-    Arena *arena;
+    Arena *arena, *scratch;
     const Setup *setup;
     const Platform *platform; /* NULL without a fabric */
     const Job *job;
@@ -103,7 +103,7 @@ static bool replicas_are_twins(const Folder *folder) {
 static const Group *stage_groups(const Folder *folder) {
     const Job *job = folder->job;
     Arena *arena = folder->arena;
-    Group *stages = ARENA_ARRAY(arena, Group, job->rank_count);
+    Group *stages = ARENA_ARRAY(folder->scratch, Group, job->rank_count);
     for (int rank = 0; rank < job->rank_count; rank++)
         stages[job->stages[rank]].count++;
     if (stages[job->stages[0]].count == job->rank_count)
@@ -129,7 +129,7 @@ static void find_units(Folder *folder) {
     Arena *arena = folder->arena;
     bool may_fold = !folder->setup->detail_rank && !is_better_unfolded(folder);
     int *ranks = ARENA_ARRAY(arena, int, job->rank_count);
-    bool *placed = ARENA_ARRAY(arena, bool, job->rank_count);
+    bool *placed = ARENA_ARRAY(folder->scratch, bool, job->rank_count);
     for (int rank = 0; rank < job->rank_count; rank++)
         ranks[rank] = rank;
     bool as_one = job->symmetric && !folder->speeds->vary && groups_keep_pace(folder);
@@ -165,13 +165,16 @@ static int peered_group(const Job *job, int rank, int slot) {
 /* Joins the groups that the ranks of one unit have in one slot. */
 static Sets join_groups(const Folder *folder) {
     const Job *job = folder->job;
-    Sets joined = sets_new(folder->arena, (int)job->groups.count);
-    for (int rank = 0; rank < job->rank_count; rank++) {
-        int leader = folder->out.units.items[folder->out.unit_of_rank[rank]].members.ranks[0];
-        for (int slot = 0; slot < job->slot_count && rank != leader; slot++) {
-            int own = peered_group(job, rank, slot), leaders = peered_group(job, leader, slot);
-            if (own >= 0 && leaders >= 0)
-                sets_join(&joined, own, leaders);
+    Sets joined = sets_new(folder->scratch, (int)job->groups.count);
+    for (size_t unit = 0; unit < folder->out.units.count; unit++) {
+        Group members = folder->out.units.items[unit].members;
+        for (int slot = 0; slot < job->slot_count && members.count > 1; slot++) {
+            int leaders = peered_group(job, members.ranks[0], slot), last = leaders;
+            for (int i = 1; i < members.count && leaders >= 0; i++) {
+                int own = peered_group(job, members.ranks[i], slot);
+                if (own >= 0 && own != last)
+                    sets_join(&joined, last = own, leaders);
+            }
         }
     }
     return joined;
@@ -194,7 +197,7 @@ static void find_bonds(Folder *folder) {
     const Job *job = folder->job;
     Folding *out = &folder->out;
     Sets joined = join_groups(folder);
-    int *bond_of_group = ARENA_ARRAY(folder->arena, int, job->groups.count);
+    int *bond_of_group = ARENA_ARRAY(folder->scratch, int, job->groups.count);
     out->bonds = ARENA_ARRAY(folder->arena, FoldedBond, joined.count);
     for (int group = 0; group < (int)job->groups.count; group++) {
         int lowest = sets_lowest(&joined, group);
@@ -207,7 +210,7 @@ static void find_bonds(Folder *folder) {
             int group = peered_group(job, out->units.items[unit].members.ranks[0], slot);
             out->units.items[unit].bonds[slot] = group < 0 ? NO_BOND : bond_of_group[group];
         }
-    count_units_of_bonds(folder->arena, out);
+    count_units_of_bonds(folder->scratch, out);
 }
 
 static int fastest_of_mixed_devices(const Folder *folder) {
@@ -226,18 +229,17 @@ static int fastest_of_mixed_devices(const Folder *folder) {
 
 Folding fold_job(Arena *arena, const Setup *setup, const PlacedJob *placed, const Speeds *speeds,
                  bool is_even) {
-    Folder folder = {arena,
-                     setup,
-                     setup_platform(setup),
-                     placed->job,
-                     placed->gpus,
-                     speeds,
-                     .out.unit_of_rank = ARENA_ARRAY(arena, int, placed->job->rank_count)};
+    Folder folder = {
+        arena,       arena_new(),
+        setup,       setup_platform(setup),
+        placed->job, placed->gpus,
+        speeds,      .out.unit_of_rank = ARENA_ARRAY(arena, int, placed->job->rank_count)};
     folder.is_undisturbed = !setup->fabric || setup->without_contention ||
                             (is_even && setup->scenario->placement == PLACEMENT_PACKED &&
                              !setup->scenario->nodes && setup->neighbour_count == 0);
     find_units(&folder);
     find_bonds(&folder);
     folder.out.fastest_device = fastest_of_mixed_devices(&folder);
+    arena_free(folder.scratch);
     return folder.out;
 }

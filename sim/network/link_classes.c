@@ -27,8 +27,8 @@ typedef struct {
     LinkLoads loads;    /* of the open path, by member */
 } Partition;
 
-static Partition partition_new(Arena *arena) {
-    Partition partition = {arena, .loads.arena = arena};
+static Partition partition_new(Arena *arena, Arena *loads_arena) {
+    Partition partition = {arena, .loads.arena = loads_arena};
     *LIST_PUSH(arena, &partition.classes) = (Class){.path = NO_PATH};
     return partition;
 }
@@ -84,6 +84,7 @@ typedef struct {
 
 struct LinkClasses {
     Arena *arena;
+    Arena *routing; /* for the loads and the chains, which are freed before the picking */
     ClassOptions options;
     int path_count;
     Partition links, turns; /* the members of the second are the junctions */
@@ -93,11 +94,10 @@ struct LinkClasses {
 
 /* A junction is chained to the end that has few: a NIC's link, if there is one. The last to be
  * found moves to the front. */
-static int junction_of(LinkClasses *classes, Turn turn) {
-    bool to_nic = router_link(classes->options.router, turn.to_link).tier == TIER_NIC;
-    size_t link = to_nic ? turn.to_link : turn.from_link;
+static int junction_of(LinkClasses *classes, Turn turn, bool is_last) {
+    size_t link = is_last ? turn.to_link : turn.from_link;
     while (classes->chains.count <= link)
-        *LIST_PUSH(classes->arena, &classes->chains) = 0;
+        *LIST_PUSH(classes->routing, &classes->chains) = 0;
     int *first = &classes->chains.items[link];
     for (int *at = first; *at != 0; at = &classes->junctions.items[*at - 1].next) {
         int found = *at;
@@ -116,17 +116,23 @@ static int junction_of(LinkClasses *classes, Turn turn) {
     return *first - 1;
 }
 
-static void note_turn(void *context, Turn turn) {
+static void note_turn(void *context, Turn turn, bool is_last) {
     LinkClasses *classes = context;
-    link_loads_add(&classes->turns.loads, junction_of(classes, turn), turn.streams);
+    link_loads_add(&classes->turns.loads, junction_of(classes, turn, is_last), turn.streams);
+}
+
+static void free_arena(void *arena) {
+    arena_free(arena);
 }
 
 LinkClasses *link_classes_new(Arena *scratch, const ClassOptions *options) {
+    Arena *routing = arena_new();
+    arena_defer(scratch, free_arena, routing);
     LinkClasses *classes = ARENA_NEW(scratch, LinkClasses);
-    *classes = (LinkClasses){scratch, *options, .links = partition_new(scratch),
-                             .turns = partition_new(scratch)};
+    *classes = (LinkClasses){scratch, routing, *options, .links = partition_new(scratch, routing),
+                             .turns = partition_new(scratch, routing)};
     classes->links.loads.on_turn = options->with_turns ? note_turn : NULL;
-    classes->links.loads.turn_context = classes;
+    classes->links.loads.context = classes;
     return classes;
 }
 
@@ -256,6 +262,7 @@ static void add_turns(const Partition *turns, const Feed *feed, const Picks *pic
 
 PickedLinks link_classes_pick(LinkClasses *classes, Arena *arena) {
     const Partition *links = &classes->links;
+    arena_clear(classes->routing);
     if (classes->options.with_turns)
         split_by_inputs(classes);
     Picks *picks = ARENA_ARRAY(classes->arena, Picks, links->classes.count);

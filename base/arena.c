@@ -157,24 +157,22 @@ void *arena_alloc(Arena *arena, size_t count, size_t size) {
 void *arena_grow(Arena *arena, void *items, size_t *capacity, size_t size) {
     size_t old_bytes = *capacity * size;
     *capacity = *capacity ? *capacity * 2 : 4;
-    Chunk *old = old_bytes > LARGEST_POOLED_BYTES
-                     ? (Chunk *)((unsigned char *)items - offsetof(Chunk, bytes))
-                     : NULL;
-    if (old && old->mapped_bytes > 0) {
+    if (old_bytes <= LARGEST_POOLED_BYTES) {
+        void *grown = arena_alloc(arena, *capacity, size);
+        return old_bytes > 0 ? memcpy(grown, items, old_bytes) : grown;
+    }
+    Chunk *old = (Chunk *)((unsigned char *)items - offsetof(Chunk, bytes));
+    if (old->mapped_bytes > 0) {
         size_t total = sizeof(Chunk) + total_bytes(*capacity, size);
         Chunk *chunk = mapped_chunk(mremap(old, old->mapped_bytes, total, MREMAP_MAYMOVE), total);
         relink(chunk);
         return chunk->bytes;
     }
-    void *grown = arena_alloc(arena, *capacity, size);
-    if (old_bytes > 0)
-        memcpy(grown, items, old_bytes);
-    if (old) {
-        *old->link = old->next;
-        if (old->next)
-            old->next->link = old->link;
-        free(old);
-    }
+    void *grown = memcpy(arena_alloc(arena, *capacity, size), items, old_bytes);
+    *old->link = old->next;
+    if (old->next)
+        old->next->link = old->link;
+    free(old);
     return grown;
 }
 

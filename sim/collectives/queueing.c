@@ -6,6 +6,14 @@
 #include "base/random.h"
 #include "sim/collectives/collective.h"
 
+/* A step has the same few collectives thousands of times. */
+enum { RECENT_IDLINGS = 32 };
+
+typedef struct {
+    uint64_t key;
+    double idle_s;
+} Idling;
+
 struct Queueing {
     Arena *arena;
     const Fabric *fabric;
@@ -17,6 +25,7 @@ struct Queueing {
     int *domains;       /* by group: how many it spans, or 0 until that is asked */
     Router *router;     /* NULL until a collective waits */
     Map communicators;  /* one stands for the groups of as many ranks and domains */
+    Idling recent[RECENT_IDLINGS];
 };
 
 Queueing *queueing_new(Arena *arena, const Fabric *fabric, const Tuning *tuning, const Job *job,
@@ -86,12 +95,19 @@ static const Communicator *communicator_like(Queueing *queueing, int group) {
 /* A long ring of small chunks leaves its links idle while each step waits for the one before. Data
  * that is held up at a node uses that time first. */
 static double idle_s(Queueing *queueing, int group, const Collective *collective) {
+    const Communicator *communicator = communicator_like(queueing, group);
+    uint64_t key = random_mix((uintptr_t)communicator,
+                              collective->algorithm * COLLECTIVE_KIND_COUNT + collective->kind);
+    key = random_mix_bytes(key, &collective->bytes, sizeof collective->bytes);
+    Idling *recent = &queueing->recent[key % RECENT_IDLINGS];
+    if (recent->key == key)
+        return recent->idle_s;
     CollectivePlan plan;
     Error unplanned; /* the collective itself reports it */
-    return collective_plan(communicator_like(queueing, group), collective->kind, collective->bytes,
-                           collective->algorithm, &plan, &unplanned)
-               ? plan.idle_s
-               : 0;
+    bool planned = collective_plan(communicator, collective->kind, collective->bytes,
+                                   collective->algorithm, &plan, &unplanned);
+    *recent = (Idling){key, planned ? plan.idle_s : 0};
+    return recent->idle_s;
 }
 
 double queueing_wait_s(Queueing *queueing, int rank, const Collective *collective) {

@@ -278,13 +278,11 @@ static Round *round_of(const Stream *stream) {
     if (round)
         return round;
     round = rounds_begin(unit->rounds, stream->run.task->block);
-    round->is_private = true;
     const PricedBlock *priced = stream->run.priced;
     for (size_t i = 0; round->is_private && i < priced->segments.count; i++) {
         const Collective *collective = priced->segments.items[i].collective;
-        double seconds = collective ? private_time_s(unit, collective) : 0;
-        *LIST_PUSH(unit->engine->arena, &round->segments) = (TimedSegment){seconds, 0};
-        round->is_private = seconds >= 0;
+        round_add(round, unit->engine->arena, priced,
+                  collective ? private_time_s(unit, collective) : 0);
     }
     return round;
 }
@@ -304,7 +302,7 @@ static bool fuse(Stream *stream) {
     return true;
 }
 
-static void count_on_links(const Stream *stream, const Segment *segment, int times) {
+static void count_on_links(const Stream *stream, const Segment *segment, double times) {
     const Bond *bond = segment->collective ? bond_of(stream->unit, segment->collective) : NULL;
     if (bond && bond->channel && segment->collective->recorded_s == 0)
         channel_count_private(bond->channel, segment->collective, segment->cause, times,
@@ -312,11 +310,15 @@ static void count_on_links(const Stream *stream, const Segment *segment, int tim
 }
 
 static void book_rounds(Stream *stream, int rounds) {
-    const PricedBlock *priced = stream->run.priced;
+    const Round *round = stream->unit->fused;
     stream->round += rounds;
-    tally_rounds(&stream->run, stream->unit->fused, rounds);
-    for (size_t i = 0; stream->unit->engine->setup->watch_links && i < priced->segments.count; i++)
-        count_on_links(stream, &priced->segments.items[i], rounds);
+    tally_rounds(&stream->run, round, rounds);
+    for (size_t i = 0; stream->unit->engine->setup->watch_links && i < round->collectives.count;
+         i++) {
+        Repeat repeat = round->collectives.items[i];
+        count_on_links(stream, &stream->run.priced->segments.items[repeat.segment],
+                       (double)rounds * repeat.count);
+    }
 }
 
 /* Books a fused run up to now. When that is before its end, the stream is left at the segment it

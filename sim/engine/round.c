@@ -15,8 +15,32 @@ Round *rounds_begin(Rounds *rounds, const Block *block) {
     round->block = block;
     round->revision = block->revision;
     round->factor = NAN;
-    round->segments.count = 0;
+    round->is_private = true;
+    round->segments.count = round->collectives.count = 0;
     return round;
+}
+
+static bool are_equal(const Segment *a, const Segment *b) {
+    const Collective *left = a->collective, *right = b->collective;
+    return a->cause == b->cause && left->kind == right->kind && left->slot == right->slot &&
+           left->bytes == right->bytes && left->algorithm == right->algorithm &&
+           left->recorded_s == right->recorded_s;
+}
+
+void round_add(Round *round, Arena *arena, const PricedBlock *priced, double collective_s) {
+    enum { MOST_COMPARED = 8 };
+    const Segment *segments = priced->segments.items;
+    size_t added = round->segments.count;
+    *LIST_PUSH(arena, &round->segments) = (TimedSegment){collective_s, 0};
+    round->is_private = collective_s >= 0;
+    if (!segments[added].collective)
+        return;
+    for (size_t i = 0; i < round->collectives.count && i < MOST_COMPARED; i++)
+        if (are_equal(&segments[round->collectives.items[i].segment], &segments[added])) {
+            round->collectives.items[i].count++;
+            return;
+        }
+    *LIST_PUSH(arena, &round->collectives) = (Repeat){added, 1};
 }
 
 double segment_hidden_s(const PricedBlock *priced, const Segment *segment, double moved_s,

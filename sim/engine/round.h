@@ -9,12 +9,19 @@ typedef struct {
     double hidden_s; /* what a collective hides of the kernels after it */
 } TimedSegment;
 
+/* Equal collectives of a round, by the first of them. */
+typedef struct {
+    size_t segment;
+    int count;
+} Repeat;
+
 typedef struct {
     const Block *block;
     unsigned revision;
     bool is_private; /* no other unit can observe it; the rest is unset otherwise */
     double factor;   /* on the kernels' times */
     LIST(TimedSegment) segments;
+    LIST(Repeat) collectives;
     double seconds;
     double by_cause_s[CAUSE_PIPELINE_BUBBLE]; /* what is hidden counts under the kernels' cause */
     double exposed_s;                         /* of its collectives */
@@ -30,9 +37,11 @@ typedef struct {
 
 /* NULL unless the block, as it is now, is remembered. */
 Round *rounds_find(Rounds *rounds, const Block *block);
-/* Takes the place of the oldest. The caller adds its segments, with the times of the collectives,
- * and says whether it is private. */
+/* Takes the place of the oldest. The caller adds its segments in turn, until one is not private. */
 Round *rounds_begin(Rounds *rounds, const Block *block);
+/* `collective_s` is 0 for a segment that is no collective, and below 0 for one that others can
+ * observe. */
+void round_add(Round *round, Arena *arena, const PricedBlock *priced, double collective_s);
 
 /* Works out the rest for kernels that take `factor` times their price, and `stretch` times that
  * beside a collective. */

@@ -239,8 +239,8 @@ double channel_private_time_s(Channel *channel, const Collective *collective) {
     return quote ? quote->private_s : -1;
 }
 
-void channel_count_private(Channel *channel, const Collective *collective, Cause cause, int times,
-                           double since_s) {
+void channel_count_private(Channel *channel, const Collective *collective, Cause cause,
+                           double times, double since_s) {
     if (!channel->traffic->setup->watch_links)
         return;
     const Quote *quote = channel_quote(channel, collective);

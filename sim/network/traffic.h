@@ -43,5 +43,5 @@ void channel_start(Channel *channel, const Collective *collective, Cause cause, 
  * itself; below 0 for any other. */
 double channel_private_time_s(Channel *channel, const Collective *collective);
 /* Books the traffic of `times` such collectives, which ran between `since_s` and now. */
-void channel_count_private(Channel *channel, const Collective *collective, Cause cause, int times,
-                           double since_s);
+void channel_count_private(Channel *channel, const Collective *collective, Cause cause,
+                           double times, double since_s);

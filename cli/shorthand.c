@@ -31,3 +31,8 @@ bool shorthands_apply(const Invocation *invocation, const Shorthand *shorthands,
     }
     return true;
 }
+
+bool flag_effort(const Invocation *invocation, double *out, Error *err) {
+    *out = 1;
+    return flag_number(invocation, "--effort", 1e-6, 1e6, out, err);
+}

@@ -19,6 +19,10 @@ bool shorthands_apply(const Invocation *invocation, const Shorthand *shorthands,
 bool flag_quantity(const Invocation *invocation, const char *name, Quantity quantity, double *out,
                    Error *err);
 
+#define EFFORT_FLAG                                                                                \
+    { "--effort", "N", false, "multiplies the limits on simulated work; 1 by default" }
+bool flag_effort(const Invocation *invocation, double *out, Error *err);
+
 /* --ttft and --itl. */
 extern const Shorthand latency_shorthands[];
 #define LATENCY_FLAGS                                                                              \

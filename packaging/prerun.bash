@@ -8,11 +8,11 @@ _prerun() {
     case ${COMP_WORDS[1]} in
     run) options='--platform --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --timeline --json --html --csv' ;;
     scale) options='--weak --measured --tolerance --kit --replan --quick --fixed-load --load --ttft --itl --platform --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --shard --meet --resume --json --html --csv' ;;
-    compare) options='--platform --vary --replan --power --budget --prices --failures --tolerance --network-years --no-band --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --shard --meet --resume --json --html --csv' ;;
+    compare) options='--platform --vary --replan --power --budget --prices --failures --tolerance --network-years --effort --no-band --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --shard --meet --resume --json --html --csv' ;;
     stress) options='--tolerance --platform --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --shard --meet --resume --json --html --csv' ;;
     advise) options='--platform --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --json --html --csv' ;;
-    plan) options='--top --simulations --ttft --itl --platform --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --shard --meet --resume --json --html --csv' ;;
-    size) options='--model --tokens --seq-len --global-batch --deadline --inference --input-tokens --output-tokens --concurrency --rate --ttft --itl --gpu-memory --gpus-per-server --tflops --sparse-tflops --host-memory --platform --set --scenario --calibration --seed --jobs --detail --ignore-memory --json --html --csv' ;;
+    plan) options='--top --simulations --effort --ttft --itl --platform --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --shard --meet --resume --json --html --csv' ;;
+    size) options='--model --tokens --seq-len --global-batch --deadline --inference --input-tokens --output-tokens --concurrency --rate --ttft --itl --gpu-memory --gpus-per-server --tflops --sparse-tflops --host-memory --effort --platform --set --scenario --calibration --seed --jobs --detail --ignore-memory --json --html --csv' ;;
     replay) options='--step --compute-time-factor --cuda-graphs --recorded-batch --platform --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --timeline --json --html --csv' ;;
     export) options='--to --out --calibration --ignore-memory --platform --gpus --set --json --html --csv' ;;
     collective) options='--bytes --algorithm --measured --gpus-per-node --groups --platform --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --json --html --csv' ;;

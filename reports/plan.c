@@ -49,11 +49,12 @@ static void report_training_plan(const cJSON *result, Document *document) {
                   "rules out {ruled_out}.");
     if (json_number(search, "screened") > 0)
         say_paragraph(document, search,
-                      "They were chosen from {screened} that were screened with fewer replicas.");
+                      "They were chosen from {screened} that were screened with fewer replicas or "
+                      "micro-batches.");
     if (json_number(search, "open") > 0)
         say_paragraph(document, search,
                       "Another {open} resemble slower layouts, but are not ruled out: raise "
-                      "--simulations to try more.");
+                      "--effort to try more.");
     FOR_EACH (row, result, "skipped")
         say_bullet(document, row, "{name} could not run: {reason}");
 }

@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "base/text.h"
 #include "reports/demand.h"
 #include "reports/reports.h"
 
@@ -9,6 +10,10 @@
 
 static bool fits(const cJSON *row) {
     return cJSON_IsNumber(json_at(row, "gpus"));
+}
+
+static bool is_timed(const cJSON *row) {
+    return cJSON_IsNumber(json_at(row, "time_to_train_s"));
 }
 
 static const char *cost_text(Arena *arena, const cJSON *row) {
@@ -29,14 +34,28 @@ static void report_question(const cJSON *result, Document *document, const char 
         say_fact(document, result, "Active for a token", "{active_parameters:count}");
 }
 
+static const char *layout_text(Arena *arena, const cJSON *row) {
+    if (!fits(row))
+        return phrase(arena, row, "cannot be used: {reason}");
+    Text text = {.arena = arena};
+    text_add(&text, json_text(row, "layout"));
+    if (json_at(row, "servers_with_another_batch"))
+        text_add(&text,
+                 phrase(arena, row,
+                        "; a slightly larger batch would fit on {servers_with_another_batch}"));
+    if (json_at(row, "simulated_micro_batches"))
+        text_add(&text,
+                 phrase(arena, row, "; timed on {simulated_micro_batches} of its micro-batches"));
+    if (json_at(row, "reason"))
+        text_add(&text, phrase(arena, row, "; not timed: {reason}"));
+    return text_chars(&text);
+}
+
 static void report_layouts(const cJSON *result, Document *document) {
     document_heading(document, "Layouts");
     FOR_EACH (row, result, "techniques")
-        say_fact(document, row, json_text(row, "name"),
-                 !fits(row) ? "cannot be used: {reason}"
-                 : json_at(row, "servers_with_another_batch")
-                     ? "{layout}; a slightly larger batch would fit on {servers_with_another_batch}"
-                     : "{layout}");
+        say_fact(document, row, json_text(row, "name"), "%s",
+                 layout_text(document_arena(document), row));
 }
 
 /* Bars that are all as long would tell nothing. */
@@ -51,7 +70,7 @@ static void chart_techniques(const cJSON *result, const char *title, const char 
         return;
     Chart *chart = document_bars(document, title, (Axis){.label = unit});
     FOR_EACH (row, result, "techniques")
-        if (fits(row))
+        if (!isnan(json_number(row, key)))
             chart_bar_part(chart, json_text(row, "name"), unit, json_number(row, key) / per_unit);
 }
 
@@ -64,7 +83,7 @@ static void add_training_row(Table *table, Arena *arena, const char *name, const
     CELLS(table, row, "gpus", "peak_bytes:bytes", "global_batch", "micro_batches",
           "time_to_train_s:time");
     table_value(table, json_number(row, "energy_j") / JOULES_PER_MWH, "short");
-    if (fits(row))
+    if (is_timed(row))
         table_number(table, json_number(row, "cost_usd"), "%s", cost_text(arena, row));
     else
         table_text(table, "-");
@@ -80,6 +99,9 @@ static void report_training_finding(const cJSON *result, Document *document) {
                     fits(deadline)
                         ? "To finish within {deadline_s:time} takes " FLEET ", with {layout}."
                         : "The deadline of {deadline_s:time} is out of reach: {reason}.");
+    else if (best && !is_timed(best))
+        say_finding(document, best, "It fits on " FLEET " %s offloading.",
+                    is_true(best, "may_offload") ? "with" : "without");
     else if (best)
         say_finding(document, best,
                     "It fits on " FLEET
@@ -94,6 +116,9 @@ static void report_training_size(const cJSON *result, Document *document) {
     Arena *arena = document_arena(document);
     report_question(result, document, "Training");
     report_training_finding(result, document);
+    if (json_at(result, "deadline.untried_from_servers"))
+        say_fact(document, json_at(result, "deadline"), "Not searched in full",
+                 "{untried_from_servers|server} and more, as the work ran out; raise --effort");
     say_fact(document, json_at(result, "workload"), "Dataset",
              "{train_tokens:count} tokens, in sequences of {seq_len:count}");
     say_fact(

@@ -17,8 +17,10 @@ typedef struct {
     bool ignore_memory;
     /* Leaves out the reruns that tell `straggler` and `contention` from the other causes. */
     bool skip_blame;
-    bool optional; /* nobody asked for it, so it cannot run if its contention is very costly */
     bool timeline; /* adds "timeline" to the result */
+    /* For a case that a question tries on its own: it cannot run past this much Work (sim/setup.h),
+     * and its result has the "work" that it took. 0 for neither. */
+    double most_work;
 } Case;
 
 /* The key starts with workload, platform, scenario or calibration. The value is JSON, or else

@@ -79,6 +79,16 @@ bool case_failure(const CaseResult *result, Error *err) {
     return false;
 }
 
+bool case_was_too_costly(const CaseResult *result) {
+    return result->status == STATUS_CANNOT_RUN && strstr(result->message, WORK_SPENT);
+}
+
+double case_work_done(const Case *c, const CaseResult *result) {
+    if (result->run)
+        return json_number(result->run->json, "work");
+    return case_was_too_costly(result) ? c->most_work : 0;
+}
+
 /* A case leaves nothing behind but free memory, so it does not matter which ran here before it. */
 static bool run_claimed(const Queue *queue, size_t index, const Fabric *fabric, Text *reply,
                         Error *err) {

@@ -31,6 +31,11 @@ typedef struct {
 /* Sets *err to the failure of a case that has no result, and is false. */
 bool case_failure(const CaseResult *result, Error *err);
 
+/* Whether it gave up at its most_work. */
+bool case_was_too_costly(const CaseResult *result);
+/* What a case with a most_work took of it. */
+double case_work_done(const Case *c, const CaseResult *result);
+
 /* Fills results[i] for cases[i], in the arena. A case that is bad input or cannot run says so in
  * its result; false means that the system failed. Hand over as many cases at once as possible. */
 bool runner_run(const Runner *runner, Arena *arena, const Case *cases, size_t count,

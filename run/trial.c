@@ -46,9 +46,6 @@ void trial_note_hop_delay(const Trial *trial, const Job *job, cJSON *result) {
                  quantity_text(arena, QUANTITY_DURATION, total.wait_s), hop_delay_origin(trial));
 }
 
-/* About a minute of work. */
-enum { OPTIONAL_SHARES = 40000000 };
-
 static Setup setup_for(const Trial *trial, const Job *job) {
     return (Setup){.main = {.job = job, .gpus = trial->rank_gpus},
                    .neighbours = trial->neighbours,
@@ -57,7 +54,7 @@ static Setup setup_for(const Trial *trial, const Job *job) {
                    .scenario = trial->scenario,
                    .tuning = trial->tuning,
                    .seed = trial->c->seed,
-                   .most_shares = trial->c->optional ? OPTIONAL_SHARES : 0,
+                   .work = trial->work,
                    .detail_rank = trial->c->detail_rank};
 }
 

@@ -18,6 +18,7 @@ struct Trial {
     size_t neighbour_count;
     const Calibration *calibration;
     Tuning tuning; /* the calibration's, which a workload may adjust */
+    Work *work;    /* of all its simulations */
 };
 
 /* NULL when the case has no platform. */

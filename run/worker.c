@@ -1,5 +1,6 @@
 #include "run/worker.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "run/migration.h"
@@ -151,15 +152,17 @@ bool trial_open(Arena *arena, const PreparedCase *prepared, const Fabric *fabric
     warn_of_unused_keys(prepared, *result);
     if (fabric && prepared->scenario->routing >= 0)
         fabric = rerouted(arena, fabric, (Routing)prepared->scenario->routing);
-    *trial = (Trial){.arena = arena,
-                     .c = &prepared->c,
-                     .workload = workload,
-                     .gpus = prepared->c.gpus,
-                     .platform = fabric ? fabric->platform : NULL,
-                     .fabric = fabric,
-                     .scenario = prepared->scenario,
-                     .calibration = prepared->calibration,
-                     .tuning = prepared->calibration->tuning};
+    *trial =
+        (Trial){.arena = arena,
+                .c = &prepared->c,
+                .workload = workload,
+                .gpus = prepared->c.gpus,
+                .platform = fabric ? fabric->platform : NULL,
+                .fabric = fabric,
+                .scenario = prepared->scenario,
+                .calibration = prepared->calibration,
+                .tuning = prepared->calibration->tuning,
+                .work = arena_copy(arena, &(Work){.most = prepared->c.most_work}, 1, sizeof(Work))};
     return check_scenario(trial, err) && (!fabric || place(trial, prepared->neighbours, err));
 }
 
@@ -184,5 +187,7 @@ bool case_work(Arena *arena, const PreparedCase *prepared, const Fabric *fabric,
         !prepared->workload->kind->run(&trial, *result, err))
         return false;
     trial_close(&trial, prepared, *result);
+    if (prepared->c.most_work > 0)
+        cJSON_AddNumberToObject(*result, "work", ceil(trial.work->done));
     return true;
 }

@@ -30,7 +30,8 @@ typedef struct {
     Arena *arena;
     double now_s;
     uint64_t scheduled_count;
-    uint64_t shares_found; /* of crowded links: what makes a simulation costly */
+    uint64_t shares_found;  /* of crowded links: what makes a simulation costly */
+    uint64_t links_crossed; /* by all flows, which costs too where they are wide */
     LIST(Appointment) heap;
     Event *latest[1 << DATE_HASH_BITS]; /* by a hash of its date: the end of the latest queue */
     bool stopped, failed;               /* whoever fires the events is to fire no more */

@@ -10,6 +10,13 @@ typedef struct {
     double start_s;  /* of a neighbour */
 } PlacedJob;
 
+/* What simulations cost, counted alike on every machine: in events, the links that flows cross, and
+ * the shares of crowded ones that are found. A million is a CPU-second or two. */
+typedef struct {
+    double done;
+    double most; /* a simulation that takes `done` past this gives up; 0 for never */
+} Work;
+
 typedef struct {
     PlacedJob main;
     const PlacedJob *neighbours; /* each repeats until the main job has ended */
@@ -18,7 +25,7 @@ typedef struct {
     const Scenario *scenario;
     Tuning tuning;
     uint64_t seed;
-    uint64_t most_shares; /* gives up past this many of the clock's `shares_found`; 0 for never */
+    Work *work; /* is added to; may be NULL */
     bool detail_rank;
     bool without_stragglers; /* every GPU is the fastest kind, at its nominal speed or its power cap
                               */

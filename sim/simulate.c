@@ -149,16 +149,23 @@ static bool check_progress(const Session *job, bool has_events, Error *err) {
     return moves;
 }
 
+static double work_of(const Events *events, uint64_t fired) {
+    enum { LINKS_PER_EVENT = 100 };
+    return (double)(fired + events->shares_found) + (double)events->links_crossed / LINKS_PER_EVENT;
+}
+
 static bool run(Simulation *simulation, Session *job, Error *err) {
     Events *events = &simulation->events;
-    uint64_t most_shares = simulation->setup->most_shares;
+    Work *work = simulation->setup->work ? simulation->setup->work : &(Work){0};
+    double work_before = work->done;
     on_start(&job->start);
     engine_finish_instant(simulation->engine);
     for (uint64_t fired = 1, check_at = 1 << 16; !is_over(job); fired++) {
         if (simulation->traffic && !events_due_now(events))
             traffic_settle(simulation->traffic);
-        if (most_shares > 0 && events->shares_found > most_shares)
-            return CANNOT_RUN(err, "its flows meet so often that it would take long to simulate");
+        work->done = work_before + work_of(events, fired);
+        if (work->most > 0 && work->done > work->most)
+            return CANNOT_RUN(err, WORK_SPENT);
         if (!events_fire_next(events))
             return check_progress(job, false, err);
         engine_finish_instant(simulation->engine);

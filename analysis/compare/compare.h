@@ -10,6 +10,7 @@ typedef struct {
     double tolerance;     /* how much slower than the fastest the cheapest case may be */
     double network_years; /* over which the network's price is spread */
     double power_limit_w, budget_usd; /* INFINITY for none */
+    double effort; /* multiplies the limits on the work of searches and of scattered cases */
     bool replan;
     bool skip_band;
 } Comparison;

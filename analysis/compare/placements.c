@@ -7,10 +7,13 @@
  * costly to simulate, so the others are drawn only then. */
 enum { BAND_DRAWS = 3, MOST_FLIPS_LISTED = 32 };
 
+/* Nobody asked for these cases, so each may take about a minute. */
+static const double most_scattered_work = 4e7;
+
 typedef struct {
     const Study *study;
     size_t draws;
-    double *speeds;     /* by case and draw; NAN for a case that has none */
+    double *speeds;     /* by draw and case; NAN for a case that has none */
     double *unit_costs; /* by case, in the first draw */
     bool is_partial;    /* a case that runs packed did not run scattered */
 } Scatter;
@@ -33,7 +36,7 @@ static bool placement_is_open(const Study *study) {
 }
 
 static double speed_in(const Scatter *scatter, size_t index, size_t draw) {
-    return scatter->speeds[index * scatter->draws + draw];
+    return scatter->speeds[draw * scatter->study->count + index];
 }
 
 /* A ranking that lacks a case would pass for one that does not flip. */
@@ -42,45 +45,49 @@ static void give_up(Scatter *scatter, const Row *row, const CaseResult *result) 
         result_warn(
             scatter->study->result,
             "the verdict holds for packed nodes only, and may flip on scattered ones. \"%s\" "
-            "was not simulated on those: %s. To compare them anyway, add --set "
+            "was not simulated on those: %s. To compare them anyway, raise --effort or add --set "
             "scenario.placement=scattered",
             row->name, result->message);
     scatter->is_partial = true;
 }
 
-static bool simulate_scattered(Scatter *scatter, Error *err) {
+static void read_draw(Scatter *scatter, size_t index, size_t draw, const CaseResult *result) {
+    const Study *study = scatter->study;
+    const Row *row = &study->rows[index];
+    const RunResult *run = result ? result->run : NULL;
+    if (result && !run)
+        give_up(scatter, row, result);
+    scatter->speeds[draw * study->count + index] =
+        run ? row->copies * speed_of(study->metric, result) : NAN;
+    bool runs =
+        run && !(run->overloaded && row->speed > 0 && !study->results[index].run->overloaded);
+    if (draw == 0)
+        scatter->unit_costs[index] =
+            runs ? study_usd_per_hour(study, index) / (row->copies * work_per_s_of(result)) : NAN;
+}
+
+/* Adds draws until there are that many. */
+static bool simulate_scattered(Scatter *scatter, size_t draws, Error *err) {
     const Study *study = scatter->study;
     Arena *arena = study->arena;
-    scatter->speeds = ARENA_ARRAY(arena, double, study->count * scatter->draws);
-    scatter->unit_costs = ARENA_ARRAY(arena, double, study->count);
     LIST(Case) cases = {0};
     for (size_t i = 0; i < study->count; i++)
-        for (size_t draw = 0; draw < scatter->draws && study->rows[i].json; draw++) {
+        for (size_t draw = scatter->draws; draw < draws && study->rows[i].json; draw++) {
             Case *c = LIST_PUSH(arena, &cases);
             *c = study->cases[i];
             c->seed += draw;
-            c->skip_blame = c->optional = true;
+            c->skip_blame = true;
+            c->most_work = study->comparison->effort * most_scattered_work;
             if (!case_set(arena, c, "scenario.placement", "scattered", err))
                 return false;
         }
     CaseResult *results = ARENA_ARRAY(arena, CaseResult, cases.count);
     if (!runner_run(study->runner, arena, cases.items, cases.count, results, err))
         return false;
-    for (size_t i = 0; i < study->count; i++) {
-        const Row *row = &study->rows[i];
-        bool runs =
-            row->json && results->run &&
-            !(results->run->overloaded && row->speed > 0 && !study->results[i].run->overloaded);
-        scatter->unit_costs[i] =
-            runs ? study_usd_per_hour(study, i) / (row->copies * work_per_s_of(results)) : NAN;
-        for (size_t draw = 0; draw < scatter->draws; draw++) {
-            const CaseResult *result = row->json ? results++ : NULL;
-            if (result && !result->run)
-                give_up(scatter, row, result);
-            scatter->speeds[i * scatter->draws + draw] =
-                result && result->run ? row->copies * speed_of(study->metric, result) : NAN;
-        }
-    }
+    for (size_t i = 0; i < study->count; i++)
+        for (size_t draw = scatter->draws; draw < draws; draw++)
+            read_draw(scatter, i, draw, study->rows[i].json ? results++ : NULL);
+    scatter->draws = draws;
     return true;
 }
 
@@ -175,16 +182,14 @@ static void describe_scatter(const Scatter *scatter) {
 }
 
 bool study_add_placements(const Study *study, Error *err) {
-    Scatter scatter = {study, .draws = 1};
     if (!placement_is_open(study))
         return true;
-    if (!simulate_scattered(&scatter, err))
+    Scatter scatter = {study, .speeds = ARENA_ARRAY(study->arena, double, study->count *BAND_DRAWS),
+                       .unit_costs = ARENA_ARRAY(study->arena, double, study->count)};
+    if (!simulate_scattered(&scatter, 1, err) ||
+        (!scatter.is_partial && study->bands && shows_a_flip(&scatter) &&
+         !simulate_scattered(&scatter, BAND_DRAWS, err)))
         return false;
-    if (!scatter.is_partial && study->bands && shows_a_flip(&scatter)) {
-        scatter.draws = BAND_DRAWS;
-        if (!simulate_scattered(&scatter, err))
-            return false;
-    }
     if (!scatter.is_partial)
         describe_scatter(&scatter);
     return true;

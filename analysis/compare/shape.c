@@ -121,9 +121,10 @@ static bool complete(const Shaper *shaper, double slack, Option *option) {
         return false;
     if (!study->comparison->replan)
         return true;
-    if (!plan_first_layout(study->runner, study->arena, &option->c,
-                           &(PlanOptions){.top = 1, .batch_slack = slack}, &leader,
-                           &option->open_layouts, shaper->err))
+    if (!plan_first_layout(
+            study->runner, study->arena, &option->c,
+            &(PlanOptions){.top = 1, .batch_slack = slack, .effort = study->comparison->effort},
+            &leader, &option->open_layouts, shaper->err))
         return false;
     option->layout = leader.name;
     option->result = leader.result;

@@ -29,11 +29,11 @@ typedef struct {
     Passes embedding, output;
 } Costs;
 
-static void add_passes(Passes *total, Passes more) {
-    total->forward_s += more.forward_s;
-    total->backward_s += more.backward_s;
-    total->put_off_s += more.put_off_s;
-    total->host_s += more.host_s;
+static void add_passes(Passes *total, Passes more, int times) {
+    total->forward_s += times * more.forward_s;
+    total->backward_s += times * more.backward_s;
+    total->put_off_s += times * more.put_off_s;
+    total->host_s += times * more.host_s;
 }
 
 static double kernel_s(const Problem *problem, const Kernel *kernel) {
@@ -147,11 +147,17 @@ static const Costs *costs_of(Bounds *bounds, const Subject *subject) {
 
 static Passes chunk_passes(const Training *training, const Costs *costs, Chunk chunk) {
     Passes total = chunk.embeds ? costs->embedding : (Passes){0};
-    for (int i = 0; i < chunk.layer_count; i++)
-        add_passes(&total, costs->layers[piece_index(training->model.kind_of[chunk.first_layer + i],
-                                                     training_layer_recompute(training, i))]);
+    bool is_uniform =
+        training->model.kind_count == 1 &&
+        training_layer_recompute(training, chunk.layer_count - 1) == training->recompute;
+    int stride = is_uniform ? chunk.layer_count : 1;
+    for (int i = 0; i < chunk.layer_count; i += stride)
+        add_passes(&total,
+                   costs->layers[piece_index(training->model.kind_of[chunk.first_layer + i],
+                                             training_layer_recompute(training, i))],
+                   stride);
     if (chunk.predicts)
-        add_passes(&total, costs->output);
+        add_passes(&total, costs->output, 1);
     return total;
 }
 
@@ -168,7 +174,8 @@ static double pipeline_s(const Subject *subject, const Costs *costs) {
         Passes first = chunk_passes(training, costs, layout_chunk(training, stage, 0));
         Passes all = first;
         for (int chunk = 1; chunk < subject->layout->chunks; chunk++)
-            add_passes(&all, chunk_passes(training, costs, layout_chunk(training, stage, chunk)));
+            add_passes(&all, chunk_passes(training, costs, layout_chunk(training, stage, chunk)),
+                       1);
         double busy_s = passes * (all.forward_s + all.backward_s + all.put_off_s);
         longest = fmax(longest, fmax(ramp_s + busy_s, passes * all.host_s));
         if (schedule != SCHEDULE_DUALPIPE)

@@ -88,6 +88,7 @@ bool plan_layouts(const Runner *runner, Arena *arena, const Case *c, const PlanO
     CaseResult *results = ARENA_ARRAY(arena, CaseResult, leaders.count);
     for (size_t i = 0; i < leaders.count; i++) {
         cases[i] = leaders.items[i].result.prepared->c;
+        cases[i].most_work = 0;
         results[i] = leaders.items[i].result;
     }
     Bands *bands;

@@ -10,6 +10,7 @@ typedef struct {
     int top;            /* layouts to list */
     int simulations;    /* the most to spend on a training search; 0 limits the work instead */
     double batch_slack; /* training: the share by which the batch may grow, so as to divide */
+    double effort;      /* multiplies the limit on the work; 0 means 1 */
 } PlanOptions;
 
 typedef struct {

@@ -6,13 +6,16 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "run/changes.h"
-
 static const double allowance_per_step = 0.025;
 /* When a few costly layouts have used up the work, some that each take this share of it still run,
  * or whole families would go untried. */
 static const double cheap_share = 0.02;
 enum { CHEAP_SIMULATIONS = 12 };
+/* Transfers are known beforehand, but are not all of the Work. A search ends when that is so many
+ * times its allowance. */
+static const double work_per_transfer = 8;
+enum { LARGE_JOB_GPUS = 512, SAMPLE = 4 };
+static const double costly_work = 5e4;
 
 typedef struct {
     bool taken;
@@ -35,54 +38,6 @@ static double distance(const Candidate *a, const Candidate *b) {
            2 * (a->offload != b->offload);
 }
 
-/* Roughly the transfers that its simulation makes, which is what that costs. Without a pipeline,
- * the simulator runs all ranks as one. */
-static double work_of(const Candidate *candidate) {
-    const Parallel *parallel = &candidate->parallel;
-    double units =
-        parallel->pp > 1 ? (double)candidate->layout.gpus / candidate->shrink / parallel->tp : 1;
-    return 2 * units * candidate->layout.micro_batches * candidate->layout.chunks *
-           (1 + (parallel->cp > 1) + (parallel->ep > 1));
-}
-
-bool tried_prepare(const Problem *problem, const Candidate *candidate, Tried *out) {
-    *out = (Tried){.candidate = candidate, .set = candidate_set(problem, candidate)};
-    if (!case_with(problem->arena, &problem->base, out->set, &out->c, problem->err))
-        return false;
-    out->c.gpus = candidate->layout.gpus / candidate->shrink;
-    out->c.skip_blame = true;
-    if (candidate->shrink == 1)
-        return true;
-    out->c.ignore_memory = true;   /* its shards are larger than they will be */
-    out->c.scenario = (Source){0}; /* which may name ranks that it lacks */
-    return case_set_number(problem->arena, &out->c, "workload.global_batch",
-                           ceil((double)candidate->global_batch / candidate->shrink), problem->err);
-}
-
-static bool is_same_case(const Case *a, const Case *b) {
-    return a->gpus == b->gpus && cJSON_Compare(a->workload.json, b->workload.json, true);
-}
-
-bool tried_run(const Problem *problem, Tried *tried, size_t count) {
-    Arena *arena = problem->arena;
-    Case *cases = ARENA_ARRAY(arena, Case, count);
-    CaseResult *results = ARENA_ARRAY(arena, CaseResult, count);
-    size_t *places = ARENA_ARRAY(arena, size_t, count), distinct = 0;
-    for (size_t i = 0; i < count; i++) {
-        while (places[i] < distinct && !is_same_case(&cases[places[i]], &tried[i].c))
-            places[i]++;
-        if (places[i] == distinct)
-            cases[distinct++] = tried[i].c;
-    }
-    if (!runner_run(problem->runner, arena, cases, distinct, results, problem->err))
-        return false;
-    for (size_t i = 0; i < count; i++) {
-        CaseResult result = tried[i].result = results[places[i]];
-        tried[i].step_s = result.run ? result.run->step_time_s : INFINITY;
-    }
-    return true;
-}
-
 /* Batches may differ a little, so layouts are compared by the time for one sequence. */
 static double pace(const Candidate *candidate, double step_s) {
     return step_s / candidate->global_batch;
@@ -101,7 +56,7 @@ typedef struct {
     Prospect *prospects;
     size_t count;
     double thrift;   /* how much slower a layout is deemed for each transfer that it would cost */
-    double work;     /* spent so far, besides that on the workload's own layout */
+    double work;     /* transfers so far, besides that on the workload's own layout */
     int cheap_taken; /* since it ran out */
     double trust;    /* below 1 once a simulation has beaten its bound, as a custom device may */
     Search *search;
@@ -122,12 +77,13 @@ static const Candidate *take_next(State *state, size_t leaders, double most_work
     double best_guess = INFINITY;
     for (size_t i = 0; i < state->count; i++) {
         const Prospect *prospect = &state->prospects[i];
-        if (!could_beat(state, i, leaders - 1) || work_of(&state->candidates[i]) > most_work)
+        if (!could_beat(state, i, leaders - 1) ||
+            candidate_transfers(&state->candidates[i]) > most_work)
             continue;
         double stretch = prospect->stretch * exp(-allowance_per_step * prospect->distance);
-        double guess = pace(&state->candidates[i], state->candidates[i].guess_s) *
-                       fmax(stretch, 1) *
-                       (1 + prospect->crowding + state->thrift * work_of(&state->candidates[i]));
+        double guess =
+            pace(&state->candidates[i], state->candidates[i].guess_s) * fmax(stretch, 1) *
+            (1 + prospect->crowding + state->thrift * candidate_transfers(&state->candidates[i]));
         if (state->candidates[i].is_current)
             guess = 0;
         if (guess < best_guess) {
@@ -138,7 +94,7 @@ static const Candidate *take_next(State *state, size_t leaders, double most_work
     if (!best)
         return NULL;
     state->prospects[best - state->candidates].taken = true;
-    state->work += best->is_current ? 0 : work_of(best);
+    state->work += best->is_current ? 0 : candidate_transfers(best);
     for (size_t i = 0; i < state->count; i++)
         state->prospects[i].crowding +=
             allowance_per_step / fmax(distance(&state->candidates[i], best), 0.5);
@@ -148,7 +104,8 @@ static const Candidate *take_next(State *state, size_t leaders, double most_work
 static void learn(State *state, const Tried *tried) {
     double stretch = tried->result.run ? tried->step_s / tried->candidate->guess_s : 10;
     state->search->ran += tried->result.run != NULL;
-    if (tried->candidate->shrink == 1)
+    state->search->work += tried->work;
+    if (tried->candidate->shrink == 1 && tried->candidate->few_micro_batches[0] == 0)
         state->trust = fmin(state->trust, tried->step_s / tried->candidate->bound_s);
     for (size_t i = 0; i < state->count; i++) {
         Prospect *prospect = &state->prospects[i];
@@ -185,7 +142,8 @@ Shortlist search_shortlist(Arena *arena, const Candidates *candidates, size_t co
 }
 
 static const Candidate *take_affordable(State *state, Effort effort) {
-    if (state->search->tried.count >= effort.simulations)
+    if (state->search->tried.count >= effort.simulations ||
+        (effort.work > 0 && state->search->work > work_per_transfer * effort.work))
         return NULL;
     if (effort.work == 0 || state->work < effort.work)
         return take_next(state, effort.leaders, INFINITY);
@@ -197,7 +155,7 @@ static const Candidate *take_affordable(State *state, Effort effort) {
 bool search_layouts(const Problem *problem, const Candidates *candidates, Effort effort,
                     Search *out) {
     State state = start(problem->arena, candidates, effort.work, out);
-    /* The first wave is the largest: it surveys the space, and it is the one that shards share. */
+    /* The first wave is the largest, as it surveys the space. */
     for (size_t wave = effort.wave * effort.leaders;; wave = effort.wave) {
         size_t first = out->tried.count;
         for (const Candidate *next;
@@ -216,6 +174,8 @@ bool search_layouts(const Problem *problem, const Candidates *candidates, Effort
     }
     for (size_t i = 0; i < state.count; i++)
         out->open += could_beat(&state, i, 0);
+    for (size_t i = out->ran; i < out->tried.count; i++)
+        out->too_costly += case_was_too_costly(&out->tried.items[i].result);
     return true;
 }
 
@@ -233,17 +193,38 @@ static int most_shrink(const Problem *problem, const Candidate *candidate) {
     return 1;
 }
 
+static bool is_costly_by_layers(const Problem *problem, const Candidate *candidate) {
+    return candidate_work(problem, candidate) - candidate_transfers(candidate) > costly_work;
+}
+
+bool search_needs_screen(const Problem *problem, const Candidates *candidates) {
+    Shortlist sample = search_shortlist(problem->arena, candidates, SAMPLE);
+    bool costly = problem->base.gpus > LARGE_JOB_GPUS;
+    for (size_t i = 0; i < sample.count; i++) {
+        Candidate shortened = *sample.items[i];
+        candidate_cut_short(problem, &shortened);
+        costly |=
+            is_costly_by_layers(problem, sample.items[i]) && shortened.few_micro_batches[0] > 0;
+    }
+    return costly;
+}
+
 bool search_screen(const Problem *problem, Candidates *candidates, Effort effort,
                    size_t *screened) {
     static const double unscreened_stretch = 10; /* puts them after all that were screened */
     Candidate *all = candidates->fitting.items;
-    for (size_t i = 0; i < candidates->fitting.count; i++)
-        all[i].shrink = all[i].parallel.pp > 1 ? most_shrink(problem, &all[i]) : 1;
+    for (size_t i = 0; i < candidates->fitting.count; i++) {
+        if (all[i].parallel.pp > 1 && problem->base.gpus > LARGE_JOB_GPUS)
+            all[i].shrink = most_shrink(problem, &all[i]);
+        if (candidate_work(problem, &all[i]) > costly_work)
+            candidate_cut_short(problem, &all[i]);
+    }
     Search search;
     if (!search_layouts(problem, candidates, effort, &search))
         return false;
     for (size_t i = 0; i < candidates->fitting.count; i++) {
         all[i].shrink = 1;
+        all[i].few_micro_batches[0] = all[i].few_micro_batches[1] = 0;
         all[i].guess_s *= unscreened_stretch;
     }
     for (size_t i = 0; i < search.ran; i++)

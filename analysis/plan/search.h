@@ -1,20 +1,12 @@
 /* Finds the fastest of a list of layouts while simulating few of them. */
 #pragma once
 
-#include "analysis/plan/space.h"
-
-typedef struct {
-    const Candidate *candidate;
-    cJSON *set;
-    Case c;
-    CaseResult result;
-    double step_s; /* INFINITY when it could not run */
-} Tried;
+#include "analysis/plan/tried.h"
 
 typedef struct {
     size_t leaders;     /* how many of the fastest must be right */
     size_t simulations; /* the most to spend */
-    double work;        /* the most to spend, in transfers to simulate; 0 for no limit */
+    double work;        /* the most to spend, in candidate_transfers; 0 for no limit */
     size_t wave;        /* simulated at once; results must not depend on the number of cores */
     double enough_s;    /* the search ends once a layout takes no longer for each sequence */
 } Effort;
@@ -22,6 +14,8 @@ typedef struct {
 typedef struct {
     LIST(Tried) tried; /* the fastest first */
     size_t ran;        /* those of them that have a result */
+    double work;       /* that they took */
+    size_t too_costly; /* those that gave up at the limit for one case */
     size_t open;       /* not simulated, though their bound is below the fastest step */
 } Search;
 
@@ -32,11 +26,8 @@ typedef LIST(const Candidate *) Shortlist;
 /* The first wave of such a search: promising layouts that differ from each other. */
 Shortlist search_shortlist(Arena *arena, const Candidates *candidates, size_t count);
 
-/* For large jobs: searches with only a few of each layout's replicas, which is many times cheaper,
+/* Whether its promising layouts are so costly that they had better be screened first. */
+bool search_needs_screen(const Problem *problem, const Candidates *candidates);
+/* Searches with only a few of each layout's replicas or micro-batches, which is many times cheaper,
  * and leaves what it learns in the candidates' guesses. Sets how many it simulated. */
 bool search_screen(const Problem *problem, Candidates *candidates, Effort effort, size_t *screened);
-
-/* The candidate as a case that is yet to run. */
-bool tried_prepare(const Problem *problem, const Candidate *candidate, Tried *out);
-/* Simulates them as one batch, and repeats only once. */
-bool tried_run(const Problem *problem, Tried *tried, size_t count);

@@ -25,7 +25,8 @@ bool problem_read(const Runner *runner, Arena *arena, const Case *c, cJSON *resu
                      *job.workload->training,
                      *job.platform,
                      job.calibration->tuning,
-                     .capacity_bytes = INFINITY};
+                     .capacity_bytes = INFINITY,
+                     .most_case_work = INFINITY};
     out->base.workload = out->training.source; /* an imported one, as the plain one that it means */
     out->base.ignore_memory = false;
     out->training.scenario_spread = job.scenario->sequence_spread;

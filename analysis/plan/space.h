@@ -15,6 +15,7 @@ typedef struct {
     Tuning tuning;
     double capacity_bytes;     /* of the smallest GPU */
     double host_bytes_per_gpu; /* for offloading; 0 for no limit */
+    double most_case_work;     /* of one layout; INFINITY for no limit */
     bool fixes_batch;          /* layouts state the global batch, which the case does not */
     bool batch_may_grow; /* for `size`: it is only a default, which may give way so as to divide */
 } Problem;
@@ -49,10 +50,11 @@ typedef struct {
     Precision precision;
     Layout layout;
     double peak_bytes;
-    double bound_s;  /* no simulation of it is faster */
-    double guess_s;  /* orders a search: the bound, until something better is known */
-    int shrink;      /* above 1 while it is screened with this many times fewer replicas */
-    bool is_current; /* the workload's own layout, which a search always simulates */
+    double bound_s;           /* no simulation of it is faster */
+    double guess_s;           /* orders a search: the bound, until something better is known */
+    int shrink;               /* above 1 while it is screened with this many times fewer replicas */
+    int few_micro_batches[2]; /* those of the two runs that stand for it; 0 when it runs whole */
+    bool is_current;          /* the workload's own layout, which a search always simulates */
 } Candidate;
 
 typedef struct {

@@ -5,7 +5,14 @@
 #include "base/units.h"
 #include "workloads/training/divide.h"
 
-enum { LARGE_JOB_GPUS = 512 }; /* past it, layouts are screened first */
+static const double most_case_work = 3e7;
+/* Past so many layers times GPUs each case takes seconds, and the work allowed would be spent on a
+ * few layouts that are cheap to simulate, rather than on the fast ones. */
+static const double most_gpu_layers = 8e7;
+
+static double multiple_of(const PlanOptions *options) {
+    return options && options->effort > 0 ? options->effort : 1;
+}
 
 /* A small job's search finishes within the usual effort; a large one's is cut short. */
 static Effort effort_of(const PlanOptions *options) {
@@ -13,7 +20,10 @@ static Effort effort_of(const PlanOptions *options) {
         return (Effort){.leaders = 1, .simulations = 16, .work = 3e5, .wave = 2};
     if (options->simulations > 0)
         return (Effort){.leaders = options->top, .simulations = options->simulations, .wave = 8};
-    return (Effort){.leaders = options->top, .simulations = 600, .work = 1.2e6, .wave = 4};
+    return (Effort){.leaders = options->top,
+                    .simulations = (size_t)ceil(600 * multiple_of(options)),
+                    .work = 1.2e6 * multiple_of(options),
+                    .wave = 4};
 }
 
 /* A search compares layouts at one batch, so the default, which follows the layout, is pinned. */
@@ -54,19 +64,36 @@ static bool refuse(const Problem *problem, const Candidates *candidates, int gpu
                       offload_helps ? ", or --set workload.offload=optimizer" : "");
 }
 
-static bool search_in_stages(const Problem *problem, Candidates *candidates, Effort effort,
+static bool refuse_as_costly(const Problem *problem, const Candidates *candidates) {
+    return CANNOT_RUN(problem->err,
+                      "%zu layouts fit, but a search among them would take too long to simulate. "
+                      "Give `prerun plan` a larger --effort, or time one layout with `prerun run`",
+                      candidates->fitting.count);
+}
+
+static bool search_in_stages(Problem *problem, Candidates *candidates, const PlanOptions *options,
                              size_t *screened, Search *out) {
-    if (problem->base.gpus > LARGE_JOB_GPUS && effort.work > 0) {
+    Effort effort = effort_of(options);
+    double multiple = multiple_of(options);
+    bool is_limited = effort.work > 0;
+    problem->most_case_work = is_limited ? multiple * most_case_work : INFINITY;
+    double gpu_layers = (double)problem->base.gpus * problem->training.model.layers;
+    if (is_limited && gpu_layers > fmax(multiple, 1) * most_gpu_layers)
+        return refuse_as_costly(problem, candidates);
+    if (is_limited && search_needs_screen(problem, candidates)) {
         Effort screening = {.leaders = effort.leaders,
                             .simulations = 2 * effort.simulations,
                             .work = 2 * effort.work,
                             .wave = 2 * effort.wave};
         if (!search_screen(problem, candidates, screening, screened))
             return false;
-        effort.simulations = 4 * effort.leaders;
+        effort.simulations = (size_t)ceil(4 * fmax(multiple, 1)) * effort.leaders;
     }
-    return search_layouts(problem, candidates, effort, out) &&
-           (out->ran > 0 || case_failure(&out->tried.items[0].result, problem->err));
+    if (!search_layouts(problem, candidates, effort, out))
+        return false;
+    if (out->ran == 0 && out->too_costly > 0)
+        return refuse_as_costly(problem, candidates);
+    return out->ran > 0 || case_failure(&out->tried.items[0].result, problem->err);
 }
 
 static void describe_search(const Problem *problem, const Candidates *candidates, size_t screened,
@@ -108,12 +135,11 @@ bool plan_training(const Runner *runner, Arena *arena, const Case *c, const Plan
     if (candidates.fitting.count == 0)
         return refuse(&problem, &candidates, c->gpus);
 
-    Effort effort = effort_of(options);
     Search search;
     size_t screened = 0;
-    if (!search_in_stages(&problem, &candidates, effort, &screened, &search))
+    if (!search_in_stages(&problem, &candidates, options, &screened, &search))
         return false;
-    for (size_t i = 0; i < search.ran && i < effort.leaders; i++) {
+    for (size_t i = 0; i < search.ran && i < effort_of(options).leaders; i++) {
         const Tried *tried = &search.tried.items[i];
         *LIST_PUSH(arena, out) =
             (Leader){candidate_name(arena, tried->candidate), tried->set, tried->result};

@@ -4,6 +4,8 @@
 #include "analysis/size/sizing.h"
 #include "base/units.h"
 
+static const double hunt_work = 2e7;
+
 /* Fewer servers than this would have to run above their peak rate. */
 static double servers_at_peak(const Problem *problem, double deadline_s) {
     double peak = 0;
@@ -18,9 +20,16 @@ typedef struct {
     Space space;
     double deadline_s;
     bool *simulated; /* by count of servers */
+    double work_left;
+    int untried_servers; /* the fewest for which the work ran out; 0 for none */
     /* The least of each that a simulation has shown. */
     double train_s, server_s, time_over_bound;
 } Hunt;
+
+static void leave_untried(Hunt *hunt, int servers) {
+    if (hunt->untried_servers == 0 || servers < hunt->untried_servers)
+        hunt->untried_servers = servers;
+}
 
 /* One that is in time, or else the fastest found; out->candidate stays NULL when every bound is too
  * long. */
@@ -39,10 +48,13 @@ static bool try_servers(Hunt *hunt, int servers, Tried *out) {
         return true;
     if (!search_layouts(problem, &all, effort, &search))
         return false;
+    hunt->work_left -= search.work;
+    if (search.too_costly > 0 && !(search.tried.items[0].train_s <= hunt->deadline_s))
+        leave_untried(hunt, servers);
     *out = search.tried.items[0];
     hunt->simulated[servers] = true;
-    hunt->train_s = fmin(hunt->train_s, sizing_train_s(out));
-    hunt->server_s = fmin(hunt->server_s, sizing_train_s(out) * servers);
+    hunt->train_s = fmin(hunt->train_s, out->train_s);
+    hunt->server_s = fmin(hunt->server_s, out->train_s * servers);
     hunt->time_over_bound = fmin(hunt->time_over_bound, out->step_s / out->candidate->bound_s);
     return true;
 }
@@ -58,10 +70,14 @@ static bool climb(Hunt *hunt, int most, Tried *found) {
         if (servers < least || hunt->simulated[servers] ||
             (isfinite(hunt->server_s) && servers < 0.95 * hunt->server_s / hunt->deadline_s))
             continue;
+        if (hunt->work_left < 0) {
+            leave_untried(hunt, servers);
+            break;
+        }
         Tried tried = {0};
         if (!try_servers(hunt, servers, &tried))
             return false;
-        if (tried.candidate && sizing_train_s(&tried) <= hunt->deadline_s) {
+        if (tried.candidate && tried.train_s <= hunt->deadline_s) {
             *found = tried;
             break;
         }
@@ -73,12 +89,20 @@ static bool climb(Hunt *hunt, int most, Tried *found) {
 
 /* A count that suits the model badly makes the next ones look hopeless. So after each success the
  * counts below it get another look, with what it has shown to be possible. */
-bool sizing_meet_deadline(const Problem *problem, double deadline_s, cJSON *row) {
+bool sizing_meet_deadline(const Problem *problem, double deadline_s, double effort, cJSON *row) {
+    Problem patient = *problem;
+    patient.most_case_work = effort * hunt_work;
     Space space = sizing_mix(problem, OFFLOAD_NONE);
     space.batch_slack = problem->batch_may_grow ? LOOSE_BATCH_SLACK : 0;
     int most = sizing_most_servers(problem, &space);
-    Hunt hunt = {problem,  space,    deadline_s, ARENA_ARRAY(problem->arena, bool, most + 1),
-                 INFINITY, INFINITY, INFINITY};
+    Hunt hunt = {&patient,
+                 space,
+                 deadline_s,
+                 ARENA_ARRAY(problem->arena, bool, most + 1),
+                 effort * hunt_work,
+                 .train_s = INFINITY,
+                 .server_s = INFINITY,
+                 .time_over_bound = INFINITY};
     Tried best = {0};
     for (const Candidate *before = NULL;; before = best.candidate) {
         if (!climb(&hunt, most, &best))
@@ -88,6 +112,8 @@ bool sizing_meet_deadline(const Problem *problem, double deadline_s, cJSON *row)
         most = sizing_servers(problem, best.candidate->layout.gpus) - 1;
     }
     cJSON_AddNumberToObject(row, "deadline_s", deadline_s);
+    if (hunt.untried_servers > 0 && hunt.untried_servers <= most)
+        cJSON_AddNumberToObject(row, "untried_from_servers", hunt.untried_servers);
     if (best.candidate) {
         sizing_describe_run(problem, &best, row);
         return true;

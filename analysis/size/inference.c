@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/size/fleets.h"
+#include "analysis/size/fleets/fleets.h"
 #include "analysis/size/question.h"
 #include "analysis/size/size.h"
 #include "run/changes.h"
@@ -52,6 +52,17 @@ static void adopt_warnings(const Format *format, const RunResult *first, cJSON *
     }
 }
 
+static void warn_of_untried(Arena *arena, const Format *format, cJSON *result) {
+    Text names = {.arena = arena};
+    for (size_t i = 0; i < format->untried.count; i++)
+        text_printf(&names, "%s%s", i > 0 ? "; " : "", format->untried.items[i]);
+    if (format->untried.count > 0)
+        result_warn(result,
+                    "In %s: The search reached its limit on work, so fewer GPUs may do. It did not "
+                    "finish with these layouts: %s. Raise --effort to go on.",
+                    format_name(format->job.workload->serving), text_chars(&names));
+}
+
 static const char *fleet_name(Arena *arena, const SizedFleet *fleet) {
     const char *name = arena_printf(arena, "%d x (%s)", fleet->replicas,
                                     replica_name(arena, fleet->replica.layout));
@@ -64,6 +75,9 @@ static const char *fleet_name(Arena *arena, const SizedFleet *fleet) {
 static void describe_fleet(const Sizing *sizing, const Format *format, cJSON *row) {
     const SizedFleet *fleet = &format->best;
     describe_memory(format->job.workload->serving, sizing->platform->devices, row);
+    if (format->untried.count > 0)
+        json_put(row, "untried",
+                 cJSON_CreateStringArray(format->untried.items, (int)format->untried.count));
     if (!fleet->run) {
         cJSON_AddNullToObject(row, "gpus");
         cJSON_AddNullToObject(row, "servers");
@@ -108,7 +122,8 @@ static bool fill_defaults(Sizing *sizing, const Case *c, cJSON *assumptions) {
     return case_with(arena, c, set, &sizing->base, sizing->err);
 }
 
-bool size_inference(const Runner *runner, Arena *arena, const Case *c, cJSON *result, Error *err) {
+bool size_inference(const Runner *runner, Arena *arena, const Case *c, double effort, cJSON *result,
+                    Error *err) {
     Sizing sizing = {.runner = runner, .arena = arena, .err = err};
     cJSON *assumptions = cJSON_AddArrayToObject(result, "assumptions");
     if (!fill_defaults(&sizing, c, assumptions))
@@ -126,7 +141,7 @@ bool size_inference(const Runner *runner, Arena *arena, const Case *c, cJSON *re
             !case_prepare(runner->memo, &narrowed, &formats[i].job, err))
             return false;
     }
-    if (!fleets_search(runner, arena, &sizing.base, formats, count, err))
+    if (!fleets_search(runner, arena, &sizing.base, effort, formats, count, err))
         return false;
     cJSON *rows = cJSON_AddArrayToObject(result, "techniques");
     for (size_t i = 0; i < count; i++)
@@ -150,8 +165,10 @@ bool size_inference(const Runner *runner, Arena *arena, const Case *c, cJSON *re
     demand_describe(workload, result);
     size_describe_question(arena, &sizing.base, &workload->model, sizing.platform, assumptions,
                            result);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        warn_of_untried(arena, &formats[i], result);
         if (formats[i].best.run)
             adopt_warnings(&formats[i], formats[0].best.run, result);
+    }
     return true;
 }

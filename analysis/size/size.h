@@ -6,6 +6,7 @@
 typedef struct {
     double deadline_s;        /* 0 for none */
     double host_memory_bytes; /* of one server; 0 for the default */
+    double effort;            /* multiplies the limits on simulated work */
 } TrainingSizeOptions;
 
 /* `c` holds a training workload, whose layout is ignored, and a platform. Adds to `result`. */
@@ -13,4 +14,5 @@ bool size_training(const Runner *runner, Arena *arena, const Case *c,
                    const TrainingSizeOptions *options, cJSON *result, Error *err);
 
 /* `c` holds a serving workload, with the load to carry and any latency targets. */
-bool size_inference(const Runner *runner, Arena *arena, const Case *c, cJSON *result, Error *err);
+bool size_inference(const Runner *runner, Arena *arena, const Case *c, double effort, cJSON *result,
+                    Error *err);

@@ -46,26 +46,39 @@ void sizing_describe_absent(const char *reason, cJSON *row) {
     cJSON_AddStringToObject(row, "reason", reason);
 }
 
+static void describe_times(const Tried *tried, cJSON *row) {
+    static const char *const keys[] = {"time_to_train_s", "energy_j", "cost_usd"};
+    if (!tried->result.run) {
+        for (size_t i = 0; i < COUNT_OF(keys); i++)
+            cJSON_AddNullToObject(row, keys[i]);
+        json_add_text(row, "reason", "%s; raise --effort", tried->result.message);
+        return;
+    }
+    JSON_ADD_NUMBERS(row, {"time_to_train_s", tried->train_s}, {"energy_j", tried->train_energy_j},
+                     {"cost_usd", tried->train_usd}, {"step_time_s", tried->step_s},
+                     {"mfu", tried->mfu});
+    if (tried->candidate->few_micro_batches[0] > 0)
+        cJSON_AddNumberToObject(row, "simulated_micro_batches",
+                                tried->candidate->few_micro_batches[1]);
+}
+
 void sizing_describe_run(const Problem *problem, const Tried *tried, cJSON *row) {
     const Candidate *candidate = tried->candidate;
     const RunResult *run = tried->result.run;
-    if (!run) {
+    if (!run && !case_was_too_costly(&tried->result)) {
         sizing_describe_absent(tried->result.message, row);
         return;
     }
     int gpus = candidate->layout.gpus;
-    JSON_ADD_NUMBERS(
-        row, {"gpus", gpus}, {"servers", sizing_servers(problem, gpus)},
-        {"peak_bytes", run->memory.peak_bytes}, {"micro_batches", candidate->layout.micro_batches},
-        {"micro_batch", candidate->micro_batch}, {"global_batch", candidate->global_batch},
-        {"time_to_train_s", run->train.time_s}, {"energy_j", run->train.energy_j},
-        {"cost_usd", run->train.cost_usd}, {"step_time_s", run->step_time_s}, {"mfu", run->mfu});
+    bool is_whole = run && candidate->few_micro_batches[0] == 0;
+    JSON_ADD_NUMBERS(row, {"gpus", gpus}, {"servers", sizing_servers(problem, gpus)},
+                     {"peak_bytes", is_whole ? run->memory.peak_bytes : candidate->peak_bytes},
+                     {"micro_batches", candidate->layout.micro_batches},
+                     {"micro_batch", candidate->micro_batch},
+                     {"global_batch", candidate->global_batch});
+    describe_times(tried, row);
     bool tight = candidate->peak_bytes > problem->capacity_bytes * (1 - LOW_HEADROOM);
     json_add_text(row, "layout", "%s%s", candidate_name(problem->arena, candidate),
                   tight ? " (almost no memory to spare)" : "");
     json_add_copy(row, "set", tried->set);
-}
-
-double sizing_train_s(const Tried *tried) {
-    return tried->result.run ? tried->result.run->train.time_s : INFINITY;
 }

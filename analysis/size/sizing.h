@@ -14,11 +14,8 @@ int sizing_next_servers(int servers);
 int sizing_most_servers(const Problem *problem, const Space *space);
 int sizing_servers(const Problem *problem, int gpus);
 
-/* INFINITY when it could not run. */
-double sizing_train_s(const Tried *tried);
-
 /* The keys of a technique's row: its figures, or nulls and the reason. */
 void sizing_describe_run(const Problem *problem, const Tried *tried, cJSON *row);
 void sizing_describe_absent(const char *reason, cJSON *row);
 
-bool sizing_meet_deadline(const Problem *problem, double deadline_s, cJSON *row);
+bool sizing_meet_deadline(const Problem *problem, double deadline_s, double effort, cJSON *row);

@@ -15,6 +15,8 @@ static const double default_tokens = 300e9;
 
 /* The layouts that are simulated of a mix; any other technique gets one. */
 enum { MIX_SIMULATIONS = 3 };
+/* A layout that may take more than the first is timed with few micro-batches, if it can be. */
+static const double most_whole_work = 5e5, most_case_work = 2.5e6;
 
 typedef struct {
     const char *name;
@@ -127,9 +129,14 @@ static bool queue_technique(const Problem *problem, Technique *technique, Batch 
         search_shortlist(problem->arena, &all, technique->is_mix ? MIX_SIMULATIONS : 1);
     technique->first = batch->count;
     technique->count = picks.count;
-    for (size_t i = 0; i < picks.count; i++)
-        if (!tried_prepare(problem, picks.items[i], LIST_PUSH(problem->arena, batch)))
+    for (size_t i = 0; i < picks.count; i++) {
+        Candidate *pick = arena_copy(problem->arena, picks.items[i], 1, sizeof *pick);
+        if (candidate_work(problem, pick) / most_whole_work >
+            problem->most_case_work / most_case_work)
+            candidate_cut_short(problem, pick);
+        if (!tried_prepare(problem, pick, LIST_PUSH(problem->arena, batch)))
             return false;
+    }
     return true;
 }
 
@@ -146,7 +153,7 @@ static const Tried *fastest(const Problem *problem, const Batch *batch,
                        other->candidate->precision == best->candidate->precision &&
                        other->candidate->peak_bytes <= most_bytes &&
                        other->candidate->offload <= technique->space.max_offload;
-        if ((own || allowed) && sizing_train_s(other) < sizing_train_s(best))
+        if ((own || allowed) && other->train_s < best->train_s)
             best = other;
     }
     return best;
@@ -278,6 +285,7 @@ bool size_training(const Runner *runner, Arena *arena, const Case *c,
     if (training->train_tokens < 1)
         return BAD_INPUT(err, NULL, "--tokens",
                          "give a dataset of at least one token, such as 300B");
+    problem.most_case_work = options->effort * most_case_work;
     problem.batch_may_grow = !json_given(c->workload.json, "global_batch");
     problem.host_bytes_per_gpu = options->host_memory_bytes > 0
                                      ? options->host_memory_bytes / server_gpus
@@ -295,6 +303,6 @@ bool size_training(const Runner *runner, Arena *arena, const Case *c,
     describe_plain_memory(&problem, result);
     return size_each_technique(&problem, result) &&
            (options->deadline_s == 0 ||
-            sizing_meet_deadline(&problem, options->deadline_s,
+            sizing_meet_deadline(&problem, options->deadline_s, options->effort,
                                  cJSON_AddObjectToObject(result, "deadline")));
 }

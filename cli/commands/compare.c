@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/units.h"
-#include "cli/command.h"
+#include "cli/shorthand.h"
 #include "reports/reports.h"
 
 static const Flag flags[] = {
@@ -20,6 +20,7 @@ static const Flag flags[] = {
      "how much slower than the fastest the cheapest case may be (default 2%)"},
     {"--network-years", "N", false,
      "for the cost to rent: years over which the network's price is spread (default 4)"},
+    EFFORT_FLAG,
     {"--no-band", NULL, false, "leave out the bands, which take most of the simulations"},
     {0},
 };
@@ -81,6 +82,7 @@ static bool answer(const Invocation *invocation, cJSON **result, Error *err) {
                              .skip_band = flag_value(invocation, "--no-band")};
     return flag_number(invocation, "--tolerance", 0, 1, &comparison.tolerance, err) &&
            flag_number(invocation, "--network-years", 0.1, 100, &comparison.network_years, err) &&
+           flag_effort(invocation, &comparison.effort, err) &&
            read_limit(invocation, "--power", QUANTITY_POWER, &comparison.power_limit_w, err) &&
            read_limit(invocation, "--budget", QUANTITY_COUNT, &comparison.budget_usd, err) &&
            read_grid(invocation, &comparison.grid, err) &&

@@ -9,6 +9,7 @@ static const Flag flags[] = {
      "layouts to list; by default 5, or 3 past 1024 GPUs, as bands are costly"},
     {"--simulations", "N", false,
      "training: the most layouts to simulate, in place of a limit on the work"},
+    EFFORT_FLAG,
     LATENCY_FLAGS,
     {0},
 };
@@ -20,11 +21,16 @@ static bool answer(const Invocation *invocation, cJSON **result, Error *err) {
     *result = result_new(invocation->arena);
     if (!flag_integer(invocation, "--top", 1, 1000, &options.top, err) ||
         !flag_integer(invocation, "--simulations", 1, 1000000, &options.simulations, err) ||
+        !flag_effort(invocation, &options.effort, err) ||
         !invocation_single_case(invocation, &c, err) ||
         !workload_kind(invocation->arena, c.workload, &kind, err))
         return false;
     if (options.top == 0)
         options.top = c.gpus > 1024 ? 3 : 5;
+    if (flag_value(invocation, "--effort") && (kind->serves_requests || options.simulations > 0))
+        return BAD_INPUT(err, NULL, "--effort",
+                         "a search %s has no limit on its work; leave it out",
+                         kind->serves_requests ? "for serving" : "with --simulations");
     if (!kind->serves_requests &&
         (flag_value(invocation, "--ttft") || flag_value(invocation, "--itl")))
         return BAD_INPUT(err, NULL, "--ttft, --itl", "are for a serving workload; leave them out");

@@ -29,6 +29,7 @@ static const Flag flags[] = {
     {"--sparse-tflops", "N", false,
      "the figure with sparsity; without --tflops, dense work gets half"},
     {"--host-memory", "SIZE", false, "a server's memory for offloading; 256GiB a GPU by default"},
+    EFFORT_FLAG,
     {0},
 };
 
@@ -174,10 +175,11 @@ static bool answer(const Invocation *invocation, cJSON **result, Error *err) {
     Case c;
     *result = result_new(arena);
     if (!read_case(invocation, inference, &c, err) ||
+        !flag_effort(invocation, &options.effort, err) ||
         !flag_quantity(invocation, "--deadline", QUANTITY_DURATION, &options.deadline_s, err) ||
         !flag_quantity(invocation, "--host-memory", QUANTITY_BYTES, &options.host_memory_bytes,
                        err) ||
-        !(inference ? size_inference(&invocation->runner, arena, &c, *result, err)
+        !(inference ? size_inference(&invocation->runner, arena, &c, options.effort, *result, err)
                     : size_training(&invocation->runner, arena, &c, &options, *result, err)))
         return false;
     if (!flag_value(invocation, "--platform"))

@@ -223,7 +223,7 @@ void add_layout_table(const Report *report) {
         if (json_number(c, "open_layouts") > 0)
             say_assumption(report, c,
                            "{name}: {open_layouts|layout} like slower ones were not "
-                           "simulated; `prerun plan --simulations` tries more.");
+                           "simulated; a larger --effort tries more.");
     }
 }
 

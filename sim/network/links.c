@@ -148,6 +148,7 @@ static bool put_on_busy_link(Network *network, Flow *flow, int number) {
 
 bool links_put_on(Network *network, Flow *flow) {
     Track *track = flow->track;
+    network->events->links_crossed += (uint64_t)track->crossing_count;
     double *unoffered = network->unoffered_bytes_per_s.items, offered = flow->offered_bytes_per_s;
     flow->next_on_track = track->flows;
     track->flows = flow;

@@ -94,6 +94,26 @@ static void scale_takes_64_loads(void **state) {
                    "at most 64 loads");
 }
 
+static void compare_gives_up_on_costly_scattered_cases(void **state) {
+    const char *line =
+        "compare qwen3-4b --set workload.global_batch=32 --platform dgx-h100 --gpus 32 "
+        "--vary platform.oversubscription=1,2 --no-band --effort %s";
+    assert_non_null(json_at(run_prerun_json(*state, line, "1"), "scattered"));
+    const cJSON *result = run_prerun_json(*state, line, "1e-6");
+    assert_null(json_at(result, "scattered"));
+    assert_contains(json_print(*state, json_at(result, "warnings"), false), "packed nodes only");
+}
+
+static void plan_refuses_a_job_too_large_to_search(void **state) {
+    ProgramRun run =
+        run_prerun(*state, "plan %s --platform dgx-h100 --gpus 65536",
+                   scratch_file(*state, "w.json",
+                                "{\"model\": {\"layers\": 2000, \"hidden\": 65536, \"heads\": 512, "
+                                "\"vocab\": 128000}, \"seq_len\": 2048, \"global_batch\": 1024}"));
+    assert_int_equal(run.status, 3);
+    assert_contains(run.err, "--effort");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(gpus_lists_256_counts),
@@ -101,6 +121,8 @@ int main(void) {
         ARENA_TEST(compare_takes_512_cases),
         ARENA_TEST(collective_takes_1024_sizes_from_1_b_to_1000_tb),
         ARENA_TEST(an_all_to_all_has_32768_gpus),
+        ARENA_TEST(compare_gives_up_on_costly_scattered_cases),
+        ARENA_TEST(plan_refuses_a_job_too_large_to_search),
         ARENA_TEST(a_sweep_has_100000_shards),
         ARENA_TEST(jobs_go_to_1024),
         ARENA_TEST(scale_takes_64_loads),

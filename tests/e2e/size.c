@@ -185,6 +185,45 @@ static void a_mix_does_not_borrow_a_layout_at_the_edge_of_memory(void **state) {
                 0.97 * json_number(result, "server.memory_bytes"));
 }
 
+static void a_step_timed_on_few_micro_batches_is_that_of_the_whole(void **state) {
+    const cJSON *result = run_prerun_json(
+        *state, "size --model layers=24,hidden=1024,heads=8,vocab=32000 --platform dgx-a100 "
+                "--global-batch 8192 --effort 0.01");
+    int extrapolated = 0;
+    const cJSON *row;
+    cJSON_ArrayForEach (row, json_at(result, "techniques")) {
+        if (!json_at(row, "simulated_micro_batches") || ++extrapolated > 3)
+            continue;
+        const cJSON *run =
+            run_prerun_json(*state, "%s", run_line(*state, result, row, json_number(row, "gpus")));
+        assert_close(json_number(row, "step_time_s"), json_number(run, "step_time_s"), 1e-3);
+        assert_close(json_number(row, "mfu"), json_number(run, "mfu"), 1e-3);
+        assert_close(json_number(row, "time_to_train_s"), json_number(run, "train.time_s"), 1e-3);
+        assert_close(json_number(row, "energy_j"), json_number(run, "train.energy_j"), 1e-3);
+        assert_close(json_number(row, "cost_usd"), json_number(run, "train.cost_usd"), 1e-3);
+        assert_close(json_number(row, "peak_bytes"), json_number(run, "memory.peak_bytes"), 1e-3);
+    }
+    assert_true(extrapolated >= 3);
+}
+
+static void what_the_limit_on_work_leaves_is_said(void **state) {
+    const char *line =
+        "size --model llama3-1b --platform dgx-a100 --global-batch 64 --deadline 30d --effort 1e-6";
+    const cJSON *result = run_prerun_json(*state, "%s", line), *row = technique(result, "ZeRO-3");
+    assert_int_equal(json_number(row, "gpus"), 8);
+    assert_true(cJSON_IsNull(json_at(row, "time_to_train_s")));
+    assert_true(json_number(result, "deadline.untried_from_servers") >= 1);
+    assert_contains(run_prerun(*state, "%s", line).out, "not timed");
+
+    result =
+        run_prerun_json(*state, "size --model llama3-8b --platform dgx-a100 --inference --rate 40 "
+                                "--itl 25ms --set workload.requests.count=300 --effort 0.002");
+    row = technique(result, "bf16");
+    assert_true(json_number(row, "gpus") > 0);
+    assert_contains(json_text(row, "untried.0"), "tp ");
+    assert_contains(json_print(*state, json_at(result, "warnings"), false), "Raise --effort");
+}
+
 static void questions_that_make_no_sense_are_bad_input(void **state) {
     static const char *const cases[][2] = {
         {"--platform dgx-h100", "--model"},
@@ -218,6 +257,8 @@ int main(void) {
         ARENA_TEST(a_hybrid_models_state_takes_room),
         ARENA_TEST(requests_that_the_engine_rejects_are_given_as_the_reason),
         ARENA_TEST(a_mix_does_not_borrow_a_layout_at_the_edge_of_memory),
+        ARENA_TEST(a_step_timed_on_few_micro_batches_is_that_of_the_whole),
+        ARENA_TEST(what_the_limit_on_work_leaves_is_said),
         ARENA_TEST(questions_that_make_no_sense_are_bad_input),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -124,6 +124,11 @@ static void measure_kinds(const Training *training, const Layout *layout, Footpr
     }
 }
 
+static bool is_uniform(const Training *training, Chunk chunk) {
+    return training->model.kind_count == 1 &&
+           training_layer_recompute(training, chunk.layer_count - 1) == training->recompute;
+}
+
 /* What a stage has, over all its chunks. */
 typedef struct {
     Weights weights;
@@ -143,10 +148,11 @@ static Contents stage_contents(const Training *training, const Layout *layout,
     int group = grouped ? training->recompute_num_layers : 1;
     for (int index = 0; index < layout->chunks; index++) {
         Chunk chunk = layout_chunk(training, stage, index);
-        for (int i = 0; i < chunk.layer_count; i++) {
+        int stride = is_uniform(training, chunk) ? chunk.layer_count : 1;
+        for (int i = 0; i < chunk.layer_count; i += stride) {
             int kind = model->kind_of[chunk.first_layer + i];
             bool left = training_layer_recompute(training, i) != training->recompute;
-            (left ? contents.past_block : contents.recomputed)[kind]++;
+            (left ? contents.past_block : contents.recomputed)[kind] += stride;
         }
         contents.inner_layers += chunk.layer_count - ceil_div(chunk.layer_count, group);
         contents.widest_group = (int)fmax(contents.widest_group, fmin(group, chunk.layer_count));

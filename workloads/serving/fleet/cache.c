@@ -26,11 +26,26 @@ int padded_prompt_tokens(const ServingWorkload *workload, const RequestShape *sh
                                                          : workload->pad_to_tokens;
 }
 
-double request_cache_bytes(const FleetSetup *setup, const ServingMemory *memory, double tokens) {
+/* A request holds room for its tokens and the spare ones, or for the least if those are more. */
+typedef struct {
+    double spare_tokens, least_tokens;
+} Paging;
+
+static Paging paging_of(const FleetSetup *setup) {
     const ServingWorkload *workload = setup->workload;
     if (workload->settings.kv_cache == CACHE_CONTIGUOUS)
-        return serving_sequence_bytes(memory, fmax(tokens, setup->contiguous_tokens));
-    return serving_sequence_bytes(memory, tokens + 0.5 * (workload->software.page_tokens - 1));
+        return (Paging){.least_tokens = setup->contiguous_tokens};
+    return (Paging){.spare_tokens = 0.5 * (workload->software.page_tokens - 1)};
+}
+
+static double paged_bytes(Paging paging, const ServingMemory *memory, double tokens) {
+    tokens += paging.spare_tokens;
+    return serving_sequence_bytes(memory,
+                                  tokens > paging.least_tokens ? tokens : paging.least_tokens);
+}
+
+double request_cache_bytes(const FleetSetup *setup, const ServingMemory *memory, double tokens) {
+    return paged_bytes(paging_of(setup), memory, tokens);
 }
 
 Cache *cache_new(const Pool *pool) {
@@ -152,10 +167,19 @@ bool cache_admit(Cache *cache, Request *request) {
     return true;
 }
 
-void cache_grow(Cache *cache, Request *request) {
-    double bytes = own_bytes(cache, request, request->shared_blocks);
-    cache->used_bytes += bytes - request->held_bytes;
-    request->held_bytes = bytes;
+void cache_grow(Cache *cache, Request *const *requests, size_t count) {
+    const Paging paging = paging_of(cache->pool->setup);
+    const ServingMemory memory = *cache->pool->memory;
+    double used_bytes = cache->used_bytes;
+    for (size_t i = 0; i < count; i++) {
+        Request *request = requests[i];
+        double bytes = paged_bytes(paging, &memory, request->prompt_tokens + request->generated);
+        if (request->shared_blocks > 0)
+            bytes -= request->shared_blocks * block_bytes(cache, request);
+        used_bytes += bytes - request->held_bytes;
+        request->held_bytes = bytes;
+    }
+    cache->used_bytes = used_bytes;
 }
 
 void cache_release(Cache *cache, Request *request, double held_bytes) {

@@ -12,7 +12,8 @@ Cache *cache_new(const Pool *pool);
 bool cache_admit(Cache *cache, Request *request);
 /* Whether requests take pages as they go, and may be preempted. */
 bool cache_grows(const Cache *cache);
-void cache_grow(Cache *cache, Request *request);
+/* Gives each the pages for the tokens that it has now. */
+void cache_grow(Cache *cache, Request *const *requests, size_t count);
 /* Sets bytes aside for tokens to come; negative ones give them back. */
 void cache_reserve(Cache *cache, double bytes);
 void cache_release(Cache *cache, Request *request, double held_bytes);

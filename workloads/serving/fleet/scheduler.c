@@ -249,41 +249,43 @@ static void pad_to_longest(const Scheduler *scheduler, Lane *lane) {
 
 /* The tokens of finished iterations, as they are handed out. */
 typedef struct {
-    const Pool *pool;
-    Cache *cache;
-    const Batch *batch;
+    Histogram *itl;
+    bool hands_over;
+    double gain;
+    int later; /* iterations after the first */
     double now_s;
     double iteration_s;
     /* Gaps between tokens come in long stretches of equal ones, which are recorded together. */
     double gap_s, gap_tokens;
     double run_tokens; /* those of a run's later iterations */
     double tokens;
+    double progress; /* that of the totals */
+    int answers;
 } Delivery;
 
-static void record_gap(Delivery *delivery, double gap_s, double tokens) {
+static inline void record_gap(Delivery *delivery, double gap_s, double tokens) {
     if (gap_s != delivery->gap_s) {
-        histogram_add(&delivery->pool->totals->itl, delivery->gap_s, delivery->gap_tokens);
+        histogram_add(delivery->itl, delivery->gap_s, delivery->gap_tokens);
         delivery->gap_s = gap_s;
         delivery->gap_tokens = 0;
     }
     delivery->gap_tokens += tokens;
 }
 
-static void give(Delivery *delivery, Request *request, double tokens) {
+static inline void give(Delivery *delivery, Request *request, double tokens) {
     request->generated += tokens;
-    if (request->generated > request->output_tokens - 1e-6)
+    if (request->generated > request->output_tokens - 1e-6) {
         request->generated = request->output_tokens;
+        delivery->answers++;
+    }
     request->last_token_s = delivery->now_s;
     delivery->tokens += tokens;
-    delivery->pool->totals->progress +=
-        delivery->pool->role == ROLE_PREFILL ? 1 : tokens / request->output_tokens;
-    if (cache_grows(delivery->cache))
-        cache_grow(delivery->cache, request);
+    delivery->progress += delivery->hands_over ? 1 : tokens / request->output_tokens;
 }
 
 static void deliver_decoded(Delivery *delivery, Request *request) {
-    double gain = delivery->pool->token_gain;
-    int later = delivery->batch->iterations - 1;
+    double gain = delivery->gain;
+    int later = delivery->later;
     double left = request->output_tokens - request->generated;
     if (left <= 0)
         return; /* it only pads a static batch */
@@ -313,21 +315,32 @@ static void deliver_prefilled(Delivery *delivery, Request *request) {
     give(delivery, request, tokens);
 }
 
-/* `batch` has just run its iterations, of `iteration_s` each. Returns the tokens given. */
-static double deliver(const Scheduler *scheduler, const Batch *batch, double iteration_s,
-                      Request *const *requests, size_t count) {
+/* `batch` has just run its iterations, of `iteration_s` each. Most of a large batch's simulation is
+ * spent here, so the loop keeps to the Delivery and the requests. */
+static Delivery deliver(const Scheduler *scheduler, const Batch *batch, double iteration_s,
+                        Request *const *requests, size_t count) {
     const Pool *pool = scheduler->pool;
-    Delivery delivery = {pool, scheduler->cache, batch, now_s(scheduler),
-                         .iteration_s = iteration_s};
+    FleetTotals *totals = pool->totals;
+    Delivery delivery = {&totals->itl,
+                         pool->role == ROLE_PREFILL,
+                         pool->token_gain,
+                         batch->iterations - 1,
+                         now_s(scheduler),
+                         iteration_s,
+                         .progress = totals->progress};
+    bool decodes = batch->decoders > 0;
     for (size_t i = 0; i < count; i++)
         if (requests[i]->chunk > 0)
             deliver_prefilled(&delivery, requests[i]);
-        else if (requests[i]->to_prefill == 0 && batch->decoders > 0)
+        else if (requests[i]->to_prefill == 0 && decodes)
             deliver_decoded(&delivery, requests[i]);
-    histogram_add(&pool->totals->itl, delivery.gap_s, delivery.gap_tokens);
-    histogram_add(&pool->totals->itl, iteration_s / pool->token_gain, delivery.run_tokens);
-    pool->totals->output_tokens += delivery.tokens;
-    return delivery.tokens;
+    if (cache_grows(scheduler->cache))
+        cache_grow(scheduler->cache, requests, count);
+    histogram_add(&totals->itl, delivery.gap_s, delivery.gap_tokens);
+    histogram_add(&totals->itl, iteration_s / pool->token_gain, delivery.run_tokens);
+    totals->output_tokens += delivery.tokens;
+    totals->progress = delivery.progress;
+    return delivery;
 }
 
 void scheduler_pull(Scheduler *scheduler) {
@@ -354,7 +367,7 @@ static void catch_up(Scheduler *scheduler, Lane *lane, Request *request) {
                  .iterations = (int)fmin(missed, scheduler->last_decode.iterations - 1)};
     if (run.iterations < 1)
         return;
-    pool->totals->decode.tokens += deliver(scheduler, &run, iteration_s, &request, 1);
+    pool->totals->decode.tokens += deliver(scheduler, &run, iteration_s, &request, 1).tokens;
     pool->totals->request_batch_s += run.iterations * iteration_s;
     lane->owed_decoders += run.iterations;
     lane->owed_context_tokens += (double)run.iterations * request->prompt_tokens;
@@ -510,11 +523,12 @@ void scheduler_finish(Scheduler *scheduler, int lane_number) {
     double iteration_s = (now_s(scheduler) - lane->started_s) / lane->batch.iterations;
     cache_reserve(scheduler->cache, -lane->reserved_bytes);
     lane->reserved_bytes = 0;
-    double tokens =
+    Delivery given =
         deliver(scheduler, &lane->batch, iteration_s, lane->requests.items, lane->requests.count);
-    count_batch(scheduler, lane, tokens);
+    count_batch(scheduler, lane, given.tokens);
     poll(scheduler, &lane->batch, iteration_s);
-    remove_finished(scheduler, lane);
+    if (given.answers > 0 || given.hands_over)
+        remove_finished(scheduler, lane);
 }
 
 void scheduler_release(Scheduler *scheduler, Request *request, double held_bytes) {

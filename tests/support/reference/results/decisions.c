@@ -289,7 +289,7 @@ static const Key leader[] = {
 static const Key training_search[] = {
     {"too_large", WHOLE, "Layouts that do not fit in memory"},
     {"fitting", WHOLE, "Layouts that do"},
-    {"screened", WHOLE, "Layouts first tried with fewer replicas"},
+    {"screened", WHOLE, "Layouts first tried with fewer replicas or micro-batches"},
     {"simulated", WHOLE, "Layouts simulated in full"},
     {"ruled_out", WHOLE, "Layouts whose lower bound is too slow"},
     {"open", WHOLE, "Layouts neither simulated nor ruled out"},
@@ -360,7 +360,7 @@ static const Key fleet[] = {
     {"gpus", WHOLE | OR_NULL, "The fewest GPUs; null when no number will do"},
     {"servers", WHOLE | OR_NULL, "The servers that hold them"},
     {"peak_bytes", NUMBER | OR_NULL, "The most that a GPU holds, or would at least need"},
-    {"reason", TEXT | OPTIONAL, "Why no number will do"},
+    {"reason", TEXT | OPTIONAL, "Why no number will do, or why it was not timed"},
     {"layout", TEXT | OPTIONAL, "The layout on those GPUs, in words"},
     SET("The layout on those GPUs", OPTIONAL),
     {0},
@@ -386,12 +386,15 @@ static const Key technique[] = {
     {"may_offload", TRUTH, "It may keep state in the hosts' memory"},
     {"needs_recompute", TRUTH | OPTIONAL, "It fits only with recomputation added"},
     {"servers_with_another_batch", WHOLE | OPTIONAL, "Fewer that a slightly larger batch fits on"},
+    {"simulated_micro_batches", WHOLE | OPTIONAL,
+     "When fewer than all: its times are extrapolated from so many"},
     WITH(training_fleet),
     {0},
 };
 
 static const Key deadline[] = {
     {"deadline_s", NUMBER, "Seconds allowed"},
+    {"untried_from_servers", WHOLE | OPTIONAL, "The fewest that the limit on work left open"},
     WITH(training_fleet),
     {0},
 };
@@ -411,6 +414,7 @@ static const Key precision[] = {
     {"cache_bytes_per_token", NUMBER, "KV cache for one token"},
     {"cache_bytes_per_request", NUMBER, "KV cache for one request"},
     {"cache_bytes", NUMBER | OPTIONAL, "KV cache for the requests in flight, if that is given"},
+    {"untried", LIST_OF | TEXT | OPTIONAL, "Layouts that the limit on work left open"},
     {"micro_batches", NOTHING, "Only training has them"},
     {"time_to_train_s", NOTHING, "Only training has one"},
     WITH(fleet),

@@ -1,0 +1,57 @@
+#include "analysis/size/fleets/loads.h"
+
+#include <math.h>
+
+#include "run/changes.h"
+
+void load_set_idle(const ServingWorkload *workload, cJSON *set) {
+    const double idle_rate_per_s = 1e-4;
+    const RequestPlan *load = &workload->requests;
+    if (load->rate_per_s > 0 && !load->trace_path) {
+        set_number(set, "workload.requests.rate_per_s", idle_rate_per_s);
+    } else {
+        set_absent(set, "workload.requests.rate_per_s");
+        set_number(set, "workload.requests.concurrency", 1);
+    }
+    set_absent(set, "workload.requests.duration");
+    set_number(set, "workload.requests.count", 4);
+}
+
+bool load_may_shorten(const ServingWorkload *workload) {
+    const RequestPlan *load = &workload->requests;
+    return (load->measure == MEASURE_STEADY || load->rate_per_s > 0) && load->count == 0 &&
+           load->duration_s == 0 && !load->trace_path && !workload->disaggregated;
+}
+
+/* A fleet that meets its targets has settled after a few of the stays that they allow. Without such
+ * a target, the run is the shortest that is ever taken by default. */
+static double short_count(const ServingWorkload *workload) {
+    enum { STAYS = 3, FEWEST_REQUESTS = 2000 };
+    const RequestPlan *load = &workload->requests;
+    const LatencyTargets *targets = &workload->targets;
+    double stay_s = targets->itl_s > 0   ? targets->ttft_s + load->output.mean * targets->itl_s
+                    : targets->e2e_s > 0 ? targets->e2e_s
+                                         : INFINITY;
+    return fmin(fmax(ceil(load->rate_per_s * STAYS * stay_s), FEWEST_REQUESTS),
+                request_plan_count(load, 0));
+}
+
+void load_set_short(const ServingWorkload *workload, int replicas, cJSON *set) {
+    enum { FEWEST_REQUESTS = 40 };
+    const RequestPlan *load = &workload->requests;
+    if (load->rate_per_s > 0) {
+        set_number(set, "workload.requests.count", short_count(workload));
+        return;
+    }
+    int clients = ceil_div(load->concurrency, replicas);
+    set_text(set, "workload.requests.measure", "steady");
+    set_number(set, "workload.requests.concurrency", clients);
+    set_number(set, "workload.requests.count",
+               fmin(fmax((double)FEWEST_STEADY_ROUNDS * clients, FEWEST_REQUESTS), MAX_REQUESTS));
+}
+
+void load_set_prompts(const ServingWorkload *workload, double count, cJSON *set) {
+    json_add_copy(set, "workload.requests.input_tokens", workload->requests.input_source.json);
+    JSON_ADD_NUMBERS(set, {"workload.requests.output_tokens", 1},
+                     {"workload.requests.count", count});
+}

@@ -30,7 +30,7 @@ typedef struct {
 static Demand training_demand(const Training *training, int gpus) {
     const Parallel *parallel = &training->parallel;
     const TrainingSoftware *software = &training->software;
-    double bytes = model_parameters(&training->model) * training_gradient_bytes(training) /
+    double bytes = model_parameters(&training->model) * training_reduced_bytes(training) /
                    parallel->tp / (parallel->zero == 3 ? training->model.layers : parallel->pp);
     double replicas = (double)gpus / parallel->tp / parallel->pp;
     if (parallel->zero < 3 && software->bucket_bytes > 0)

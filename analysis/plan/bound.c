@@ -220,7 +220,7 @@ double step_lower_bound_s(Bounds *bounds, const Training *training, const Layout
     double passes = training->batch_split == BATCH_SPLIT_WEIGHTED ? 1 : layout->micro_batches;
     if (parallel->schedule == SCHEDULE_DUALPIPE) /* each of its two chunks takes half of them */
         passes /= 2;
-    double reduce_s = byte_s * training_gradient_bytes(training) *
+    double reduce_s = byte_s * training_reduced_bytes(training) *
                       (training_reduces_every_pass(training) ? passes : 1);
     double gather_s = byte_s * precision_bytes(training_storage(training)) *
                       (training_gathers_every_pass(training) ? passes : 1);

@@ -6,6 +6,7 @@ static const char *const fusion_names[] = {"none", "partial", "full", NULL};
 static const char *const keep_names[] = {"never", "pipeline", "always", NULL};
 static const char *const fuse_names[] = {"never", "sequence-parallel", "always", NULL};
 static const char *const gradient_names[] = {"fp32", "tf32", "fp16", "bf16", "auto", NULL};
+static const char *const wire_names[] = {"same", "fp32", "fp16", "bf16", NULL};
 
 static const Field software_fields[] = {
     {FIELD(TrainingSoftware, name, TEXT), .fallback = "custom",
@@ -34,8 +35,12 @@ static const Field software_fields[] = {
     {FIELD(TrainingSoftware, selective_products, FLAG), .fallback = "false",
      .help = "selective recomputation repeats those and every other product, as torchtitan's does"},
     {FIELD(TrainingSoftware, grad_precision, CHOICE), .fallback = "bf16", .choices = gradient_names,
-     .help = "in which gradients are accumulated and reduced; auto is fp16 beside fp16 weights, "
-             "else fp32"},
+     .help = "in which gradients are accumulated; auto is fp16 beside fp16 weights, else fp32"},
+    {FIELD(TrainingSoftware, reduce_precision, CHOICE), .fallback = "same", .choices = wire_names,
+     .help = "in which gradients are sent to be summed; by default as they are accumulated"},
+    {FIELD(TrainingSoftware, autocast, FLAG), .fallback = "false",
+     .help = "the weights are held in fp32 with no master copy, and 16-bit copies of those in use "
+             "beside them, as under torch.autocast"},
     {FIELD_AS("bucket_size", TrainingSoftware, bucket_bytes, BYTES), .fallback = "0",
      .help = "gradients reduced together, in whole matrices, such as 25MiB; 0 for all at once"},
     {FIELD_AS("bucket_size_per_rank", TrainingSoftware, bucket_bytes_per_rank, BYTES),
@@ -47,6 +52,9 @@ static const Field software_fields[] = {
      .max = 1e19,
      .help = "under ZeRO 3, how fast the stack's own code readies what it gathers or scatters, "
              "which caps those collectives on any network; by default it takes no time"},
+    {FIELD(TrainingSoftware, all_reduce_buckets, FLAG), .fallback = "false",
+     .help = "under ZeRO 1 and 2, every rank gets the whole sum of a bucket and keeps its share, as "
+             "in DeepSpeed: twice the traffic of a reduce-scatter"},
     {FIELD(TrainingSoftware, gradient_copies, INTEGER), .fallback = "0", .max = 16,
      .help = "kernels that read and write all the gradients around their reduction, as to flatten "
              "them, divide them and copy them back"},
@@ -66,6 +74,8 @@ static const Field software_fields[] = {
      .choices = algorithm_names, .help = "for gradients; auto chooses as NCCL does"},
     {FIELD(TrainingSoftware, overlap_pipeline, FLAG), .fallback = "false",
      .help = "a stage goes on computing while its output is sent"},
+    {FIELD(TrainingSoftware, overlap_plain_1f1b, FLAG), .fallback = "true",
+     .help = "overlap_pipeline also holds for 1f1b with vpp 1, which in Megatron-LM it does not"},
     {FIELD(TrainingSoftware, overlap_tp_backward, FLAG), .fallback = "false",
      .help = "the tensor-parallel sum of an input gradient runs beside the weight gradient"},
     {FIELD(TrainingSoftware, overlap_tp, NUMBER), .fallback = "0", .max = 1,

@@ -23,6 +23,8 @@ typedef enum {
     GRADIENTS_AUTO, /* as Megatron-LM has them: fp16 beside fp16 weights, else fp32 */
 } GradientPrecision;
 
+typedef enum { WIRE_AS_HELD, WIRE_FP32, WIRE_FP16, WIRE_BF16 } WirePrecision;
+
 /* When ZeRO 2 and 3 gather and reduce once a step, and so hold whole weights and gradients. */
 typedef enum { KEEP_NEVER, KEEP_IN_PIPELINE, KEEP_ALWAYS } KeepGathered;
 
@@ -42,17 +44,20 @@ typedef struct {
     bool dropout;
     bool selective_pointwise, selective_products;
     GradientPrecision grad_precision;
+    WirePrecision reduce_precision;
+    bool autocast;
 
     double bucket_bytes; /* key bucket_size; 0 for one bucket */
     double bucket_bytes_per_rank;
     double sharded_bucket_bytes;     /* key sharded_bucket_size; 0 for a whole layer */
     double sharded_host_bytes_per_s; /* key sharded_host_rate; 0 when it takes no time */
+    bool all_reduce_buckets;
     int gradient_copies;
     bool paired_nics;
     bool overlap_grad_reduce;
     bool overlap_param_gather;
     int prefetch; /* layers gathered ahead under ZeRO 3 */
-    bool overlap_pipeline;
+    bool overlap_pipeline, overlap_plain_1f1b;
     bool overlap_tp_backward;
     double overlap_tp; /* the share of tensor-parallel traffic that runs beside its product */
     bool overlap_experts;

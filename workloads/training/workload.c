@@ -259,6 +259,13 @@ double training_gradient_bytes(const Training *training) {
     return precision_bytes(narrow ? storage : PRECISION_FP32);
 }
 
+double training_reduced_bytes(const Training *training) {
+    WirePrecision asked = training->software.reduce_precision;
+    if (asked == WIRE_AS_HELD)
+        return training_gradient_bytes(training);
+    return precision_bytes(asked == WIRE_FP32 ? PRECISION_FP32 : PRECISION_BF16);
+}
+
 /* The largest of n normal draws is expected near the quantile (n - 3/8) / (n + 1/4), by Blom's
  * approximation. */
 double expected_largest_deviation(double draws) {
@@ -307,6 +314,15 @@ bool training_reduces_every_pass(const Training *training) {
 
 bool training_gathers_every_pass(const Training *training) {
     return training->parallel.zero == 3 && !keeps_gathered(training);
+}
+
+bool training_all_reduces_shards(const Training *training) {
+    return training->software.all_reduce_buckets && training->parallel.zero < 3;
+}
+
+bool training_overlaps_sends(const Training *training) {
+    bool plain = training->parallel.schedule == SCHEDULE_1F1B && training->parallel.vpp == 1;
+    return training->software.overlap_pipeline && (!plain || training->software.overlap_plain_1f1b);
 }
 
 /* The backward pass has two products for each one of the forward pass: one if it is frozen. */

@@ -105,7 +105,9 @@ static inline int training_sequence_ranks(const Training *training) {
 
 /* The precision of weights and activations, which stay in 16 bits around narrower products. */
 Precision training_storage(const Training *training);
+/* Of one gradient as it is held, and as it is sent. */
 double training_gradient_bytes(const Training *training);
+double training_reduced_bytes(const Training *training);
 
 /* The busiest rank's routed tokens over the mean: `expert_imbalance`, or that of a learned router,
  * but no more than routing can give one rank. */
@@ -121,6 +123,11 @@ double expected_largest_deviation(double draws);
  * pass. Otherwise each happens once a step. */
 bool training_reduces_every_pass(const Training *training);
 bool training_gathers_every_pass(const Training *training);
+
+/* Under ZeRO, gradients are all-reduced where they could be reduced and scattered. */
+bool training_all_reduces_shards(const Training *training);
+/* A stage goes on computing while its output is sent. */
+bool training_overlaps_sends(const Training *training);
 
 /* Forward and backward, without recomputation and with half the square for causal attention.
  * Frozen weights have no gradient, and their adapters' few FLOPs are not counted. */

@@ -36,15 +36,14 @@ static double add_collectives(const Traffic *traffic, Block *block, CollectiveKi
     return bytes;
 }
 
-/* Among the ranks that shard the weights or, for an all-reduce, among the replicas of a shard. */
-static double add_traffic(const Traffic *traffic, Block *block, CollectiveKind kind, Held held,
-                          double element_bytes) {
-    bool sums = kind == COLLECTIVE_ALL_REDUCE;
+/* `slot` is SLOT_SHARD or SLOT_REPLICA, which for the experts are other ranks. */
+static double add_traffic(const Traffic *traffic, Block *block, CollectiveKind kind, Slot slot,
+                          Held held, double element_bytes) {
     Held issued = traffic->bucket->issued;
-    double bytes = add_collectives(traffic, block, kind, sums ? SLOT_REPLICA : SLOT_SHARD,
+    double bytes = add_collectives(traffic, block, kind, slot,
                                    held.dense * element_bytes, issued.dense);
     return bytes + add_collectives(traffic, block, kind,
-                                   sums ? SLOT_EXPERT_REPLICA : SLOT_EXPERT_SHARD,
+                                   slot == SLOT_REPLICA ? SLOT_EXPERT_REPLICA : SLOT_EXPERT_SHARD,
                                    held.expert * element_bytes, issued.expert);
 }
 
@@ -69,7 +68,7 @@ static Held gathered_bytes(const Training *training, Weights weights) {
 static Exchange exchange_of(const Lowering *lowering, int rank, const Bucket *bucket) {
     const Training *training = lowering->training;
     const Traffic traffic = {lowering, rank, bucket};
-    double gradient = training_gradient_bytes(training);
+    double gradient = training_gradient_bytes(training), sent = training_reduced_bytes(training);
     Held gathered = gathered_bytes(training, bucket->weights);
     Held held = weights_trained(training, bucket->weights),
          shard = {held.dense / lowering->layout->shard_ranks,
@@ -78,16 +77,18 @@ static Exchange exchange_of(const Lowering *lowering, int rank, const Bucket *bu
     Block *gather = block_new(lowering->job, "gather weights");
     if (training->offload == OFFLOAD_ALL)
         add_host_copy(lowering, gather, held_shard(lowering->layout, gathered));
-    add_traffic(&traffic, gather, COLLECTIVE_ALL_GATHER, gathered, 1);
+    add_traffic(&traffic, gather, COLLECTIVE_ALL_GATHER, SLOT_SHARD, gathered, 1);
 
     Block *scatter = block_new(lowering->job, "scatter gradients");
-    double scattered = add_traffic(&traffic, scatter, COLLECTIVE_REDUCE_SCATTER, held, gradient);
+    CollectiveKind kind =
+        training_all_reduces_shards(training) ? COLLECTIVE_ALL_REDUCE : COLLECTIVE_REDUCE_SCATTER;
+    double scattered = add_traffic(&traffic, scatter, kind, SLOT_SHARD, held, sent);
     add_gradient_copies(lowering, scatter, scattered);
     if (training->offload != OFFLOAD_NONE && training_reduces_every_pass(training))
         add_host_copy(lowering, scatter, held_total(shard) * gradient);
 
     Block *sum = block_new(lowering->job, "sum gradients");
-    double summed = add_traffic(&traffic, sum, COLLECTIVE_ALL_REDUCE, shard, gradient);
+    double summed = add_traffic(&traffic, sum, COLLECTIVE_ALL_REDUCE, SLOT_REPLICA, shard, sent);
     add_gradient_copies(lowering, sum, scattered > 0 ? 0 : summed);
     return (Exchange){unless_empty(gather), unless_empty(scatter), unless_empty(sum)};
 }
@@ -175,7 +176,7 @@ const Block *mirror_block(const Lowering *lowering, int stage) {
     }
     Block *block = block_new(lowering->job, "sum gradients of shared weights");
     double bytes =
-        updated_parameters(training, lowering->layout, held) * training_gradient_bytes(training);
+        updated_parameters(training, lowering->layout, held) * training_reduced_bytes(training);
     block_add_collective(
         lowering->job, block, CAUSE_PIPELINE_TRANSFER,
         (Collective){.kind = COLLECTIVE_ALL_REDUCE, .slot = SLOT_MIRROR, .bytes = bytes});

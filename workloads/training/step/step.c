@@ -226,7 +226,7 @@ static void send_result(Stage *stage, Pass pass, const HeldChunk *chunk) {
     for (size_t i = 0; i < stage->awaited.count;
          i++) /* a chunk with no layers passes its input on */
         program_depend(stage->program, send, stage->awaited.items[i]);
-    if (!stage->training->software.overlap_pipeline) {
+    if (!training_overlaps_sends(stage->training)) {
         await(stage, send);
         stage->pass.after_sync = true;
     }

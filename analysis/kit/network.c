@@ -36,9 +36,10 @@ static Demand training_demand(const Training *training, int gpus) {
     if (parallel->zero < 3 && software->bucket_bytes > 0)
         bytes =
             fmin(bytes, fmax(software->bucket_bytes, replicas * software->bucket_bytes_per_rank));
-    return (Demand){.uses = {[COLLECTIVE_ALL_REDUCE] = parallel->zero == 0,
+    bool all_reduces = parallel->zero == 0 || training_all_reduces_shards(training);
+    return (Demand){.uses = {[COLLECTIVE_ALL_REDUCE] = all_reduces,
                              [COLLECTIVE_ALL_GATHER] = parallel->zero > 0,
-                             [COLLECTIVE_REDUCE_SCATTER] = parallel->zero > 0,
+                             [COLLECTIVE_REDUCE_SCATTER] = !all_reduces,
                              [COLLECTIVE_ALL_TO_ALL] = parallel->ep > 1},
                     .message_bytes = bytes,
                     .gpus = gpus,

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "tests/support/check.h"
 #include "tests/support/program.h"
 
@@ -118,8 +120,8 @@ static void another_architecture_never_passes_for_a_gpt(void **state) {
         {"--hybrid-layer-pattern M-G*M-M*", "either M or G"},
         {"--hybrid-layer-pattern M-M*M-M*/MM", "modules"},
         {"--experimental-attention-variant gdn2", "gdn2"},
-        {"--experimental-attention-variant gdn --linear-attention-freq [1,0]*4", "not a number"},
-        {"--num-experts 8 --moe-layer-freq [0,1]*4", "--moe-layer-freq"},
+        {"--experimental-attention-variant gdn --linear-attention-freq [1,2]*4", "not a number"},
+        {"--num-experts 8 --moe-layer-freq [0,2]*4", "--moe-layer-freq"},
     };
     for (size_t i = 0; i < COUNT_OF(refused); i++) {
         const char *text = arena_printf(*state, "%s --num-layers 8", refused[i][0]);
@@ -180,14 +182,76 @@ static void hybrid_and_sparse_stacks_are_the_models_that_their_configs_give(void
     assert_close(json_number(cut, "mtp_layers"), 1, 0);
 }
 
-static void a_value_that_the_file_does_not_settle_is_refused(void **state) {
-    static const char *const scripts[] = {"--num-layers $N", "N=2\nN=4\n--num-layers $N",
-                                          "N=$((2*3))\n--num-layers $N"};
-    for (size_t i = 0; i < COUNT_OF(scripts); i++) {
-        ProgramRun run =
-            run_prerun(*state, "import %s", scratch_file(*state, "job.sh", scripts[i]));
-        assert_int_equal(run.status, 2);
-        assert_contains(run.err, "--num-layers");
+static void a_value_that_the_script_does_not_settle_is_asked_for(void **state) {
+    const char *line = arena_printf(
+        *state, "run %s --platform dgx-h100 --gpus 1",
+        scratch_file(*state, "job.sh",
+                     "N=$(wc -l <hosts)\npython pretrain_gpt.py --num-layers $N --hidden-size 64 "
+                     "--num-attention-heads 2 --seq-length 64 --lr $1"));
+    ProgramRun run = run_prerun(*state, "%s", line);
+    assert_int_equal(run.status, 2);
+    assert_contains(run.err, "add --set workload.model.layers=N\n--num-layers is not settled");
+    assert_int_equal(run_prerun(*state, "%s --set workload.model.layers=2", line).status, 0);
+}
+
+/* Llama 3 8B has 16.06 GB of 16-bit gradients. A ring over n ranks passes (n - 1)/n of them through
+ * each link for a reduce-scatter, and twice that for an all-reduce. */
+static void deepspeed_all_reduces_its_buckets_in_the_type_that_it_is_told(void **state) {
+    static const struct {
+        const char *keys;
+        double
+            passes; /* of 16-bit weights' worth over a link, with the one gather of the weights */
+    } cases[] = {
+        {"'zero_optimization': {'stage': 2}", 2 * 4 + 1},
+        {"'zero_optimization': {'stage': 2, 'use_multi_rank_bucket_allreduce': false}", 4 + 1},
+        {"'zero_optimization': {'stage': 1}", 2 + 1},
+        {"'zero_optimization': {'stage': 1}, 'communication_data_type': 'fp32'", 4 + 1},
+        {"'zero_optimization': {'stage': 1}, 'data_types': {'grad_accum_dtype': 'fp32'}", 2 + 1},
+    };
+    double pass_s = 0;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char *config =
+            arena_printf(*state,
+                         "{'train_micro_batch_size_per_gpu': 1, 'bf16': {'enabled': true}, "
+                         "'gradient_accumulation_steps': 4, %s}",
+                         cases[i].keys);
+        for (char *c = config; (c = strchr(c, '\''));)
+            *c = '"';
+        const cJSON *run = run_prerun_json(
+            *state,
+            "run %s --platform dgx-h100 --gpus 8 --ignore-memory --set workload.model=llama3-8b "
+            "--set workload.seq_len=16 --set platform.gpus_per_node=1 --set "
+            "platform.nics_per_node=1 "
+            "--set platform.nic_bandwidth=1Gbps",
+            scratch_file(*state, "ds.json", config));
+        pass_s = i == 0 ? json_number(run, "step_time_s") / cases[0].passes : pass_s;
+        assert_close(json_number(run, "step_time_s"), cases[i].passes * pass_s, 0.02);
+        if (i >= 2)
+            assert_close(json_number(run, "memory.gradients_bytes"), i == 4 ? 32.12e9 : 16.06e9,
+                         1e-3);
+    }
+    assert_between(pass_s, 16.06e9 * 7 / 8 / 125e6, 1.25 * 16.06e9 * 7 / 8 / 125e6);
+}
+
+static void megatron_overlaps_sends_only_when_interleaved(void **state) {
+    for (int chunks = 1; chunks <= 2; chunks++) {
+        double step_s[2];
+        for (int off = 0; off <= 1; off++) {
+            const char *text =
+                arena_printf(*state,
+                             "--num-layers 8 --hidden-size 2048 --num-attention-heads 16 "
+                             "--seq-length 2048 --bf16 "
+                             "--global-batch-size 8 --pipeline-model-parallel-size 2 "
+                             "--num-virtual-stages-per-pipeline-rank %d %s",
+                             chunks, off ? "--no-overlap-p2p-communication" : "");
+            step_s[off] = json_number(
+                run_prerun_json(
+                    *state,
+                    "run %s --platform ethernet-100g --gpus 16 --set workload.global_batch=64",
+                    scratch_file(*state, "job.sh", text)),
+                "step_time_s");
+        }
+        assert_true(chunks == 1 ? step_s[0] == step_s[1] : step_s[0] < step_s[1]);
     }
 }
 
@@ -273,7 +337,9 @@ int main(void) {
         ARENA_TEST(experts_and_recipes_take_megatrons_defaults),
         ARENA_TEST(another_architecture_never_passes_for_a_gpt),
         ARENA_TEST(hybrid_and_sparse_stacks_are_the_models_that_their_configs_give),
-        ARENA_TEST(a_value_that_the_file_does_not_settle_is_refused),
+        ARENA_TEST(a_value_that_the_script_does_not_settle_is_asked_for),
+        ARENA_TEST(deepspeed_all_reduces_its_buckets_in_the_type_that_it_is_told),
+        ARENA_TEST(megatron_overlaps_sends_only_when_interleaved),
         ARENA_TEST(a_deepspeed_config_asks_for_what_it_lacks),
         ARENA_TEST(a_deepspeed_config_hides_nothing_that_changes_the_step),
         ARENA_TEST(an_imported_workload_scales),

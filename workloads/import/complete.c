@@ -64,14 +64,19 @@ static bool check_needs(const Completion *c) {
         bool follows = key && strcmp(key, "global_batch") == 0 &&
                        json_at(c->imported, "accumulation_steps") &&
                        json_given(c->workload, "micro_batch");
+        follows |= key && text_starts_with(key, "model.") &&
+                   cJSON_IsString(json_given(c->workload, "model"));
         if (key && !follows && !json_given(c->workload, key))
             text_printf(&missing, " --set workload.%s%s", key, placeholder(key));
     }
     if (missing.length == 0)
         return true;
-    return BAD_INPUT(c->err, c->file, NULL,
-                     "the file (%s) does not say all that a run needs; add%s",
-                     json_text(c->imported, "from"), text_chars(&missing));
+    error_write(c->err, STATUS_BAD_INPUT, c->file, NULL,
+                "the file (%s) does not say all that a run needs; add%s",
+                json_text(c->imported, "from"), text_chars(&missing));
+    cJSON_ArrayForEach (need, json_at(c->imported, "open"))
+        error_append(c->err, "\n%s", json_text(need, ""));
+    return false;
 }
 
 /* Every tool holds that the global batch is micro-batch x accumulation steps x replicas. */

@@ -37,6 +37,14 @@ void draft_flag(Draft *draft, const char *path, bool value) {
     put(draft, path, cJSON_CreateBool(value));
 }
 
+void draft_drop(Draft *draft, const char *path) {
+    const char *dot = strrchr(path, '.');
+    const cJSON *parent =
+        dot ? json_at(draft->workload, arena_text(draft->arena, path, (size_t)(dot - path)))
+            : draft->workload;
+    cJSON_DeleteItemFromObjectCaseSensitive((cJSON *)parent, dot ? dot + 1 : path);
+}
+
 void draft_refuse(Draft *draft, const char *where, const char *format, ...) {
     if (draft->failed)
         return;

@@ -23,6 +23,7 @@ Draft draft_start(Arena *arena, Source settings, const char *tool, const char *s
 void draft_number(Draft *draft, const char *path, double value);
 void draft_text(Draft *draft, const char *path, const char *text);
 void draft_flag(Draft *draft, const char *path, bool value);
+void draft_drop(Draft *draft, const char *path);
 void draft_refuse(Draft *draft, const char *where, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 

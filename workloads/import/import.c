@@ -13,12 +13,6 @@ static bool deepspeed_try(Arena *arena, SettingsFile file, const cJSON **workloa
            deepspeed_read(arena, (Source){file.json, .file = file.path}, workload, err);
 }
 
-static bool megatron_try(Arena *arena, SettingsFile file, const cJSON **workload, Error *err) {
-    cJSON *json = megatron_arguments(arena, arena_printf(arena, "%s", file.text));
-    return !megatron_recognise(json) ||
-           megatron_read(arena, (Source){json, .file = file.path}, workload, err);
-}
-
 typedef enum { SYNTAX_TEXT, SYNTAX_JSON, SYNTAX_YAML } Syntax;
 
 /* Tried in this order. */
@@ -36,6 +30,7 @@ static const struct {
     {"a script that starts torchtitan", SYNTAX_TEXT, torchtitan_script_try, false},
     {"a script that starts vLLM or SGLang", SYNTAX_TEXT, serving_script_try, false},
     {"Megatron-LM's arguments", SYNTAX_TEXT, megatron_try, false},
+    {"a script that hands a DeepSpeed config to a trainer", SYNTAX_TEXT, trainer_try, false},
 };
 
 const char *import_format_names(Arena *arena) {
@@ -46,7 +41,7 @@ const char *import_format_names(Arena *arena) {
 }
 
 bool import_megatron_table(Arena *arena, const char *path, char *text, Source *out, Error *err) {
-    *out = (Source){.json = megatron_arguments(arena, text), .file = path};
+    *out = (Source){.json = megatron_table(arena, text), .file = path};
     return megatron_read(arena, *out, &out->json, err);
 }
 
@@ -83,11 +78,10 @@ bool import_apply_comments(Arena *arena, const char *text, Source *workload, Err
 }
 
 /* Any other JSON is a workload of our own, whose reader will say what is wrong with it. */
-static bool parse_json(Arena *arena, const char *path, const char *text, cJSON **out) {
-    Error unread;
+static bool parse_json(Arena *arena, const char *text, cJSON **out) {
     return (strstr(text, "zero_optimization") || strstr(text, "batch_size") ||
             strstr(text, "distributed_type")) &&
-           json_parse(arena, text, path, out, &unread) && !json_member(*out, "kind");
+           (*out = deepspeed_parse(arena, text)) && !json_member(*out, "kind");
 }
 
 /* *out stays NULL for a text that is no YAML mapping, and is not named as one. */
@@ -104,7 +98,7 @@ bool import_text(Arena *arena, const char *path, const char *text, Source *out, 
     *out = (Source){.file = path};
     bool is_json = text[strspn(text, " \t\n")] == '{', is_large = strlen(text) > MAX_SETTINGS_BYTES;
     cJSON *json = NULL;
-    if (is_json && !parse_json(arena, path, text, &json))
+    if (is_json && !parse_json(arena, text, &json))
         return true;
     if (!is_json && !is_large && !parse_yaml(arena, path, text, &json, err))
         return false;

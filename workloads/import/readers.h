@@ -20,18 +20,15 @@ WorkloadReader accelerate_try, nemo_try, serving_script_try, simai_try, torchtit
  * for. Replaces workload->json by a copy with those of the text. */
 bool import_apply_comments(Arena *arena, const char *text, Source *workload, Error *err);
 
+WorkloadReader megatron_try, trainer_try;
+
 bool deepspeed_recognise(const cJSON *config);
+/* DeepSpeed allows comments and trailing commas. NULL when the text is no object. */
+cJSON *deepspeed_parse(Arena *arena, const char *text);
+/* A value of "$" is one that the script which wrote the config does not settle. */
 bool deepspeed_read(Arena *arena, Source config, const cJSON **workload, Error *err);
 
-/* The --flags in a script, a command line or Megatron-LM's printed argument table: an object from
- * each name, without its dashes, to its value as text, "" for a switch. "script" is the
- * pretrain_*.py that the text names. */
-cJSON *megatron_arguments(Arena *arena, char *text);
-bool megatron_recognise(const cJSON *arguments);
-bool megatron_read(Arena *arena, Source arguments, const cJSON **workload, Error *err);
-
-/* The patterns that two of its arguments are written in. The leading dense layers of
- * ([0]*3+[1]*58), or of the list that the printed table makes of it; -1 for another pattern. */
-int megatron_leading_dense_layers(const char *pattern);
-/* The chunks of a pipeline layout such as Et*3|(tt|)*29,m|L; 0 when it cannot be read. */
-double megatron_layout_chunks(const char *layout);
+/* The rows of the table that Megatron-LM prints as it starts. */
+cJSON *megatron_table(Arena *arena, const char *text);
+/* From an object of flags, each without its leading dashes, and their values as text. */
+bool megatron_read(Arena *arena, Source values, const cJSON **workload, Error *err);

@@ -226,7 +226,8 @@ static bool casts_weights(const Training *training) {
 
 /* Two moments, or one for the matrices that Muon updates; and a master copy of narrow weights. */
 static double optimizer_bytes(const Training *training, const Layout *layout, Weights weights) {
-    bool has_master = precision_bytes(training_storage(training)) < fp32_bytes && !casts_weights(training);
+    bool has_master =
+        precision_bytes(training_storage(training)) < fp32_bytes && !casts_weights(training);
     double values =
         (2 + has_master) * updated_parameters(training, layout, weights_trained(training, weights));
     if (training->optimizer == OPTIMIZER_MUON)
@@ -244,8 +245,10 @@ static TrainingMemory model_state(const Training *training, const Layout *layout
         .gradients = training_gradient_bytes(training) *
                      (training_reduces_every_pass(training) ? shard : held_total(trained)),
         .optimizer = optimizer_bytes(training, layout, weights)};
-    if (casts_weights(training)) /* copies are kept for the backward pass, unless it makes its own */
-        memory.weights *= training_gathers_every_pass(training) || training->recompute == RECOMPUTE_FULL ? 2 : 3;
+    if (casts_weights(
+            training)) /* copies are kept for the backward pass, unless it makes its own */
+        memory.weights *=
+            training_gathers_every_pass(training) || training->recompute == RECOMPUTE_FULL ? 2 : 3;
     if (training->offload == OFFLOAD_NONE)
         return memory;
     memory.host = memory.optimizer + fp32_bytes * shard;

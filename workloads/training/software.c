@@ -53,8 +53,9 @@ static const Field software_fields[] = {
      .help = "under ZeRO 3, how fast the stack's own code readies what it gathers or scatters, "
              "which caps those collectives on any network; by default it takes no time"},
     {FIELD(TrainingSoftware, all_reduce_buckets, FLAG), .fallback = "false",
-     .help = "under ZeRO 1 and 2, every rank gets the whole sum of a bucket and keeps its share, as "
-             "in DeepSpeed: twice the traffic of a reduce-scatter"},
+     .help =
+         "under ZeRO 1 and 2, every rank gets the whole sum of a bucket and keeps its share, as "
+         "in DeepSpeed: twice the traffic of a reduce-scatter"},
     {FIELD(TrainingSoftware, gradient_copies, INTEGER), .fallback = "0", .max = 16,
      .help = "kernels that read and write all the gradients around their reduction, as to flatten "
              "them, divide them and copy them back"},

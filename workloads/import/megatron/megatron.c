@@ -1,96 +1,50 @@
-/* Names and defaults: megatron/training/arguments.py in NVIDIA's Megatron-LM. */
+/* The batch, recomputation, precisions, kernels and overlaps. */
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "base/units.h"
-#include "workloads/import/megatron/flags.h"
-#include "workloads/import/readers.h"
+#include "workloads/import/megatron/parts.h"
 #include "workloads/training/workload.h"
 
-bool megatron_recognise(const cJSON *arguments) {
-    static const char *const marks[] = {"num-layers", "hidden-size", "tensor-model-parallel-size",
-                                        "pipeline-model-parallel-size", "micro-batch-size"};
-    for (size_t i = 0; i < COUNT_OF(marks); i++)
-        if (cJSON_GetObjectItemCaseSensitive(arguments, marks[i]))
-            return true;
-    return false;
-}
-
-static void read_pipeline_layout(Draft *draft, double stages) {
-    const char *layout = argument_text(draft, "pipeline-model-parallel-layout");
-    if (!layout)
-        return;
-    double chunks = megatron_layout_chunks(layout);
-    if (chunks == 0 || fmod(chunks, stages) != 0) {
-        argument_refuse(draft, "pipeline-model-parallel-layout", layout,
-                        "a layout with as many chunks on each stage");
-        return;
-    }
-    draft_number(draft, "parallel.vpp", chunks / stages);
-    json_append_text(draft->assumed,
-                     "--pipeline-model-parallel-layout gives the number of chunks; the layers are "
-                     "spread evenly over them.");
-}
-
-static void read_parallelism(Draft *draft) {
-    argument_carry(draft, "tensor-model-parallel-size", "parallel.tp");
-    double stages = fmax(argument_carry(draft, "pipeline-model-parallel-size", "parallel.pp"), 1);
-    argument_carry(draft, "context-parallel-size", "parallel.cp");
-    argument_carry(draft, "expert-model-parallel-size", "parallel.ep");
-    argument_carry(draft, "decoder-first-pipeline-num-layers", "parallel.first_stage_layers");
-    argument_carry(draft, "decoder-last-pipeline-num-layers", "parallel.last_stage_layers");
-    argument_carry(draft, "num-virtual-stages-per-pipeline-rank", "parallel.vpp");
-    double layers = strtod(json_text(draft->settings, "num-layers"), NULL);
-    double chunk_layers = argument_number(draft, "num-layers-per-virtual-pipeline-stage", 0);
-    if (chunk_layers > 0 && layers > 0 && layers < 1e6)
-        draft_number(draft, "parallel.vpp", ceil(layers / stages / chunk_layers));
-    else if (chunk_layers > 0)
-        json_append_text(draft->needs, "parallel.vpp");
-    argument_carry(draft, "virtual-pipeline-model-parallel-size", "parallel.vpp");
-    read_pipeline_layout(draft, stages);
-    draft_flag(draft, "parallel.sequence_parallel",
-               argument_switch(draft, "sequence-parallel", false) &&
-                   json_number(draft->workload, "parallel.tp") > 1);
-    if (argument_switch(draft, "use-tp-pp-dp-mapping", false))
-        draft_text(draft, "parallel.order", "tp-cp-pp-dp");
-}
-
-static int fsdp_stage(Draft *draft) {
-    static const char *const strategies[] = {"no_shard", "optim", "optim_grads",
-                                             "optim_grads_params", NULL};
-    const char *strategy = argument_text(draft, "data-parallel-sharding-strategy");
-    int stage = strategy ? name_index(strategy, strategies) : 3;
-    if (stage < 0)
-        argument_refuse(draft, "data-parallel-sharding-strategy", strategy,
-                        names_text(draft->arena, strategies));
-    return stage;
-}
-
-static void read_sharding(Draft *draft) {
-    bool own_fsdp = argument_switch(draft, "use-custom-fsdp", false);
-    own_fsdp |= argument_switch(draft, "use-megatron-fsdp", false);
-    int stage = argument_switch(draft, "use-distributed-optimizer", false);
-    if (argument_switch(draft, "use-torch-fsdp2", false))
-        stage = argument_switch(draft, "torch-fsdp2-no-reshard-after-forward", false) ? 2 : 3;
-    else if (own_fsdp)
-        stage = fsdp_stage(draft);
-    draft_number(draft, "parallel.zero", argument_number(draft, "zero-stage", stage));
-    if (argument_switch(draft, "optimizer-cpu-offload", false))
-        draft_text(draft, "offload", "optimizer");
+/* "0:768 250B:1536": the batch from so many tokens on. Returns the last, or -1 when there is none.
+ */
+static double scheduled_batch(Draft *draft) {
+    static const char flag[] = "step-batch-size-schedule";
+    const char *schedule = argument_text(draft, flag),
+               *last = schedule ? strrchr(schedule, ':') : NULL;
+    double batch = -1;
+    if (schedule && !(last && number_scan(last + 1, &batch) && batch >= 1))
+        argument_refuse(draft, flag, schedule, "a schedule such as \"0:768 250B:1536\"");
+    else if (schedule && last != strchr(schedule, ':'))
+        json_append_text(draft->assumed,
+                         "--%s changes the batch as the run goes on. Its last, %.0f, is simulated, "
+                         "unless workload.global_batch is set.",
+                         flag, batch);
+    return batch;
 }
 
 static void read_batch(Draft *draft) {
     double seq_len = argument_carry_needed(draft, "seq-length", "seq_len");
     argument_carry(draft, "micro-batch-size", "micro_batch");
-    double batch = argument_carry(draft, "global-batch-size", "global_batch");
+    double batch = argument_number(draft, "global-batch-size", -1), last = scheduled_batch(draft);
+    batch = last > 0 ? last : batch;
     if (batch < 0)
         cJSON_AddNumberToObject(draft->imported, "accumulation_steps", 1);
+    else
+        draft_number(draft, "global_batch", batch);
+    if (argument_text(draft, "rampup-batch-size") && last < 0)
+        json_append_text(draft->assumed, "--rampup-batch-size starts the run on smaller batches. "
+                                         "The full batch is simulated.");
+    /* Megatron-DeepSpeed stops at whichever limit comes first. */
     double steps = argument_number(draft, "train-iters", 0);
-    double samples = argument_number(draft, "train-samples", steps * batch);
-    if (samples > 0 && seq_len > 0)
-        draft_number(draft, "train_tokens", samples * seq_len);
+    double tokens = argument_number(draft, "train-samples", steps * fmax(batch, 0)) * seq_len;
+    double limit = argument_number(draft, "train-tokens", 0);
+    tokens = limit > 0 && (tokens <= 0 || limit < tokens) ? limit : tokens;
+    if (tokens > 0 && tokens <= 1e18)
+        draft_number(draft, "train_tokens", tokens);
+    else if (steps > 0 && batch < 0)
+        cJSON_AddNumberToObject(draft->imported, "steps", steps);
+    argument_carry(draft, "num-workers", "data_loader.workers");
 }
 
 /* "mlp moe", or "['mlp', 'moe']" in the printed table. --moe-layer-recompute adds to them. */
@@ -149,6 +103,8 @@ static const char *precision_of(Draft *draft) {
     bool fp4 = argument_text(draft, "fp4-format") != NULL;
     fp4 |= argument_switch(draft, "fp4", false);
     bool fp8 = argument_text(draft, "fp8-format") != NULL;
+    fp8 |= argument_switch(draft, "fp8-hybrid", false);
+    fp8 |= argument_switch(draft, "fp8-e4m3", false);
     fp8 |= argument_switch(draft, "fp8", false);
     bool bf16 = argument_switch(draft, "bf16", false), fp16 = argument_switch(draft, "fp16", false);
     if (fp4)
@@ -174,111 +130,87 @@ static void read_recipe(Draft *draft) {
 }
 
 static void read_kernels(Draft *draft) {
-    bool flash = argument_switch(draft, "use-flash-attn", false);
-    bool unfused =
+    static const char *const flash_flags[] = {"use-flash-attn", "use-flash-attn-v1",
+                                              "use-flash-attn-v2", "use-flash-attn-triton",
+                                              "use-flash-attn-builder"};
+    bool flash = false;
+    for (size_t i = 0; i < COUNT_OF(flash_flags); i++)
+        flash |= argument_switch(draft, flash_flags[i], false);
+    bool unfused = name_is_among(json_text(draft->settings, "attention-backend"), "*local");
+    unfused |=
         argument_is(draft, "attention-backend", "unfused", "flash fused unfused local auto", false);
-    unfused |= argument_is(draft, "transformer-impl", "local", NULL, false);
-    draft_text(draft, "attention", unfused && !flash ? "eager" : "flash");
+    unfused |= argument_is(draft, "transformer-impl", "local", NULL, false) && !flash;
+    bool is_second = argument_number(draft, "flash-attention-version", 3) == 2;
+    draft_text(draft, "attention", unfused ? "eager" : is_second ? "flash-2" : "flash");
     bool graphs = !argument_is(draft, "cuda-graph-impl", "none", NULL, true);
+    graphs |= argument_switch(draft, "external-cuda-graph", false);
     if (argument_switch(draft, "enable-cuda-graph", false) || graphs)
         draft_flag(draft, "cuda_graphs", true);
-    draft_flag(draft, "software.dropout", argument_number(draft, "hidden-dropout", 0.1) > 0);
+    bool on_scores = argument_number(draft, "attention-dropout", 0.1) > 0 && unfused;
+    draft_flag(draft, "software.dropout",
+               argument_number(draft, "hidden-dropout", 0.1) > 0 || on_scores);
 }
 
-static void read_overlap(Draft *draft) {
-    draft_flag(draft, "software.overlap_grad_reduce",
-               argument_switch(draft, "overlap-grad-reduce", false));
-    draft_flag(draft, "software.overlap_param_gather",
-               argument_switch(draft, "overlap-param-gather", false));
+/* Whether sends overlap also depends on the schedule, which the profile knows. */
+static void read_overlap(Draft *draft, bool is_fork) {
     if (!argument_switch(draft, "tp-comm-overlap", false))
         draft_number(draft, "software.overlap_tp", 0);
-    if (!argument_switch(draft, "overlap-p2p-comm",
-                         !argument_switch(draft, "no-overlap-p2p-communication", false)))
-        draft_flag(draft, "software.overlap_pipeline", false);
+    if (!argument_switch(
+            draft, "async-tensor-model-parallel-allreduce",
+            !argument_switch(draft, "no-async-tensor-model-parallel-allreduce", false)) &&
+        !cJSON_IsTrue(json_at(draft->workload, "parallel.sequence_parallel")))
+        draft_flag(draft, "software.overlap_tp_backward", false);
+    bool sends = argument_switch(draft, "overlap-p2p-communication", !is_fork);
+    sends &= !argument_switch(draft, "no-overlap-p2p-communication", false);
+    sends = argument_switch(draft, "overlap-p2p-comm", sends);
+    if (sends == is_fork)
+        draft_flag(draft, "software.overlap_pipeline", sends);
     if (argument_switch(draft, "overlap-moe-expert-parallel-comm", false))
         draft_flag(draft, "software.overlap_experts", true);
+}
+
+static bool is_narrow(Draft *draft, const char *flag) {
+    return argument_is(draft, flag, "16", NULL, false);
+}
+
+/* Buckets are counted in parameters, and the profile's are for 16 bits. */
+static void read_gradients(Draft *draft) {
     bool fp16 = strcmp(json_text(draft->workload, "precision"), "fp16") == 0;
-    if (argument_switch(draft, "grad-reduce-in-bf16", false))
-        draft_text(draft, "software.grad_precision", "bf16");
-    else if (!argument_switch(draft, "accumulate-allreduce-grads-in-fp32", false) && fp16)
-        draft_text(draft, "software.grad_precision", "fp16");
-    else
-        draft_text(draft, "software.grad_precision", "fp32");
-    if (strcmp(json_text(draft->workload, "software.grad_precision"), "fp32") == 0) {
-        /* Megatron-LM counts its buckets in parameters, and the profile's are for 16 bits. */
-        draft_text(draft, "software.bucket_size", "160MB");
-        draft_text(draft, "software.bucket_size_per_rank", "4MB");
+    bool narrow = argument_switch(draft, "grad-reduce-in-bf16", false);
+    narrow |= !argument_switch(draft, "accumulate-allreduce-grads-in-fp32", false) && fp16;
+    narrow |= is_narrow(draft, "main-grads-dtype");
+    narrow |= is_narrow(draft, "megatron-fsdp-main-grads-dtype");
+    argument_text(draft, "use-precision-aware-optimizer"); /* it only allows the other types */
+    draft_text(draft, "software.grad_precision", !narrow ? "fp32" : fp16 ? "fp16" : "bf16");
+    const char *sent = json_text(draft->settings, "megatron-fsdp-grad-comm-dtype");
+    if (is_narrow(draft, "megatron-fsdp-grad-comm-dtype") || strstr(sent, "32"))
+        draft_text(draft, "software.reduce_precision", strstr(sent, "32") ? "fp32" : "bf16");
+    double bucket = argument_number(draft, "ddp-bucket-size", 0);
+    if (bucket > 0 || !narrow) {
+        draft_text(draft, "software.bucket_size",
+                   quantity_exact_text(draft->arena, QUANTITY_BYTES,
+                                       (bucket > 0 ? bucket : 40e6) * (narrow ? 2 : 4)));
+        draft_text(draft, "software.bucket_size_per_rank", bucket > 0 ? "0" : "4MB");
     }
 }
 
-/* Arguments that change the work in ways that a workload cannot say. They get words of their own,
- * since the list of what was ignored is mostly learning rates and paths. */
-typedef struct {
-    const char *flag;
-    const char *usual; /* a value that changes nothing, besides 0 and False */
-    const char *words;
-} Limit;
-
-static const char one_stack[] = "only a single stack of layers is modelled";
-
-static const Limit refusals[] = {
-    {"decoder-num-layers", NULL, one_stack},
-    {"heterogeneous-layers-config-path", NULL, "layers of several widths are not read"},
-    {"enable-mhc-connections", NULL, "hyper-connections are not read"},
-    {"dsa-indexer-topk-freq", "1", "layers that share an indexer are not read"},
-};
-
-static const Limit caveats[] = {
-    {"mtp-use-repeated-layer", NULL, "the real step needs less memory"},
-    {"cpu-offloading-num-layers", NULL, "the real step needs less memory"},
-    {"fine-grained-activation-offloading", NULL, "the real step needs less memory"},
-    {"use-precision-aware-optimizer", NULL, "the real optimizer state may be smaller"},
-    {"muon-num-ns-steps", "5", "Muon is taken to make five steps"},
-    {"first-last-layers-bf16", NULL, "the real step is a little slower"},
-    {"num-distributed-optimizer-instances", "1",
-     "set workload.parallel.shard_group to the data-parallel ranks of one instance"},
-    {"ds-sequence-parallel-size", "1", "workload.parallel.cp is the nearest thing"},
-};
-
-/* Takes the flag out of the arguments when it is in force. */
-static bool take_limit(Draft *draft, const Limit *limit) {
-    const char *value = cJSON_GetStringValue(json_at(draft->settings, limit->flag));
-    double number;
-    if (!value || names_match(value, "false") || (number_scan(value, &number) && number == 0) ||
-        (limit->usual && names_match(value, limit->usual)))
-        return false;
-    return argument_text(draft, limit->flag) != NULL;
-}
-
-static void check_limits(Draft *draft) {
-    const char *script = json_text(draft->settings, "script");
-    const char *remedy = "write a workload with the model's config.json (docs/models.md), or "
-                         "describe the job as tasks (docs/tasks.md)";
-    if (strstr(script, "t5"))
-        draft_refuse(draft, script, "%s; %s", one_stack, remedy);
-    for (size_t i = 0; i < COUNT_OF(refusals); i++)
-        if (take_limit(draft, &refusals[i]))
-            draft_refuse(draft, arena_printf(draft->arena, "--%s", refusals[i].flag), "%s; %s",
-                         refusals[i].words, remedy);
-    for (size_t i = 0; i < COUNT_OF(caveats); i++)
-        if (take_limit(draft, &caveats[i]))
-            json_append_text(draft->assumed, "--%s is not simulated: %s.", caveats[i].flag,
-                             caveats[i].words);
-}
-
-bool megatron_read(Arena *arena, Source arguments, const cJSON **workload, Error *err) {
-    Draft draft = draft_start(arena, arguments, "Megatron-LM arguments", "megatron-core", err);
-    check_limits(&draft);
-    read_parallelism(&draft);
-    megatron_read_model(&draft);
-    read_sharding(&draft);
-    read_batch(&draft);
-    read_recompute(&draft);
-    read_recipe(&draft);
-    read_kernels(&draft);
-    read_overlap(&draft);
-    for (const cJSON *item = draft.settings->child; item; item = item->next)
-        json_append_text(draft.ignored, "--%s", item->string);
-    *workload = draft.workload;
-    return !draft.failed;
+void megatron_read_step(Draft *draft, const Arguments *arguments) {
+    static const char *const renamed[][2] = {{"encoder-num-layers", "num-layers"},
+                                             {"encoder-seq-length", "seq-length"},
+                                             {"batch-size", "micro-batch-size"},
+                                             {"model-parallel-size", "tensor-model-parallel-size"}};
+    for (size_t i = 0; i < COUNT_OF(renamed); i++)
+        argument_rename(draft, renamed[i][0], renamed[i][1]);
+    megatron_check_limits(draft);
+    bool is_fork = megatron_translate_fork(draft);
+    megatron_read_parallelism(draft);
+    megatron_read_model(draft, arguments);
+    read_batch(draft);
+    read_recompute(draft);
+    read_recipe(draft);
+    read_kernels(draft);
+    read_overlap(draft, is_fork);
+    read_gradients(draft);
+    if (is_fork)
+        megatron_read_engine(draft, arguments);
 }

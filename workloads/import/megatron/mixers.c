@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "workloads/import/megatron/flags.h"
+#include "workloads/import/megatron/parts.h"
 
 enum { MAX_PERIOD = 4096 };
 
@@ -50,16 +50,13 @@ static bool read_modules(Draft *draft, const char *text) {
     return *text == '\0';
 }
 
-static void read_cuts(Draft *draft, const char *flag, int cuts) {
-    double stages = fmax(json_number(draft->workload, "parallel.pp"), 1);
-    if (fmod(cuts + 1, stages) != 0)
-        draft_refuse(draft, arena_printf(draft->arena, "--%s", flag),
-                     "its %d parts do not go evenly onto %.0f stages; correct it", cuts + 1,
-                     stages);
-    draft_number(draft, "parallel.vpp", (cuts + 1) / stages);
-    json_append_text(draft->assumed,
-                     "--%s gives the number of chunks; the layers are spread evenly over them.",
-                     flag);
+static void read_cuts(Draft *draft, const char *flag, const char *pattern, size_t length) {
+    int *layers = ARENA_ARRAY(draft->arena, int, length + 1), count = 1;
+    for (size_t i = 0; i < length; i++) {
+        count += pattern[i] == '|';
+        layers[count - 1] += pattern[i] != '|';
+    }
+    megatron_read_chunks(draft, flag, layers, count);
 }
 
 /* A layer is one part: M Mamba-2, G gated DeltaNet, * attention, - an MLP or E experts. */
@@ -86,7 +83,7 @@ static void read_pattern(Draft *draft) {
     else if (argument_number(draft, "num-layers", layers) != layers)
         draft_refuse(draft, "--num-layers", "--%s has %d layers; make them agree", flag, layers);
     else if ((size_t)layers < length)
-        read_cuts(draft, flag, (int)length - layers);
+        read_cuts(draft, flag, pattern, length);
     draft_number(draft, "model.layers", layers);
     draft_text(draft, "model.mixer_pattern", mixers);
     draft_text(draft, "model.ffn_pattern", ffns);
@@ -95,10 +92,20 @@ static void read_pattern(Draft *draft) {
     if (delta)
         read_delta_net(draft);
     argument_text(draft, "is-hybrid-model");
+    argument_text(draft, "spec");
 }
 
 /* One layer in so many has full attention, and by default none has. */
 static void read_linear_attention(Draft *draft) {
+    const char *listed = megatron_layer_list(
+        draft->arena, json_text(draft->settings, "linear-attention-freq"), "AM");
+    if (listed) {
+        argument_text(draft, "linear-attention-freq");
+        draft_text(draft, "model.mixer_pattern", listed);
+        if (strchr(listed, 'M'))
+            read_delta_net(draft);
+        return;
+    }
     double period = argument_number(draft, "linear-attention-freq", 0);
     if (period > MAX_PERIOD || period != floor(period)) {
         draft_refuse(draft, "--linear-attention-freq",

@@ -3,24 +3,49 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "workloads/import/megatron/flags.h"
-#include "workloads/import/readers.h"
+#include "workloads/import/known_models.h"
+#include "workloads/import/megatron/parts.h"
 
-static void read_vocabulary(Draft *draft, bool encoder) {
-    double multiple = fmax(argument_number(draft, "make-vocab-size-divisible-by", 128), 1) *
-                      fmax(json_number(draft->workload, "parallel.tp"), 1);
-    double vocab =
-        argument_number(draft, "padded-vocab-size", argument_number(draft, "vocab-size", 0));
-    if (vocab == 0 && (encoder || !argument_mentions(draft, "tokenizer-type", "GPT2BPE", true))) {
-        json_append_text(draft->needs, "model.vocab");
-        return;
+/* That of the tokenizer's usual files; 0 when there is no telling. */
+static double usual_vocabulary(Draft *draft, const char *tokenizer, bool encoder) {
+    const cJSON *named =
+        known_model_on_hub(draft->arena, json_text(draft->settings, "tokenizer-model")).model;
+    const char *whose = "GPT-2";
+    double vocab = 50257;
+    Model model;
+    if (named && model_parse(draft->arena, (Source){.json = named}, &model, &(Error){0})) {
+        whose = model.name;
+        vocab = model.vocab;
+    } else if (encoder && strstr(json_text(draft->settings, "vocab-file"), "uncased")) {
+        whose = "uncased BERT";
+        vocab = 30522;
+    } else if (strcasestr(tokenizer, "Llama2")) {
+        whose = "Llama 2";
+        vocab = 32000;
+    } else if (encoder || (*tokenizer && !strcasestr(tokenizer, "GPT2BPE"))) {
+        return 0;
     }
-    if (vocab == 0) {
-        vocab = 50257;
-        json_append_text(draft->assumed, "The arguments give no vocabulary size: GPT-2's, "
-                                         "unless workload.model.vocab is set.");
-    }
-    draft_number(draft, "model.vocab", ceil(vocab / multiple) * multiple);
+    json_append_text(
+        draft->assumed,
+        "The arguments give no vocabulary size: %s's, unless workload.model.vocab is set.", whose);
+    return vocab;
+}
+
+static void read_vocabulary(Draft *draft, bool encoder, double tp) {
+    double multiple = fmax(argument_number(draft, "make-vocab-size-divisible-by", 128), 1) * tp;
+    if (argument_switch(draft, "no-pad-vocab-size", false))
+        multiple = 1;
+    double extra = argument_number(draft, "vocab-extra-ids", 0);
+    double vocab = argument_number(draft, "vocab-size", 0);
+    const char *tokenizer = argument_text(draft, "tokenizer-type");
+    double padded = argument_number(draft, "padded-vocab-size", 0);
+    if (padded + vocab == 0)
+        vocab = usual_vocabulary(draft, tokenizer ? tokenizer : "", encoder);
+    if (padded + vocab == 0)
+        draft_need(draft, "model.vocab");
+    else
+        draft_number(draft, "model.vocab",
+                     padded > 0 ? padded : ceil((vocab + extra) / multiple) * multiple);
 }
 
 /* "4096,0", or "(4096, 0)" in the printed table: tokens to the left and to the right. */
@@ -33,6 +58,12 @@ static void read_window(Draft *draft) {
         argument_refuse(draft, "window-size", value, "a pair like 4096,0");
     else if (tokens > 0)
         draft_number(draft, "model.sliding_window", tokens);
+    const char *listed = megatron_layer_list(
+        draft->arena, json_text(draft->settings, "window-attn-skip-freq"), "AW");
+    if (listed) {
+        argument_text(draft, "window-attn-skip-freq");
+        draft_text(draft, "model.mixer_pattern", listed);
+    }
     double period = argument_number(draft, "window-attn-skip-freq", 0);
     double layers = json_number(draft->workload, "model.layers");
     if (period > 1 && layers > 0)
@@ -42,14 +73,16 @@ static void read_window(Draft *draft) {
 static void read_attention_shape(Draft *draft) {
     argument_carry_needed(draft, "num-attention-heads", "model.heads");
     argument_carry(draft, "num-key-value-heads", "model.kv_heads");
+    double groups = argument_number(draft, "num-query-groups", 1);
     if (argument_switch(draft, "group-query-attention", false))
-        draft_number(draft, "model.kv_heads", argument_number(draft, "num-query-groups", 1));
+        draft_number(draft, "model.kv_heads", groups);
     argument_carry(draft, "kv-channels", "model.head_dim");
-    if (argument_switch(draft, "qk-layernorm", false))
+    bool is_latent = argument_switch(draft, "multi-latent-attention", false);
+    if (argument_switch(draft, "qk-layernorm", false) && !is_latent) /* latents always have norms */
         draft_flag(draft, "model.qk_norm", true);
     if (argument_switch(draft, "attention-output-gate", false))
         draft_text(draft, "model.attention_gate", "element");
-    if (!argument_switch(draft, "multi-latent-attention", false))
+    if (!is_latent)
         return;
     double rotary = argument_number(draft, "qk-pos-emb-head-dim", 64);
     argument_carry(draft, "q-lora-rank", "model.q_lora_rank");
@@ -65,11 +98,13 @@ static void read_expert_layers(Draft *draft) {
         return;
     double period;
     const char *rest = number_scan(value + (*value == '('), &period);
-    int dense = megatron_leading_dense_layers(value);
+    const char *listed = megatron_layer_list(draft->arena, value, "DE");
     if (rest && *rest == '\0')
         draft_number(draft, "model.expert_period", period);
-    else if (dense >= 0)
-        draft_number(draft, "model.dense_layers", dense);
+    else if (listed && !strstr(listed, "ED"))
+        draft_number(draft, "model.dense_layers", (double)strspn(listed, "D"));
+    else if (listed)
+        draft_text(draft, "model.ffn_pattern", listed);
     else
         argument_refuse(draft, "moe-layer-freq", value, "a period or a pattern like [0]*3+[1]*58");
 }
@@ -106,6 +141,11 @@ static void read_experts(Draft *draft) {
                  argument_number(draft, "moe-router-topk", argument_number(draft, "topk", 2)));
     argument_carry(draft, "moe-ffn-hidden-size", "model.expert_ffn_hidden");
     argument_carry(draft, "moe-shared-expert-intermediate-size", "model.shared_ffn_hidden");
+    if (argument_switch(draft, "residual-experts", false)) /* a dense MLP beside them */
+        draft_number(draft, "model.shared_ffn_hidden",
+                     json_at(draft->workload, "model.ffn_hidden")
+                         ? json_number(draft->workload, "model.ffn_hidden")
+                         : 4 * fmax(json_number(draft->workload, "model.hidden"), 0));
     argument_carry(draft, "moe-latent-size", "model.expert_hidden");
     if (!json_at(draft->workload, "model.ffn_pattern"))
         read_expert_layers(draft);
@@ -131,12 +171,12 @@ static void read_trimmings(Draft *draft) {
         draft_number(draft, "model.learned_positions", positions);
 }
 
-void megatron_read_model(Draft *draft) {
+void megatron_read_model(Draft *draft, const Arguments *arguments) {
     const char *named = argument_text(draft, "script"), *script = named ? named : "";
     bool encoder = strcasestr(script, "bert") ||
                    strcasestr(json_text(draft->settings, "tokenizer-type"), "bert");
     if (!json_at(draft->settings, "num-layers") && !json_at(draft->settings, "hidden-size")) {
-        json_append_text(draft->needs, "model");
+        draft_need(draft, "model");
         return;
     }
     if (!megatron_is_hybrid(draft))
@@ -151,7 +191,9 @@ void megatron_read_model(Draft *draft) {
     read_attention_shape(draft);
     megatron_read_mixers(draft, script);
     read_window(draft);
-    read_vocabulary(draft, encoder);
+    bool pads_by_tp = !open_flag(arguments, "tensor-model-parallel-size");
+    read_vocabulary(draft, encoder,
+                    pads_by_tp ? fmax(json_number(draft->workload, "parallel.tp"), 1) : 1);
     if (encoder)
         draft_flag(draft, "model.encoder_only", true);
     read_experts(draft);

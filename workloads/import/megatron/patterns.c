@@ -1,51 +1,46 @@
-#include "workloads/import/readers.h"
-
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_REPEATS = 100000 };
+#include "workloads/import/megatron/parts.h"
 
-/* Reads the "*3" at *place, if there is one. */
-static long repeats_at(const char **place) {
-    if (**place != '*')
-        return 1;
-    char *end;
-    long repeats = strtol(*place + 1, &end, 10);
-    *place = end;
-    return repeats > 0 && repeats <= MAX_REPEATS ? repeats : 0;
-}
+enum { MAX_LETTERS = 1 << 14, MAX_BRACKETS = 16 };
 
-int megatron_leading_dense_layers(const char *pattern) {
-    long dense = 0;
-    bool has_experts = false;
-    for (const char *c = pattern; *(c += strspn(c, "()[]+, "));) {
-        bool alone = c > pattern && c[-1] == '[' && c[1] == ']', experts = *c == '1';
-        if (!experts && (*c != '0' || has_experts))
-            return -1;
-        c += 1 + alone;
-        long repeats = alone ? repeats_at(&c) : 1;
-        dense += experts ? 0 : repeats;
-        has_experts |= experts;
-        if (repeats == 0 || dense > MAX_REPEATS)
-            return -1;
-    }
-    return has_experts ? (int)dense : -1;
-}
-
-double megatron_layout_chunks(const char *layout) {
-    double cuts = 0, before_group = -1;
-    for (const char *c = layout; *c;) {
+/* Writes out each *N after a letter or a bracket. */
+static char *repeated(Arena *arena, const char *pattern, const char *letters, const char *skipped) {
+    char *out = ARENA_ARRAY(arena, char, MAX_LETTERS + 1);
+    size_t length = 0, last = 0, opened[MAX_BRACKETS], depth = 0;
+    for (const char *c = pattern; *c;) {
         char mark = *c++;
-        long repeats = repeats_at(&c);
-        bool in_group = before_group >= 0;
-        if (repeats == 0 || !strchr(in_group ? "EtmL,|)" : "EtmL,|(", mark))
-            return 0;
-        if (mark == '|')
-            cuts += repeats;
-        if (mark == ')')
-            cuts = before_group + (cuts - before_group) * repeats;
-        if (mark == '(' || mark == ')')
-            before_group = mark == '(' ? cuts : -1;
+        if (strchr(letters, mark) && length < MAX_LETTERS) {
+            out[last = length++] = mark;
+        } else if (strchr("([", mark) && depth < MAX_BRACKETS) {
+            opened[depth++] = length;
+        } else if (strchr(")]", mark) && depth > 0) {
+            last = opened[--depth];
+        } else if (mark == '*') {
+            char *end;
+            size_t times = strtoul(c, &end, 10), part = length - last;
+            if (end == c || times > MAX_LETTERS || last + times * part > MAX_LETTERS)
+                return NULL;
+            for (size_t i = 1; i < times; i++)
+                memcpy(out + last + i * part, out + last, part);
+            length = last + times * part;
+            c = end;
+        } else if (!strchr(skipped, mark)) {
+            return NULL;
+        }
     }
-    return before_group < 0 ? cuts + 1 : 0;
+    out[length] = '\0';
+    return depth == 0 && length > 0 ? out : NULL;
+}
+
+const char *megatron_layer_list(Arena *arena, const char *list, const char letters[2]) {
+    char *layers = strchr(list, '[') ? repeated(arena, list, "01", "+, '") : NULL;
+    for (char *c = layers; c && *c; c++)
+        *c = letters[*c - '0'];
+    return layers;
+}
+
+const char *megatron_layout(Arena *arena, const char *layout) {
+    return repeated(arena, layout, "EtmL|", ", '\\");
 }

@@ -140,12 +140,20 @@ static int leave(Shell *shell, TextList words) {
         shell->loops_to_leave = number_given(words, 1);
         return EXIT_TRUE;
     }
-    if (letter == 'r' || shell->guards == 0)
-        shell->flow = letter == 'r' ? FLOW_RETURN : FLOW_EXIT;
-    if (shell->flow == FLOW_EXIT)
+    int status = words.count > 1 && has_mark(words.items[1]) ? EXIT_UNKNOWN
+                                                             : number_given(words, shell->status);
+    bool may_want_input = status > EXIT_TRUE && shell->taken_as_unset.count > 0 && !shell->doubts;
+    if (letter == 'r') {
+        shell->flow = FLOW_RETURN;
+    } else if (shell->guards > 0 || may_want_input) {
+        shell_note(shell,
+                   "The exit on line %d is passed over, as if the script had what it asks for.",
+                   shell->line);
+    } else {
+        shell->flow = FLOW_EXIT;
         shell->exit_line = shell->line;
-    return words.count > 1 && has_mark(words.items[1]) ? EXIT_UNKNOWN
-                                                       : number_given(words, shell->status);
+    }
+    return status;
 }
 
 static int eval(Shell *shell, TextList words) {

@@ -40,8 +40,8 @@ static double add_collectives(const Traffic *traffic, Block *block, CollectiveKi
 static double add_traffic(const Traffic *traffic, Block *block, CollectiveKind kind, Slot slot,
                           Held held, double element_bytes) {
     Held issued = traffic->bucket->issued;
-    double bytes = add_collectives(traffic, block, kind, slot,
-                                   held.dense * element_bytes, issued.dense);
+    double bytes =
+        add_collectives(traffic, block, kind, slot, held.dense * element_bytes, issued.dense);
     return bytes + add_collectives(traffic, block, kind,
                                    slot == SLOT_REPLICA ? SLOT_EXPERT_REPLICA : SLOT_EXPERT_SHARD,
                                    held.expert * element_bytes, issued.expert);

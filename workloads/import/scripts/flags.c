@@ -1,4 +1,4 @@
-#include "workloads/import/megatron/flags.h"
+#include "workloads/import/scripts/flags.h"
 
 #include <string.h>
 
@@ -14,17 +14,15 @@ bool argument_switch(Draft *draft, const char *flag, bool fallback) {
     return value ? !names_match(value, "false") : fallback;
 }
 
-bool argument_mentions(Draft *draft, const char *flag, const char *word, bool fallback) {
-    const char *value = argument_text(draft, flag);
-    return value ? strcasestr(value, word) != NULL : fallback;
+void argument_rename(Draft *draft, const char *old_flag, const char *flag) {
+    const char *value = argument_text(draft, old_flag);
+    if (value && !json_at(draft->settings, flag))
+        json_add_text(draft->settings, flag, "%s", value);
 }
 
 void argument_refuse(Draft *draft, const char *flag, const char *value, const char *wanted) {
-    draft_refuse(draft, arena_printf(draft->arena, "--%s", flag), "\"%.60s\" is not %s; %s", value,
-                 wanted,
-                 strchr(value, '$') ? "the file does not set it to one plain value, so write the "
-                                      "value in its place"
-                                    : "correct it");
+    draft_refuse(draft, arena_printf(draft->arena, "--%s", flag), "\"%.60s\" is not %s; correct it",
+                 value, wanted);
 }
 
 bool argument_is(Draft *draft, const char *flag, const char *wanted, const char *choices,
@@ -36,7 +34,7 @@ bool argument_is(Draft *draft, const char *flag, const char *wanted, const char 
     const char *name = strrchr(value, '.') ? strrchr(value, '.') + 1 : value;
     bool is_choice = !choices || strcasestr(arena_printf(draft->arena, " %s ", choices),
                                             arena_printf(draft->arena, " %s ", name));
-    if (strchr(value, '$') || !is_choice)
+    if (!is_choice)
         argument_refuse(draft, flag, value,
                         choices ? arena_printf(draft->arena, "one of: %s", choices) : "a name");
     return strcasestr(value, wanted) != NULL;
@@ -64,6 +62,6 @@ double argument_carry(Draft *draft, const char *flag, const char *path) {
 double argument_carry_needed(Draft *draft, const char *flag, const char *path) {
     double value = argument_carry(draft, flag, path);
     if (value < 0)
-        json_append_text(draft->needs, "%s", path);
+        draft_need(draft, path);
     return value;
 }

@@ -1,0 +1,206 @@
+/* Megatron-LM's arguments and DeepSpeed's configs. The expected values are their sources' rules. */
+#include <string.h>
+
+#include "tests/support/check.h"
+#include "tests/support/program.h"
+#include "workloads/import/import.h"
+
+#define MODEL                                                                                      \
+    "--num-layers 8 --hidden-size 64 --num-attention-heads 4 --vocab-size 512 --seq-length 128 "
+#define LAUNCH "torchrun --nproc_per_node 8 pretrain_gpt.py " MODEL
+
+/* `expected` holds KEY=VALUE between semicolons, as JSON without quotes; ~ stands for "contains",
+ * and an empty value for a key that is absent. "error" is the message of a refusal. */
+typedef struct {
+    const char *text, *expected;
+} Row;
+
+static char *without_quotes(Arena *arena, const char *text) {
+    char *bare = arena_printf(arena, "%s", text), *kept = bare;
+    for (; *text; text++)
+        if (*text != '"')
+            *kept++ = *text;
+    *kept = '\0';
+    return bare;
+}
+
+static void check_row(Arena *arena, const char *text, const char *expected) {
+    Source workload;
+    Error err;
+    bool is_read = import_recognise(arena, scratch_file(arena, "job.sh", text), &workload, &err);
+    char *rest = arena_printf(arena, "%s", expected);
+    for (char *key; (key = strsep(&rest, ";"));) {
+        char *sign = strpbrk(key, "=~"), kind = *sign;
+        *sign = '\0';
+        const cJSON *value = is_read ? json_at(workload.json, key) : NULL;
+        const char *got = !is_read ? err.message
+                          : value  ? without_quotes(arena, json_print(arena, value, false))
+                                   : "";
+        if (is_read == (strcmp(key, "error") == 0) ||
+            (kind == '=' ? strcmp(got, sign + 1) != 0 : !strstr(got, sign + 1)))
+            fail_at(__FILE__, __LINE__, "%s\n%s is \"%s\", not \"%s\"", text, key, got, sign + 1);
+    }
+}
+
+static void check_rows(Arena *arena, const char *start, const Row *rows, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        check_row(arena, arena_printf(arena, "%s%s", start, rows[i].text), rows[i].expected);
+}
+
+static void a_script_is_followed_to_its_launch(void **state) {
+    scratch_file(*state, "shared.inc", "SHARED='--bf16 --tensor-model-parallel-size 2'");
+    scratch_file(*state, "train.sh", LAUNCH "--tensor-model-parallel-size ${TP:-1} \"$@\"");
+    static const Row rows[] = {
+        {"T=1024000\n" LAUNCH "--train-samples $((T / 128))", "train_tokens=1024000"},
+        {". ./shared.inc\n" LAUNCH "$SHARED", "precision=bf16;parallel.tp=2"},
+        {"R=no\nif [ $R = yes ]; then M='--recompute-granularity full'; fi\n" LAUNCH "$M",
+         "recompute=none"},
+        {"TP=4 bash train.sh --fp16", "parallel.tp=4;precision=fp16"},
+        {"for b in 8 16; do " LAUNCH "--global-batch-size $b; done",
+         "global_batch=8;imported.assumed~1 more job"},
+        {"A=1\npython convert.py " MODEL "\n" LAUNCH "--bf16", "precision=bf16"},
+        {"ARGS=(" MODEL "--bf16)", "precision=bf16"},
+        {"A=1\n" LAUNCH "\\\n# --fp16 \\\n --bf16",
+         "precision=bf16;imported.assumed~cuts it short"},
+        {"D=''\nwhile [ $# -gt 0 ]; do D=$1; shift; done\n[ -z \"$D\" ] && exit 1\n" LAUNCH,
+         "model.layers=8"},
+        {"args = [\n \"--num-layers\", \"8\",\n \"--bf16\",\n]", "model.layers=8;precision=bf16"},
+        {"MODEL_ARGS:\n  --num-layers: 8\n  --bf16: true\n  --save: ${OUT}\nTYPE: x",
+         "model.layers=8;precision=bf16"},
+        {"A=1\nif [ $A = 2 ]; then " LAUNCH "; fi", "error~launches no job"},
+        {"A=1\nif true; then " LAUNCH, "error~fi"},
+    };
+    check_rows(*state, "", rows, COUNT_OF(rows));
+}
+
+static void what_is_open_is_asked_for_only_if_it_bears_on_the_step(void **state) {
+    static const Row rows[] = {
+        {LAUNCH "--lr $1 --save $(date) --train-iters $N --num-workers $(nproc) --data-path $A $B",
+         "imported.needs=[]"},
+        {"[ -d c ] && A='--load c --no-load-optim'\n" LAUNCH "$A", "imported.needs=[]"},
+        {"[ -d c ] && A='--recompute-granularity full'\n" LAUNCH "$A",
+         "imported.needs=[recompute];recompute="},
+        {"if probe; then P=--bf16; else P=--fp16; fi\n" LAUNCH "$P",
+         "imported.needs~precision;precision="},
+        {LAUNCH "--tensor-model-parallel-size $(nproc) --num-experts 8",
+         "imported.needs=[parallel.tp,parallel.expert_tp]"},
+        {LAUNCH "--micro-batch-size $((64 / GPUS))",
+         "imported.needs=[micro_batch];imported.open~$GPUS"},
+        {LAUNCH "--bf16 $EXTRA", "imported.needs=[];imported.assumed~$EXTRA"},
+        {"source lost.sh\n" LAUNCH "--bf16 $SHARED", "error~lost.sh"},
+        {LAUNCH "$(cat flags.txt)", "error~flags.txt"},
+        {LAUNCH "--$DTYPE", "error~$DTYPE"},
+        {LAUNCH "--brand-new-trick --lr 1",
+         "imported.assumed~--brand-new-trick;imported.ignored=[--lr]"},
+    };
+    check_rows(*state, "#!/bin/bash\n", rows, COUNT_OF(rows));
+}
+
+static void flags_mean_what_megatron_makes_of_them(void **state) {
+    static const Row rows[] = {
+        {"--use-megatron-fsdp",
+         "software.overlap_grad_reduce=true;software.overlap_param_gather=true"},
+        {"--use-megatron-fsdp --data-parallel-sharding-strategy optim_grads",
+         "software.overlap_grad_reduce=true;software.overlap_param_gather=false"},
+        {"--use-megatron-fsdp --data-parallel-sharding-strategy optim",
+         "software.overlap_grad_reduce=false"},
+        {"--use-torch-fsdp2", "parallel.zero=3;software.overlap_grad_reduce=true"},
+        {"--bf16 --use-megatron-fsdp --megatron-fsdp-grad-comm-dtype bf16",
+         "software.grad_precision=fp32;software.reduce_precision=bf16"},
+        {"--bf16 --use-precision-aware-optimizer --main-grads-dtype bf16",
+         "software.grad_precision=bf16"},
+        {"--bf16 --ddp-bucket-size 1000000",
+         "software.bucket_size=4MB;software.bucket_size_per_rank=0"},
+        {"--use-distributed-optimizer --num-distributed-optimizer-instances 2",
+         "imported.shard_groups=2"},
+        {"--step-batch-size-schedule '0:768 250B:1536 500B:3072'", "global_batch=3072"},
+        {"--global-batch-size 64 --rampup-batch-size 8 8 1000",
+         "global_batch=64;imported.assumed~rampup"},
+        {"--num-layers 30 --pipeline-model-parallel-size 4 --num-layers-per-virtual-pipeline-stage "
+         "2 "
+         "--account-for-embedding-in-pipeline-split --account-for-loss-in-pipeline-split",
+         "parallel.vpp=4"},
+        {"--pipeline-model-parallel-size 4 --pipeline-model-parallel-layout Et|(ttt|)*2,tL",
+         "parallel.first_stage_layers=1;parallel.last_stage_layers=1;imported.assumed=[]"},
+        {"--num-experts 4 --moe-layer-freq ([0,1]*4)", "model.ffn_pattern=DEDEDEDE"},
+        {"--window-size 16,0 --window-attn-skip-freq [1,0]*4", "model.mixer_pattern=WAWAWAWA"},
+        {"--vocab-extra-ids 1", "model.vocab=640"},
+        {"--attention-backend local", "attention=eager"},
+        {"--cp-comm-type a2a", "imported.assumed~ring"},
+        {"--cp-comm-type p2p", "imported.assumed=[]"},
+    };
+    check_rows(*state, MODEL, rows, COUNT_OF(rows));
+}
+
+static void megatron_deepspeed_reads_the_config_that_the_script_writes(void **state) {
+    scratch_file(*state, "template.json",
+                 "{\"train_batch_size\": BATCH, \"fp16\": {\"enabled\": true},\n"
+                 "\"zero_optimization\": {\"stage\": STAGE, \"offload_optimizer\": {\"device\": "
+                 "\"cpu\"}},}");
+#define FORK "deepspeed pretrain_gpt.py " MODEL "--fp16 --deepspeed --no-pipeline-parallel "
+    static const Row rows[] = {
+        {"sed s/STAGE/2/ template.json | sed \"s/BATCH/$(nproc)/\" >c.json\n" FORK
+         "--deepspeed_config c.json",
+         "parallel.zero=2;offload=optimizer;software.all_reduce_buckets=true;attention=eager;"
+         "imported.needs=[]"},
+        {"cat >c.json <<EOF\n{\"zero_optimization\": {\"stage\": $1}}\nEOF\n" FORK
+         "--deepspeed_config=c.json",
+         "imported.needs=[parallel.zero]"},
+        {FORK "--deepspeed_config lost.json --zero-stage 1",
+         "parallel.zero=1;imported.assumed~lost.json"},
+        {FORK "--deepspeed_config lost.json", "imported.needs=[parallel.zero]"},
+        {FORK "--num-experts 16 --moe-expert-parallel-size 8 --use-flash-attn-v2",
+         "model.experts_per_token=1;model.dense_layers=1;model.expert_period=2;parallel.ep=8;"
+         "software.dispatch_by_gather=false;expert_imbalance=1;attention=flash"},
+        {FORK "--num-experts 16 16 32 32", "error~different numbers of experts"},
+        {FORK "--ds-sequence-parallel-size 4 --train-samples 1000 --train-tokens 5000",
+         "parallel.cp=4;train_tokens=5000"},
+        {"sed 's/STAGE/3/; s/BATCH/\"auto\"/' template.json >c.json\ndeepspeed sft.py --deepspeed "
+         "c.json "
+         "--model_name_or_path meta-llama/Llama-3.1-8B --per_device_train_batch_size 4 "
+         "--gradient_accumulation_steps 2 --gradient_checkpointing True --model_max_length 512",
+         "model=llama3-8b;seq_len=512;micro_batch=4;imported.accumulation_steps=2;recompute=full;"
+         "parallel.zero=3"},
+    };
+    check_rows(*state, "#!/bin/bash\n", rows, COUNT_OF(rows));
+}
+
+static void keys_mean_what_deepspeed_makes_of_them(void **state) {
+    static const Row rows[] = {
+        {"'torch_autocast': {'enabled': true, 'dtype': 'bfloat16'}",
+         "precision=bf16;software.autocast=true;software.grad_precision=fp32;software.reduce_"
+         "precision=bf16"},
+        {"'torch_autocast': {'enabled': false, 'dtype': 'bfloat16'}", "precision=fp32"},
+        {"'fp16': {'enabled': true}, 'communication_data_type': 'fp32'",
+         "software.grad_precision=;software.reduce_precision=fp32"},
+        {"'bf16': {'enabled': true}, 'data_types': {'grad_accum_dtype': 'fp32'}",
+         "software.grad_precision=fp32;software.reduce_precision=bf16;software.bucket_size=2GB"},
+        {"'bf16': {'enabled': 'true'}, 'train_micro_batch_size_per_gpu': '2', 'zero_optimization': "
+         "{'stage': '3', 'reduce_bucket_size': '5e7'}",
+         "precision=bf16;micro_batch=2;parallel.zero=3;software.overlap_grad_reduce=true;software."
+         "bucket_size=100MB"},
+        {"'zero_optimization': {'stage': 0, 'overlap_comm': true}",
+         "software.overlap_grad_reduce=false"},
+        {"// a comment\n'optimizer': {'type': 'Muon', 'params': {'lr': 1,},},", "optimizer=muon"},
+        {"'optimizer': {'type': 'OneBitAdam'}", "imported.assumed~fewer bytes"},
+        {"'new_trick': {'enabled': true}", "imported.assumed~new_trick.enabled"},
+        {"'train_micro_batch_size_per_gpu': 'two'", "error~train_micro_batch_size_per_gpu"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        char *config = arena_printf(*state, "{'train_batch_size': 16, %s}", rows[i].text);
+        for (char *c = config; (c = strchr(c, '\''));)
+            *c = '"';
+        check_row(*state, config, rows[i].expected);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        ARENA_TEST(a_script_is_followed_to_its_launch),
+        ARENA_TEST(what_is_open_is_asked_for_only_if_it_bears_on_the_step),
+        ARENA_TEST(flags_mean_what_megatron_makes_of_them),
+        ARENA_TEST(megatron_deepspeed_reads_the_config_that_the_script_writes),
+        ARENA_TEST(keys_mean_what_deepspeed_makes_of_them),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,170 @@
+/* A command's words as flags and their values. */
+#include "workloads/import/scripts/arguments.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/files/path.h"
+
+enum { MAX_FLAGS = 4096, MAX_OPEN_FLAGS = 128, MAX_NAME_BYTES = 128, MAX_VALUE_BYTES = 1 << 16 };
+
+typedef struct {
+    Arena *arena;
+    const Framework *program;
+    Arguments *out;
+    const char *flag; /* the latest */
+    bool may_be_absent;
+    Text value;
+    size_t value_count;
+} Scanner;
+
+bool name_is_among(const char *name, const char *globs) {
+    char glob[MAX_NAME_BYTES];
+    while (globs && *(globs += strspn(globs, " "))) {
+        size_t length = strcspn(globs, " ");
+        *(char *)mempcpy(glob, globs, length) = '\0';
+        if (fnmatch(glob, name, 0) == 0)
+            return true;
+        globs += length;
+    }
+    return false;
+}
+
+bool arguments_have(const cJSON *values, const char *globs) {
+    for (const cJSON *item = values ? values->child : NULL; item; item = item->next)
+        if (name_is_among(item->string, globs))
+            return true;
+    return false;
+}
+
+const OpenFlag *open_flag(const Arguments *arguments, const char *flag) {
+    for (size_t i = 0; i < arguments->open.count; i++)
+        if (strcmp(arguments->open.items[i].flag, flag) == 0)
+            return &arguments->open.items[i];
+    return NULL;
+}
+
+static void lose(Scanner *scanner, const char *what, const char *why) {
+    if (!scanner->out->lost)
+        scanner->out->lost = arena_printf(scanner->arena, "%.100s: %s", what, why);
+}
+
+static OpenFlag *leave_open(Scanner *scanner, const char *why) {
+    Arguments *out = scanner->out;
+    OpenFlag *open = (OpenFlag *)open_flag(out, scanner->flag);
+    if (!open) {
+        open = LIST_PUSH(scanner->arena, &out->open);
+        *open = (OpenFlag){.flag = scanner->flag};
+    }
+    if (out->open.count > MAX_OPEN_FLAGS)
+        lose(scanner, scanner->flag, "more flags than the limit of 128 are not settled");
+    open->why = why;
+    return open;
+}
+
+static void end_flag(Scanner *scanner) {
+    if (!scanner->flag)
+        return;
+    if (cJSON_GetArraySize(scanner->out->values) == MAX_FLAGS)
+        lose(scanner, scanner->flag, "there are more flags than the limit of 4096");
+    else
+        json_put(scanner->out->values, scanner->flag,
+                 cJSON_CreateString(text_chars(&scanner->value)));
+}
+
+/* A doubted word where no value is due, or one named like a list of flags, may hold more flags. */
+static bool may_hold_flags(const Scanner *scanner, ShellWord word) {
+    static const char names[] =
+        "*ARG* *OPTS* *OPTION* *FLAG* *EXTRA* *args* *opts* *option* *flag*";
+    if (word.doubt == SHELL_KNOWN || word.doubt == SHELL_PERHAPS || *word.text != '$' ||
+        (strchr(word.text, '/') && !text_ends_with(word.text, ")")))
+        return false;
+    if (!scanner->flag || name_is_among(scanner->flag, scanner->program->switches))
+        return true;
+    if (scanner->value_count == 0)
+        return false;
+    return !name_is_among(scanner->flag, scanner->program->lists) ||
+           name_is_among(word.text, names);
+}
+
+static void add_value(Scanner *scanner, ShellWord word) {
+    if (!scanner->flag || scanner->value.length > MAX_VALUE_BYTES)
+        return;
+    bool is_with_flag = word.doubt == SHELL_PERHAPS && scanner->may_be_absent;
+    if (word.doubt != SHELL_KNOWN && !is_with_flag &&
+        !name_is_among(scanner->flag, scanner->program->harmless))
+        leave_open(scanner, word.why)->of_value = true;
+    text_printf(&scanner->value, "%s%s", scanner->value_count++ > 0 ? " " : "", word.text);
+}
+
+/* Of a flag that is given twice, the last counts. */
+static void start_flag(Scanner *scanner, ShellWord word) {
+    Arguments *out = scanner->out;
+    end_flag(scanner);
+    size_t length = strcspn(word.text + 2, "= ");
+    char *flag = arena_text(scanner->arena, word.text + 2,
+                            length < MAX_NAME_BYTES ? length : MAX_NAME_BYTES);
+    for (char *c = flag; (c = strchr(c, '_'));)
+        *c = '-';
+    if (word.doubt != SHELL_KNOWN && strchr(flag, '$'))
+        lose(scanner, word.text, word.why);
+    const char *earlier = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(out->values, flag));
+    scanner->flag = flag;
+    scanner->may_be_absent = word.doubt == SHELL_PERHAPS;
+    scanner->value = (Text){.arena = scanner->arena};
+    scanner->value_count = 0;
+    OpenFlag *open = (OpenFlag *)open_flag(out, flag);
+    if (open && !scanner->may_be_absent)
+        *open = out->open.items[--out->open.count];
+    if (scanner->may_be_absent && !name_is_among(flag, scanner->program->harmless)) {
+        open = leave_open(scanner, word.why);
+        open->of_presence |= !earlier;
+        open->of_value |= earlier && *earlier;
+    }
+    word.text += 2 + length;
+    if (*word.text++)
+        add_value(scanner, word);
+}
+
+static bool is_flag(ShellWord word) {
+    return text_starts_with(word.text, "--") &&
+           (isalpha((unsigned char)word.text[2]) || word.text[2] == '$');
+}
+
+/* The words before the program are its launcher's. Returns the place of the first after it. */
+static size_t skip_launcher(Scanner *scanner, ShellWords words) {
+    for (size_t i = words.count; i-- > 0;) {
+        const char *before = i > 0 ? words.items[i - 1].text : "", *text = words.items[i].text;
+        bool is_value = text_starts_with(before, "--") &&
+                        name_is_among(before, "*config* *-file *-path *_file *_path");
+        if (text_ends_with(text, ".py") && *text != '-' && !is_value && !strchr(text, ' ')) {
+            json_add_text(scanner->out->values, "script", "%s", path_name(text));
+            return i + 1;
+        }
+    }
+    size_t first = 0;
+    while (first < words.count && !is_flag(words.items[first]))
+        first++;
+    return first;
+}
+
+Arguments arguments_of_words(Arena *arena, const Framework *program, ShellWords words) {
+    Arguments out = {.values = json_new_object(arena)};
+    Scanner scanner = {.arena = arena, .program = program, .out = &out};
+    for (size_t i = skip_launcher(&scanner, words); i < words.count && !out.lost; i++) {
+        ShellWord word = words.items[i];
+        if (is_flag(word))
+            start_flag(&scanner, word);
+        else if (!may_hold_flags(&scanner, word))
+            add_value(&scanner, word);
+        else if (word.doubt != SHELL_UNSET)
+            lose(&scanner, word.text, word.why);
+        else if (out.notes.count < MAX_OPEN_FLAGS)
+            *LIST_PUSH(arena, &out.notes) =
+                arena_printf(arena, "%.100s stands among the flags, and is taken as empty: %s.",
+                             word.text, word.why);
+    }
+    end_flag(&scanner);
+    return out;
+}

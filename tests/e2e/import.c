@@ -190,7 +190,8 @@ static void a_value_that_the_script_does_not_settle_is_asked_for(void **state) {
                      "--num-attention-heads 2 --seq-length 64 --lr $1"));
     ProgramRun run = run_prerun(*state, "%s", line);
     assert_int_equal(run.status, 2);
-    assert_contains(run.err, "add --set workload.model.layers=N\n--num-layers is not settled");
+    assert_contains(run.err, "add --set workload.model.layers=N\n");
+    assert_contains(run.err, "--num-layers is not settled");
     assert_int_equal(run_prerun(*state, "%s --set workload.model.layers=2", line).status, 0);
 }
 

@@ -95,7 +95,13 @@ static void add_value(Scanner *scanner, ShellWord word) {
     if (word.doubt != SHELL_KNOWN && !is_with_flag &&
         !name_is_among(scanner->flag, scanner->program->harmless))
         leave_open(scanner, word.why)->of_value = true;
-    text_printf(&scanner->value, "%s%s", scanner->value_count++ > 0 ? " " : "", word.text);
+    /* Quotes inside a variable are meant for an eval, which a file of settings leaves to another. */
+    const char *text = word.text + strspn(word.text, "'\"");
+    size_t length = strlen(text);
+    while (length > 0 && strchr("'\"", text[length - 1]))
+        length--;
+    text_add(&scanner->value, scanner->value_count++ > 0 ? " " : "");
+    text_add_bytes(&scanner->value, text, length);
 }
 
 /* Of a flag that is given twice, the last counts. */

@@ -249,9 +249,12 @@ static ShellCommand unused_words(Shell *shell) {
         if (!value || variable->is_used || !identifier_length(variable->name))
             continue;
         const char *text = join_fields(shell, without_gaps(shell, value), " ");
-        TextList own = split_fields(shell, strstr(text, "--") ? text : "", " \t\n");
-        for (size_t i = 0; i < own.count; i++)
-            *LIST_PUSH(shell->arena, &words) = own.items[i];
+        TextList lines = split_fields(shell, strstr(text, "--") ? text : "", "\n");
+        for (size_t i = 0; i < lines.count; i++) {
+            TextList own = split_fields(shell, lines.items[i], " \t");
+            for (size_t j = 0; j < own.count && *own.items[j] != '#'; j++)
+                *LIST_PUSH(shell->arena, &words) = own.items[j];
+        }
     }
     return command_of(shell, words);
 }

@@ -8,8 +8,8 @@
 #include "base/files/write.h"
 #include "workloads/training/divide.h"
 
-const LaunchTarget *const launch_targets[] = {&torchtitan_target, &vllm_target, &sglang_target,
-                                              NULL};
+const LaunchTarget *const launch_targets[] = {
+    &megatron_target, &torchtitan_target, &deepspeed_target, &vllm_target, &sglang_target, NULL};
 
 /* "a, b or c": the targets of one kind, or all of them with KIND_COUNT. */
 static const char *target_names(Arena *arena, KindId kind) {

@@ -29,6 +29,7 @@ typedef struct {
 
     LIST(LaunchFile) files; /* the first is the one that `prerun run` reads back */
     TextList not_exported;
+    cJSON *facts; /* if set, it gets the facts in place of the first file's comments */
 } Launch;
 
 struct LaunchTarget {
@@ -41,7 +42,8 @@ struct LaunchTarget {
     bool (*write)(Launch *launch, Error *err);
 };
 
-extern const LaunchTarget torchtitan_target, vllm_target, sglang_target;
+extern const LaunchTarget deepspeed_target, megatron_target, torchtitan_target, vllm_target,
+    sglang_target;
 
 /* A new, empty file. A name that ends in .sh is written as executable. */
 Text *launch_file(Launch *launch, const char *name);
@@ -64,7 +66,7 @@ void launch_add_torchrun(const Launch *launch, Text *script);
 /* Why a key comes back with another value: it ends "workload.KEY is A, and becomes B: ". */
 typedef struct {
     const char *key;
-    const char *words;
+    const char *words; /* NULL when the two values mean the same for this job */
 } LaunchReason;
 
 /* read_back.c, for a target whose first file is whole in itself and takes # comments. Reads that

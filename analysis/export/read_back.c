@@ -160,12 +160,17 @@ static void report(Launch *launch, const LaunchReason *reasons, const char *key,
     if (text_starts_with(key, "software.")
             ? name_index(key + strlen("software."), software_facts) >= 0
             : name_index(key, facts) >= 0) {
-        launch_add_fact(launch->files.items[0].text, key, wanted);
+        if (launch->facts)
+            json_add_copy(launch->facts, key, wanted);
+        else
+            launch_add_fact(launch->files.items[0].text, key, wanted);
         return;
     }
     while (reasons->key && !is_under(key, reasons->key) &&
            !text_ends_with(key, arena_printf(launch->arena, "prefill_pool.%s", reasons->key)))
         reasons++;
+    if (reasons->key && !reasons->words)
+        return;
     Arena *arena = launch->arena;
     launch_omit(launch, "workload.%s is %s, and becomes %s: %s.", key, value_text(arena, wanted),
                 value_text(arena, got),

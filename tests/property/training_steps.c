@@ -140,7 +140,8 @@ static void check_tier(const cJSON *result, const char *tier, int links, double 
 }
 
 /* A ring of n ranks moves (n - 1) / n of the weights over each hop in each round, and a node's NICs
- * share that hop. A step has two rounds, or three under ZeRO 3. */
+ * share that hop. A step has two rounds, or three under ZeRO 3 and where DeepSpeed all-reduces what
+ * it then gathers. */
 static void links_carry_the_bytes_of_the_algorithm(void **state) {
     static const char *const profiles[] = {
         "megatron-2021",   "megatron-2022", "megatron-2023", "megatron-core", "pytorch-fsdp",
@@ -175,6 +176,8 @@ static void links_carry_the_bytes_of_the_algorithm(void **state) {
         const cJSON *result = results[i].run->json;
         int gpus = cases[i].gpus;
         double tp = json_number(result, "layout.tp"), rounds = i % STAGES == 3 ? 3 : 2;
+        rounds +=
+            strcmp(profiles[i / STAGES], "deepspeed") == 0 && (i % STAGES == 1 || i % STAGES == 2);
         double bytes = rounds * 2 * json_number(result, "parameters") * (1 - tp / gpus);
         bool paired = tp > 1 && strstr(profiles[i / STAGES], "-202") &&
                       strcmp(profiles[i / STAGES], "megatron-2023") != 0;

@@ -95,7 +95,8 @@ static void add_value(Scanner *scanner, ShellWord word) {
     if (word.doubt != SHELL_KNOWN && !is_with_flag &&
         !name_is_among(scanner->flag, scanner->program->harmless))
         leave_open(scanner, word.why)->of_value = true;
-    /* Quotes inside a variable are meant for an eval, which a file of settings leaves to another. */
+    /* Quotes inside a variable are meant for an eval, which a file of settings leaves to another.
+     */
     const char *text = word.text + strspn(word.text, "'\"");
     size_t length = strlen(text);
     while (length > 0 && strchr("'\"", text[length - 1]))

@@ -17,11 +17,12 @@ typedef struct {
 
 /* NULL for "-". */
 static const char *drawn_value(Arena *arena, Random *random, const char *values) {
-    TextList words = {0};
-    char *rest = arena_printf(arena, "%s", values);
-    for (char *word; (word = strtok_r(rest, " ", &rest));)
-        *LIST_PUSH(arena, &words) = word;
-    const char *word = words.items[random_below(random, words.count)];
+    size_t count = 1;
+    for (const char *c = values; *c; c++)
+        count += *c == ' ';
+    for (size_t skipped = random_below(random, count); skipped > 0; skipped--)
+        values += strcspn(values, " ") + 1;
+    const char *word = arena_text(arena, values, strcspn(values, " "));
     return strcmp(word, "-") == 0 ? NULL : word;
 }
 
@@ -96,7 +97,6 @@ static void torchtitan_jobs_read_back(void **state) {
         {"model.base", "llama3-8b qwen3-30b-a3b mixtral-8x7b"},
         {"model.layers", "- 8 11"},
         {"software.base", "pytorch-compile"},
-        {"software.grad_precision", "fp32"},
         {"software.gemm_efficiency", "- 0.7"},
         {"seq_len", "1024 4096"},
         {"micro_batch", "1 2"},

@@ -104,6 +104,12 @@ class Package(unittest.TestCase):
             prerun.merge(*(prerun.compare("qwen3-4b", **sweep, shard=f"{i}/2") for i in (0, 1))),
             prerun.compare("qwen3-4b", **sweep))
 
+    def test_a_dict_is_exported_and_read_back(self):
+        job = {"kind": "serving", "model": "qwen3-4b", "requests": {"count": 2}}
+        launch = prerun.export(job, **JOB, to="vllm", out="launch")
+        self.assertEqual(launch["files"], ["launch/serve.sh"])
+        self.assertEqual(prerun.import_(launch["files"][0])["requests"], job["requests"])
+
     def test_the_manuals_examples_run(self):
         blocks = re.findall(r"```python\n(.*?)```", (SOURCE / "docs/python.md").read_text(), re.S)
         self.assertTrue(blocks)

@@ -68,6 +68,7 @@ static Job *build_job(const Trial *trial, const Benchmark *benchmark, const doub
         job_join(job, 0, benchmark->ranks + first, group_size(benchmark));
     for (int i = 0; i < benchmark->rank_count; i++)
         job->programs[benchmark->ranks[i]] = program;
+    job->symmetric = group_size(benchmark) == trial->gpus;
     return job;
 }
 

@@ -128,7 +128,8 @@ const KnownFormat known_formats[] = {
      .keys = "tuning covariance band job network_gpus workload_error"},
     {"a platform", FOR_PLATFORM, "give it as --platform",
      .keys = "device node_groups topology gpus_per_node nics_per_node nic_bandwidth import "
-             "node_import oversubscription transport"},
+             "node_import oversubscription transport sites site_bandwidth switch_ports leaf_nodes "
+             "pod_nodes hop_delay congestion_control"},
     {"a scenario", FOR_SCENARIO, "give it as --scenario",
      .keys = "stragglers placement congestion neighbours failures jitter speed_spread slow_hosts "
              "dead_switches background_load incast checkpoint_burst gc_pauses power_cap_w"},
@@ -178,6 +179,7 @@ const KnownFormat known_formats[] = {
     {"the output of `nvidia-smi topo -m`", FOR_PLATFORM, as_platform,
      .marks = {"GPU0", "CPU Affinity"}},
     {"the status that nvidia-smi prints", 0, use_smi, .marks = {"NVIDIA-SMI", "Driver Version"}},
+    {"a SimAI topology", FOR_PLATFORM, as_platform, .marks = {"Gbps ", "s 0"}},
 
     /* Jobs */
     {"a Megatron-LM launch script", FOR_WORKLOAD, as_workload, .marks = {"--num-layers"}},

@@ -70,6 +70,14 @@ static FileUse use_of(const char *kind) {
     return index < 0 ? 0 : uses[index];
 }
 
+/* NULL when no preset has the name. */
+static const char *kind_of_preset(const char *name) {
+    const char *const *kind = preset_kinds;
+    while (*kind && !preset_text(*kind, name))
+        kind++;
+    return *kind;
+}
+
 static bool load_named(Arena *arena, const char *kind, Source reference, Source *out, Error *err) {
     const char *name = text_trimmed(arena, reference.json->valuestring);
     const char *text = preset_text(kind, name);
@@ -89,6 +97,11 @@ static bool load_named(Arena *arena, const char *kind, Source reference, Source 
         return BAD_SOURCE(err, reference,
                           "there is no file %s; check the path, or see `prerun list %s`", path,
                           kind);
+    } else if (kind_of_preset(name)) {
+        return BAD_SOURCE(
+            err, reference,
+            "\"%.100s\" is one of the %s, not of the %s; did you mean \"%s\"? See `prerun list %s`",
+            name, kind_of_preset(name), kind, nearest_preset(arena, kind, name), kind);
     } else {
         const char *nearest = nearest_preset(arena, kind, name);
         return BAD_SOURCE(err, reference,
@@ -98,13 +111,6 @@ static bool load_named(Arena *arena, const char *kind, Source reference, Source 
     }
     *out = (Source){.json = json, .file = path};
     return cJSON_IsObject(json) || BAD_SOURCE(err, *out, "must hold a JSON object, in braces");
-}
-
-static bool is_any_preset(const char *name) {
-    for (const char *const *kind = preset_kinds; *kind; kind++)
-        if (preset_text(*kind, name))
-            return true;
-    return false;
 }
 
 /* A merged object has one file, so text that names a file beside the base is made absolute. */
@@ -120,7 +126,7 @@ static void anchor_paths(Arena *arena, cJSON *json, const char *file) {
         if (!text || !*text || !(strpbrk(text, "./") || name_index(key, folders) >= 0))
             continue;
         const char *path = path_beside(arena, file, text);
-        if (!is_any_preset(text) && path_exists(path))
+        if (!kind_of_preset(text) && path_exists(path))
             cJSON_SetValuestring(child, path_absolute(arena, path));
     }
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/files/known.h"
 #include "base/files/text.h"
 #include "cli/command.h"
 
@@ -15,6 +16,8 @@ static bool answer(const Invocation *invocation, cJSON **result, Error *err) {
         !import_text(arena, path, text, &workload, err))
         return false;
     cJSON *unused;
+    if (!workload.json && !file_suits(path, FOR_WORKLOAD, err))
+        return false;
     if (!workload.json && text[strspn(text, " \t\n")] == '{' &&
         !json_parse(arena, text, path, &unused, err))
         return false;

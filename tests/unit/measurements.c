@@ -38,12 +38,10 @@ static void every_tool_gives_the_same_run(void **state) {
     };
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         const char *path = source_path(*state, paths[i]), *text = read_or_fail(*state, path);
-        bool repeats = !text_ends_with(path, ".csv");
-        Measurements file =
-            read_text(*state, arena_printf(*state, "%s%s", text, repeats ? text : ""));
-        assert_int_equal(file.runs.count, 1 + repeats);
+        Measurements file = read_text(*state, arena_printf(*state, "%s%s", text, text));
+        assert_int_equal(file.runs.count, 2);
         assert_null(json_at(file.result, "warnings.0"));
-        const MeasuredRun *run = &file.runs.items[repeats];
+        const MeasuredRun *run = &file.runs.items[1];
         assert_close(measured_value(run, "ttft_s"), 0.28, 1e-12);
         assert_close(measured_value(run, "itl_s"), 0.0104, 1e-12);
         assert_close(measured_value(run, "output_tokens_per_s"), 2560, 0);
@@ -114,6 +112,7 @@ static void what_cannot_be_used_is_refused(void **state) {
         {RESULT("\"ramp_up_strategy\": \"linear\""), "fixed rate"},
         {RESULT("\"gpus\": 1") "\n{\"mean_ttft_ms\": 1", "line 2"},
         {"{\"completed\": 0, \"mean_ttft_ms\": 0}", "no request succeeded"},
+        {"{\"request_latency\": {\"avg\": 2, \"unit\": \"ticks\"}}", "unknown unit"},
         {"Mean TTFT (ms): 1,5\n", "line 1"},
         {"{\"avg_latency\": 1.5, \"latencies\": [1.5]}", "vllm bench latency"},
         {"step: 1 loss: 7 tps: 900\n", "at least two"},

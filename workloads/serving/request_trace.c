@@ -16,10 +16,11 @@ enum { MAX_TRACE_BYTES = 1 << 29, MOONCAKE_BLOCK_TOKENS = 512, MAX_WATCHED_KEYS 
 /* Mooncake's, BurstGPT's, Vidur's, Azure's, our own, and other common ones. */
 #define INPUT_NAMES                                                                                \
     "input_length", "Request tokens", "num_prefill_tokens", "ContextTokens", "input_tokens",       \
-        "input_toks", "input_len", "prompt_tokens", "prompt_len", "prompt_length", "isl"
+        "input_toks", "input_len", "prompt_tokens", "prompt_len", "prompt_length", "isl",          \
+        "Context tokens"
 #define OUTPUT_NAMES                                                                               \
     "output_length", "Response tokens", "num_decode_tokens", "GeneratedTokens", "output_tokens",   \
-        "output_toks", "output_len", "completion_tokens", "osl"
+        "output_toks", "output_len", "completion_tokens", "osl", "Generated tokens"
 enum { NAMED_AS_MOONCAKE, NAMED_AS_BURSTGPT, NAMED_AS_VIDUR };
 
 static const char *const input_names[] = {INPUT_NAMES, NULL}, *const output_names[] = {OUTPUT_NAMES,

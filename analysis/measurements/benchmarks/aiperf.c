@@ -31,11 +31,14 @@ static void take_metric(const char *tag, Statistics metric, Benchmark *out) {
     static const char *const units[] = {"", "ms", "us", "ns", "s", "sec", "seconds", NULL};
     static const double units_s[] = {1e-3, 1e-3, 1e-6, 1e-9, 1, 1, 1};
     int unit = name_index(metric.unit, units);
-    for (size_t i = 0; i < COUNT_OF(metrics); i++)
-        if (names_match(tag, metrics[i].tag))
-            out->values[metrics[i].value] = metrics[i].value < BENCH_TTFT_S ? metric.mean
-                                            : unit >= 0 ? metric.mean * units_s[unit]
-                                                        : -1; /* refused as out of range */
+    for (size_t i = 0; i < COUNT_OF(metrics); i++) {
+        bool is_time = metrics[i].value >= BENCH_TTFT_S;
+        if (!names_match(tag, metrics[i].tag))
+            continue;
+        out->values[metrics[i].value] = metric.mean * (is_time && unit >= 0 ? units_s[unit] : 1);
+        if (is_time && unit < 0)
+            out->fault = "a latency has an unknown unit; write ns, us, ms or s";
+    }
     BenchLengths lengths = {.mean = metric.mean,
                             .stddev = fmax(metric.stddev, 0),
                             .min = fmax(metric.min, 0),
@@ -99,12 +102,40 @@ bool aiperf_json_read(Measurements *file, char *text, Error *err) {
     return benchmarks_read_json(file, text, read_export, err);
 }
 
+static bool line_has(const char *line, const char *word) {
+    for (const char *c = line; *c && *c != '\n'; c++)
+        if (strncasecmp(c, word, strlen(word)) == 0)
+            return true;
+    return false;
+}
+
+static char *line_after(const char *line) {
+    char *end = strchrnul(line, '\n');
+    return end + (*end != '\0');
+}
+
+static bool is_header(const char *line) {
+    return *line != '#' && line_has(line, "Metric") && line_has(line, "avg");
+}
+
 bool aiperf_csv_recognise(const Measurements *file, const char *text) {
     (void)file;
-    enum { HEADER_START_BYTES = 16 };
-    const char *header = strstr(text, "Metric");
-    return header && memmem(header, strnlen(header, HEADER_START_BYTES), "avg", 3) &&
-           (strcasestr(text, "Request Latency") || strcasestr(text, "Time to First Token"));
+    if (!strcasestr(text, "Request Latency") && !strcasestr(text, "Time to First Token"))
+        return false;
+    while (*text && !is_header(text))
+        text = line_after(text);
+    return *text != '\0';
+}
+
+/* A wider table, of the GPUs' telemetry, may follow a run's. */
+static void blank_telemetry(char *text) {
+    bool is_telemetry = false;
+    for (char *line = text; *line; line = line_after(line)) {
+        if (is_header(line))
+            is_telemetry = line_has(line, "GPU_Index") || line_has(line, "Endpoint");
+        if (is_telemetry)
+            memset(line, ' ', strcspn(line, "\n"));
+    }
 }
 
 static double statistic(const Csv *csv, size_t row, const char *column) {
@@ -132,9 +163,7 @@ static bool read_row(const Measurements *file, const Csv *csv, size_t row, Bench
 
 bool aiperf_csv_read(Measurements *file, char *text, Error *err) {
     static const char *const columns[] = {"Metric", "avg", NULL};
-    char *telemetry = strstr(text, "\nEndpoint"); /* a wider table, of the GPUs */
-    if (telemetry)
-        *telemetry = '\0';
+    blank_telemetry(text);
     Csv *csv;
     if (!csv_parse(file->arena, file->path, text, columns, &csv, err))
         return false;
@@ -142,8 +171,14 @@ bool aiperf_csv_read(Measurements *file, char *text, Error *err) {
         return BAD_INPUT(err, file->path, NULL,
                          "has no columns Metric and avg; give profile_export_aiperf.json");
     Benchmark benchmark = benchmark_new(NULL);
-    for (size_t row = 0; row < csv_row_count(csv); row++)
+    for (size_t row = 0; row < csv_row_count(csv); row++) {
+        if (row > 0 && names_match(csv_text(csv, row, "Metric"), csv_text(csv, 0, "Metric"))) {
+            if (!benchmark_add(file, benchmark, err))
+                return false;
+            benchmark = benchmark_new(arena_printf(file->arena, "line %d", csv_line(csv, row)));
+        }
         if (!read_row(file, csv, row, &benchmark, err))
             return false;
+    }
     return benchmark_add(file, benchmark, err);
 }

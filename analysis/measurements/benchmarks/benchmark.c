@@ -76,6 +76,8 @@ bool benchmark_add(Measurements *file, Benchmark benchmark, Error *err) {
     Origin origin = {file->path, benchmark.where};
     if (!measured_check_kind(file, KIND_SERVING, "a benchmark of serving", err))
         return false;
+    if (benchmark.fault)
+        return BAD_MEASUREMENT(err, origin, "%s", benchmark.fault);
     if (values[BENCH_COMPLETED] == 0)
         return BAD_MEASUREMENT(err, origin, "no request succeeded; leave this run out");
     if (benchmark.ramps_up)

@@ -36,6 +36,7 @@ typedef struct {
     BenchLengths input, output;
     bool follows_trace; /* which decides its lengths and times */
     bool ramps_up, shares_prefixes;
+    const char *fault; /* why it cannot be read, or NULL */
 } Benchmark;
 
 Benchmark benchmark_new(const char *where);

@@ -58,8 +58,9 @@ static bool starts_nic(const char *text) {
 }
 
 static bool find_header(Stream *stream) {
-    for (; (stream->at = strcasestr(stream->at, "GPU0")); stream->at++) {
-        const char *next = past_gpu(stream->at, 0);
+    for (const char *at = stream->at; (at = strcasestr(at, "GPU0")); at++) {
+        const char *next = past_gpu(at, 0);
+        stream->at = at;
         if (next && (past_gpu(next, 1) || starts_nic(next) || starts(next, "CPU")))
             return true;
     }

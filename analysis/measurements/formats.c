@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "analysis/measurements/formats.h"
+#include "base/files/csv.h"
 #include "base/files/known.h"
 #include "base/files/text.h"
 
@@ -49,7 +50,8 @@ bool measurements_are_of_workload(const Measurements *file, const char *text) {
 
 static bool read_any(Measurements *file, Error *err) {
     char *text;
-    if (!file_read_text(file->arena, file->path, MAX_FILE_BYTES, &text, err))
+    size_t max_bytes = text_ends_with(file->path, ".csv") ? MAX_CSV_BYTES : MAX_FILE_BYTES;
+    if (!file_read_text(file->arena, file->path, max_bytes, &text, err))
         return false;
     const Format *format = format_of(file, text);
     if (!format)

@@ -8,7 +8,6 @@
 #include "base/units.h"
 
 enum {
-    MAX_CSV_BYTES = 256000000,
     MAX_COLUMNS = 1000,
     HEADER_SEARCH_BYTES = 64 << 10,
     LONGEST_NUMBER = 63,

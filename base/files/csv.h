@@ -5,6 +5,8 @@
 #include "base/arena.h"
 #include "base/error.h"
 
+enum { MAX_CSV_BYTES = 256000000 };
+
 typedef struct Csv Csv;
 
 /* The header is the first row that has the most of `known_columns`, a NULL-terminated list. */

@@ -204,7 +204,8 @@ static void so_has_an_imported_node(void **state) {
     Platform platform = accepted(*state, nvidia_smi(*state, IN_A_NODE, 1));
     assert_int_equal(platform.gpus_per_node, IN_A_NODE);
     assert_int_equal(platform.nics_per_node, 1);
-    assert_int_equal(accepted(*state, nvidia_smi(*state, 1, IN_A_NODE)).nics_per_node, IN_A_NODE);
+    assert_int_equal(accepted(*state, nvidia_smi(*state, IN_A_NODE / 2, IN_A_NODE)).nics_per_node,
+                     IN_A_NODE);
     refused(*state, nvidia_smi(*state, IN_A_NODE + 1, 1), 1, "limits of 1024");
     refused(*state, nvidia_smi(*state, 1, IN_A_NODE + 1), 1, "limits of 1024");
 }

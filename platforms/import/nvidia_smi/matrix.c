@@ -121,9 +121,10 @@ static bool read_row(const Import *import, Stream *stream, int gpu, Matrix *matr
     const char *label = stream->at;
     while ((label = strcasestr(label, "GPU")) && !isdigit((unsigned char)label[3]))
         label++;
-    if (!label || !past_gpu(label, gpu))
+    const char *cells = label ? past_gpu(label, gpu) : NULL;
+    if (!cells)
         return refuse_part(import, err);
-    stream->at = past_gpu(label, gpu);
+    stream->at = cells;
     for (int column = 0; column < matrix->gpus + matrix->nics; column++) {
         bool is_gpu = column < matrix->gpus;
         int pair = gpu * matrix->gpus + column, unused;

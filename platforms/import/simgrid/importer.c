@@ -55,11 +55,10 @@ static bool read_file(Arena *arena, char *text, Import *import, Error *err) {
                            (const char *)root->name);
     const char *version = xml_attribute(root, "version");
     if (*version && strtod(version, NULL) < 4)
-        return BAD_ELEMENT(
-            err, import, root,
-            "is of version %.20s of SimGrid's format, and version 4 is read; convert "
-            "it with SimGrid's simgrid_update_xml",
-            version);
+        return BAD_INPUT(err, import->path, NULL,
+                         "is of version %.20s of SimGrid's format, and version 4 is read; convert "
+                         "it with SimGrid's simgrid_update_xml",
+                         version);
     const xmlNode *zone = xml_top_zone(document);
     if (zone && !read_platform_keys(arena, zone, import, err))
         return false;

@@ -13,7 +13,7 @@ typedef struct {
 
 static const Recipe step_recipe = {
     "step_time_s", "SECONDS", "srun torchrun ... train.py ...",
-    "Let it run 20 steps after its start-up. prerun reads Megatron-LM's step times from the log.\n"
+    "Let it run 20 steps after its start-up. prerun reads Megatron-LM's and torchtitan's logs.\n"
     "   For any other trainer, record the median time of one optimizer step:"};
 
 static const Recipe fleet_recipe = {

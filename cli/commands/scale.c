@@ -14,7 +14,7 @@ static const double default_tolerance = 0.05;
 static const Flag flags[] = {
     {"--weak", NULL, false, "grow the batch with the GPUs; global_batch holds at the first count"},
     {"--measured", "FILE", false,
-     "measured runs to condition on: CSV or JSON, or a Megatron-LM log"},
+     "measured runs to condition on: CSV or JSON, a training log or a serving benchmark"},
     {"--tolerance", "SHARE", false,
      "half-width that benchmarks should leave at the last count (default 0.05)"},
     {"--kit", "FOLDER", false, "write the recommended benchmarks there, as Slurm scripts"},

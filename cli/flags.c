@@ -10,7 +10,8 @@ static const struct {
     Flag flag;
 } shared_flags[] = {
     {FLAGS_PLATFORM,
-     {"--platform", "P", false, "the cluster: a preset, a device, a JSON file or a topology file"}},
+     {"--platform", "P", false,
+      "the cluster: a preset, a device, JSON or its file, or a topology file"}},
     {FLAGS_GPUS, {"--gpus", "N", false, "how many GPUs"}},
     {FLAGS_PLATFORM,
      {"--set", "KEY=VALUE", true,

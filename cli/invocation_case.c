@@ -5,6 +5,7 @@
 
 #include "base/files/known.h"
 #include "base/files/text.h"
+#include "base/json/presets.h"
 #include "cli/command.h"
 #include "platforms/platform.h"
 
@@ -75,9 +76,17 @@ static bool apply_prices(const Invocation *invocation, Case *c, Error *err) {
     return case_set_json(arena, c, "platform.prices.base", name, err);
 }
 
+static bool read_platform(Arena *arena, const char *argument, Source *out, Error *err) {
+    if (argument[0] != '{' || path_exists(argument))
+        return platform_source(arena, argument, out, err);
+    cJSON *written;
+    return json_parse(arena, argument, "platform", &written, err) &&
+           preset_resolve(arena, "platforms", (Source){.json = written}, out, err);
+}
+
 static bool complete_case(const Invocation *invocation, const char *platform, Case *c, Error *err) {
     if (!read_switches(invocation, c, err) ||
-        (platform && !platform_source(invocation->arena, platform, &c->platform, err)) ||
+        (platform && !read_platform(invocation->arena, platform, &c->platform, err)) ||
         (platform && !apply_prices(invocation, c, err)) ||
         !read_json_flag(invocation, "--scenario", FOR_SCENARIO, &c->scenario, err) ||
         !read_json_flag(invocation, "--calibration", FOR_CALIBRATION, &c->calibration, err))

@@ -6,17 +6,10 @@
 #include "analysis/scale/benchmarks.h"
 #include "analysis/scale/measured_file.h"
 #include "analysis/scale/parts.h"
+#include "run/title.h"
 
 /* Below this efficiency at the last count, a curve with no knee gets a warning. */
 static const double worrying_efficiency = 0.7;
-
-static const char *workload_name(Arena *arena, const PreparedCase *prepared) {
-    const char *const paths[] = {"path", "model", "model.base"};
-    const char *name = prepared->c.workload.file;
-    for (size_t i = 0; i < COUNT_OF(paths) && !name; i++)
-        name = cJSON_GetStringValue(json_given(prepared->c.workload.json, paths[i]));
-    return name ? name : arena_printf(arena, "A %s job", prepared->workload->kind->name);
-}
 
 static double middle_at(const Study *study, size_t point) {
     return ensemble_band(&study->ensemble, point, 0).mid;
@@ -174,7 +167,7 @@ bool scale_answer(Arena *arena, const ScaleQuestion *question, cJSON **result, E
             "use its file with --calibration");
     Counts ran = {0};
     *result = result_new(arena);
-    cJSON_AddStringToObject(*result, "workload", workload_name(arena, &question->first));
+    cJSON_AddStringToObject(*result, "workload", workload_title(arena, question->c.workload));
     if (question->c.platform.file)
         cJSON_AddStringToObject(*result, "platform", question->c.platform.file);
     return (question->load_count > 0 ? rule->sweep_load : scale_gpus)(arena, question, &ran,

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/files/use.h"
 #include "base/text.h"
 
 static bool names_descriptor(const char *path) {
@@ -49,12 +50,12 @@ const char *path_name(const char *path) {
 }
 
 bool path_exists(const char *path) {
-    return access(path, F_OK) == 0;
+    return input_is_in_reach(path) && access(path, F_OK) == 0;
 }
 
 bool path_is_folder(const char *path) {
     struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    return input_is_in_reach(path) && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
 bool path_is_stream(const char *path) {

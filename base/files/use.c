@@ -34,6 +34,7 @@ static struct {
     LIST(InputFile *) opened;
     LIST(Claim) claims;
     Error clash;
+    const char *reach; /* the folder that inputs are confined to, with its slash; or NULL */
 } use;
 
 static Arena *lasting(void) {
@@ -90,10 +91,26 @@ static int open_from_start(const InputFile *input) {
     return open(path, O_RDONLY | O_CLOEXEC);
 }
 
+void inputs_confine(void) {
+    use.reach = path_absolute(lasting(), "");
+}
+
+/* By its spelling alone, so that nothing is learnt of what lies outside. */
+bool input_is_in_reach(const char *path) {
+    if (!use.reach)
+        return true;
+    for (const char *part = path; *part; part += strcspn(part, "/"), part += *part == '/')
+        if (strcspn(part, "/") == 2 && text_starts_with(part, ".."))
+            return false;
+    return path[0] != '/' || (use.reach[0] == '/' && text_starts_with(path, use.reach));
+}
+
 bool input_file_open(const char *path, int *descriptor, Error *err) {
     struct stat status;
     if (!*path)
         return BAD_INPUT(err, NULL, NULL, "a file's name is empty; give its path");
+    if (!input_is_in_reach(path))
+        return BAD_INPUT(err, path, NULL, "is not read, since the form reads only dropped files");
     if (stat(path, &status) != 0)
         return BAD_INPUT(err, path, NULL, "cannot be opened: %s; check the path", strerror(errno));
     if (S_ISDIR(status.st_mode))

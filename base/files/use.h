@@ -12,6 +12,11 @@
  * can be opened again. A file that an output has claimed is bad input. */
 bool input_file_open(const char *path, int *descriptor, Error *err);
 
+/* From now on, only what lies in the current folder exists for this process and its children: for
+ * input_file_open, path_exists and path_is_folder. The folder must hold no symbolic link. */
+void inputs_confine(void);
+bool input_is_in_reach(const char *path);
+
 /* A running count of the inputs opened, to give to inputs_digest later. */
 size_t inputs_opened(void);
 /* Counts as opened again those from one such count to another. */

@@ -1,9 +1,11 @@
 // Shows an answer: the head that is drawn here, over the report that the server wrote.
+import { comparingChart } from "./comparing.js";
 import { byId, html } from "./dom.js";
+import { showDownloads } from "./downloads.js";
 import { scalingCards, scalingChart } from "./scaling.js";
 import { sizingCards, sizingChart } from "./sizing.js";
 
-/** @typedef {{command: string, page: string, result: any}} Answer */
+/** @import { Answer } from "./client.js" */
 
 const NARROWEST_CHART = 240;
 
@@ -31,12 +33,12 @@ function showReport({ page, result }) {
   byId("warnings").replaceChildren(...report.querySelectorAll(".warnings"));
   report.querySelector("footer")?.remove();
   // The first figure says what the chart above the report says.
-  if (result.points?.length !== 1) report.querySelector("figure")?.remove();
+  if (!result.cases && result.points?.length !== 1) report.querySelector("figure")?.remove();
   for (const wide of report.querySelectorAll(".scroll, figure")) wide.setAttribute("tabindex", "0");
   byId("report").replaceChildren(report);
 }
 
-/** Does nothing for a `size` result, whose bars follow the window unaided. @param {Answer} answer */
+/** Only the band needs it: the other charts follow the window unaided. @param {Answer} answer */
 export function fitChart({ result }) {
   if (!result.points) return;
   const panel = byId("chart");
@@ -47,19 +49,23 @@ export function fitChart({ result }) {
 
 /**
  * @param {Answer} answer
- * @param {(row: any) => void} onScale
+ * @param {string | undefined} placement that the user chose for a comparison
+ * @param {() => void} onScale
  */
-export function showAnswer(answer, onScale) {
+export function showAnswer(answer, placement, onScale) {
   const { result } = answer;
-  const cards = (result.points ? scalingCards(result) : sizingCards(result)).map(
+  const cards = (result.points ? scalingCards(result) : result.cases ? [] : sizingCards(result)).map(
     ({ label, value, note }) =>
       html("p", {}, html("span", {}, label), html("strong", {}, value), html("span", {}, note)),
   );
   byId("answer").hidden = false;
   byId("cards").replaceChildren(...cards);
+  byId("buyer").hidden = !result.cases;
+  byId("with-files").hidden = Object.values(answer.form.files).every(({ unused }) => unused);
   const words = answer.command.split(" ").flatMap((word) => [" ", html("span", {}, word)]);
   byId("command").replaceChildren(...words.slice(1));
   showReport(answer);
+  showDownloads(answer);
   if (result.points) fitChart(answer);
-  else byId("chart").replaceChildren(...sizingChart(result, onScale));
+  else byId("chart").replaceChildren(...(result.cases ? comparingChart(answer, placement) : sizingChart(answer, onScale)));
 }

@@ -51,16 +51,16 @@ export function button(label, action) {
 /**
  * @param {string} name
  * @param {string} type
- * @param {string} text
+ * @param {BlobPart} content
  */
-export function download(name, type, text) {
-  const href = URL.createObjectURL(new Blob([text], { type }));
+export function download(name, type, content) {
+  const href = URL.createObjectURL(new Blob([content], { type }));
   html("a", { href, download: name }).click();
   URL.revokeObjectURL(href);
 }
 
 /** The program's messages start in lower case and have no full stop. @param {string} message */
 export function sentence(message) {
-  const started = message.replace(/^[a-z]+(?= )/, (word) => word[0].toUpperCase() + word.slice(1));
+  const started = message.replace(/^[a-z]+(?=[ :,])/, (word) => word[0].toUpperCase() + word.slice(1));
   return /[.?]$/.test(started) ? started : `${started}.`;
 }

@@ -1,161 +1,115 @@
-// Draws the fields, and keeps them in step with a configuration and its errors.
-import { CUSTOM, applies, chosenPreset, hintFor, valueOf } from "./configuration.js";
-import { html, sentence } from "./dom.js";
+// The fields in their sections, kept in step with a configuration and what the server derives from it.
+import { FEWEST_MACHINES, applies, editedDetails, freeMachine } from "./configuration.js";
+import { button, html } from "./dom.js";
+import { Row } from "./field.js";
 
+/** @import { Complaint, Derived } from "./client.js" */
 /** @import { Catalog, Configuration, Field } from "./configuration.js" */
-/** @typedef {{field: string | null, message: string}} Complaint */
 /**
- * @typedef {object} Row
- * @property {Field} field
- * @property {HTMLElement} box
- * @property {HTMLInputElement | HTMLSelectElement} control
- * @property {HTMLElement} note
- * @property {HTMLElement} error
+ * @typedef {object} Actions
+ * @property {(field: Field, value: string) => void} change
+ * @property {(section: string) => void} clearDetails
+ * @property {() => void} addMachine
+ * @property {(machine: number) => void} removeMachine
  */
-/** @typedef {{box: HTMLElement, details: HTMLDetailsElement, badge: HTMLElement, rows: Row[]}} Section */
 
-/** @param {Field} field */
-function createControl(field) {
-  const { id, type, options } = field;
-  const attributes = { id: `field-${id}`, name: id, "aria-describedby": `error-${id} help-${id}` };
-  if (type === "switch") return html("input", { ...attributes, type: "checkbox" });
-  if (options.length === 0)
-    return html("input", { ...attributes, type: "text", spellcheck: "false", maxlength: 400 });
-  /** @param {string} value */
-  const option = (value) => html("option", { value }, (value === CUSTOM && field.custom) || value);
-  return html("select", attributes, ...(field.initial ? options : ["", ...options]).map(option));
-}
+class Section {
+  /**
+   * @param {string} title
+   * @param {string} detailsTitle
+   * @param {Row[]} rows
+   * @param {Actions} actions
+   */
+  constructor(title, detailsTitle, rows, actions) {
+    /** @param {boolean} detail */
+    const grid = (detail) => {
+      const chosen = rows.filter(({ field }) => Boolean(field.detail) === detail);
+      return html("div", { class: "fields" }, ...chosen.map(({ box }) => box));
+    };
+    const { machine } = rows[0].field;
+    this.title = title;
+    this.rows = rows;
+    this.machine = machine;
+    this.heading = html("div", { class: "panel-head" }, html("h2", {}, `Machine ${machine}`));
+    if (machine > FEWEST_MACHINES) this.heading.append(button("Remove", () => actions.removeMachine(machine)));
+    this.badge = html("span", { class: "badge" });
+    const summary = html("summary", {}, html("span", {}, detailsTitle), this.badge);
+    this.clear = button("Undo my changes", () => {
+      summary.focus();
+      actions.clearDetails(title);
+    });
+    this.details = html("details", {}, summary, grid(true), this.clear);
+    this.box = html("section", { "aria-label": title }, this.heading, grid(false), this.details);
+  }
 
-/** Opens under the pointer or with the focus, and Escape closes it. @param {Field} field */
-function createTooltip(field) {
-  const id = `help-${field.id}`;
-  const mark = html(
-    "button",
-    { type: "button", "aria-label": `About: ${field.label}`, "aria-describedby": id },
-    "?",
-  );
-  const help = html("span", { class: "help" }, mark, html("span", { id, role: "tooltip" }, field.help));
-  document.addEventListener("keydown", ({ key }) => {
-    help.classList.toggle("dismissed", key === "Escape");
-  });
-  mark.addEventListener("pointerenter", () => help.classList.remove("dismissed"));
-  return help;
-}
-
-/**
- * @param {Field} field
- * @param {(field: Field, value: string) => void} onChange
- * @returns {Row}
- */
-function createRow(field, onChange) {
-  const control = createControl(field);
-  const note = html("p", { class: "note" });
-  const error = html("p", { class: "error", id: `error-${field.id}` });
-  const isSwitch = field.type === "switch";
-  const isWide = !field.detail && (field.initial || isSwitch);
-  const label = html("label", { for: control.id }, field.label);
-  const box = html("div", { class: `field${isSwitch ? " switch" : ""}${isWide ? " wide" : ""}` });
-  box.append(label, control, createTooltip(field), note, error);
-  control.addEventListener("input", () => {
-    onChange(field, isSwitch && "checked" in control ? String(control.checked) : control.value);
-  });
-  return { field, box, control, note, error };
-}
-
-/**
- * @param {string} title
- * @param {string} detailsTitle
- * @param {Row[]} rows
- * @returns {Section}
- */
-function createSection(title, detailsTitle, rows) {
-  /** @param {boolean} detail */
-  const grid = (detail) => {
-    const chosen = rows.filter(({ field }) => Boolean(field.detail) === detail);
-    return html("div", { class: "fields" }, ...chosen.map(({ box }) => box));
-  };
-  const badge = html("span", { class: "badge" });
-  const summary = html("summary", {}, detailsTitle, badge);
-  const details = html("details", {}, summary, grid(true));
-  const box = html("section", { "aria-label": title }, grid(false), details);
-  return { box, details, badge, rows };
-}
-
-/**
- * A value from a link or a file may be one that the list lacks; it is shown, with its error.
- * @param {HTMLSelectElement} select
- * @param {Field} field
- * @param {string} value
- */
-function offerValue(select, field, value) {
-  const stray = select.querySelector("option.stray");
-  if (stray?.textContent === value) return;
-  stray?.remove();
-  if (value && !field.options.includes(value))
-    select.append(html("option", { value, class: "stray" }, value));
+  /**
+   * @param {Catalog} catalog
+   * @param {Configuration} configuration
+   */
+  show(catalog, configuration) {
+    const shown = this.rows.filter(({ box }) => !box.hidden);
+    const edited = editedDetails(catalog, configuration, this.title).length;
+    this.box.hidden = shown.length === 0;
+    this.heading.hidden = this.machine === 0 || configuration.view !== "compare";
+    this.details.hidden = !shown.some(({ field }) => field.detail);
+    this.badge.textContent = edited > 0 ? `${edited} changed` : "";
+    this.clear.hidden = edited === 0;
+  }
 }
 
 export class Form {
   /**
    * @param {HTMLElement} parent
    * @param {Catalog} catalog
-   * @param {(field: Field, value: string) => void} onChange
+   * @param {Actions} actions
    */
-  constructor(parent, catalog, onChange) {
+  constructor(parent, catalog, actions) {
     this.catalog = catalog;
-    this.rows = catalog.fields.map((field) => createRow(field, onChange));
-    this.sections = Object.entries(catalog.sections).map(([title, detailsTitle]) =>
-      createSection(title, detailsTitle, this.rows.filter(({ field }) => field.section === title)),
-    );
+    this.rows = catalog.fields.map((field) => new Row(field, actions.change));
+    this.sections = Object.entries(catalog.sections).map(([title, detailsTitle]) => {
+      return new Section(title, detailsTitle, this.rows.filter(({ field }) => field.section === title), actions);
+    });
+    this.adder = button("Add a machine", actions.addMachine);
+    this.adder.className = "adder";
     parent.append(...this.sections.map(({ box }) => box));
+    this.sections.filter(({ machine }) => machine > 0).at(-1)?.box.after(this.adder);
+    // Escape closes an explanation, until another key or the pointer asks for one again.
+    document.addEventListener("keydown", ({ key }) => parent.classList.toggle("dismissed", key === "Escape"));
+    parent.addEventListener("pointerover", () => parent.classList.remove("dismissed"));
   }
 
   /**
-   * @param {Row} row
    * @param {Configuration} configuration
+   * @param {Derived} derived
    */
-  showRow({ field, box, control, note }, configuration) {
-    const value = valueOf(field, configuration);
-    const hint = hintFor(this.catalog, configuration, field);
-    box.hidden = !applies(field, configuration);
-    box.classList.toggle("unset", value === "");
-    if (field.initial)
-      note.textContent = chosenPreset(this.catalog, configuration, field)?.description ?? "";
-    if (control instanceof HTMLSelectElement) {
-      offerValue(control, field, value);
-      if (!field.initial) control.options[0].text = `(${hint})`;
-    } else {
-      control.placeholder = hint;
-      control.checked = value === "true";
+  show(configuration, derived) {
+    for (const row of this.rows) {
+      row.box.hidden = !applies(row.field, configuration) || derived.absent.includes(row.field.id);
+      if (!row.box.hidden) row.show(configuration, derived);
     }
-    if (field.type !== "switch" && control.value !== value) control.value = value;
+    for (const section of this.sections) section.show(this.catalog, configuration);
+    this.adder.hidden = configuration.view !== "compare" || !freeMachine(this.catalog, configuration);
   }
 
-  /** @param {Configuration} configuration */
-  show(configuration) {
-    for (const row of this.rows) this.showRow(row, configuration);
-    for (const { box, details, badge, rows } of this.sections) {
-      const shown = rows.filter((row) => !row.box.hidden).map(({ field }) => field);
-      const edited = shown.filter(({ id, detail }) => detail && configuration.values[id]).length;
-      box.hidden = shown.length === 0;
-      details.hidden = !shown.some(({ detail }) => detail);
-      badge.textContent = edited > 0 ? `${edited} set` : "";
-    }
+  /** @param {string} title */
+  openDetails(title) {
+    for (const section of this.sections) section.details.open ||= section.title === title;
   }
 
-  /** @param {Field} field */
-  openDetails(field) {
-    const section = this.sections.find(({ rows }) => rows.some((row) => row.field === field));
-    if (section) section.details.open = true;
+  /** @param {string | null} id */
+  row(id) {
+    return this.rows.find(({ field }) => field.id === id);
   }
 
-  /** @param {Complaint[]} complaints */
-  showErrors(complaints) {
-    for (const { field, control, error } of this.rows) {
-      const complaint = complaints.find((candidate) => candidate.field === field.id);
-      error.textContent = complaint ? sentence(complaint.message) : "";
-      control.setAttribute("aria-invalid", String(Boolean(complaint)));
-      if (complaint && field.detail) this.openDetails(field);
+  /**
+   * @param {Complaint[]} complaints
+   * @param {boolean} areCautions
+   */
+  mark(complaints, areCautions) {
+    for (const row of this.rows) {
+      const complaint = complaints.find(({ field }) => field === row.field.id);
+      row.mark(complaint, areCautions);
+      if (complaint && row.field.detail) this.openDetails(row.field.section);
     }
   }
 }

@@ -1,43 +1,41 @@
 // Joins the form, the server and the answer, and runs the page's buttons.
 import { fitChart, showAnswer } from "./answer.js";
-import { Client } from "./client.js";
+import { ask } from "./client.js";
 import * as configurations from "./configuration.js";
 import { button, byId, download, html, sentence } from "./dom.js";
+import { saveKit, saveLaunch, stopDownload } from "./downloads.js";
+import { addFiles, removeFiles, showFiles, showRefused, takeDrops } from "./files.js";
 import { Form } from "./form.js";
-import { leadingRow } from "./sizing.js";
+import { copy, notify, notifyUnreadable } from "./notice.js";
+import * as saving from "./saving.js";
+import { sendFiles } from "./uploading.js";
+import { beginWait, cancelWaits } from "./waiting.js";
 
-/** @import { Answer } from "./answer.js" */
-/** @import { Catalog, Configuration, Field } from "./configuration.js" */
-/** @import { Complaint } from "./form.js" */
+/** @import { Answer, Complaint, Derived, News, Refusal } from "./client.js" */
+/** @import { Catalog, Configuration, Field, KeptFile } from "./configuration.js" */
 
 const TYPING_PAUSE_MS = 300;
 const CHOOSING_PAUSE_MS = 60;
-const NOTICE_MS = 2500;
 
 /** @type {Catalog} */
 const catalog = await (await fetch("catalog")).json();
-const client = new Client();
-const form = new Form(byId("form"), catalog, changeField);
+const form = new Form(byId("form"), catalog, { change, clearDetails, addMachine, removeMachine });
 const output = byId("output");
 const radios = [...document.querySelectorAll("input")].filter(({ type }) => type === "radio");
+/** @type {Derived} */
+const underived = { suggested: {}, notes: {}, machines: {}, reasons: {}, files: {}, launches: {}, absent: [] };
+
 let configuration = configurations.initialConfiguration();
+/** Only ever shown: no question is made from it. */
+let derived = underived;
 /** @type {Answer | undefined} */
 let answer;
-let noticeTimer = 0;
-
-/**
- * @param {string} text
- * @param {number} lastingMs
- */
-function notify(text, lastingMs = NOTICE_MS) {
-  byId("notice").textContent = text;
-  clearTimeout(noticeTimer);
-  noticeTimer = window.setTimeout(() => byId("notice").replaceChildren(), lastingMs);
-}
+/** @type {import("./waiting.js").Wait | undefined} */
+let asking;
 
 /**
  * An answer that no longer matches the form is dimmed, and cannot be copied or saved.
- * @param {"working" | "failed" | "answered"} state
+ * @param {"working" | "failed" | "cancelled" | "answered"} state
  * @param {string} summary for narrow windows, where the result may be out of sight
  */
 function setState(state, summary) {
@@ -48,146 +46,227 @@ function setState(state, summary) {
   byId("spoken").textContent = state === "answered" ? summary : "";
 }
 
+/** @param {Complaint[]} complaints */
+function showForm(complaints = []) {
+  form.show(configuration, derived);
+  showFiles(configuration, derived, complaints, removeGroup);
+}
+
 /** @param {Complaint} complaint */
-function problemFor({ field, message }) {
-  if (!field) return html("p", {}, sentence(message));
-  const { label } = configurations.fieldNamed(catalog, field);
-  return html("p", {}, button(label, () => byId(`field-${field}`).focus()), " ", sentence(message));
+function problemFor(complaint) {
+  const row = form.row(complaint.field);
+  const text = sentence(complaint.message);
+  if (!row) return html("p", {}, ...(complaint.file ? [html("strong", {}, complaint.file), ": "] : []), text);
+  const { label, machine } = row.field;
+  const name = machine > 0 && configuration.view === "compare" ? `Machine ${machine}: ${label}` : label;
+  return html("p", {}, button(name, () => row.control.focus()), " ", text, ...row.remedyFor(complaint));
 }
 
-/** @param {any} row of the `size` result on show */
-function scaleRow(row) {
-  visit(configurations.scalingFrom(catalog, configuration, answer?.result, row));
-  output.focus();
-}
-
-/** @param {import("./client.js").Reply} reply */
+/** @param {Answer | Refusal} reply */
 function showReply(reply) {
-  const complaints = "errors" in reply ? reply.errors : [];
-  form.showErrors(complaints);
+  const complaints = "errors" in reply ? reply.errors : reply.cautions;
+  derived = reply.form ?? underived;
+  showForm(complaints);
+  form.mark(complaints, "result" in reply);
   byId("problems").replaceChildren(...complaints.map(problemFor));
+  byId("problems").classList.toggle("caution", "result" in reply);
   if ("errors" in reply) {
-    if (reply.passing) byId("problems").append(button("Try again", () => update()));
+    if (reply.passing) byId("problems").append(button("Try again", retry));
     setState("failed", sentence(complaints[0].message));
   } else {
     answer = reply;
-    showAnswer(answer, scaleRow);
+    showAnswer(answer, configuration.values.placement, scaleSizedJob);
     setState("answered", byId("finding").textContent ?? "");
   }
 }
 
-function showConfiguration() {
-  for (const radio of radios)
-    radio.checked = radio.value === configuration[radio.name === "view" ? "view" : "task"];
-  form.show(configuration);
-  history.replaceState(null, "", configurations.toFragment(configuration));
-  setState("working", "Simulating…");
+/** Until the reply, a suggestion that is not known yet keeps its place. @param {News} news */
+function hear({ form: early }) {
+  if (!early) return;
+  derived = {
+    ...early,
+    suggested: { ...derived.suggested, ...early.suggested },
+    notes: { ...derived.notes, ...early.notes },
+  };
+  showForm();
 }
 
 async function update(pauseMs = 0) {
-  showConfiguration();
-  const reply = await client.ask(configuration, pauseMs);
-  if (reply) showReply(reply);
+  for (const radio of radios) radio.checked = radio.value === configuration[radio.name === "view" ? "view" : "task"];
+  showForm();
+  history.replaceState(null, "", saving.toFragment(configuration));
+  setState("working", "");
+  stopDownload();
+  asking?.stop();
+  const wait = (asking = beginWait("Simulating", hear));
+  const reply = await ask(configuration, pauseMs, wait);
+  if (wait.signal.aborted) return;
+  wait.stop();
+  showReply(reply);
 }
 
-/** A job that has no layout yet starts from the one that `size` finds for it. */
-async function updateWithLayout() {
-  if (configurations.lacksLayout(catalog, configuration)) {
-    showConfiguration();
-    const reply = await client.ask({ ...configuration, view: "size" }, CHOOSING_PAUSE_MS);
-    if (!reply) return;
-    const result = "result" in reply && reply.result;
-    const row = result && leadingRow(result);
-    if (row) configuration = configurations.scalingFrom(catalog, configuration, result, row);
-  }
-  await update(CHOOSING_PAUSE_MS);
+function retry() {
+  output.focus();
+  update();
+}
+
+function cancel() {
+  cancelWaits();
+  if (document.body.dataset.state !== "working") return output.focus();
+  const again = button("Simulate again", retry);
+  form.mark([], false);
+  byId("problems").replaceChildren(html("p", {}, "Cancelled: the simulation has stopped. ", again));
+  byId("problems").classList.add("caution");
+  setState("cancelled", "Cancelled.");
+  again.focus();
+}
+
+/** Details that the user typed outlast a change of preset, so they are brought into view. @param {string} section */
+function pointOutDetails(section) {
+  const labels = configurations.editedDetails(catalog, configuration, section).map(({ label }) => label);
+  if (labels.length === 0) return;
+  form.openDetails(section);
+  notify(`Your changes still apply: ${labels.join(", ")}`);
 }
 
 /**
  * @param {Field} field
  * @param {string} value
  */
-function changeField(field, value) {
-  configurations.change(catalog, configuration, field, value);
-  if (value === configurations.CUSTOM) form.openDetails(field);
-  if (["models", "workloads"].includes(field.presets ?? "")) updateWithLayout();
-  else update(field.options.length > 0 ? CHOOSING_PAUSE_MS : TYPING_PAUSE_MS);
+function change(field, value) {
+  const model = configuration.values.model ?? (configuration.files.length > 0 ? derived.suggested.model : field.initial);
+  const isNamed = model && (catalog.presets.models[model] || configuration.files.some(({ name }) => name === model));
+  const gone = configurations.choose(catalog, configuration, field, value, isNamed ? model : undefined);
+  if (gone.length > 0) notify(`The job ${gone[0]} is for another model, so the form suggests one again`);
+  else if (["preset", "job"].includes(field.type) && !field.detail) pointOutDetails(field.section);
+  if (value === configurations.CUSTOM) form.openDetails(field.section);
+  update(field.options.length > 0 ? CHOOSING_PAUSE_MS : TYPING_PAUSE_MS);
 }
 
 /**
- * Replaces the whole configuration, so that Back undoes it.
- * @param {Configuration} next
- * @param {() => void} refresh
+ * Changes a copy, so that Back undoes it.
+ * @param {(next: Configuration) => unknown} edit
  */
-function visit(next, refresh = update) {
-  configuration = next;
-  history.pushState(null, "", configurations.toFragment(next));
-  refresh();
+function visit(edit) {
+  configuration = structuredClone(configuration);
+  edit(configuration);
+  history.pushState(null, "", saving.toFragment(configuration));
+  update();
 }
 
-/**
- * @param {string} what
- * @param {unknown} error
- */
-function notifyUnreadable(what, error) {
-  const reason = error instanceof SyntaxError ? "it is not JSON" : /** @type {Error} */ (error).message;
-  notify(`${what} cannot be loaded: ${reason}.`, 4 * NOTICE_MS);
+/** @param {string} section */
+function clearDetails(section) {
+  visit((next) => configurations.editedDetails(catalog, next, section).forEach(({ id }) => delete next.values[id]));
+}
+
+function addMachine() {
+  const id = configurations.machineId("server", configurations.freeMachine(catalog, configuration) ?? 1);
+  const shown = form.rows.filter(({ box }) => !box.hidden).map(({ control }) => control.value);
+  const servers = ["dgx-h200", "mi300x", "dgx-a100", ...configurations.fieldNamed(catalog, id).options];
+  visit(({ values }) => (values[id] = servers.find((name) => !shown.includes(name)) ?? servers[0]));
+  byId(`field-${id}`).focus();
+}
+
+/** @param {number} machine */
+function removeMachine(machine) {
+  visit((next) => configurations.removeMachine(catalog, next, machine));
+  form.adder.focus();
+}
+
+/** The sized layout becomes a choice only where the form would suggest another. */
+function scaleSizedJob() {
+  visit((next) => {
+    const id = configurations.jobId(next.task);
+    const model = next.values.model_base ?? next.values.model ?? configurations.fieldNamed(catalog, "model").initial;
+    const hasReadyJob = Object.values(catalog.presets.workloads).some((job) => job.model === model && job.kind === next.task);
+    const hasFile = next.files.some(({ role }) => ["job", "trace", "measured"].includes(role));
+    next.view = "scale";
+    if (hasReadyJob || hasFile || id in next.values) next.values[id] = configurations.SIZED;
+    pointOutDetails("Job");
+  });
+  output.focus();
 }
 
 function followLink() {
   try {
-    configuration = configurations.fromFragment(catalog, location.hash);
+    configuration = saving.fromFragment(catalog, location.hash);
   } catch (error) {
     notifyUnreadable("The link", error);
   }
   update();
 }
 
-/** @param {HTMLInputElement} chooser */
-async function loadFile(chooser) {
-  const file = chooser.files?.[0];
-  if (!file) return;
+/** @param {File} file */
+async function loadSaved(file) {
   try {
-    visit(await configurations.fromFile(catalog, file));
+    const saved = await saving.fromFile(catalog, file);
+    visit((next) => Object.assign(next, saved));
     notify(`Loaded ${file.name}`);
   } catch (error) {
     notifyUnreadable(file.name, error);
   }
-  chooser.value = "";
+}
+
+/** @param {File[]} files */
+async function takeFiles(files) {
+  const saved = await Promise.all(files.map(saving.looksSaved));
+  if (saved.includes(true)) await loadSaved(files[saved.lastIndexOf(true)]);
+  const others = files.filter((_, i) => !saved[i]);
+  const kept = configuration.files.filter((file) => !others.some(({ name }) => name === file.name));
+  const { taken, refused } = await sendFiles(others, kept.length);
+  showRefused(refused);
+  if (taken.length === 0) return;
+  visit((next) => addFiles(catalog, next, taken));
+  notify(`Read ${taken.length > 1 ? `${taken.length} files` : taken[0].name}`);
+  if (taken.some(({ role }) => role === "model")) pointOutDetails("Model");
+  if (taken.some(({ role }) => role === "job")) pointOutDetails("Job");
+}
+
+/** @param {KeptFile[]} group */
+function removeGroup(group) {
+  visit((next) => removeFiles(next, (file) => group.some(({ name }) => name === file.name)));
+  output.focus();
 }
 
 /**
- * @param {string} what
- * @param {string} text
+ * @param {string} id of a file chooser
+ * @param {(files: File[]) => void} take
  */
-async function copy(what, text) {
-  try {
-    await navigator.clipboard.writeText(text);
-    notify(`${what} copied`);
-  } catch {
-    prompt(`${what} to copy:`, text);
-  }
+function onPick(id, take) {
+  const chooser = /** @type {HTMLInputElement} */ (byId(id));
+  chooser.addEventListener("change", () => {
+    const files = [...(chooser.files ?? [])];
+    chooser.value = "";
+    if (files.length > 0) take(files);
+  });
 }
 
 /** @type {Record<string, () => void>} */
 const actions = {
-  save: () => download("prerun-form.json", "application/json", configurations.toFileText(configuration)),
+  save: () => download("prerun-form.json", "application/json", saving.toFileText(configuration)),
   load: () => byId("file").click(),
   share: () => copy("Link", location.href),
-  reset: () => visit({ ...configurations.initialConfiguration(), view: configuration.view }),
+  reset: () => visit((next) => Object.assign(next, { ...configurations.initialConfiguration(), view: next.view })),
+  pick: () => byId("picked").click(),
+  "pick-measured": () => byId("picked").click(),
+  "type-measured": () => byId(configuration.task === "training" ? "field-measured" : "field-serving_measured").focus(),
+  "save-kit": () => saveKit(configuration),
+  "save-launch": () => saveLaunch(configuration),
   copy: () => copy("Command", answer?.command ?? ""),
   "save-json": () => download("prerun-result.json", "application/json", JSON.stringify(answer?.result, null, 2)),
   "save-report": () => download("prerun-report.html", "text/html", answer?.page ?? ""),
+  "save-buyer": () => download("prerun-comparison.html", "text/html", answer?.page ?? ""),
+  cancel,
   skip: () => output.focus(),
   peek: () => output.scrollIntoView(),
 };
 
 for (const [id, action] of Object.entries(actions)) byId(id).addEventListener("click", action);
 for (const radio of radios)
-  radio.addEventListener("change", () => {
-    visit({ ...configuration, [radio.name]: radio.value }, updateWithLayout);
-  });
-byId("file").addEventListener("change", ({ target }) => loadFile(/** @type {HTMLInputElement} */ (target)));
+  radio.addEventListener("change", () => visit((next) => Object.assign(next, { [radio.name]: radio.value })));
+onPick("file", ([file]) => loadSaved(file));
+onPick("picked", takeFiles);
+takeDrops(takeFiles);
 byId("form").addEventListener("submit", (event) => event.preventDefault());
 window.addEventListener("popstate", followLink);
 window.addEventListener("resize", () => answer && fitChart(answer));

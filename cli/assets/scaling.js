@@ -13,8 +13,9 @@ import { percent } from "./units.js";
  * @property {number} bottom
  */
 
-const MARGIN = { left: 44, right: 26, top: 24, bottom: 42 };
+const MARGIN = { left: 44, right: 26, top: 52, bottom: 42 };
 const LABEL_WIDTH = 42;
+const LABEL_HEIGHT = 15;
 
 /** @param {string} cause */
 function spaced(cause) {
@@ -22,20 +23,31 @@ function spaced(cause) {
 }
 
 /**
+ * @param {string} label
+ * @param {number | null} gpus
+ * @returns {Card}
+ */
+function kneeCard(label, gpus) {
+  return { label, value: gpus ? `${gpus} GPUs` : "no knee", note: gpus ? "is the knee" : "in this range" };
+}
+
+/**
  * @param {any} result
  * @returns {Card[]}
  */
-export function scalingCards({ points, knee, validate }) {
+export function scalingCards({ points, knee, validate, metrics }) {
   /** @type {Point} */
   const { gpus, efficiency, bottleneck } = points.at(-1);
   if (points.length < 2) return [];
   const range = `${percent(efficiency.low)} to ${percent(efficiency.high)}`;
   const counts = validate.map((/** @type {Point} */ point) => point.gpus).join(", ");
+  const ends = [kneeCard("On a quiet network", knee.quiet_gpus), kneeCard("On a noisy network", knee.noisy_gpus)];
   return [
-    { label: `Efficiency on ${gpus}`, value: percent(efficiency.mid), note: range },
     knee.gpus
       ? { label: "Knee", value: `${knee.gpus} GPUs`, note: `${knee.last_good_gpus} is the last good count` }
       : { label: "Knee", value: "none", note: "in this range" },
+    ...(metrics.includes("step_time_s") ? ends : []),
+    { label: `Efficiency on ${gpus}`, value: percent(efficiency.mid), note: range },
     { label: "Bottleneck", value: spaced(bottleneck), note: `on ${gpus} GPUs` },
     { label: "Worth a benchmark", value: counts || "none", note: counts ? "GPUs" : "" },
   ];
@@ -86,15 +98,16 @@ function axes(curve, { x, y, shares, right, bottom }) {
  * @param {Point[]} curve
  * @param {Plot} plot
  * @param {number[]} benchmarks
+ * @param {number[]} measured
  */
-function band(curve, { x, y }, benchmarks) {
+function band(curve, { x, y }, benchmarks, measured) {
   /** @param {"low" | "mid" | "high"} end */
   const edge = (end) => curve.map(({ gpus, efficiency }) => `${x(gpus)},${y(efficiency[end])}`);
   const dots = curve.map(({ gpus, efficiency: { low, mid, high }, bottleneck }) => {
     const range = `${percent(mid)} (${percent(low)} to ${percent(high)})`;
     const hint = svg("title", {}, `${gpus} GPUs: ${range}, bottleneck ${spaced(bottleneck)}`);
-    const look = benchmarks.includes(gpus) ? { class: "benchmark", r: 7 } : { class: "dot", r: 4 };
-    return svg("circle", { ...look, cx: x(gpus), cy: y(mid) }, hint);
+    const look = measured.includes(gpus) ? "measured" : benchmarks.includes(gpus) ? "benchmark" : "dot";
+    return svg("circle", { class: look, r: look === "dot" ? 4 : 7, cx: x(gpus), cy: y(mid) }, hint);
   });
   return [
     svg("polygon", { class: "range", points: [...edge("high"), ...edge("low").reverse()].join(" ") }),
@@ -104,39 +117,53 @@ function band(curve, { x, y }, benchmarks) {
 }
 
 /**
- * @param {{gpus: number | null, cause: string}} knee
+ * Knees that fall on one count share a line. Each label has a row of its own above the plot.
+ * @param {any} knee
  * @param {Plot} plot
  */
-function kneeMark({ gpus, cause }, { x, right, bottom }) {
-  if (!gpus) return [];
-  const anchor = x(gpus) > (MARGIN.left + right) / 2 ? "end" : "start";
-  return [
-    svg("line", { class: "knee", x1: x(gpus), x2: x(gpus), y1: MARGIN.top - 6, y2: bottom }),
-    svg("text", { class: "knee", x: x(gpus), y: 12, "text-anchor": anchor }, `knee: ${spaced(cause)}`),
-  ];
+function kneeMarks(knee, { x, right, bottom }) {
+  const differ = knee.quiet_gpus !== knee.gpus || knee.noisy_gpus !== knee.gpus;
+  const ends = [["likeliest", knee.gpus], ["noisy", knee.noisy_gpus], ["quiet", knee.quiet_gpus]];
+  const counts = [...new Set(ends.map(([, gpus]) => gpus))].filter(Boolean);
+  return counts.flatMap((gpus, row) => {
+    const names = ends.filter((end) => end[1] === gpus).map(([name]) => name);
+    const look = gpus === knee.gpus ? "knee" : `knee ${names[0]}`;
+    const toLeft = x(gpus) > (MARGIN.left + right) / 2;
+    const y = MARGIN.top - 10 - LABEL_HEIGHT * row;
+    return [
+      svg("line", { class: look, x1: x(gpus), x2: x(gpus), y1: y - 9, y2: bottom }),
+      svg(
+        "text",
+        { class: look, x: x(gpus) + (toLeft ? -5 : 5), y, "text-anchor": toLeft ? "end" : "start" },
+        differ ? `${names.join(" and ")} knee` : `knee: ${spaced(knee.cause)}`,
+      ),
+    ];
+  });
 }
 
 /**
  * @param {any} result
  * @param {number} width in pixels
  */
-export function scalingChart({ points, doublings = [], knee, validate }, width) {
+export function scalingChart({ points, doublings = [], knee, validate, measured }, width) {
   /** @type {Point[]} */
   const curve = [...points, ...doublings].sort((a, b) => a.gpus - b.gpus);
   if (curve.length < 2) return [];
-  const height = Math.min(340, Math.max(240, width / 2));
+  const height = Math.min(360, Math.max(270, width / 2));
   const plot = plotFor(curve, width, height);
   const title = "Efficiency: throughput a GPU, against the first count";
   const benchmarks = validate.map((/** @type {Point} */ point) => point.gpus);
   const keys = [["estimate", "estimate"], ["range", "90% band"], ["benchmark", "worth a benchmark"]];
+  const pinned = measured.map((/** @type {Point} */ point) => point.gpus);
+  if (pinned.length > 0) keys.push(["measured", "measured"]);
   return [
     html("div", { class: "panel-head" }, html("h2", {}, title)),
     svg(
       "svg",
       { class: "band", viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": title },
       ...axes(curve, plot),
-      ...kneeMark(knee, plot),
-      ...band(curve, plot, benchmarks),
+      ...kneeMarks(knee, plot),
+      ...band(curve, plot, benchmarks, pinned),
     ),
     html("p", { class: "legend" }, ...keys.map(([key, name]) => html("span", { class: key }, name))),
   ];

@@ -1,5 +1,4 @@
 // The head of a `size` result: its key figures, and the techniques side by side.
-import { at } from "./configuration.js";
 import { button, html } from "./dom.js";
 import { bytes, count, dollars, duration, energy, percent, plural } from "./units.js";
 
@@ -34,13 +33,21 @@ const measures = {
 /** The user's choice outlasts the result that it was made on. */
 let chosenMeasure = fleet.label;
 
+/**
+ * @param {any} json
+ * @param {string} path dotted
+ */
+function at(json, path) {
+  return path.split(".").reduce((object, key) => object?.[key], json);
+}
+
 /** @param {any} result */
 function isTraining(result) {
   return result.kind === "training";
 }
 
 /** The row that the finding speaks of; undefined when nothing fits. @param {any} result */
-export function leadingRow(result) {
+function leadingRow(result) {
   /** @type {any[]} */
   const fitting = result.techniques.filter((/** @type {any} */ row) => row.gpus);
   if (!isTraining(result)) return fitting[0];
@@ -83,7 +90,7 @@ export function sizingCards(result) {
  */
 function barFor(row, measure, longest) {
   const name = html("span", { class: "name", title: row.meaning ?? "" }, row.name ?? "for the deadline");
-  if (!row.gpus) return html("li", { class: "unfit" }, name, html("span", {}, `cannot fit: ${row.reason}`));
+  if (!row.gpus) return html("li", { class: "unfit" }, name, html("span", {}, row.reason));
   const value = at(row, measure.path);
   if (typeof value !== "number") return html("li", {}, name, "-");
   const bar = html("span", { class: "bar" });
@@ -126,10 +133,12 @@ function measureSwitch(offered, first, draw) {
 }
 
 /**
- * @param {any} result
- * @param {(row: any) => void} onScale
+ * @param {import("./client.js").Answer} answer
+ * @param {() => void} onScale
  */
-export function sizingChart(result, onScale) {
+export function sizingChart({ result: given, form }, onScale) {
+  const techniques = given.techniques.map((/** @type {any} */ row) => ({ ...row, reason: form.reasons[row.name] }));
+  const result = { ...given, techniques };
   const offered = measures[isTraining(result) ? "training" : "inference"];
   const first = offered.find(({ label }) => label === chosenMeasure) ?? fleet;
   const list = html("ul", { class: "bars" }, ...bars(result, first));
@@ -141,6 +150,6 @@ export function sizingChart(result, onScale) {
   const row = leadingRow(result);
   if (!row) return [head, list];
   const layout = html("span", {}, "Highlighted: ", html("strong", {}, row.layout));
-  const next = button("See how it scales →", () => onScale(row));
+  const next = button("See how it scales →", onScale);
   return [head, list, html("div", { class: "panel-foot" }, layout, next)];
 }

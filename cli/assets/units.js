@@ -36,6 +36,11 @@ export function energy(joules) {
   return inUnits(joules, [[" kWh", 3.6e6], [" MWh", 3.6e9], [" GWh", 3.6e12]]);
 }
 
+/** @param {number} watts */
+export function power(watts) {
+  return inUnits(watts, [[" W", 1], [" kW", 1e3], [" MW", 1e6], [" GW", 1e9]]);
+}
+
 /** @param {number} usd */
 export function dollars(usd) {
   return `$${inUnits(usd, [["", 1], ["k", 1e3], ["M", 1e6], ["B", 1e9]])}`;

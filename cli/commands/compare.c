@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "cli/shorthand.h"
 #include "reports/reports.h"
+#include "run/title.h"
 
 static const Flag flags[] = {
     {"--platform", "P", true, "a preset, a device or a file; give it once for each platform"},
@@ -54,6 +55,11 @@ static bool read_platforms(const Invocation *invocation, Grid *grid, Error *err)
                              &bases[i], err) ||
             !add_failures(invocation, &bases[i], err))
             return false;
+    for (size_t i = 0; i < platforms.count; i++) {
+        const char *name = cJSON_GetStringValue(json_given(bases[i].platform.json, "name"));
+        if (name && !bases[i].platform.file) /* it was written out as JSON */
+            platforms.items[i] = name;
+    }
     *grid = grid_new(invocation->arena, bases, platforms);
     return true;
 }
@@ -80,13 +86,17 @@ static bool answer(const Invocation *invocation, cJSON **result, Error *err) {
                              .network_years = 4,
                              .replan = flag_value(invocation, "--replan"),
                              .skip_band = flag_value(invocation, "--no-band")};
-    return flag_number(invocation, "--tolerance", 0, 1, &comparison.tolerance, err) &&
-           flag_number(invocation, "--network-years", 0.1, 100, &comparison.network_years, err) &&
-           flag_effort(invocation, &comparison.effort, err) &&
-           read_limit(invocation, "--power", QUANTITY_POWER, &comparison.power_limit_w, err) &&
-           read_limit(invocation, "--budget", QUANTITY_COUNT, &comparison.budget_usd, err) &&
-           read_grid(invocation, &comparison.grid, err) &&
-           compare_answer(&invocation->runner, invocation->arena, &comparison, result, err);
+    if (!flag_number(invocation, "--tolerance", 0, 1, &comparison.tolerance, err) ||
+        !flag_number(invocation, "--network-years", 0.1, 100, &comparison.network_years, err) ||
+        !flag_effort(invocation, &comparison.effort, err) ||
+        !read_limit(invocation, "--power", QUANTITY_POWER, &comparison.power_limit_w, err) ||
+        !read_limit(invocation, "--budget", QUANTITY_COUNT, &comparison.budget_usd, err) ||
+        !read_grid(invocation, &comparison.grid, err))
+        return false;
+    Source workload = comparison.grid.bases[0].workload;
+    if (!workload.file)
+        comparison.workload_name = workload_title(invocation->arena, workload);
+    return compare_answer(&invocation->runner, invocation->arena, &comparison, result, err);
 }
 
 const Command compare_command = {

@@ -2,11 +2,11 @@
 #include "cli/shorthand.h"
 #include "cli/web/server.h"
 
-enum { DEFAULT_PORT = 8470, HIGHEST_PORT = 65535, DEFAULT_TIME_LIMIT_S = 120 };
+enum { DEFAULT_PORT = 8470, HIGHEST_PORT = 65535, DEFAULT_TIME_LIMIT_S = 600 };
 
 static const Flag flags[] = {
     {"--port", "N", false, "the port on 127.0.0.1: 8470 by default, and 0 for any free one"},
-    {"--time-limit", "TIME", false, "stop a simulation that takes longer; 2min by default"},
+    {"--time-limit", "TIME", false, "stop a simulation that takes longer; 10min by default"},
     {0},
 };
 
@@ -37,7 +37,7 @@ const Command ui_command = {
     .name = "ui",
     .position = 790,
     .usage = "[--port N]",
-    .summary = "A web form for size and scale, on 127.0.0.1",
+    .summary = "A web form for size, scale and compare, on 127.0.0.1",
     .example = "prerun ui --port 8470",
     .flags = flags,
     .answer = answer,

@@ -3,18 +3,21 @@
 #include <string.h>
 
 #include "base/embedded.h"
-#include "base/json/fields.h"
 #include "base/json/presets.h"
 #include "platforms/platform.h"
+#include "sim/scenario/scenario.h"
 #include "workloads/serving/workload.h"
 #include "workloads/training/workload.h"
 
 static const char form_path[] = "cli/assets/form.json";
 
-const char *const view_names[] = {"size", "scale", NULL};
+const char *const view_names[] = {"size", "scale", "compare", NULL};
 const char *const form_task_names[] = {"training", "inference", NULL};
-static const char *const type_names[] = {"number",     "count",  "bytes",  "rate",   "duration",
-                                         "gpu_counts", "switch", "choice", "preset", NULL};
+const char *const role_names[] = {"model", "job",         "trace",     "platform", "network",
+                                  "node",  "calibration", "benchmark", "measured", NULL};
+static const char *const type_names[] = {"number", "count",      "bytes",  "rate",   "duration",
+                                         "power",  "gpu_counts", "points", "switch", "choice",
+                                         "preset", "job",        "file",   NULL};
 
 static const Field row_fields[] = {
     {FIELD(FormField, id, TEXT), .required = true},
@@ -24,14 +27,14 @@ static const Field row_fields[] = {
     {FIELD(FormField, type, CHOICE), .required = true, .choices = type_names},
     {FIELD(FormField, flag, TEXT)},
     {FIELD(FormField, key, TEXT)},
-    {FIELD(FormField, view, CHOICE), .choices = view_names},
+    {FIELD(FormField, views, TEXT)},
     {FIELD(FormField, task, CHOICE), .choices = form_task_names},
     {FIELD(FormField, presets, TEXT)},
-    {FIELD(FormField, custom, TEXT)},
+    {FIELD(FormField, takes, CHOICE), .choices = role_names},
     {FIELD(FormField, replaces, TEXT)},
+    {FIELD(FormField, formerly, TEXT)},
     {FIELD(FormField, initial, TEXT)},
     {FIELD(FormField, hint, TEXT)},
-    {FIELD(FormField, size_hint, TEXT)},
     {FIELD(FormField, detail, FLAG)},
 };
 static const Schema row_schema = SCHEMA("form field", FormField, row_fields);
@@ -54,46 +57,79 @@ static const Field *field_at(const Schema *schema, const char *path) {
     return NULL;
 }
 
-/* The row that the simulator's own readers have for the field's key; NULL when they have none. */
 static const Field *declared_field(const FormField *field) {
-    const Schema *schema = text_starts_with(field->key, "platform.") ? &platform_schema
-                           : field->task == TASK_INFERENCE           ? &serving_schema
-                                                                     : &training_schema;
+    const Schema *schema = text_starts_with(field->key, "platform.")   ? &platform_schema
+                           : text_starts_with(field->key, "scenario.") ? &scenario_schema
+                           : field->task == TASK_INFERENCE             ? &serving_schema
+                                                                       : &training_schema;
     return field_at(schema, field->key + strcspn(field->key, ".") + 1);
 }
 
 /* Workloads and software profiles each come in two sorts. */
 static bool suits_task(Arena *arena, const FormField *field, const char *name) {
-    const cJSON *preset = form_preset(arena, field->presets, name);
-    if (strcmp(field->presets, "workloads") == 0)
-        return strcmp(json_text(preset, "kind"),
+    if (field->type == TYPE_JOB)
+        return strcmp(json_text(form_preset(arena, field->presets, name), "kind"),
                       field->task == TASK_TRAINING ? "training" : "serving") == 0;
     if (strcmp(field->presets, "software") == 0)
-        return (json_at(preset, "grad_precision") != NULL) == (field->task == TASK_TRAINING);
+        return (json_at(form_preset(arena, field->presets, name), "grad_precision") != NULL) ==
+               (field->task == TASK_TRAINING);
     return true;
 }
 
-static const char *const *candidates(Arena *arena, const FormField *field, const Field *declared) {
-    static const char *const truths[] = {"true", "false", NULL};
-    if (field->type == INPUT_PRESET)
+static const char *const *candidates(Arena *arena, const FormField *field) {
+    static const char *const truths[] = {"true", "false", NULL}, *const none[] = {NULL};
+    if (field->presets)
         return preset_names(arena, field->presets).items;
-    return declared && declared->choices ? declared->choices : truths;
+    if (field->type < TYPE_SWITCH || field->type == TYPE_FILE)
+        return none;
+    return field->declared && field->declared->choices ? field->declared->choices : truths;
 }
 
-static bool list_options(Arena *arena, FormField *field, Error *err) {
-    const Field *declared = field->key ? declared_field(field) : NULL;
-    if (field->key && !declared)
-        return FAILED(err, "%s: no input has the key %s", form_path, field->key);
-    if (field->type < INPUT_SWITCH)
-        return true;
-    for (const char *const *name = candidates(arena, field, declared); *name; name++)
-        if (field->type != INPUT_PRESET || suits_task(arena, field, *name))
+static void list_options(Arena *arena, FormField *field) {
+    for (const char *const *name = candidates(arena, field); *name; name++)
+        if (!field->presets || suits_task(arena, field, *name))
             *LIST_PUSH(arena, &field->options) = *name;
-    if (field->custom)
+    if (field->type == TYPE_JOB)
+        *LIST_PUSH(arena, &field->options) = SIZED_OPTION;
+    if (field->type == TYPE_JOB || strcmp(field->id, "model") == 0)
         *LIST_PUSH(arena, &field->options) = CUSTOM_OPTION;
     *LIST_PUSH(arena, &field->options) = NULL;
     field->options.count--;
+}
+
+static bool read_row(Arena *arena, cJSON *row, FormField *field, Error *err) {
+    *field = (FormField){.task = ANY_TASK, .takes = NO_ROLE};
+    if (!fields_parse(arena, &row_schema, (Source){.json = row, .file = form_path}, field, err))
+        return false;
+    field->declared = field->key ? declared_field(field) : NULL;
+    if (field->key && !field->declared)
+        return FAILED(err, "%s: no input has the key %s", form_path, field->key);
+    field->machine = field_is_in_section(field, "Server");
+    list_options(arena, field);
+    cJSON_AddNumberToObject(row, "machine", field->machine);
+    cJSON *options = cJSON_AddArrayToObject(row, "options");
+    for (size_t i = 0; i < field->options.count; i++)
+        json_append_text(options, "%s", field->options.items[i]);
     return true;
+}
+
+static void add_machine(Arena *arena, Form *form, cJSON *rows, int machine) {
+    for (size_t i = 0, count = form->fields.count; i < count; i++) {
+        FormField copy = form->fields.items[i];
+        if (copy.machine != 1 || !field_is_in_view(&copy, VIEW_COMPARE))
+            continue;
+        copy.id = arena_printf(arena, "%s_%d", copy.id, machine);
+        copy.section = arena_printf(arena, "Machine %d", machine);
+        copy.views = view_names[VIEW_COMPARE];
+        copy.machine = machine;
+        *LIST_PUSH(arena, &form->fields) = copy;
+        cJSON *row = cJSON_Duplicate(cJSON_GetArrayItem(rows, (int)i), true);
+        json_add_text(row, "id", "%s", copy.id);
+        json_add_text(row, "section", "%s", copy.section);
+        json_add_text(row, "views", "%s", copy.views);
+        json_put_number(row, "machine", machine);
+        cJSON_AddItemToArray(rows, row);
+    }
 }
 
 static void add_presets(Arena *arena, cJSON *catalog) {
@@ -110,30 +146,47 @@ bool form_load(Arena *arena, Form *out, Error *err) {
     *out = (Form){0};
     if (!json_parse(arena, embedded_text(form_path), form_path, &catalog, err))
         return false;
-    cJSON_ArrayForEach (row, json_member(catalog, "fields")) {
-        FormField *field = LIST_PUSH(arena, &out->fields);
-        *field = (FormField){.view = ANY_VIEW, .task = ANY_TASK};
-        Source source = {.json = row, .file = form_path};
-        if (!fields_parse(arena, &row_schema, source, field, err) ||
-            !list_options(arena, field, err))
+    cJSON_ArrayForEach (row, json_member(catalog, "fields"))
+        if (!read_row(arena, row, LIST_PUSH(arena, &out->fields), err))
             return false;
-        cJSON *options = cJSON_AddArrayToObject(row, "options");
-        for (size_t i = 0; i < field->options.count; i++)
-            json_append_text(options, "%s", field->options.items[i]);
-    }
+    for (int machine = 2; machine <= MOST_MACHINES; machine++)
+        add_machine(arena, out, json_member(catalog, "fields"), machine);
     add_presets(arena, catalog);
     out->catalog = json_print(arena, catalog, false);
     return true;
 }
 
 const FormField *form_field(const Form *form, const char *id) {
-    for (size_t i = 0; i < form->fields.count; i++)
-        if (strcmp(form->fields.items[i].id, id) == 0)
-            return &form->fields.items[i];
+    FOR_EACH_FIELD (field, form)
+        if (strcmp(field->id, id) == 0)
+            return field;
     return NULL;
 }
 
-bool form_field_applies(const FormField *field, View view, FormTask task) {
-    return (field->view == ANY_VIEW || field->view == view) &&
-           (field->task == ANY_TASK || field->task == task);
+const FormField *form_machine_field(const Form *form, const char *id, int machine) {
+    const FormField *first = form_field(form, id);
+    FOR_EACH_FIELD (field, form)
+        if (field->machine == machine && strcmp(field->label, first->label) == 0)
+            return field;
+    return first;
+}
+
+bool field_is_in_view(const FormField *field, View view) {
+    return !field->views || strstr(field->views, view_names[view]);
+}
+
+bool field_is_in_section(const FormField *field, const char *section) {
+    return strcmp(field->section, section) == 0;
+}
+
+bool field_is_of_layout(const FormField *field) {
+    return field->detail && field_is_in_section(field, "Job") &&
+           !field_is_in_view(field, VIEW_COMPARE);
+}
+
+bool field_suits_trace(const FormField *field) {
+    if (field->key)
+        return !text_starts_with(field->key, "workload.");
+    return field->type != TYPE_JOB && strcmp(field->id, "model_base") != 0 &&
+           strcmp(field->id, "weak") != 0 && strcmp(field->id, "replan") != 0;
 }

@@ -25,24 +25,16 @@ static const struct {
     {".svg", "image/svg+xml"},
 };
 
-Reply reply_complaints(Arena *arena, unsigned status, Complaints complaints) {
-    cJSON *body = json_new_object(arena);
-    cJSON *errors = cJSON_AddArrayToObject(body, "errors");
-    for (size_t i = 0; i < complaints.count; i++) {
-        const FormField *field = complaints.items[i].field;
-        cJSON *error = json_append_object(errors);
-        json_put(error, "field", field ? cJSON_CreateString(field->id) : cJSON_CreateNull());
-        json_add_text(error, "message", "%s", text_as_utf8(arena, complaints.items[i].message));
-    }
-    return (Reply){status, JSON_TYPE, json_print(arena, body, false)};
-}
-
 Reply reply_refusal(Arena *arena, unsigned status, const char *format, ...) {
     va_list args;
     va_start(args, format);
-    Complaint complaint = {.message = arena_vprintf(arena, format, args)};
+    const char *message = arena_vprintf(arena, format, args);
     va_end(args);
-    return reply_complaints(arena, status, (Complaints){.items = &complaint, .count = 1});
+    cJSON *body = json_new_object(arena);
+    cJSON *error = json_append_object(cJSON_AddArrayToObject(body, "errors"));
+    cJSON_AddNullToObject(error, "field");
+    json_add_text(error, "message", "%s", text_as_utf8(arena, message));
+    return (Reply){status, JSON_TYPE, json_print(arena, body, false)};
 }
 
 Reply reply_asset(Arena *arena, const Form *form, const char *url) {
@@ -57,15 +49,28 @@ Reply reply_asset(Arena *arena, const Form *form, const char *url) {
     return reply_refusal(arena, MHD_HTTP_NOT_FOUND, "there is no such page; the form is at /");
 }
 
-enum MHD_Result reply_send(struct MHD_Connection *connection, Reply reply) {
-    struct MHD_Response *response = MHD_create_response_from_buffer(
-        strlen(reply.body), (void *)reply.body, MHD_RESPMEM_MUST_COPY);
+static enum MHD_Result queue(struct MHD_Connection *connection, unsigned status, const char *type,
+                             struct MHD_Response *response) {
     if (!response)
         return MHD_NO;
-    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, reply.type);
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
     for (size_t i = 0; i < COUNT_OF(fixed_headers); i++)
         MHD_add_response_header(response, fixed_headers[i].name, fixed_headers[i].value);
-    enum MHD_Result queued = MHD_queue_response(connection, reply.status, response);
+    enum MHD_Result queued = MHD_queue_response(connection, status, response);
     MHD_destroy_response(response);
     return queued;
+}
+
+enum MHD_Result reply_send(struct MHD_Connection *connection, Reply reply) {
+    return queue(connection, reply.status, reply.type,
+                 MHD_create_response_from_buffer(strlen(reply.body), (void *)reply.body,
+                                                 MHD_RESPMEM_MUST_COPY));
+}
+
+enum MHD_Result reply_stream(struct MHD_Connection *connection, const char *type,
+                             MHD_ContentReaderCallback read, void *context) {
+    enum { BLOCK_BYTES = 16 * 1024 };
+    return queue(
+        connection, MHD_HTTP_OK, type,
+        MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK_BYTES, read, context, NULL));
 }

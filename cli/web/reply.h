@@ -3,7 +3,7 @@
 
 #include <microhttpd.h>
 
-#include "cli/web/question.h"
+#include "cli/web/form.h"
 
 #define JSON_TYPE "application/json"
 
@@ -13,8 +13,7 @@ typedef struct {
     const char *body;
 } Reply;
 
-/* {"errors": [{"field": its id or null, "message"}]} */
-Reply reply_complaints(Arena *arena, unsigned status, Complaints complaints);
+/* {"errors": [{"field": null, "message"}]} */
 Reply reply_refusal(Arena *arena, unsigned status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
@@ -22,3 +21,6 @@ Reply reply_refusal(Arena *arena, unsigned status, const char *format, ...)
 Reply reply_asset(Arena *arena, const Form *form, const char *url);
 
 enum MHD_Result reply_send(struct MHD_Connection *connection, Reply reply);
+/* A body of unknown length, which `read` gives as it comes. */
+enum MHD_Result reply_stream(struct MHD_Connection *connection, const char *type,
+                             MHD_ContentReaderCallback read, void *context);

@@ -11,5 +11,5 @@ typedef struct Server Server;
 bool server_open(Arena *arena, int port, double time_limit_s, Server **out, Error *err);
 int server_port(const Server *server);
 
-/* Serves until SIGINT or SIGTERM. */
+/* Serves until a signal asks it to end. */
 bool server_run(Server *server, Error *err);

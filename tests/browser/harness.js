@@ -22,11 +22,15 @@ export async function startServer() {
     server.kill();
     await once(server, "exit");
   }
-  return { url: String(JSON.parse(line).url), stop };
+  return { url: String(JSON.parse(line).url), pid: server.pid, stop };
 }
 
-/** What a shell line that starts with `prerun` prints with --json. @param {string} line */
-export function commandLineJson(line) {
+/**
+ * What a shell line that ends in a `prerun` command prints with --json.
+ * @param {string} line
+ * @param {string} [cwd]
+ */
+export function commandLineJson(line, cwd) {
   const env = { ...process.env, PATH: `${dirname(program)}${delimiter}${process.env.PATH}` };
-  return JSON.parse(execFileSync("sh", ["-c", `${line} --json`], { env, encoding: "utf8" }));
+  return JSON.parse(execFileSync("sh", ["-c", `${line} --json`], { env, cwd, encoding: "utf8", stdio: "pipe" }));
 }

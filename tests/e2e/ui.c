@@ -1,7 +1,11 @@
 /* The web form's server: its answers, and what it refuses. tests/browser/ has the page itself. */
+#include <glob.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/inotify.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/web/form.h"
@@ -13,6 +17,7 @@ enum { POLL_US = 5000, MOST_POLLS = 6000, SIMULATIONS_AT_ONCE = 4 };
 
 static const char small_question[] = "{\"task\": \"inference\", \"values\": {\"model\": \"gpt2\", "
                                      "\"input_tokens\": \"16\", \"output_tokens\": \"4\"}}";
+static const char small_model[] = "{\"layers\": 2, \"hidden\": 64, \"heads\": 2, \"vocab\": 100}";
 /* Many seconds of work, which no test lets finish. */
 static const char long_question[] =
     "{\"view\": \"scale\", \"values\": {\"workload\": \"gpt3-175b\", \"model\": \"gpt3-175b\", "
@@ -56,7 +61,7 @@ static void its_answer_is_that_of_the_command_line(void **state) {
     WebServer *server = start(arena, "10min");
     const cJSON *answer = json_of(arena, ask(server, small_question));
     const char *line =
-        "size --model gpt2 --platform dgx-h100 --input-tokens 16 --output-tokens 4 --inference";
+        "size --model gpt2 --input-tokens 16 --output-tokens 4 --platform dgx-h100 --inference";
     assert_string_equal(json_text(answer, "command"), arena_printf(arena, "prerun %s", line));
     assert_string_equal(json_print(arena, json_at(answer, "result"), false),
                         json_print(arena, run_prerun_json(arena, "%s", line), false));
@@ -71,7 +76,7 @@ static void a_concurrency_replaces_the_rate_of_a_job(void **state) {
     assert_contains(json_text(json_of(*state, reply), "command"), "requests.rate_per_s=null");
 }
 
-static void errors_name_their_field(void **state) {
+static void errors_name_their_field_in_its_words(void **state) {
     static const struct {
         const char *configuration;
         int status;
@@ -79,15 +84,31 @@ static void errors_name_their_field(void **state) {
     } cases[] = {
         {"{\"values\": {\"tokens\": \"lots\"}}", 400, "tokens", "not a count"},
         {"{\"values\": {\"deadline\": \"0\"}}", 400, "deadline", "above 0"},
-        {"{\"values\": {\"heads\": \"7\"}}", 400, "kv_heads", "divisor"},
+        {"{\"values\": {\"heads\": \"7\"}}", 400, "heads", "divisor"},
         {"{\"values\": {\"gpu_memory\": \"1kB\"}}", 400, "gpu_memory", "out of range"},
-        {"{\"values\": {\"model\": \"custom\", \"layers\": \"2\"}}", 400, "hidden", "missing"},
-        {"{\"view\": \"scale\", \"values\": {\"gpus\": \"\"}}", 400, "gpus", "whole numbers"},
+        {"{\"values\": {\"model\": \"custom\", \"layers\": \"2\"}}", 400, "hidden", "needs this"},
+        {"{\"view\": \"scale\", \"values\": {\"gpus\": \"8, x\"}}", 400, "gpus", "whole numbers"},
         {"{\"view\": \"scale\", \"values\": {\"gpus\": \"0\"}}", 400, "gpus", "from 1"},
         {"{\"view\": \"scale\", \"values\": {\"tp\": \"3\", \"gpus\": \"24\"}}", 400, "tp",
          "heads"},
-        {"{\"view\": \"scale\", \"values\": {\"zero\": \"0\", \"gpus\": \"8\"}}", 422, "", "GB"},
-        {"{\"view\": \"scale\", \"values\": {\"model\": \"gpt2\"}}", 400, "model", "made for"},
+        {"{\"view\": \"scale\", \"values\": {\"zero\": \"0\", \"gpus\": \"8\"}}", 422, "zero",
+         "GB"},
+        {"{\"view\": \"scale\", \"values\": {\"model\": \"gpt2\", \"workload\": \"llama3-8b\"}}",
+         400, "model", "made for"},
+        {"{\"values\": {\"experts\": \"4\"}}", 400, "experts", "Experts a token is 0"},
+        {"{\"view\": \"scale\", \"values\": {\"gpus\": \"1,024\"}}", 400, "gpus", "not 1,024"},
+        {"{\"view\": \"scale\", \"values\": {\"offload\": \"all\", \"zero\": \"1\"}}", 400,
+         "offload", "ZeRO stage 3"},
+        {"{\"view\": \"scale\", \"values\": {\"ep\": \"2\"}}", 400, "ep", "no experts"},
+        {"{\"view\": \"scale\", \"values\": {\"precision\": \"fp4\"}}", 422, "precision", "fp4"},
+        {"{\"view\": \"scale\", \"values\": {\"measured\": \"8: 1us\"}}", 400, "measured", "peak"},
+        {"{\"view\": \"scale\", \"values\": {\"model\": \"gpt2\", \"deadline\": \"x\"}}", 400,
+         "workload", "Deadline"},
+        {"{\"view\": \"compare\", \"values\": {\"model\": \"llama3-70b\", \"compare_gpus\": "
+         "\"1\"}}",
+         422, "compare_gpus", "one does"},
+        {"{\"view\": \"compare\", \"values\": {\"nic_bandwidth_2\": \"400\"}}", 400,
+         "nic_bandwidth_2", "unit"},
         {"{\"view\": \"merge\"}", 400, "", "view"},
         {"{\"values\": 3}", 400, "", "object"},
         {"{\"values\": ", 400, "", "JSON"},
@@ -95,21 +116,33 @@ static void errors_name_their_field(void **state) {
         {"", 400, "", "empty"},
     };
     WebServer *server = start(*state, "10min");
-    for (size_t i = 0; i < COUNT_OF(cases); i++)
-        expect_refusal(*state, ask(server, cases[i].configuration), cases[i].status, cases[i].field,
-                       cases[i].words);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        WebReply reply = ask(server, cases[i].configuration);
+        const char *message = json_text(json_of(*state, reply), "errors.0.message");
+        expect_refusal(*state, reply, cases[i].status, cases[i].field, cases[i].words);
+        if (*cases[i].field &&
+            (strpbrk(message, "_`") || strstr(message, "--") || strstr(message, "parallel.")))
+            fail_at(__FILE__, __LINE__, "\"%s\" is not in the form's words", message);
+    }
     assert_int_equal(web_stop(server), 0);
 }
 
-static void expect_value_refused(const WebServer *server, const FormField *field,
-                                 const char *value) {
-    const char *configuration = arena_printf(
-        server->arena, "{\"view\": \"%s\", \"task\": \"%s\", \"values\": {\"%s\": %s}}",
-        view_names[field->view == VIEW_SIZE ? VIEW_SIZE : VIEW_SCALE],
-        form_task_names[field->task == TASK_INFERENCE], field->id, value);
-    WebReply reply = ask(server, configuration);
+/* Gives every field that takes text the same value at once, and expects each to be marked. */
+static void expect_value_refused(const WebServer *server, const Form *form, View view,
+                                 FormTask task, const char *value) {
+    Arena *arena = server->arena;
+    cJSON *values = json_new_object(arena);
+    FOR_EACH_FIELD (field, form)
+        if (field_is_in_view(field, view) && (field->task == ANY_TASK || field->task == task) &&
+            field->machine <= FEWEST_MACHINES && strcmp(field->id, "model_base") != 0)
+            cJSON_AddStringToObject(values, field->id, value);
+    WebReply reply = ask(
+        server,
+        arena_printf(arena, "{\"format\": 2, \"view\": \"%s\", \"task\": \"%s\", \"values\": %s}",
+                     view_names[view], form_task_names[task], json_print(arena, values, false)));
     assert_int_equal(reply.status, 400);
-    assert_contains(reply.body, field->id);
+    for (const cJSON *given = values->child; given; given = given->next)
+        assert_contains(reply.body, arena_printf(arena, "\"field\":\"%s\"", given->string));
 }
 
 static void a_profile_is_offered_for_the_task_of_its_base(void **state) {
@@ -128,38 +161,50 @@ static void a_profile_is_offered_for_the_task_of_its_base(void **state) {
     assert_int_equal(fields, 2);
 }
 
+/* Anything but the folder of uploads. */
 static bool was_opened(int watch) {
-    char events[4096];
-    return read(watch, events, sizeof events) > 0;
+    _Alignas(struct inotify_event) char events[4096];
+    const struct inotify_event *event;
+    bool opened = false;
+    for (ssize_t got; (got = read(watch, events, sizeof events)) > 0;)
+        for (char *at = events; at < events + got; at += sizeof *event + event->len) {
+            event = (const struct inotify_event *)at;
+            opened |= event->len == 0 || !text_starts_with(event->name, "prerun-ui-");
+        }
+    return opened;
 }
 
 /* The files lie in the server's own folder, where the command line would find them. */
 static void no_field_leads_to_a_file(void **state) {
-    static const char *const other_keys[] = {"base",     "import", "trace", "scenario",
-                                             "measured", "set",    "html",  "workload.model"};
+    static const char *const other_keys[] = {"base",        "import", "trace", "scenario",
+                                             "calibration", "set",    "html",  "workload.model"};
     Arena *arena = *state;
-    const char *model = "{\"layers\": 2, \"hidden\": 64, \"heads\": 2, \"vocab\": 100}";
+    const char *model = small_model;
     const char *path = scratch_file(arena, "mine.json", model);
     scratch_file(arena, "mine", model);
     scratch_file(arena, "gpt2", model);
     scratch_file(arena, "custom", model);
-    const char *values[] = {"\"mine\"",
-                            "\"mine.json\"",
-                            arena_printf(arena, "\"%s\"", path),
-                            "\"8,base=mine.json\"",
-                            "\"8 --scenario mine.json\"",
-                            "\"{\\\"base\\\": \\\"mine.json\\\"}\"",
-                            "{\"base\": {\"base\": \"mine.json\"}}",
-                            "[\"mine.json\"]"};
+    const char *values[] = {"mine",
+                            "mine.json",
+                            path,
+                            "8,base=mine.json",
+                            "8 --scenario mine.json",
+                            "{\"base\": \"mine.json\"}"};
     WebServer *server = start(arena, "10min");
     int watch = inotify_init1(IN_NONBLOCK);
     assert_true(inotify_add_watch(watch, scratch_file(arena, "", NULL), IN_OPEN) >= 0);
     Form form;
     Error err;
     assert_ok(form_load(arena, &form, &err), &err);
-    for (size_t f = 0; f < form.fields.count; f++)
-        for (size_t v = 0; v < COUNT_OF(values); v++)
-            expect_value_refused(server, &form.fields.items[f], values[v]);
+    for (View view = VIEW_SIZE; view <= VIEW_COMPARE; view++)
+        for (FormTask task = TASK_TRAINING; task < ANY_TASK; task++)
+            for (size_t v = 0; v < COUNT_OF(values); v++)
+                expect_value_refused(server, &form, view, task, values[v]);
+    assert_int_equal(ask(server, "{\"values\": {\"model\": {\"base\": \"mine.json\"}}}").status,
+                     400);
+    assert_int_equal(
+        ask(server, "{\"values\": {\"model\": \"custom\", \"model_base\": \"mine.json\"}}").status,
+        400);
     for (size_t i = 0; i < COUNT_OF(other_keys); i++) {
         const char *pair = arena_printf(arena, "{\"%s\": \"mine.json\"}", other_keys[i]);
         assert_int_equal(ask(server, pair).status, 400);
@@ -176,6 +221,167 @@ static void no_field_leads_to_a_file(void **state) {
     read_or_fail(arena, path);
     assert_true(was_opened(watch));
     close(watch);
+}
+
+static WebReply upload(const WebServer *server, const char *name, const char *text) {
+    Arena *arena = server->arena;
+    const char *headers = arena_printf(
+        arena, "Content-Type: application/octet-stream\r\nContent-Length: %zu\r\n", strlen(text));
+    return fetch(
+        server, head_for(server, arena_printf(arena, "POST /upload?name=%s", name), headers), text);
+}
+
+static WebReply ask_with(const WebServer *server, WebReply uploaded, const char *rest) {
+    const cJSON *file = json_of(server->arena, uploaded);
+    assert_int_equal(uploaded.status, 200);
+    return ask(server,
+               arena_printf(server->arena, "{\"files\": [{\"id\": \"%s\", \"name\": \"%s\"}], %s}",
+                            json_text(file, "id"), json_text(file, "name"), rest));
+}
+
+/* Each upload names a good file in the server's own folder: by its name, from the root, and by
+ * climbing there. Where the command line reads the same text, it shows that the path is good. */
+static void no_path_inside_an_upload_is_followed(void **state) {
+    static const struct {
+        const char *name, *before, *target, *after, *command;
+    } uploads[] = {
+        {"a.json", "{\"base\": \"", "model.json", "\"}",
+         "size --global-batch 1 --platform dgx-h100 --model"},
+        {"b.json", "{\"kind\": \"training\", \"model\": \"", "model.json", "\"}", NULL},
+        {"c.json", "{\"base\": \"dgx-h100\", \"import\": \"", "topology.conf", "\"}", "platform"},
+        {"d.json", "{\"kind\": \"trace\", \"path\": \"", "folder", "\"}", NULL},
+        {"e.json", "{\"kind\": \"serving\", \"model\": \"gpt2\", \"requests\": {\"trace\": \"",
+         "model.json", "\"}}", NULL},
+        {"f.sh", "source ", "settings.sh",
+         "\npython pretrain_gpt.py --num-layers 2 --hidden-size 64 "
+         "--num-attention-heads 2 --seq-length 32 --micro-batch-size 1 --global-batch-size 8 "
+         "$MORE\n",
+         NULL},
+        {"g.xml", "<?xml version='1.0'?><!DOCTYPE platform [<!ENTITY e SYSTEM \"", "model.json",
+         "\">]><platform version='4.1'>&e;</platform>", NULL},
+        {"h.xml", "<?xml version='1.0'?><!DOCTYPE platform SYSTEM \"", "model.json",
+         "\"><platform version='4.1'><cluster id='c' prefix='n' suffix='' radical='0-1' "
+         "speed='1Gf' bw='1GBps' lat='1us'/></platform>",
+         NULL},
+    };
+    Arena *arena = *state;
+    const char *folder = scratch_file(arena, "", NULL);
+    scratch_file(arena, "model.json", small_model);
+    scratch_file(arena, "topology.conf", "SwitchName=leaf Nodes=gpu[1-2]\n");
+    scratch_file(arena, "settings.sh", "MORE='--tensor-model-parallel-size 2'\n");
+    assert_int_equal(mkdir(scratch_file(arena, "folder", NULL), 0700), 0);
+    const char *roots[] = {"", arena_printf(arena, "%s/", folder),
+                           arena_printf(arena, "../../../../../../../..%s/", folder)};
+    WebServer *server = start(arena, "10min");
+    int watch = inotify_init1(IN_NONBLOCK);
+    assert_true(inotify_add_watch(watch, folder, IN_OPEN) >= 0);
+    for (size_t u = 0; u < COUNT_OF(uploads); u++) {
+        const char *text = NULL;
+        for (size_t r = 0; r < COUNT_OF(roots); r++) {
+            text = arena_printf(arena, "%s%s%s%s", uploads[u].before, roots[r], uploads[u].target,
+                                uploads[u].after);
+            WebReply reply = upload(server, uploads[u].name, text);
+            assert_true(reply.status == 200 || reply.status == 400);
+            if (reply.status == 200)
+                ask_with(server, reply,
+                         strstr(uploads[u].name, ".xml")
+                             ? "\"values\": {\"model\": \"gpt2\", \"layers\": \"1\", "
+                               "\"global_batch\": \"1\", \"network_file\": \"h.xml\"}"
+                             : "\"view\": \"scale\", \"values\": {\"gpus\": \"2\"}");
+            if (was_opened(watch))
+                fail_at(__FILE__, __LINE__, "the server followed the path in %s", text);
+        }
+        if (!uploads[u].command)
+            continue;
+        run_prerun_json(arena, "%s %s", uploads[u].command,
+                        scratch_file(arena, uploads[u].name, text));
+        assert_true(was_opened(watch));
+    }
+    close(watch);
+    assert_int_equal(web_stop(server), 0);
+}
+
+static size_t files_like(Arena *arena, const char *pattern) {
+    glob_t found = {0};
+    glob(arena_printf(arena, "%s%s", scratch_file(arena, "", NULL), pattern), 0, NULL, &found);
+    size_t count = found.gl_pathc;
+    globfree(&found);
+    return count;
+}
+
+static void an_upload_stays_in_its_folder_and_goes_with_the_server(void **state) {
+    static const char *const names[][2] = {{"..%2F..%2Fup.json", "up.json"},
+                                           {"..", "my-.."},
+                                           {"", "my-"},
+                                           {"--set", "my---set"},
+                                           {"gpt2", "my-gpt2"},
+                                           {"12", "my-12"},
+                                           {"a%20%27b.json", "a__b.json"}};
+    Arena *arena = *state;
+    WebServer *server = start(arena, "10min");
+    WebReply reply;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        reply = upload(server, names[i][0], small_model);
+        assert_string_equal(json_text(json_of(arena, reply), "name"), names[i][1]);
+    }
+    reply =
+        ask_with(server, reply, "\"values\": {\"model\": \"a__b.json\", \"global_batch\": \"1\"}");
+    assert_string_equal(json_text(json_of(arena, reply), "result.model"), "a__b.json");
+    expect_refusal(arena, upload(server, "notes.txt", "Hello"), 400, "", "no format");
+    assert_int_equal(files_like(arena, "prerun-ui-*/[0-9a-f]*/*"), COUNT_OF(names));
+    assert_int_equal(web_stop(server), 0);
+    assert_int_equal(files_like(arena, "prerun-ui-*"), 0);
+}
+
+/* The preset's 400 Gbps would otherwise rescale every cable of the file. */
+static void a_topology_keeps_its_own_rates(void **state) {
+    WebServer *server = start(*state, "10min");
+    WebReply file = upload(server, "net.yml",
+                           "topology: [Switch, Switch]\nnpus_count: [2, 2]\nbandwidth: [100, "
+                           "10]\nlatency: [500, 500]\n");
+    WebReply reply =
+        ask_with(server, file, "\"values\": {\"network_file\": \"net.yml\", \"tokens\": \"none\"}");
+    /* ASTRA-sim's GB is 2^30 bytes. */
+    assert_in_range(
+        strtol(json_text(json_of(*state, reply), "form.suggested.nic_bandwidth"), NULL, 10), 80,
+        86);
+}
+
+static void a_job_that_cannot_run_here_is_not_suggested(void **state) {
+    static const char *const changes[] = {
+        "\"model\": \"llama3-70b\", \"layers\": \"2\"",       /* too few for its pipeline */
+        "\"model\": \"qwen3-4b\", \"gpu_memory\": \"24GB\"",  /* too small for whole copies */
+        "\"model\": \"qwen3-4b\", \"device\": \"v100-32gb\"", /* no bf16 */
+    };
+    WebServer *server = start(*state, "10min");
+    for (size_t i = 0; i < COUNT_OF(changes); i++) {
+        const cJSON *answer = json_of(
+            *state, ask(server, arena_printf(*state,
+                                             "{\"view\": \"scale\", \"values\": {\"global_batch\": "
+                                             "\"8\", \"seq_len\": \"128\", %s}}",
+                                             changes[i])));
+        assert_string_equal(json_text(answer, "form.suggested.workload"), SIZED_OPTION);
+        assert_non_null(json_at(answer, "result.points.0"));
+        assert_null(json_at(answer, "result.skipped.0"));
+    }
+}
+
+/* Had the request waited for one of them to time out, the newest would be gone too. */
+static void idle_connections_keep_no_request_waiting(void **state) {
+    enum { IDLE = 400 };
+    WebServer *server = start(*state, "10min");
+    const char *half_sent = head_for(
+        server, "POST /answer", "Content-Type: application/json\r\nContent-Length: 9\r\n\r\n{");
+    int idle[IDLE];
+    char byte;
+    for (int i = 0; i < IDLE; i++)
+        idle[i] = web_send(server, i % 2 ? "" : half_sent);
+    assert_int_equal(ask(server, small_question).status, 200);
+    assert_int_equal(recv(idle[IDLE - 1], &byte, 1, MSG_DONTWAIT), -1);
+    assert_int_equal(recv(idle[1], &byte, 1, MSG_DONTWAIT), 0);
+    for (int i = 0; i < IDLE; i++)
+        close(idle[i]);
+    assert_int_equal(web_stop(server), 0);
 }
 
 static void it_answers_only_its_own_host_and_page(void **state) {
@@ -198,6 +404,7 @@ static void it_answers_only_its_own_host_and_page(void **state) {
     const char *plain = "Content-Type: text/plain\r\n";
     assert_int_equal(fetch(server, head_for(server, "GET /", "Origin: null\r\n"), "").status, 403);
     assert_int_equal(fetch(server, head_for(server, "POST /answer", plain), "").status, 415);
+    assert_int_equal(fetch(server, head_for(server, "POST /upload", plain), "").status, 415);
     assert_int_equal(fetch(server, head_for(server, "GET /answer", ""), "").status, 405);
     assert_int_equal(fetch(server, head_for(server, "OPTIONS /answer", ""), "").status, 405);
     assert_int_equal(web_stop(server), 0);
@@ -207,12 +414,16 @@ static void a_request_is_limited_in_size(void **state) {
     Arena *arena = *state;
     WebServer *server = start(arena, "10min");
     const char *head = head_for(server, "POST /answer", "Content-Type: application/json\r\n");
-    const char *declared = arena_printf(arena, "%sContent-Length: 16385\r\n", head);
-    expect_refusal(arena, fetch(server, declared, ""), 413, "", "16384 bytes");
+    const char *declared = arena_printf(arena, "%sContent-Length: 65537\r\n", head);
+    expect_refusal(arena, fetch(server, declared, ""), 413, "", "65536 bytes");
     const char *chunked = arena_printf(arena, "%sTransfer-Encoding: chunked\r\n", head);
-    const char *chunks = arena_printf(arena, "4001\r\n%16385s\r\n0\r\n\r\n", small_question);
-    expect_refusal(arena, fetch(server, chunked, chunks), 413, "", "16384 bytes");
-    assert_int_equal(ask(server, arena_printf(arena, "%16384s", small_question)).status, 200);
+    const char *chunks = arena_printf(arena, "10001\r\n%65537s\r\n0\r\n\r\n", small_question);
+    expect_refusal(arena, fetch(server, chunked, chunks), 413, "", "65536 bytes");
+    assert_int_equal(ask(server, arena_printf(arena, "%65536s", small_question)).status, 200);
+    const char *large =
+        head_for(server, "POST /upload?name=a",
+                 "Content-Type: application/octet-stream\r\nContent-Length: 268435457\r\n");
+    expect_refusal(arena, fetch(server, large, ""), 413, "", "256 MiB");
     assert_int_equal(web_stop(server), 0);
 }
 
@@ -281,9 +492,14 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(its_answer_is_that_of_the_command_line),
         ARENA_TEST(a_concurrency_replaces_the_rate_of_a_job),
-        ARENA_TEST(errors_name_their_field),
+        ARENA_TEST(errors_name_their_field_in_its_words),
         ARENA_TEST(a_profile_is_offered_for_the_task_of_its_base),
         ARENA_TEST(no_field_leads_to_a_file),
+        ARENA_TEST(no_path_inside_an_upload_is_followed),
+        ARENA_TEST(an_upload_stays_in_its_folder_and_goes_with_the_server),
+        ARENA_TEST(a_topology_keeps_its_own_rates),
+        ARENA_TEST(a_job_that_cannot_run_here_is_not_suggested),
+        ARENA_TEST(idle_connections_keep_no_request_waiting),
         ARENA_TEST(it_answers_only_its_own_host_and_page),
         ARENA_TEST(a_request_is_limited_in_size),
         ARENA_TEST(a_simulation_is_limited_in_time),

@@ -33,7 +33,7 @@ WebServer *web_start(Arena *arena, const char *folder, const char *time_limit) {
     *server = (WebServer){.arena = arena, .pid = fork()};
     if (server->pid == 0) {
         if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && dup2(output[1], STDOUT_FILENO) >= 0 &&
-            chdir(folder) == 0)
+            chdir(folder) == 0 && setenv("TMPDIR", folder, 1) == 0)
             execl(build_path(arena, "prerun"), "prerun", "ui", "--port", "0", "--time-limit",
                   time_limit, (char *)NULL);
         _exit(127);

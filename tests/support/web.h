@@ -17,7 +17,7 @@ typedef struct {
     const char *body;
 } WebReply;
 
-/* Runs in `folder` on a free port, until web_stop or the arena's end. */
+/* Runs in `folder`, which is its TMPDIR too, on a free port, until web_stop or the arena's end. */
 WebServer *web_start(Arena *arena, const char *folder, const char *time_limit);
 /* Sends SIGTERM, and returns the exit status. */
 int web_stop(WebServer *server);

@@ -1,0 +1,102 @@
+#include "cli/web/question/answer.h"
+
+#include <string.h>
+
+#include "cli/web/question/blame.h"
+#include "cli/web/question/hints.h"
+#include "cli/web/question/job.h"
+#include "cli/web/question/machines.h"
+#include "cli/web/question/settle.h"
+#include "cli/web/question/wording.h"
+#include "cli/web/reply.h"
+#include "reports/render.h"
+
+unsigned question_refusal(const Question *question, cJSON *body) {
+    const cJSON *lesser;
+    cJSON_ArrayForEach (lesser, question->findings->cautions)
+        cJSON_AddItemToArray(question->findings->errors, cJSON_Duplicate(lesser, true));
+    json_add_copy(body, "errors", question->findings->errors);
+    json_add_copy(body, "form", question->findings->form);
+    Status status = question->findings->status;
+    return status == STATUS_BAD_INPUT    ? MHD_HTTP_BAD_REQUEST
+           : status == STATUS_CANNOT_RUN ? MHD_HTTP_UNPROCESSABLE_CONTENT
+                                         : MHD_HTTP_INTERNAL_SERVER_ERROR;
+}
+
+/* Those that only a simulation could tell. */
+static void note_skipped_counts(const Question *question, const cJSON *result) {
+    const cJSON *skipped = json_at(result, "skipped.0");
+    if (skipped && !question->findings->cautions->child)
+        caution(question, question_counts_field(question),
+                "%.0f GPUs cannot run this job: %s. The nearest that can is %.0f",
+                json_number(skipped, "gpus"), wording_plain(question, json_text(skipped, "reason")),
+                json_number(skipped, "nearest_gpus"));
+}
+
+/* When no precision will do, and the cause is not memory. The rows tell it only in words. */
+static void note_unserved_load(const Question *question, const cJSON *result) {
+    static const char misses[] =
+        "the model fits, but no number of these servers meets the targets; allow more time";
+    static const char rejects[] =
+        "a request is longer than the model's context, or than the cache can hold; shorten it";
+    static const struct {
+        const char *id, *word, *message;
+    } causes[] = {{"ttft", "target", misses},
+                  {"itl", "target", misses},
+                  {"input_tokens", "reject", rejects},
+                  {"output_tokens", "reject", rejects}};
+    Text reasons = {.arena = question->arena};
+    const cJSON *row;
+    cJSON_ArrayForEach (row, json_at(result, "techniques")) {
+        if (json_number(row, "gpus") > 0)
+            return;
+        text_add(&reasons, json_text(row, "reason"));
+    }
+    for (size_t i = 0; i < COUNT_OF(causes); i++)
+        if (question_chosen(question, causes[i].id) && strstr(text_chars(&reasons), causes[i].word))
+            caution(question, form_field(question->form, causes[i].id), "%s", causes[i].message);
+}
+
+static void review_size(const Question *question, FormJob *job, const cJSON *result) {
+    job_adopt_defaults(question, result, job);
+    hints_add(question, job, true, 0);
+    note_unserved_load(question, result);
+    cJSON *reasons = json_member(question->findings->form, "reasons");
+    const cJSON *row;
+    cJSON_ArrayForEach (row, json_at(result, "techniques"))
+        if (json_at(row, "reason"))
+            json_add_text(reasons, json_text(row, "name"), "%s",
+                          wording_plain(question, json_text(row, "reason")));
+    if (json_at(result, "deadline.reason"))
+        caution(question, form_field(question->form, "deadline"), "it is out of reach: %s",
+                wording_plain(question, json_text(result, "deadline.reason")));
+}
+
+unsigned question_answer(Arena *arena, void *context, cJSON *body) {
+    Question *question = context;
+    Settled settled;
+    Invocation invocation;
+    cJSON *result;
+    Error err;
+    if (!question_settle(arena, question, &settled))
+        return question_refusal(question, body);
+    if (!question_run(question, "Simulating", settled.words, &invocation, &result, &err)) {
+        blame_error(question, &err);
+        return question_refusal(question, body);
+    }
+    if (question->view == VIEW_SIZE)
+        review_size(question, &settled.job, result);
+    else if (question->view == VIEW_SCALE)
+        note_skipped_counts(question, result);
+    else
+        machines_note_skipped(question, result);
+    text_add(&settled.before, invocation_line(&invocation));
+    const char *line = text_chars(&settled.before);
+    cJSON_AddStringToObject(body, "command", line);
+    cJSON_AddStringToObject(body, "page",
+                            document_html(invocation_report(&invocation, result), line));
+    json_add_copy(body, "result", result);
+    json_add_copy(body, "cautions", question->findings->cautions);
+    json_add_copy(body, "form", question->findings->form);
+    return MHD_HTTP_OK;
+}

@@ -1,0 +1,11 @@
+/* What the user measured, as files for the command to read. `before` gets the shell lines that make
+ * them. */
+#pragma once
+
+#include "cli/web/question/question.h"
+
+/* Sets the question's calibration: the one that was dropped, fitted further to any benchmarks. */
+bool evidence_calibrate(Question *question, Text *before, Error *err);
+
+/* The typed points and the dropped runs as one file; NULL when there are none. */
+bool evidence_points(const Question *question, Text *before, const char **path, Error *err);

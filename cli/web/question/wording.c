@@ -1,0 +1,161 @@
+#include "cli/web/question/wording.h"
+
+#include <ctype.h>
+#include <string.h>
+
+bool wording_names(Arena *arena, const char *word, const FormField *field) {
+    return (field->flag && strcmp(field->flag, word) == 0) ||
+           (field->key && text_ends_with(arena_printf(arena, ".%s", field->key),
+                                         arena_printf(arena, ".%s", word)));
+}
+
+static size_t word_length(const char *text) {
+    size_t length = 0;
+    while (isalnum((unsigned char)text[length]) || (text[length] && strchr("_.-", text[length])))
+        length++;
+    while (length > 0 && text[length - 1] == '.')
+        length--;
+    return length;
+}
+
+static bool is_whole_key(const char *word) {
+    static const char *const roots[] = {"workload.", "platform.", "scenario.", "calibration."};
+    for (size_t i = 0; i < COUNT_OF(roots); i++)
+        if (text_starts_with(word, roots[i]))
+            return true;
+    return false;
+}
+
+/* Keys that are plain words, such as `layers`, read well as they are. */
+static bool is_jargon(const char *word) {
+    static const char *const short_keys[] = {"tp", "pp", "vpp", "cp", "ep", NULL};
+    const char *dot = strchr(word, '.');
+    return text_starts_with(word, "--") || strchr(word, '_') || name_index(word, short_keys) >= 0 ||
+           (dot && dot > word && islower((unsigned char)dot[-1]) && islower((unsigned char)dot[1]));
+}
+
+bool wording_mentions(Arena *arena, const char *message, const FormField *field) {
+    for (size_t length; *message; message += length ? length : 1) {
+        length = word_length(message);
+        const char *word = arena_text(arena, message, length);
+        if (is_jargon(word) && wording_names(arena, word, field))
+            return true;
+    }
+    return false;
+}
+
+static const char *label_for(const Question *question, const char *word) {
+    FOR_EACH_FIELD (field, question->form)
+        if (question_has(question, field) && wording_names(question->arena, word, field))
+            return field->label;
+    return NULL;
+}
+
+static bool is_files_name(const Question *question, const char *word) {
+    const char *dot = strrchr(word, '.');
+    return question_file(question, word) || (dot && strcmp(dot, ".json") == 0);
+}
+
+static const char *spelt_out(Arena *arena, const char *word) {
+    char *plain = arena_printf(arena, "%s", word + strspn(word, "-"));
+    for (char *c = plain; (c = strpbrk(c, "_."));)
+        *c = ' ';
+    return plain;
+}
+
+typedef struct {
+    const Question *question;
+    bool keeps_keys; /* all but those that --set takes */
+    Text clause;
+    bool is_for_command_line;
+    int settings;
+} Rewriter;
+
+/* Returns what follows the word. */
+static const char *add_word(Rewriter *rewriter, const char *text, size_t length) {
+    const Question *question = rewriter->question;
+    const char *word = arena_text(question->arena, text, length), *rest = text + length;
+    if (strcmp(word, "--set") == 0) {
+        rewriter->is_for_command_line |= !is_whole_key(rest + strspn(rest, " "));
+        text_add(&rewriter->clause, rewriter->settings++ > 0 ? "and " : "");
+        return rest + strspn(rest, " ");
+    }
+    bool is_ours = rewriter->keeps_keys ? is_whole_key(word) : is_jargon(word);
+    if (!is_ours || is_files_name(question, word)) {
+        text_add(&rewriter->clause, word);
+        return rest;
+    }
+    const char *label = label_for(question, word);
+    rewriter->is_for_command_line |= !label;
+    bool has_value = *rest == '=' || (*rest == ' ' && isdigit((unsigned char)rest[1]));
+    if (label && !has_value)
+        text_printf(&rewriter->clause, "“%s”", label);
+    else
+        text_add(&rewriter->clause, label ? label : spelt_out(question->arena, word));
+    text_add(&rewriter->clause, *rest == '=' ? " " : "");
+    return rest + (*rest == '=');
+}
+
+/* Brackets that only name the key or the command for what was just said. */
+static bool starts_aside(const char *text) {
+    return text_starts_with(text, " (") && strchr(text, ')') &&
+           (is_whole_key(text + 2) || text_starts_with(text + 2, "--") ||
+            text_starts_with(text + 2, "`prerun"));
+}
+
+/* Returns what follows the piece: a word, the user's own text in quotes, or one character. */
+static const char *add_piece(Rewriter *rewriter, const char *text) {
+    const char *closing = *text == '"' ? strchr(text + 1, '"') : NULL;
+    if (starts_aside(text))
+        return strchr(text, ')') + 1;
+    if (word_length(text) > 0)
+        return add_word(rewriter, text, word_length(text));
+    size_t length = closing ? (size_t)(closing + 1 - text) : 1;
+    rewriter->is_for_command_line |= text_starts_with(text, "`prerun");
+    text_add_bytes(&rewriter->clause, text, *text == '`' ? 0 : length);
+    return text + length;
+}
+
+static bool starts_clause(const char *text) {
+    static const char *const marks[] = {"; ", ". ", ".\n", "\n", ", or --set", ", as in --"};
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        if (text_starts_with(text, marks[i]))
+            return true;
+    return !*text;
+}
+
+/* The first clause says what is wrong, and always stays. */
+static const char *rewritten(const Question *question, const char *message, bool keeps_keys) {
+    Text plain = {.arena = question->arena};
+    while (*message) {
+        Rewriter rewriter = {question, keeps_keys, .clause = {.arena = question->arena}};
+        do
+            message = add_piece(&rewriter, message);
+        while (!starts_clause(message));
+        if (plain.length == 0 || !rewriter.is_for_command_line)
+            text_add(&plain, text_chars(&rewriter.clause));
+    }
+    return text_chars(&plain);
+}
+
+bool wording_lacks_subject(Arena *arena, const char *reason) {
+    static const char *const verbs[] = {"is",     "must",  "has",    "holds",    "needs",
+                                        "leaves", "makes", "cannot", "declares", NULL};
+    return name_index(arena_text(arena, reason, strcspn(reason, " ")), verbs) >= 0;
+}
+
+const char *wording_plain(const Question *question, const char *message) {
+    return rewritten(question, message, false);
+}
+
+const char *wording_about_file(const Question *question, const char *message) {
+    return rewritten(question, message, true);
+}
+
+const char *wording_of_file(const Question *question, const Error *err) {
+    const char *reason = wording_about_file(question, error_reason(err));
+    return *err->key
+               ? arena_printf(question->arena, "%s: %s", err->key, reason)
+               : arena_printf(question->arena, "%s%s",
+                              wording_lacks_subject(question->arena, reason) ? "it " : "", reason);
+}

@@ -1,0 +1,136 @@
+// One browser and one server for all the form's tests, and what a user does with them.
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { commandLineJson, startBrowser, startServer } from "../harness.js";
+
+/** @typedef {Record<string, () => Promise<void>>} Tests */
+/** @typedef {{name: string, buffer: Buffer}} Dropped */
+
+const browser = await startBrowser();
+export const server = await startServer();
+// Each frame and each pixel costs CPU time.
+const context = await browser.newContext({
+  permissions: ["clipboard-read", "clipboard-write"],
+  reducedMotion: "reduce",
+  viewport: { width: 900, height: 400 },
+  deviceScaleFactor: 0.5,
+});
+export const page = await context.newPage();
+
+/** @type {string[]} */
+export const faults = [];
+page.on("pageerror", (error) => faults.push(error.message));
+page.on("console", (line) => /Content Security Policy/.test(line.text()) && faults.push(line.text()));
+page.on("request", (request) => request.url().startsWith(server.url) || faults.push(request.url()));
+
+export async function stop() {
+  await browser.close();
+  await server.stop();
+}
+
+export async function ended() {
+  const body = await page.waitForSelector("body:is([data-state=answered], [data-state=failed])", { timeout: 60_000 });
+  return body.getAttribute("data-state");
+}
+
+/** @param {"answered" | "failed"} expected */
+export async function settled(expected = "answered") {
+  assert.equal(await ended(), expected, await page.innerText("#problems"));
+}
+
+let loads = 0;
+
+/** A page that remembers nothing. @param {string} fragment */
+export function load(fragment) {
+  return page.goto(`${server.url}?${++loads}#${fragment}`);
+}
+
+/**
+ * Follows a link within the page, which is cheaper than loading it.
+ * @param {string} fragment
+ * @param {"answered" | "failed"} expected
+ */
+export async function open(fragment, expected = "answered") {
+  if (loads === 0) await load(fragment);
+  else
+    await page.evaluate((hash) => {
+      for (const details of document.querySelectorAll("form details")) details.removeAttribute("open");
+      history.pushState(null, "", `#${hash}`);
+      dispatchEvent(new PopStateEvent("popstate"));
+    }, fragment);
+  await settled(expected);
+}
+
+/**
+ * @param {string} label
+ * @param {string} [section]
+ */
+export function field(label, section) {
+  const place = section ? `section[aria-label="${section}"]` : "form";
+  return page.locator(`${place} .field:not([hidden]) > label:text-is("${label}") + *`);
+}
+
+/** @param {string} summary */
+export function unfold(summary) {
+  return page.locator(`form details:not([open]) > summary:visible:has-text("${summary}")`).click();
+}
+
+/** @param {string} name */
+export function press(name) {
+  return page.locator(`button:visible:text-is("${name}")`).first().click();
+}
+
+/** A view or a task. @param {string} value */
+export function turnTo(value) {
+  return page.locator(`input[type=radio][value=${value}]`).check();
+}
+
+/** @param {string} name */
+export async function copiedBy(name) {
+  await press(name);
+  await page.getByText(`${name.slice("Copy ".length)} copied`).waitFor();
+  return page.evaluate(() => navigator.clipboard.readText());
+}
+
+/** @param {string} name */
+export async function savedBy(name) {
+  const [download] = await Promise.all([page.waitForEvent("download"), press(name)]);
+  return readFileSync(await download.path());
+}
+
+export async function shownResult() {
+  return JSON.parse(String(await savedBy("JSON")));
+}
+
+/**
+ * The page's result, which must be that of its own command line too.
+ * @param {string} [folder] that holds the dropped files
+ */
+export async function checkedResult(folder) {
+  const result = await shownResult();
+  assert.deepEqual(result, commandLineJson(await shownCommand(), folder));
+  return result;
+}
+
+export async function shownCommand() {
+  return (await page.textContent("#command")) ?? "";
+}
+
+/**
+ * @param {string} label
+ * @param {string} [section]
+ */
+export async function errorBeside(label, section) {
+  assert.equal(await field(label, section).getAttribute("aria-invalid"), "true");
+  return field(label, section).locator("..").locator(".error").innerText();
+}
+
+/**
+ * @param {string} chooser
+ * @param {Dropped[]} files
+ */
+export async function pick(chooser, files) {
+  await page.evaluate(() => document.getElementById("notice")?.replaceChildren());
+  await page.setInputFiles(chooser, files.map((file) => ({ ...file, mimeType: "application/octet-stream" })));
+  await page.waitForSelector("#notice:not(:empty), #refused:not(:empty)");
+}

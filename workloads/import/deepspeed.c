@@ -324,6 +324,7 @@ bool deepspeed_read(Arena *arena, Source config, const cJSON **workload, Error *
     for (const cJSON *need = draft.needs->child; need; need = need->next)
         draft_drop(&draft, need->valuestring); /* a default must not pass for what is asked for */
     read_facts(&draft);
+    draft_forget_met_needs(&draft);
     TextList unknown = {0};
     list_unread(&draft, draft.settings, "", &unknown);
     if (unknown.count > 0) {

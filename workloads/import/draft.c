@@ -64,6 +64,14 @@ void draft_need(Draft *draft, const char *key) {
     json_append_text(draft->needs, "%s", key);
 }
 
+void draft_forget_met_needs(Draft *draft) {
+    for (cJSON *need = draft->needs->child, *next; need; need = next) {
+        next = need->next;
+        if (json_given(draft->workload, need->valuestring))
+            cJSON_Delete(cJSON_DetachItemViaPointer(draft->needs, need));
+    }
+}
+
 static void fill_gaps(cJSON *own, const cJSON *other) {
     for (const cJSON *item = other->child; item; item = item->next) {
         cJSON *kept = cJSON_GetObjectItemCaseSensitive(own, item->string);

@@ -29,6 +29,8 @@ void draft_refuse(Draft *draft, const char *where, const char *format, ...)
 
 /* Asks for a key that the file lacks: --set must supply it. */
 void draft_need(Draft *draft, const char *key);
+/* Forgets the needs for keys that the workload has by now. */
+void draft_forget_met_needs(Draft *draft);
 /* Takes from another importer's workload the keys that the draft neither has nor needs, and all
  * that it needs and assumes. What it ignored is left to the caller. */
 void draft_lay_over(Draft *draft, const cJSON *other);

@@ -36,15 +36,17 @@ static void read_batch(Draft *draft) {
         json_append_text(draft->assumed, "--rampup-batch-size starts the run on smaller batches. "
                                          "The full batch is simulated.");
     /* Megatron-DeepSpeed stops at whichever limit comes first. */
-    double steps = argument_number(draft, "train-iters", 0);
-    double tokens = argument_number(draft, "train-samples", steps * fmax(batch, 0)) * seq_len;
-    double limit = argument_number(draft, "train-tokens", 0);
+    double steps = argument_number_if_any(draft, "train-iters", 0);
+    double tokens = argument_number_if_any(draft, "train-samples", steps * fmax(batch, 0)) * seq_len;
+    double limit = argument_number_if_any(draft, "train-tokens", 0);
     tokens = limit > 0 && (tokens <= 0 || limit < tokens) ? limit : tokens;
     if (tokens > 0 && tokens <= 1e18)
         draft_number(draft, "train_tokens", tokens);
     else if (steps > 0 && batch < 0)
         cJSON_AddNumberToObject(draft->imported, "steps", steps);
-    argument_carry(draft, "num-workers", "data_loader.workers");
+    double workers = argument_number_if_any(draft, "num-workers", -1);
+    if (workers >= 0)
+        draft_number(draft, "data_loader.workers", workers);
 }
 
 /* "mlp moe", or "['mlp', 'moe']" in the printed table. --moe-layer-recompute adds to them. */
@@ -197,7 +199,8 @@ static void read_gradients(Draft *draft) {
 void megatron_read_step(Draft *draft, const Arguments *arguments) {
     static const char *const renamed[][2] = {{"encoder-num-layers", "num-layers"},
                                              {"encoder-seq-length", "seq-length"},
-                                             {"batch-size", "micro-batch-size"},
+                                             {"pad-vocab-size-to", "padded-vocab-size"},
+{"batch-size", "micro-batch-size"},
                                              {"model-parallel-size", "tensor-model-parallel-size"}};
     for (size_t i = 0; i < COUNT_OF(renamed); i++)
         argument_rename(draft, renamed[i][0], renamed[i][1]);

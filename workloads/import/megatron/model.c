@@ -22,7 +22,8 @@ static double usual_vocabulary(Draft *draft, const char *tokenizer, bool encoder
     } else if (strcasestr(tokenizer, "Llama2")) {
         whose = "Llama 2";
         vocab = 32000;
-    } else if (encoder || (*tokenizer && !strcasestr(tokenizer, "GPT2BPE"))) {
+    } else if (encoder || (*tokenizer ? !strcasestr(tokenizer, "GPT2BPE")
+                                      : arguments_have(draft->settings, "*tokenizer-type tokenizer-model tokenizer-name*"))) {
         return 0;
     }
     json_append_text(
@@ -184,6 +185,7 @@ void megatron_read_model(Draft *draft, const Arguments *arguments) {
     double hidden = argument_carry_needed(draft, "hidden-size", "model.hidden");
     bool gated = argument_switch(draft, "swiglu", false);
     bool geglu = argument_switch(draft, "quick-geglu", false);
+    geglu |= argument_text(draft, "glu-activation") != NULL; /* BigScience's fork */
     draft_flag(draft, "model.gated_mlp", gated || geglu);
     if (gated && hidden > 0)
         draft_number(draft, "model.ffn_hidden", floor(4 * hidden * 2 / 3 / 64) * 64);

@@ -7,7 +7,7 @@
 
 #include "base/files/path.h"
 
-enum { MAX_FLAGS = 4096, MAX_OPEN_FLAGS = 128, MAX_NAME_BYTES = 128, MAX_VALUE_BYTES = 1 << 16 };
+enum { MAX_STRAYS = 16, MAX_FLAGS = 4096, MAX_OPEN_FLAGS = 128, MAX_NAME_BYTES = 128, MAX_VALUE_BYTES = 1 << 16 };
 
 typedef struct {
     Arena *arena;
@@ -17,6 +17,8 @@ typedef struct {
     bool may_be_absent;
     Text value;
     size_t value_count;
+    bool lacks_arguments; /* a value that may matter is one of the script's */
+    TextList strays;      /* unset variables among the flags */
 } Scanner;
 
 bool name_is_among(const char *name, const char *globs) {
@@ -47,7 +49,7 @@ const OpenFlag *open_flag(const Arguments *arguments, const char *flag) {
 
 static void lose(Scanner *scanner, const char *what, const char *why) {
     if (!scanner->out->lost)
-        scanner->out->lost = arena_printf(scanner->arena, "%.100s: %s", what, why);
+        scanner->out->lost = arena_printf(scanner->arena, "some flags cannot be known, at %.100s: %s; write them in its place", what, why);
 }
 
 static OpenFlag *leave_open(Scanner *scanner, const char *why) {
@@ -95,6 +97,8 @@ static void add_value(Scanner *scanner, ShellWord word) {
     if (word.doubt != SHELL_KNOWN && !is_with_flag &&
         !name_is_among(scanner->flag, scanner->program->harmless))
         leave_open(scanner, word.why)->of_value = true;
+    scanner->lacks_arguments |= word.doubt == SHELL_UNSET && name_is_among(word.text, "$[1-9]*") &&
+                                open_flag(scanner->out, scanner->flag);
     /* Quotes inside a variable are meant for an eval, which a file of settings leaves to another.
      */
     const char *text = word.text + strspn(word.text, "'\"");
@@ -156,6 +160,21 @@ static size_t skip_launcher(Scanner *scanner, ShellWords words) {
     return first;
 }
 
+/* A script that lacks its arguments has not chosen its flags either. */
+static void note_strays(Scanner *scanner) {
+    Arena *arena = scanner->arena;
+    if (scanner->strays.count == 0)
+        return;
+    *LIST_PUSH(arena, &scanner->strays) = NULL;
+    const char *names = names_text(arena, scanner->strays.items);
+    if (scanner->lacks_arguments && !scanner->out->lost)
+        scanner->out->lost = arena_printf(
+            arena, "it needs its arguments, without which it does not set %s; give a file that "
+                   "holds the line you start it with, as in: bash SCRIPT ARGUMENTS", names);
+    *LIST_PUSH(arena, &scanner->out->notes) =
+        arena_printf(arena, "No flags are taken from %s, which the script does not set.", names);
+}
+
 Arguments arguments_of_words(Arena *arena, const Framework *program, ShellWords words) {
     Arguments out = {.values = json_new_object(arena)};
     Scanner scanner = {.arena = arena, .program = program, .out = &out};
@@ -167,11 +186,10 @@ Arguments arguments_of_words(Arena *arena, const Framework *program, ShellWords 
             add_value(&scanner, word);
         else if (word.doubt != SHELL_UNSET)
             lose(&scanner, word.text, word.why);
-        else if (out.notes.count < MAX_OPEN_FLAGS)
-            *LIST_PUSH(arena, &out.notes) =
-                arena_printf(arena, "%.100s stands among the flags, and is taken as empty: %s.",
-                             word.text, word.why);
+        else if (scanner.strays.count < MAX_STRAYS)
+            *LIST_PUSH(arena, &scanner.strays) = arena_printf(arena, "%.60s", word.text);
     }
     end_flag(&scanner);
+    note_strays(&scanner);
     return out;
 }

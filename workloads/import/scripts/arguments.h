@@ -19,7 +19,7 @@ typedef struct {
     bool has_defaults;           /* they are a printed table, with the flags that no one gave */
     const ShellCommand *command; /* NULL for pasted text */
     TextList notes;
-    const char *lost; /* why some flags cannot be known at all */
+    const char *lost; /* why some flags cannot be known at all, and the remedy */
 } Arguments;
 
 /* Two values that a flag may have. */

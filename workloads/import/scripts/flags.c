@@ -40,16 +40,33 @@ bool argument_is(Draft *draft, const char *flag, const char *wanted, const char 
     return strcasestr(value, wanted) != NULL;
 }
 
+/* Python allows 1_000_000, and the printed table has lists of one. */
+static bool number_in(Arena *arena, const char *value, double *out) {
+    char *digits = arena_printf(arena, "%s", value + (*value == '[')), *kept = digits;
+    for (const char *c = digits; *c; c++)
+        if (*c != '_')
+            *kept++ = *c;
+    *kept = '\0';
+    const char *rest = number_scan(digits, out);
+    return rest && rest[strspn(rest, ")]")] == '\0' && *out >= 0 && *out < 1e18;
+}
+
 double argument_number(Draft *draft, const char *flag, double fallback) {
     const char *value = argument_text(draft, flag);
-    if (!value)
-        return fallback;
     double number;
-    const char *rest = number_scan(value + (*value == '['), &number); /* a list of one */
-    if (rest && rest[strspn(rest, ")]")] == '\0' && number >= 0 && number < 1e18)
+    if (value && number_in(draft->arena, value, &number))
         return number;
-    argument_refuse(draft, flag, value, "a number");
+    if (value)
+        argument_refuse(draft, flag, value, "a number");
     return fallback;
+}
+
+double argument_number_if_any(Draft *draft, const char *flag, double fallback) {
+    double number;
+    if (!number_in(draft->arena, json_text(draft->settings, flag), &number))
+        return fallback;
+    argument_text(draft, flag);
+    return number;
 }
 
 double argument_carry(Draft *draft, const char *flag, const char *path) {

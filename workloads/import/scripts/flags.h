@@ -15,6 +15,8 @@ void argument_refuse(Draft *draft, const char *flag, const char *value, const ch
 bool argument_is(Draft *draft, const char *flag, const char *wanted, const char *choices,
                  bool fallback);
 double argument_number(Draft *draft, const char *flag, double fallback);
+/* For a flag that bears on no step: one that is no number is left unread. */
+double argument_number_if_any(Draft *draft, const char *flag, double fallback);
 /* Returns the number, or -1 when the flag is absent. */
 double argument_carry(Draft *draft, const char *flag, const char *path);
 double argument_carry_needed(Draft *draft, const char *flag, const char *path);

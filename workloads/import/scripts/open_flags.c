@@ -128,10 +128,7 @@ static void list_unread(Reading *reading) {
 bool arguments_read(Arena *arena, const Framework *program, const char *file,
                     const Arguments *arguments, const cJSON **workload, Error *err) {
     if (arguments->lost)
-        return BAD_INPUT(err, file, NULL,
-                         "some flags cannot be known, at %s; write them in its place, or put the "
-                         "file that has them beside this one",
-                         arguments->lost);
+        return BAD_INPUT(err, file, NULL, "%s", arguments->lost);
     Reading reading = {arena, program, file, arguments, {0}};
     cJSON *values = json_clone(arena, arguments->values);
     for (size_t i = 0; i < arguments->open.count; i++) {

@@ -83,6 +83,9 @@ static void read_model(Draft *draft) {
     if (argument_switch(draft, first_given(draft, "use-peft use-lora lora-enable"), false) ||
         argument_is(draft, "finetuning-type", "lora", NULL, false))
         argument_carry_needed(draft, first_given(draft, "lora-r lora-rank lora-dim"), "lora.rank");
+    bool is_packed = argument_switch(draft, "load-in-4bit", false);
+    if (argument_number(draft, first_given(draft, "bits quantization-bit"), 16) == 4 || is_packed)
+        draft_flag(draft, "lora.quantized", true);
 }
 
 static void read_trainer(Draft *draft, const Arguments *arguments) {
@@ -107,6 +110,7 @@ static void read_trainer(Draft *draft, const Arguments *arguments) {
         return;
     }
     draft_lay_over(draft, workload);
+    draft_forget_met_needs(draft);
     for (const cJSON *key = json_at(workload, "imported.ignored")->child; key; key = key->next)
         json_append_text(draft->ignored, "%s", key->valuestring);
 }

@@ -178,10 +178,15 @@ static int run_child(Shell *shell, const char *text, TextList arguments) {
     return status;
 }
 
-/* What follows `bash` or `sbatch`: -c and a text, a file, or else its input. */
+/* What follows `bash` or `sbatch`: -c or --wrap and a text, a file, or else its input. */
 static bool run_shell_arguments(Shell *shell, TextList words, int *status) {
     for (size_t i = 0; i < words.count; i++) {
         const char *word = words.items[i];
+        if (text_starts_with(word, "--wrap")) {
+            const char *next = i + 1 < words.count ? words.items[i + 1] : "";
+            *status = run_child(shell, strchr(word, '=') ? strchr(word, '=') + 1 : next, (TextList){0});
+            return true;
+        }
         if (word[0] == '-' && word[1] != '-' && strchr(word, 'c') && i + 1 < words.count) {
             *status = run_child(shell, words.items[i + 1], texts_after(words, i + 3));
             return true;

@@ -102,13 +102,13 @@ static void write_dispatch(Writing *w) {
     if (training->model.experts == 0)
         return;
     ADD(w, "--expert-model-parallel-size %d --expert-tensor-parallel-size %d", p->ep,
-        w->launch->layout.expert_tp);
+        training->model.mlp_bias ? 1 : w->launch->layout.expert_tp);
     ADD(w, "--moe-grouped-gemm --moe-permute-fusion --moe-token-dispatcher-type %s",
         is_deep                        ? "flex --moe-router-dtype fp32"
         : software->dispatch_by_gather ? "allgather"
                                        : "alltoall");
     if (software->overlap_experts && p->ep > 1 && (p->pp == 1 || p->vpp > 1) &&
-        !software->dispatch_by_gather && training->recompute != RECOMPUTE_FULL)
+        !software->dispatch_by_gather && training->recompute != RECOMPUTE_FULL && precision_bytes(training->precision) <= 2)
         ADD(w, "--overlap-moe-expert-parallel-comm");
     if (training->expert_imbalance == 1)
         ADD(w, "# To force even routing, as simulated, in a benchmark: "
@@ -200,7 +200,7 @@ static void write_recipe(Writing *w) {
         ADD(w, "--attention-backend unfused");
     if (training->attention == ATTENTION_FLASH_2)
         ADD(w, "--attention-backend flash --flash-attention-version 2");
-    if (training->cuda_graphs)
+    if (training->cuda_graphs && training->recompute != RECOMPUTE_FULL)
         ADD(w, "--cuda-graph-impl transformer_engine --te-rng-tracker");
     ADD(w, "--cross-entropy-loss-fusion%s",
         training->software.dropout ? "" : " --hidden-dropout 0 --attention-dropout 0");
@@ -245,19 +245,24 @@ static const LaunchReason reasons[] = {
     {"offload", "Megatron-LM offloads only a distributed Adam"},
     {"optimizer", "Megatron-LM does not combine Muon with FSDP"},
     {"attention", "Transformer Engine chooses among the fused kernels"},
+    {"cuda_graphs", "Megatron-LM does not combine graphs of layers with full recomputation"},
+    {"mtp_layers", "Megatron-LM does not combine them with learned positions"},
+    {"parallel.expert_tp", "Megatron-LM does not split experts that have biases"},
     {"lora", "Megatron-LM trains all the weights"},
     {"software.overlap_grad_reduce", "Megatron-FSDP always overlaps"},
     {"software.overlap_param_gather", "Megatron-LM has it only with overlap_grad_reduce"},
     {"software.overlap_pipeline",
      "Megatron-LM overlaps sends only when interleaved, and always with pp 2"},
     {"software.overlap_experts",
-     "it needs all-to-all dispatch, no full recomputation, and vpp above 1 in a pipeline"},
+     "it needs 16 bits, all-to-all dispatch, no full recomputation, and vpp above 1 in a pipeline"},
     {0},
 };
 
 static bool write_megatron(Launch *launch, Error *err) {
     Training training = *launch->training;
     training.parallel.schedule = SCHEDULE_1F1B;
+    if (training.model.learned_positions > 0)
+        training.mtp_layers = 0;
     Writing w = {launch, &training, launch_commented_file(launch, "train.sh"), {0}};
     text_add(w.script, "# Run it from Megatron-LM's folder.\nMODEL=(\n");
     megatron_write_model(&training, w.script);

@@ -26,11 +26,11 @@ static bool compile(Shell *shell, regex_t *regex, const char *pattern, bool is_e
            regcomp(regex, pattern, is_extended ? REG_EXTENDED : 0) == 0;
 }
 
-/* A search may start again from each byte. */
+/* A search may start again from each byte, and the C library is slower still on long lines. */
 static bool search(Shell *shell, const regex_t *regex, const char *text, int flags,
                    regmatch_t *groups) {
     double length = (double)strlen(text);
-    return shell_spend(shell, 64 + length * (1 + length / 16)) &&
+    return shell_spend(shell, 64 + length * (1 + length / 16) * (1 + length / 1024)) &&
            regexec(regex, text, GROUPS, groups, flags) == 0;
 }
 

@@ -69,8 +69,9 @@ static void choose(Arena *arena, Random *random, const Choice *choices, Case *c)
     for (; choices->key; choices++) {
         TextList values = {0};
         char *rest = arena_printf(arena, "%s", choices->values);
-        while (rest)
+        do
             *LIST_PUSH(arena, &values) = strsep(&rest, "|");
+        while (rest);
         set(arena, c, arena_printf(arena, "workload.%s", choices->key),
             values.items[random_below(random, values.count)]);
     }

@@ -61,6 +61,7 @@ static void what_only_a_run_can_tell_is_marked(void **state) {
         {"#SBATCH --nodes=4\nshow $((SLURM_NNODES * 8))", "[32]\n"},
         {"T=2; srun -l docker run -e P=4 image bash -lc \"cd /w; show $T \\$P\"", "[2][4]\n"},
         {"sbatch --wrap='show 1'", "[1]\n"},
+        {"cat <<E >f \n1\nE \nshow \\ \n $(cat f)", "[1]\n"},
         {"sbatch <<EOF\n#SBATCH -N 2\nshow \\$SLURM_NNODES\nEOF", "[2]\n"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)

@@ -97,6 +97,7 @@ static bool parse_yaml(Arena *arena, const char *path, const char *text, cJSON *
 bool import_text(Arena *arena, const char *path, const char *text, Source *out, Error *err) {
     *out = (Source){.file = path};
     bool is_json = text[strspn(text, " \t\n")] == '{', is_large = strlen(text) > MAX_SETTINGS_BYTES;
+    is_json |= !is_large && deepspeed_recognise(deepspeed_parse(arena, text)); /* after a comment */
     cJSON *json = NULL;
     if (is_json && !parse_json(arena, text, &json))
         return true;

@@ -37,7 +37,8 @@ static void read_batch(Draft *draft) {
                                          "The full batch is simulated.");
     /* Megatron-DeepSpeed stops at whichever limit comes first. */
     double steps = argument_number_if_any(draft, "train-iters", 0);
-    double tokens = argument_number_if_any(draft, "train-samples", steps * fmax(batch, 0)) * seq_len;
+    double tokens =
+        argument_number_if_any(draft, "train-samples", steps * fmax(batch, 0)) * seq_len;
     double limit = argument_number_if_any(draft, "train-tokens", 0);
     tokens = limit > 0 && (tokens <= 0 || limit < tokens) ? limit : tokens;
     if (tokens > 0 && tokens <= 1e18)
@@ -200,7 +201,7 @@ void megatron_read_step(Draft *draft, const Arguments *arguments) {
     static const char *const renamed[][2] = {{"encoder-num-layers", "num-layers"},
                                              {"encoder-seq-length", "seq-length"},
                                              {"pad-vocab-size-to", "padded-vocab-size"},
-{"batch-size", "micro-batch-size"},
+                                             {"batch-size", "micro-batch-size"},
                                              {"model-parallel-size", "tensor-model-parallel-size"}};
     for (size_t i = 0; i < COUNT_OF(renamed); i++)
         argument_rename(draft, renamed[i][0], renamed[i][1]);

@@ -22,8 +22,10 @@ static double usual_vocabulary(Draft *draft, const char *tokenizer, bool encoder
     } else if (strcasestr(tokenizer, "Llama2")) {
         whose = "Llama 2";
         vocab = 32000;
-    } else if (encoder || (*tokenizer ? !strcasestr(tokenizer, "GPT2BPE")
-                                      : arguments_have(draft->settings, "*tokenizer-type tokenizer-model tokenizer-name*"))) {
+    } else if (encoder ||
+               (*tokenizer ? !strcasestr(tokenizer, "GPT2BPE")
+                           : arguments_have(draft->settings,
+                                            "*tokenizer-type tokenizer-model tokenizer-name*"))) {
         return 0;
     }
     json_append_text(

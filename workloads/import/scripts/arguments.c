@@ -7,7 +7,13 @@
 
 #include "base/files/path.h"
 
-enum { MAX_STRAYS = 16, MAX_FLAGS = 4096, MAX_OPEN_FLAGS = 128, MAX_NAME_BYTES = 128, MAX_VALUE_BYTES = 1 << 16 };
+enum {
+    MAX_STRAYS = 16,
+    MAX_FLAGS = 4096,
+    MAX_OPEN_FLAGS = 128,
+    MAX_NAME_BYTES = 128,
+    MAX_VALUE_BYTES = 1 << 16
+};
 
 typedef struct {
     Arena *arena;
@@ -49,7 +55,9 @@ const OpenFlag *open_flag(const Arguments *arguments, const char *flag) {
 
 static void lose(Scanner *scanner, const char *what, const char *why) {
     if (!scanner->out->lost)
-        scanner->out->lost = arena_printf(scanner->arena, "some flags cannot be known, at %.100s: %s; write them in its place", what, why);
+        scanner->out->lost = arena_printf(
+            scanner->arena, "some flags cannot be known, at %.100s: %s; write them in its place",
+            what, why);
 }
 
 static OpenFlag *leave_open(Scanner *scanner, const char *why) {
@@ -169,8 +177,10 @@ static void note_strays(Scanner *scanner) {
     const char *names = names_text(arena, scanner->strays.items);
     if (scanner->lacks_arguments && !scanner->out->lost)
         scanner->out->lost = arena_printf(
-            arena, "it needs its arguments, without which it does not set %s; give a file that "
-                   "holds the line you start it with, as in: bash SCRIPT ARGUMENTS", names);
+            arena,
+            "it needs its arguments, without which it does not set %s; give a file that "
+            "holds the line you start it with, as in: bash SCRIPT ARGUMENTS",
+            names);
     *LIST_PUSH(arena, &scanner->out->notes) =
         arena_printf(arena, "No flags are taken from %s, which the script does not set.", names);
 }

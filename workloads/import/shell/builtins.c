@@ -296,7 +296,8 @@ static const char *add_conversion(Shell *shell, Text *out, const char *at, const
 static int print_formatted(Shell *shell, TextList words) {
     const char *name = words.count > 2 && strcmp(words.items[1], "-v") == 0 ? words.items[2] : NULL;
     words = texts_after(words, name ? 3 : 1);
-    words = texts_after(words, words.count > 0 && strcmp(words.items[0], "--") == 0);
+    if (words.count > 0 && strcmp(words.items[0], "--") == 0)
+        words = texts_after(words, 1);
     const char *format = words.count > 0 ? unescaped_text(shell, words.items[0]) : "";
     Text out = {.arena = shell->arena};
     size_t next = 1;

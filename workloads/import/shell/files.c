@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/files/text.h"
+#include "base/files/use.h"
 #include "base/random.h"
 #include "workloads/import/shell/machine.h"
 
@@ -35,8 +36,8 @@ static const char *disk_text(Shell *shell, const char *path) {
     if (!text && shell->disk_files.count < MAX_FILES) {
         struct stat status;
         Error unread;
-        if (path_is_stream(path) || stat(path, &status) != 0 || status.st_size == 0 ||
-            status.st_size > MAX_SHELL_FILE_BYTES ||
+        if (!input_is_in_reach(path) || path_is_stream(path) || stat(path, &status) != 0 ||
+            status.st_size == 0 || status.st_size > MAX_SHELL_FILE_BYTES ||
             !file_read_text(shell->arena, path, MAX_SHELL_FILE_BYTES, &text, &unread))
             text = &missing;
         shell_spend(shell, (double)strlen(text));

@@ -92,6 +92,18 @@ static void set_slurm_variables(Shell *shell, const char *text) {
         set_exported(shell, "SLURM_SUBMIT_DIR", path_from_here(shell, "."));
 }
 
+/* A paste leaves them after a backslash, or after the mark that ends a here-document. */
+static const char *without_trailing_spaces(Shell *shell, const char *text) {
+    char *trimmed = arena_printf(shell->arena, "%s", text), *kept = trimmed;
+    for (; *text; text++) {
+        while (*text == '\n' && kept > trimmed && strchr(" \t", kept[-1]))
+            kept--;
+        *kept++ = *text;
+    }
+    *kept = '\0';
+    return trimmed;
+}
+
 /* Returns a syntax error, with shell->line left at it; NULL when there is none. */
 static const char *run_file(Shell *shell, const char *path, const char *text) {
     const char *fault;
@@ -101,7 +113,7 @@ static const char *run_file(Shell *shell, const char *path, const char *text) {
     variable_set(shell, "BASH_SOURCE", path);
     *LIST_PUSH(shell->arena, &shell->open_scripts) = path;
     shell->line = 1;
-    shell->status = run_shell_text(shell, text, &fault);
+    shell->status = run_shell_text(shell, without_trailing_spaces(shell, text), &fault);
     flow_arrive(shell, FLOW_RETURN, departures);
     shell->open_scripts.count--;
     restore_variables(shell, saved);
@@ -184,7 +196,8 @@ static bool run_shell_arguments(Shell *shell, TextList words, int *status) {
         const char *word = words.items[i];
         if (text_starts_with(word, "--wrap")) {
             const char *next = i + 1 < words.count ? words.items[i + 1] : "";
-            *status = run_child(shell, strchr(word, '=') ? strchr(word, '=') + 1 : next, (TextList){0});
+            *status =
+                run_child(shell, strchr(word, '=') ? strchr(word, '=') + 1 : next, (TextList){0});
             return true;
         }
         if (word[0] == '-' && word[1] != '-' && strchr(word, 'c') && i + 1 < words.count) {

@@ -100,7 +100,7 @@ static void put_item(Shell *shell, Value *value, const char *key, const char *te
         if (value->is_associative)
             *LIST_PUSH(shell->arena, &value->keys) = key ? key : "0";
     }
-    if (shell->has_failed)
+    if (value->items.count <= (size_t)index)
         return;
     const char *old = value->items.items[index];
     if (appends && old && shell_spend(shell, (double)strlen(old)))

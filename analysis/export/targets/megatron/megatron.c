@@ -108,7 +108,8 @@ static void write_dispatch(Writing *w) {
         : software->dispatch_by_gather ? "allgather"
                                        : "alltoall");
     if (software->overlap_experts && p->ep > 1 && (p->pp == 1 || p->vpp > 1) &&
-        !software->dispatch_by_gather && training->recompute != RECOMPUTE_FULL && precision_bytes(training->precision) <= 2)
+        !software->dispatch_by_gather && training->recompute != RECOMPUTE_FULL &&
+        precision_bytes(training->precision) <= 2)
         ADD(w, "--overlap-moe-expert-parallel-comm");
     if (training->expert_imbalance == 1)
         ADD(w, "# To force even routing, as simulated, in a benchmark: "

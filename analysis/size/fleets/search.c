@@ -97,15 +97,20 @@ void fleet_search_add_tensor_probes(FleetSearch *search) {
     }
 }
 
+static bool is_better(const SizedFleet *a, const SizedFleet *b) {
+    if (a->gpus != b->gpus)
+        return a->gpus < b->gpus;
+    if ((a->prefill_replicas > 0) != (b->prefill_replicas > 0))
+        return a->prefill_replicas == 0;
+    return a->run->e2e_s.mean < b->run->e2e_s.mean;
+}
+
 /* NULL until one has passed. */
 static Probe *best_probe(const FleetSearch *search) {
     Probe *best = NULL;
     for (size_t i = 0; i < search->probes.count; i++) {
         Probe *probe = search->probes.items[i];
-        const SizedFleet *fleet = &probe->passed;
-        if (fleet->run && (!best || fleet->gpus < best->passed.gpus ||
-                           (fleet->gpus == best->passed.gpus &&
-                            fleet->run->e2e_s.mean < best->passed.run->e2e_s.mean)))
+        if (probe->passed.run && (!best || is_better(&probe->passed, &best->passed)))
             best = probe;
     }
     return best;
@@ -208,7 +213,8 @@ void fleet_search_adopt(FleetSearch *search, const SizedFleet *fleet) {
 static Attempt attempt_of(const FleetSearch *search, Probe *probe) {
     const Probe *best = best_probe(search);
     int pool = probe->prefill_replicas, replicas = probe_next_replicas(probe);
-    int most = (most_gainful_gpus(search) - probe_gpus(probe, 0, pool)) / probe->replica.gpus;
+    bool wins_ties = best && best->prefill_replicas > 0 && pool == 0;
+    int most = (most_gainful_gpus(search) + wins_ties - probe_gpus(probe, 0, pool)) / probe->replica.gpus;
     if (probe->checks_idle && has_rate(search) && most > 0)
         return (Attempt){probe, .replicas = 1};
     /* If the largest fleet that would be a gain fails, the others do. */

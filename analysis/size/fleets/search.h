@@ -49,7 +49,7 @@ Attempt fleet_search_next_idle(const FleetSearch *search);
 Attempt fleet_search_next_or_confirmation(const FleetSearch *search);
 void fleet_search_note(FleetSearch *search, Attempt attempt, CaseResult result);
 
-/* Of the fleets with the fewest GPUs, the one that answers soonest. */
+/* Of the fleets with the fewest GPUs, one without pools, and then the one that answers soonest. */
 SizedFleet fleet_search_best(const FleetSearch *search);
 /* The layouts that might still do with fewer GPUs, had the work not run out. */
 TextList fleet_search_untried(const FleetSearch *search);

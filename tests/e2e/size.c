@@ -217,7 +217,7 @@ static void what_the_limit_on_work_leaves_is_said(void **state) {
 
     result =
         run_prerun_json(*state, "size --model llama3-8b --platform dgx-a100 --inference --rate 40 "
-                                "--itl 25ms --set workload.requests.count=300 --effort 0.002");
+                                "--itl 25ms --set workload.requests.count=300 --effort 0.0003");
     row = technique(result, "bf16");
     assert_true(json_number(row, "gpus") > 0);
     assert_contains(json_text(row, "untried.0"), "tp ");

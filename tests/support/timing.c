@@ -11,16 +11,19 @@ static int by_cpu_time(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
-ProgramRun timed_run(Arena *arena, int repeats, const char *arguments) {
+ProgramRun timed_line(Arena *arena, int repeats, const char *line) {
     ProgramRun *runs = ARENA_ARRAY(arena, ProgramRun, repeats);
     for (int i = 0; i < repeats; i++) {
-        runs[i] = run_prerun(arena, "%s", arguments);
+        runs[i] = run_shell(arena, "%s", line);
         if (runs[i].status != 0)
-            exit_with(arena_printf(arena, "prerun %s\nexits %d: %s", arguments, runs[i].status,
-                                   runs[i].err));
+            exit_with(arena_printf(arena, "%s\nexits %d: %s", line, runs[i].status, runs[i].err));
     }
     qsort(runs, repeats, sizeof *runs, by_cpu_time);
     return runs[repeats / 2];
+}
+
+ProgramRun timed_run(Arena *arena, int repeats, const char *arguments) {
+    return timed_line(arena, repeats, arena_printf(arena, "prerun %s", arguments));
 }
 
 void print_cost(const char *name, ProgramRun run, const char *note) {

@@ -8,7 +8,7 @@
 #include "run/changes.h"
 
 enum { MAX_GPUS = 1 << 14 };
-static const double format_work = 4e6, fleet_work = 3e7;
+static const double format_work = 1e7, fleet_work = 3e7;
 
 typedef struct {
     const Runner *runner;
@@ -55,7 +55,8 @@ static bool run_probes(const Sizing *sizing, Attempt (*choose)(const FleetSearch
         for (size_t i = 0, k = 0; i < sizing->count; i++) {
             if (!attempts[i].probe)
                 continue;
-            sizing->searches[i].work += case_work_done(&cases[k], &results[k]);
+            if (!attempts[i].probe->checks_idle) /* those are few, and every search needs them */
+                sizing->searches[i].work += case_work_done(&cases[k], &results[k]);
             fleet_search_note(&sizing->searches[i], attempts[i], results[k++]);
         }
     }

@@ -214,7 +214,8 @@ static Attempt attempt_of(const FleetSearch *search, Probe *probe) {
     const Probe *best = best_probe(search);
     int pool = probe->prefill_replicas, replicas = probe_next_replicas(probe);
     bool wins_ties = best && best->prefill_replicas > 0 && pool == 0;
-    int most = (most_gainful_gpus(search) + wins_ties - probe_gpus(probe, 0, pool)) / probe->replica.gpus;
+    int most =
+        (most_gainful_gpus(search) + wins_ties - probe_gpus(probe, 0, pool)) / probe->replica.gpus;
     if (probe->checks_idle && has_rate(search) && most > 0)
         return (Attempt){probe, .replicas = 1};
     /* If the largest fleet that would be a gain fails, the others do. */

@@ -17,25 +17,32 @@ static const double work_per_transfer = 8;
 enum { LARGE_JOB_GPUS = 512, SAMPLE = 4 };
 static const double costly_work = 5e4;
 
+enum { AXES = 9 };
+
 typedef struct {
+    double place[AXES]; /* in steps, of which a doubling of the pipeline is one */
+    int shard_group;
     bool taken;
     double distance; /* to the nearest layout that has run */
     double stretch;  /* that one's step time over its guess */
     double crowding; /* from similar layouts in the wave being chosen */
 } Prospect;
 
-static double doublings(int a, int b) {
-    return fabs(log2((double)a / b));
+static Prospect prospect_of(const Candidate *candidate) {
+    static const double zero_places[] = {0, 1, 2.5, 4};
+    const Parallel *p = &candidate->parallel;
+    return (Prospect){.place = {1.5 * log2(p->tp), 1.5 * log2(p->cp), 1.5 * log2(p->ep),
+                                log2(p->pp), log2(candidate->micro_batch), 0.5 * log2(p->vpp),
+                                zero_places[p->zero], 0.5 * candidate->recompute,
+                                2.0 * candidate->offload},
+                      .shard_group = p->shard_group};
 }
 
-static double distance(const Candidate *a, const Candidate *b) {
-    static const double zero_places[] = {0, 1, 2.5, 4};
-    const Parallel *p = &a->parallel, *q = &b->parallel;
-    return 1.5 * (doublings(p->tp, q->tp) + doublings(p->cp, q->cp) + doublings(p->ep, q->ep)) +
-           doublings(p->pp, q->pp) + doublings(a->micro_batch, b->micro_batch) +
-           0.5 * doublings(p->vpp, q->vpp) + fabs(zero_places[p->zero] - zero_places[q->zero]) +
-           2 * (p->shard_group != q->shard_group) + 0.5 * (a->recompute != b->recompute) +
-           2 * (a->offload != b->offload);
+static double distance(const Prospect *a, const Prospect *b) {
+    double steps = 2 * (a->shard_group != b->shard_group);
+    for (int axis = 0; axis < AXES; axis++)
+        steps += fabs(a->place[axis] - b->place[axis]);
+    return steps;
 }
 
 /* Batches may differ a little, so layouts are compared by the time for one sequence. */
@@ -93,11 +100,13 @@ static const Candidate *take_next(State *state, size_t leaders, double most_work
     }
     if (!best)
         return NULL;
-    state->prospects[best - state->candidates].taken = true;
+    Prospect *taken = &state->prospects[best - state->candidates];
+    taken->taken = true;
     state->work += best->is_current ? 0 : candidate_transfers(best);
-    for (size_t i = 0; i < state->count; i++)
-        state->prospects[i].crowding +=
-            allowance_per_step / fmax(distance(&state->candidates[i], best), 0.5);
+    for (size_t i = 0; i < state->count; i++) {
+        double apart = distance(&state->prospects[i], taken);
+        state->prospects[i].crowding += allowance_per_step / (apart > 0.5 ? apart : 0.5);
+    }
     return best;
 }
 
@@ -109,7 +118,7 @@ static void learn(State *state, const Tried *tried) {
         state->trust = fmin(state->trust, tried->step_s / tried->candidate->bound_s);
     for (size_t i = 0; i < state->count; i++) {
         Prospect *prospect = &state->prospects[i];
-        double apart = distance(&state->candidates[i], tried->candidate);
+        double apart = distance(prospect, &state->prospects[tried->candidate - state->candidates]);
         prospect->crowding = 0;
         if (prospect->stretch == 0 || apart < prospect->distance ||
             (apart == prospect->distance && stretch < prospect->stretch)) {
@@ -123,8 +132,11 @@ static void learn(State *state, const Tried *tried) {
 static State start(Arena *arena, const Candidates *candidates, double work, Search *search) {
     size_t count = candidates->fitting.count;
     *search = (Search){0};
+    Prospect *prospects = ARENA_ARRAY(arena, Prospect, count);
+    for (size_t i = 0; i < count; i++)
+        prospects[i] = prospect_of(&candidates->fitting.items[i]);
     return (State){candidates->fitting.items,
-                   ARENA_ARRAY(arena, Prospect, count),
+                   prospects,
                    count,
                    .thrift = work > 0 ? 0.05 / work : 0,
                    .trust = 1,

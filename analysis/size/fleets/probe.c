@@ -66,7 +66,8 @@ static int next_above_failed(const Probe *probe, int low) {
     /* With a replica for every request, more of them are not the cure. */
     if (clients > 0 && probe->failed >= clients)
         return 0;
-    LoadPoint full = {probe->full_replicas, {INFINITY, INFINITY, INFINITY}};
+    /* The first token stays quick until very near capacity, so that is tried first. */
+    LoadPoint full = {probe->full_replicas, {[LATENCY_ITL] = INFINITY, [LATENCY_E2E] = INFINITY}};
     double aim = probe->failed == 0 ? fmax(crossing(probe, probe->idle, full), full.replicas)
                                     : fmax(crossing(probe, probe->idle, probe->missed),
                                            crossing(probe, probe->missed, probe->missed_before));

@@ -16,12 +16,14 @@ static bool answer_with_journal(const Invocation *asked, cJSON **result, Error *
         return BAD_INPUT(err, NULL, "--meet", "is for the parts of a sweep; add --shard I/N");
     if (((shard || journal) && !journal_open(asked->arena, journal, &runner->journal, err)) ||
         (shard && !shard_open(asked->arena, shard, folder, invocation_words(asked), runner->journal,
-                              &runner->shard, err)) ||
-        (!invocation.command->answer(&invocation, result, err) &&
-         !shard_outlives(runner->shard, err)))
+                              &runner->shard, err)))
+        return false;
+    *result = shards_answer(runner->shard);
+    bool answered = *result || invocation.command->answer(&invocation, result, err);
+    if (!answered && !shard_outlives(runner->shard, err))
         return false;
     shards_warn(runner->shard, *result);
-    return !shard || shard_close(runner->shard, result, err);
+    return !shard || shard_close(runner->shard, answered ? *result : NULL, result, err);
 }
 
 bool invocation_answer(const Invocation *invocation, cJSON **result, Error *err) {

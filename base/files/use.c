@@ -168,6 +168,18 @@ uint64_t inputs_digest(size_t since) {
     return digest;
 }
 
+TextList inputs_paths(Arena *arena) {
+    TextList paths = {0};
+    Map listed = {0};
+    for (size_t i = 0; i < use.opened.count; i++) {
+        InputFile *input = use.opened.items[i];
+        if (!map_get(&listed, (uintptr_t)input))
+            *LIST_PUSH(arena, &paths) = input->path;
+        map_put(&listed, arena, (uintptr_t)input, input);
+    }
+    return paths;
+}
+
 static bool is_standard_output(Place place) {
     struct stat status;
     return fstat(STDOUT_FILENO, &status) == 0 && identity(&status) == place;

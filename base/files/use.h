@@ -23,6 +23,8 @@ size_t inputs_opened(void);
 void inputs_count_again(size_t since, size_t until);
 /* A hash of the names and the whole content of the inputs opened since then. */
 uint64_t inputs_digest(size_t since);
+/* The names of all the inputs opened, each once. */
+TextList inputs_paths(Arena *arena);
 
 /* Reserves a path for the option that will write it: bad input when the process has read that file,
  * or another option has claimed it. */

@@ -5,8 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/files/known.h"
+#include "base/files/use.h"
 #include "base/random.h"
 #include "run/sweep/meeting.h"
 
@@ -37,6 +39,7 @@ struct Shard {
     uint64_t inputs_digest;     /* of the first batch's cases */
     const char *merged_inputs;  /* the same, as the shards had it */
     const char *other_revision; /* that of the shards, when it is not ours */
+    const cJSON *answer;        /* as a shard printed it; may be NULL */
 };
 
 static double now_s(void) {
@@ -219,7 +222,40 @@ static bool prints(const Shard *shard, int owner) {
            meeting_left_early(shard->meeting, owner);
 }
 
-bool shard_close(Shard *shard, cJSON **out, Error *err) {
+/* Of an answer and the files that it rests on, as they are now. */
+static const char *answer_seal(Arena *arena, const cJSON *answer) {
+    size_t since = inputs_opened();
+    const cJSON *path;
+    cJSON_ArrayForEach (path, json_at(answer, "files")) {
+        int descriptor;
+        if (cJSON_IsString(path) && input_file_open(path->valuestring, &descriptor, &(Error){0}))
+            close(descriptor);
+    }
+    return arena_printf(arena, "%016" PRIx64,
+                        random_mix_text(inputs_digest(since), json_text(answer, "result")));
+}
+
+/* Listing a large job's layouts can take longer than simulating them, so `merge` is spared
+ * that too. */
+static void add_answer(Arena *arena, const cJSON *result, cJSON *out) {
+    TextList paths = inputs_paths(arena);
+    cJSON *answer = cJSON_AddObjectToObject(out, "answer"),
+          *files = cJSON_AddArrayToObject(answer, "files");
+    for (size_t i = 0; i < paths.count; i++)
+        json_append_text(files, "%s", paths.items[i]);
+    cJSON_AddStringToObject(answer, "result", json_print(arena, result, false));
+    cJSON_AddStringToObject(answer, "seal", answer_seal(arena, answer));
+}
+
+cJSON *shards_answer(const Shard *merged) {
+    if (!merged || !merged->answer || merged->other_revision ||
+        strcmp(json_text(merged->answer, "seal"), answer_seal(merged->arena, merged->answer)) != 0)
+        return NULL;
+    cJSON *result = cJSON_Parse(json_text(merged->answer, "result"));
+    return result ? json_adopt(merged->arena, result) : NULL;
+}
+
+bool shard_close(Shard *shard, const cJSON *answer, cJSON **out, Error *err) {
     if (!journal_catch_up(shard->journal, err) ||
         (shard->meeting && !meeting_leave(shard->meeting, shard->left_early, err)))
         return false;
@@ -236,6 +272,9 @@ bool shard_close(Shard *shard, cJSON **out, Error *err) {
         if (line && prints(shard, shard->dealt.items[i].owner))
             json_append_text(cases, "%s", line);
     }
+    if (answer && !shard->left_early && prints(shard, 0) &&
+        !json_find_non_finite(shard->arena, answer))
+        add_answer(shard->arena, answer, *out);
     return true;
 }
 
@@ -291,7 +330,7 @@ static bool check_complete(const char **seen, int count, Error *err) {
 bool shards_merge(Arena *arena, TextList paths, Journal *journal, Shard **out, TextList *question,
                   Error *err) {
     const char **seen = ARENA_ARRAY(arena, const char *, MOST_SHARDS);
-    const cJSON *first = NULL;
+    const cJSON *first = NULL, *answer = NULL;
     for (size_t i = 0; i < paths.count; i++) {
         cJSON *shard;
         if (!json_read(arena, paths.items[i], &shard, err)) {
@@ -299,6 +338,7 @@ bool shards_merge(Arena *arena, TextList paths, Journal *journal, Shard **out, T
             return false;
         }
         first = first ? first : shard;
+        answer = answer ? answer : json_at(shard, "answer");
         if (!check_shard(arena, shard, paths.items[i], first, paths.items[0], err) ||
             !learn_shard(journal, shard, paths.items[i], seen, err))
             return false;
@@ -308,6 +348,7 @@ bool shards_merge(Arena *arena, TextList paths, Journal *journal, Shard **out, T
     cJSON_ArrayForEach (word, json_at(first, "question"))
         *LIST_PUSH(arena, question) = cJSON_IsString(word) ? word->valuestring : "";
     *out = ARENA_NEW(arena, Shard);
+    **out = (Shard){arena, .answer = answer};
     if (strcmp(json_text(first, "version"), prerun_revision) == 0)
         (*out)->merged_inputs = json_text(first, "inputs");
     else

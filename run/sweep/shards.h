@@ -1,7 +1,8 @@
 /* A sweep split among machines. A sweep is a row of batches, each of which may depend on the ones
  * before. So every shard asks the whole question, simulates the cases that no other has claimed,
  * and takes the rest from their meeting. A shard that meets no other stops after its share of a
- * batch. Merging asks the question again with all the shards' cases in its journal. */
+ * batch. Merging takes the answer from a shard that came to the end, or else asks the question
+ * again with all the shards' cases in its journal. */
 #pragma once
 
 #include "base/json/json.h"
@@ -16,13 +17,15 @@ bool shard_open(Arena *arena, const char *text, const char *folder, TextList que
 /* Whether a sweep's failure still leaves the shard something to print: it was cut short on purpose,
  * or has found what `merge` should report. */
 bool shard_outlives(const Shard *shard, const Error *failure);
-/* Gives what the shard prints. */
-bool shard_close(Shard *shard, cJSON **out, Error *err);
+/* Gives what the shard prints. `answer` is the sweep's, or NULL. */
+bool shard_close(Shard *shard, const cJSON *answer, cJSON **out, Error *err);
 
 /* Reads all the shards of one sweep into the journal, and gives their question. *out stands for
  * the whole sweep. */
 bool shards_merge(Arena *arena, TextList paths, Journal *journal, Shard **out, TextList *question,
                   Error *err);
+/* What a shard found from files that are still the same; else NULL. */
+cJSON *shards_answer(const Shard *merged);
 /* Says so when merged shards were of no use, being another revision's. */
 void shards_warn(const Shard *merged, cJSON *result);
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/files/text.h"
-#include "run/sweep/journal.h"
+#include "run/sweep/shards.h"
 #include "tests/support/check.h"
 #include "tests/support/program.h"
 
@@ -155,6 +155,18 @@ static bool shards_hold_all(Arena *arena, const char *folder, int shards, const 
     return all;
 }
 
+static bool shards_hold_the_answer(Arena *arena, const char *folder, int shards) {
+    TextList paths = {0}, question;
+    for (int i = 0; i < shards; i++)
+        *LIST_PUSH(arena, &paths) = arena_printf(arena, "%s/part-%d", folder, i);
+    Journal *journal;
+    Shard *merged;
+    Error err;
+    assert_ok(journal_open(arena, NULL, &journal, &err), &err);
+    assert_ok(shards_merge(arena, paths, journal, &merged, &question, &err), &err);
+    return shards_answer(merged) != NULL;
+}
+
 static void gnu_parallel_spreads_every_batch(void **state) {
     if (run_shell(*state, "parallel --version").status != 0)
         skip_because("GNU parallel is not installed");
@@ -163,6 +175,7 @@ static void gnu_parallel_spreads_every_batch(void **state) {
                      "parallel -j3 'prerun " PLAN " --jobs 1 --shard {}/3 > %s/part-{}' ::: 0 1 2",
                      folder));
     assert_true(shards_hold_all(*state, folder, 3, PLAN));
+    assert_true(shards_hold_the_answer(*state, folder, 3));
     assert_string_equal(output(run_shell(*state, "ls %s/prerun", folder)), "");
 }
 
@@ -173,6 +186,7 @@ static void shards_that_cannot_meet_leave_the_rest_to_merge(void **state) {
                      " --shard $i/2 > %s/part-$i || exit; done",
                      folder));
     assert_false(shards_hold_all(*state, folder, 2, PLAN));
+    assert_false(shards_hold_the_answer(*state, folder, 2));
     assert_contains(run_prerun(*state, PLAN " --shard 0/2 --meet /dev/null").err,
                     "all the shards can write to");
     assert_contains(run_prerun(*state, PLAN " --meet %s", folder).err, "add --shard");

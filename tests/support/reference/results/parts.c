@@ -226,6 +226,13 @@ static const Key error[] = {
 
 const Key error_result[] = {WITH(format_keys), {"error", OBJECT, "What went wrong", error}, {0}};
 
+static const Key shard_answer[] = {
+    {"files", LIST_OF | TEXT, "The files that it rests on"},
+    {"result", TEXT, "The result, as JSON"},
+    {"seal", TEXT, "A hash of both, by which merge knows that they are unchanged"},
+    {0},
+};
+
 const Key shard_result[] = {
     WITH(head_keys),
     {"version", TEXT, "The build of prerun that ran it"},
@@ -234,5 +241,7 @@ const Key shard_result[] = {
     {"question", LIST_OF | TEXT, "The words of the command, which merge asks again"},
     {"inputs", TEXT, "A hash of the files that the command read"},
     {"cases", LIST_OF | TEXT, "The finished cases, in a form that only merge reads"},
+    {"answer", OBJECT | OPTIONAL, "The sweep's result, in a shard that came to its end",
+     shard_answer},
     {0},
 };

@@ -328,6 +328,32 @@ static void real_deepspeed_configs_run(void **state) {
     }
 }
 
+/* Inputs written after public reports, with the values that their README gives. */
+static void reported_cases_come_out_right(void **state) {
+#define H100S(count) "--platform dgx-h100 --gpus " #count
+    static const struct {
+        const char *name, *flags, *key;
+        double value;
+    } cases[] = {
+        {"megatron-selective.sh", H100S(8), "memory.peak_bytes", 92e9},
+        {"megatron-recompute-norms-only.sh", H100S(8), "memory.peak_bytes", 88.6e9},
+        {"megatron-block.sh", H100S(8), "memory.peak_bytes", 100e9},
+        {"megatron-fsdp.sh", H100S(16), "step_time_s", 1.71},
+        {"megatron-expert-tp-above-tp.sh", H100S(8), "layout.expert_tp", 2},
+        {"gb200-offload.json", "--platform gb200-nvl72 --gpus 8", "step_time_s", 23.1},
+        {"deepspeed-zero2.json",
+         "--platform ethernet-100g --gpus 64 --set workload.model=llama3-8b --set "
+         "workload.seq_len=2048",
+         "step_time_s", 70},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *path = shared_or_skip(*state, arena_printf(*state, "cases/%s", cases[i].name));
+        const cJSON *run =
+            run_prerun_json(*state, "run %s %s --ignore-memory", path, cases[i].flags);
+        assert_close(json_number(run, cases[i].key), cases[i].value, 0.04);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(megatron_arguments_run_as_they_are),
@@ -345,6 +371,7 @@ int main(void) {
         ARENA_TEST(a_deepspeed_config_hides_nothing_that_changes_the_step),
         ARENA_TEST(an_imported_workload_scales),
         ARENA_TEST(real_deepspeed_configs_run),
+        ARENA_TEST(reported_cases_come_out_right),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -59,6 +59,8 @@ static void a_script_is_followed_to_its_launch(void **state) {
         {"for b in 8 16; do " LAUNCH "--global-batch-size $b; done",
          "global_batch=8;imported.assumed~1 more job"},
         {"A=1\npython convert.py " MODEL "\n" LAUNCH "--bf16", "precision=bf16"},
+        {"A=1\npython pretrain_gpt.py --fp16 --hook a.py " MODEL "--plugin b.py",
+         "precision=fp16;model.layers=8"},
         {"ARGS=(" MODEL "--bf16)", "precision=bf16"},
         {"A=1\n" LAUNCH "\\\n# --fp16 \\\n --bf16",
          "precision=bf16;imported.assumed~cuts it short"},

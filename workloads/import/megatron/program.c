@@ -54,6 +54,8 @@ const Framework megatron_program = {
     "*one-logger* app-tag-* otel-* *profile* *eval-* *-eval *validation* *timeout* *resume* "
     "inprocess-* *ft-package ft-* *flight-recorder* rerun-mode *straggler* record-* *check-for-* "
     "manual-gc* reset-iteration *-barrier-* replication* "
+    /* The launcher's, when the program is a module. */
+    "nproc-per-node nnodes node-rank master-* rdzv-* standalone num-nodes num-gpus hostfile "
     /* Data. */
     "*-path *-dir *-file *-data data-impl split *dataloader* *dataset* *mmap* *tokenizer* "
     "tiktoken-* trust-remote-code chat-template eod-mask-loss reset-position-ids fim-* *-prob "

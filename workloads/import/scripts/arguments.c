@@ -117,15 +117,20 @@ static void add_value(Scanner *scanner, ShellWord word) {
     text_add_bytes(&scanner->value, text, length);
 }
 
+static const char *flag_name(Arena *arena, ShellWord word) {
+    size_t length = strcspn(word.text + 2, "= ");
+    char *name =
+        arena_text(arena, word.text + 2, length < MAX_NAME_BYTES ? length : MAX_NAME_BYTES);
+    for (char *c = name; (c = strchr(c, '_'));)
+        *c = '-';
+    return name;
+}
+
 /* Of a flag that is given twice, the last counts. */
 static void start_flag(Scanner *scanner, ShellWord word) {
     Arguments *out = scanner->out;
     end_flag(scanner);
-    size_t length = strcspn(word.text + 2, "= ");
-    char *flag = arena_text(scanner->arena, word.text + 2,
-                            length < MAX_NAME_BYTES ? length : MAX_NAME_BYTES);
-    for (char *c = flag; (c = strchr(c, '_'));)
-        *c = '-';
+    const char *flag = flag_name(scanner->arena, word);
     if (word.doubt != SHELL_KNOWN && strchr(flag, '$'))
         lose(scanner, word.text, word.why);
     const char *earlier = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(out->values, flag));
@@ -134,14 +139,14 @@ static void start_flag(Scanner *scanner, ShellWord word) {
     scanner->value = (Text){.arena = scanner->arena};
     scanner->value_count = 0;
     OpenFlag *open = (OpenFlag *)open_flag(out, flag);
-    if (open && !scanner->may_be_absent)
+    if (out->open.count > 0 && open && !scanner->may_be_absent)
         *open = out->open.items[--out->open.count];
     if (scanner->may_be_absent && !name_is_among(flag, scanner->program->harmless)) {
         open = leave_open(scanner, word.why);
         open->of_presence |= !earlier;
         open->of_value |= earlier && *earlier;
     }
-    word.text += 2 + length;
+    word.text += strcspn(word.text, "= ");
     if (*word.text++)
         add_value(scanner, word);
 }
@@ -151,16 +156,26 @@ static bool is_flag(ShellWord word) {
            (isalpha((unsigned char)word.text[2]) || word.text[2] == '$');
 }
 
+size_t first_mark_flag(Arena *arena, const Framework *program, ShellWords words) {
+    for (size_t i = 0; i < words.count; i++)
+        if (is_flag(words.items[i]) &&
+            name_is_among(flag_name(arena, words.items[i]), program->marks))
+            return i;
+    return words.count;
+}
+
 /* The words before the program are its launcher's. Returns the place of the first after it. */
 static size_t skip_launcher(Scanner *scanner, ShellWords words) {
-    for (size_t i = words.count; i-- > 0;) {
-        const char *before = i > 0 ? words.items[i - 1].text : "", *text = words.items[i].text;
-        bool is_value = text_starts_with(before, "--") &&
-                        name_is_among(before, "*config* *-file *-path *_file *_path");
-        if (text_ends_with(text, ".py") && *text != '-' && !is_value && !strchr(text, ' ')) {
-            json_add_text(scanner->out->values, "script", "%s", path_name(text));
-            return i + 1;
-        }
+    size_t mark = first_mark_flag(scanner->arena, scanner->program, words), found = 0;
+    for (size_t i = 0; i < mark; i++) {
+        const char *text = words.items[i].text;
+        bool is_value = found > 0 && is_flag(words.items[i - 1]);
+        if (text_ends_with(text, ".py") && *text != '-' && !is_value && !strchr(text, ' '))
+            found = i + 1;
+    }
+    if (found > 0) {
+        json_add_text(scanner->out->values, "script", "%s", path_name(words.items[found - 1].text));
+        return found;
     }
     size_t first = 0;
     while (first < words.count && !is_flag(words.items[first]))

@@ -46,6 +46,8 @@ const OpenFlag *open_flag(const Arguments *arguments, const char *flag);
 
 /* arguments.c */
 Arguments arguments_of_words(Arena *arena, const Framework *program, ShellWords words);
+/* The place of the first of the program's marks; the count of words when there is none. */
+size_t first_mark_flag(Arena *arena, const Framework *program, ShellWords words);
 /* pasted.c: the words of a list of flags that is no script, as from YAML, Python or a web page. */
 ShellWords pasted_words(Arena *arena, const char *text);
 /* launches.c: out->values stays NULL when the file does not launch the program. */

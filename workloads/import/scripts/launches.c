@@ -12,17 +12,7 @@ typedef struct {
 } Candidate;
 
 static bool has_mark_flag(Arena *arena, const Framework *program, ShellWords words) {
-    for (size_t i = 0; i < words.count; i++) {
-        const char *text = words.items[i].text;
-        if (!text_starts_with(text, "--"))
-            continue;
-        char *name = arena_text(arena, text + 2, strcspn(text + 2, "= "));
-        for (char *c = name; (c = strchr(c, '_'));)
-            *c = '-';
-        if (name_is_among(name, program->marks))
-            return true;
-    }
-    return false;
+    return first_mark_flag(arena, program, words) < words.count;
 }
 
 static bool names_file(ShellWords words, const char *globs) {

@@ -294,25 +294,29 @@ static const char *add_conversion(Shell *shell, Text *out, const char *at, const
 }
 
 static int print_formatted(Shell *shell, TextList words) {
-    const char *name = words.count > 2 && strcmp(words.items[1], "-v") == 0 ? words.items[2] : NULL;
-    words = texts_after(words, name ? 3 : 1);
+    bool assigns = words.count > 2 && strcmp(words.items[1], "-v") == 0;
+    const char *name = assigns ? words.items[2] : "";
+    words = texts_after(words, assigns ? 3 : 1);
     if (words.count > 0 && strcmp(words.items[0], "--") == 0)
         words = texts_after(words, 1);
     const char *format = words.count > 0 ? unescaped_text(shell, words.items[0]) : "";
     Text out = {.arena = shell->arena};
-    size_t next = 1;
+    TextList rest = texts_after(words, 1);
+    size_t before;
     do {
+        before = rest.count;
         for (const char *at = format; *at;) {
             if (*at == '%' && at[1] != '%') {
-                at = add_conversion(shell, &out, at, next < words.count ? words.items[next] : "");
-                next++;
+                at = add_conversion(shell, &out, at, rest.count > 0 ? rest.items[0] : "");
+                rest = texts_after(rest, 1);
             } else {
                 text_add_bytes(&out, at, 1);
                 at += 1 + (*at == '%');
             }
         }
-    } while (next > 1 && next < words.count && shell_spend(shell, 2 * (double)strlen(format)));
-    if (name)
+    } while (rest.count > 0 && rest.count < before &&
+             shell_spend(shell, 2 * (double)strlen(format)));
+    if (assigns)
         variable_set(shell, name, text_chars(&out));
     else
         shell_print(shell, text_chars(&out));

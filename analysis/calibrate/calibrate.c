@@ -10,6 +10,7 @@
 #include "analysis/calibrate/trace/lesson.h"
 #include "analysis/kit/folder.h"
 #include "analysis/kit/results.h"
+#include "analysis/measurements/benchmarks/load.h"
 #include "analysis/measurements/formats.h"
 #include "base/files/path.h"
 
@@ -56,6 +57,15 @@ static bool add_kit(Evidence *evidence, const Measurements *folder, Error *err) 
     return ok;
 }
 
+/* Nothing is stated by a workload that only a run's own settings complete. */
+static StatedRequests workload_requests(const Evidence *evidence) {
+    const CalibrateQuestion *question = evidence->question;
+    PreparedCase prepared;
+    return case_prepare(question->runner->memo, &question->c, &prepared, &(Error){0})
+               ? benchmark_requests_of(prepared.workload)
+               : (StatedRequests){0};
+}
+
 static bool add_file(Evidence *evidence, const char *path, Error *err) {
     bool is_kit = kit_recognise(evidence->arena, path);
     if (!is_kit && path_exists(path) && recording_recognise(path))
@@ -66,8 +76,13 @@ static bool add_file(Evidence *evidence, const char *path, Error *err) {
                          .result = evidence->result,
                          .gpus = evidence->question->c.gpus};
     size_t before = evidence->measurements.count;
-    return (!workload.json || workload_kind(file.arena, workload, &file.kind, err)) &&
-           (is_kit ? add_kit(evidence, &file, err)
+    if (workload.json && !workload_kind(file.arena, workload, &file.kind, err))
+        return false;
+    StatedRequests requests = file.kind && file.kind->id == KIND_SERVING
+                                  ? workload_requests(evidence)
+                                  : (StatedRequests){0};
+    file.requests = &requests;
+    return (is_kit ? add_kit(evidence, &file, err)
                    : measurements_read(&file, err) && add_measurements(evidence, &file, err)) &&
            (evidence->measurements.count > before ||
             BAD_INPUT(err, path, NULL,

@@ -41,6 +41,13 @@ static bool run_case(const Evidence *evidence, const Measurements *file, const M
     return true;
 }
 
+/* At one throughput, TTFT differs severalfold between a rate and clients that start together. */
+static double noise_of(const MeasuredRun *run, const Figure *figure) {
+    static const double severalfold = 1;
+    bool is_open = run->requests && run->requests->is_inferred && figure == figure_named("ttft_s");
+    return is_open ? severalfold : figure->noise;
+}
+
 static bool add_run(Evidence *evidence, const Measurements *file, const MeasuredRun *run,
                     int base_gpus, Error *err) {
     Case c;
@@ -59,7 +66,7 @@ static bool add_run(Evidence *evidence, const Measurements *file, const Measured
                                    .name = figure->key,
                                    .figure = figure,
                                    .value = run->readings.items[i].value,
-                                   .noise = figure->noise,
+                                   .noise = noise_of(run, figure),
                                    .origin = run->origin};
         if (!evidence_add(evidence, measurement, err))
             return false;

@@ -3,6 +3,7 @@
 #include "analysis/measurements/formats.h"
 #include "base/files/csv.h"
 #include "base/files/known.h"
+#include "base/files/paste.h"
 #include "base/files/text.h"
 
 enum { MAX_FILE_BYTES = 256 << 20 };
@@ -53,6 +54,9 @@ static bool read_any(Measurements *file, Error *err) {
     size_t max_bytes = text_ends_with(file->path, ".csv") ? MAX_CSV_BYTES : MAX_FILE_BYTES;
     if (!file_read_text(file->arena, file->path, max_bytes, &text, err))
         return false;
+    if (strchr(text, '\033'))
+        paste_strip_colours(text);
+    paste_blank_around_json(text);
     const Format *format = format_of(file, text);
     if (!format)
         return csv_table_read(file, err);

@@ -41,9 +41,10 @@ typedef struct {
     const char *set_key; /* of a setting, as --set takes it */
 } Cell;
 
-/* The requests that a benchmark says it sent. Numbers are 0 where it does not say. */
+/* The requests that a benchmark or a workload states. Numbers are 0 where it does not say. */
 typedef struct {
     bool has_load; /* it says how they came: from clients, at a rate, or with neither all at once */
+    bool is_inferred; /* that load, from the figures */
     double clients, rate_per_s, count;
     double input_tokens, output_tokens; /* means */
 } StatedRequests;
@@ -70,6 +71,9 @@ typedef struct {
     const char *const *wanted;
     cJSON *result; /* takes the warnings */
     int gpus;      /* for a log or a benchmark that does not say; may be 0 */
+    /* The workload's. Where given, a benchmark that states no load gets one that fits its figures.
+     */
+    const StatedRequests *requests;
 
     LIST(MeasuredRun) runs;
     NcclLog network;

@@ -189,11 +189,23 @@ static void end_row(Reader *reader) {
     *LIST_PUSH(reader->arena, &reader->test.rows) = (NcclRow){row.bytes, time_s, row.line};
 }
 
+/* nccl-tests works busbw out from the true number of ranks, so a list that is too short for it has
+ * lost its end. */
+static bool lacks_ranks(const Reader *reader) {
+    const NcclTest *test = &reader->test;
+    return test->kinds && test->groups == 1 && test->gpus > 1 && !reader->ranks.repeats &&
+           !nccl_test_allows(test, test->kind, test->gpus) &&
+           nccl_test_allows(test, test->kind, 0) &&
+           test->bus_ratio > bus_factor(test->kind, test->gpus);
+}
+
 static void end_table(Reader *reader) {
     if (!reader->in_table)
         return;
     end_row(reader);
     identify_test(reader);
+    if (lacks_ranks(reader))
+        reader->test.gpus = 0;
     reader->in_table = false;
     reader->are_spent = true;
     if (reader->test.rows.count > 0 && !reader->fault)
@@ -276,6 +288,11 @@ static void read_line(Reader *reader, char *line) {
         reader->name = words.items[starting + 1];
     } else if (words_find(&words, 0, "nThread") >= 0) {
         begin_preamble(reader);
+        int aggregated = words_find(&words, 0, "agg");
+        if (aggregated >= 0 && words_number(&words, aggregated + 2) > 1)
+            warn(reader, reader->line,
+                 "it launched several collectives as one (-m), so small sizes look quicker than a "
+                 "lone collective is; run it again without -m");
     } else if (is_rank_line(&words)) {
         leave_test(reader);
         rank_list_add(&reader->ranks, reader->arena, &words);

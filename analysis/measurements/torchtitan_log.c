@@ -1,5 +1,4 @@
-/* The throughput in what torchtitan prints while it trains. Colour codes and launchers' labels
- * stand between its fields, never inside one. */
+/* The throughput in what torchtitan prints while it trains. */
 #include <ctype.h>
 #include <math.h>
 #include <string.h>
@@ -10,12 +9,16 @@
 
 /* A first stretch of steps this far below the later ones is still compiling or warming up. */
 static const double warm_share = 0.9;
+/* Steps of one job at one pace have quartiles far nearer than this. */
+static const double widest_quartiles = 1.25;
 
 /* One start of the job. Numbers are 0 where the log does not say. */
 typedef struct {
-    double gpus, tp, pp, cp, ep, replicas;
+    double gpus, tp, pp, cp, ep, expert_tp, replicas;
+    double shards_in_ep; /* in the releases whose mesh has no ep of its own */
     double local_batch, global_batch, seq_len, parameters;
-    bool is_sharded, recomputes, recomputes_all, is_fp8;
+    bool is_sharded, recomputes, recomputes_all;
+    const char *precision; /* NULL unless its layers were converted */
     double first_step;
     LIST(double) rates; /* tokens a second on one GPU, without those of the first step */
     int last_line;
@@ -59,21 +62,25 @@ static void take_dimension(TitanLog *log, const char *name, double size) {
     bool is_expert = names_match(name, "ep") || names_match(name, "etp"); /* lies over the others */
     log->gpus *= is_expert ? 1 : size;
     log->is_sharded |= size > 1 && (text_starts_with(name, "dp_shard") || names_match(name, "cp"));
-    double *kept = names_match(name, "tp")             ? &log->tp
-                   : names_match(name, "pp")           ? &log->pp
-                   : names_match(name, "cp")           ? &log->cp
-                   : names_match(name, "ep")           ? &log->ep
-                   : names_match(name, "dp_replicate") ? &log->replicas
-                                                       : NULL;
+    double *kept = names_match(name, "tp")               ? &log->tp
+                   : names_match(name, "pp")             ? &log->pp
+                   : names_match(name, "cp")             ? &log->cp
+                   : names_match(name, "ep")             ? &log->ep
+                   : names_match(name, "etp")            ? &log->expert_tp
+                   : names_match(name, "dp_shard_in_ep") ? &log->shards_in_ep
+                   : names_match(name, "dp_replicate")   ? &log->replicas
+                                                         : NULL;
     if (kept)
         *kept = size;
+    if (names_match(name, "dp_shard_mod_ep"))
+        log->shards_in_ep = 1;
 }
 
 /* "... with parallelism: pp=1, dp_replicate=1, dp_shard=8, cp=1, tp=1, ep=1", or in older releases
  * "... with ['dp_shard', 'tp'], [4, 2]", which leaves out the dimensions of one. */
 static void read_mesh(Arena *arena, const char *text, TitanLog *log) {
     static const char letters[] = "abcdefghijklmnopqrstuvwxyz_";
-    log->gpus = log->tp = log->pp = log->cp = log->replicas = 1;
+    log->gpus = log->tp = log->pp = log->cp = log->ep = log->replicas = 1;
     const char *sizes = strstr(text, "], [");
     const char *end = sizes ? sizes : text + strlen(text);
     sizes = sizes ? sizes + strlen("], [") : NULL;
@@ -88,6 +95,9 @@ static void read_mesh(Arena *arena, const char *text, TitanLog *log) {
             take_dimension(log, name, count_at(text + 1));
         }
     }
+    /* There ep also spans cp, and tp or not by a setting that the log does not show. */
+    if (log->shards_in_ep > 0)
+        log->ep = log->tp == 1 ? log->shards_in_ep * log->cp : 0;
 }
 
 static const char *mesh_in(const char *line) {
@@ -121,7 +131,15 @@ static void read_setting(Arena *arena, const char *line, TitanLog *log) {
     bool recomputes = strstr(line, "Applied ") && strstr(line, " activation checkpointing");
     log->recomputes |= recomputes;
     log->recomputes_all |= recomputes && strcasestr(line, "Applied full");
-    log->is_fp8 |= strstr(line, "Swapped to Float8Linear") != NULL;
+    log->is_sharded |= log->gpus > log->tp * log->pp &&
+                       (strstr(line, "Applied FSDP") || strstr(line, "Applied HSDP"));
+    static const char *const conversions[][2] = {{"to Float8Linear", "fp8"},
+                                                 {"to MXLinear", "mxfp8"},
+                                                 {"to MXFP8Linear", "mxfp8"},
+                                                 {"to NVFP4Linear", "fp4"}};
+    for (size_t i = 0; i < COUNT_OF(conversions); i++)
+        if (strstr(line, conversions[i][0]))
+            log->precision = conversions[i][1];
 }
 
 /* The first step logged includes start-up, on every rank that prints it. */
@@ -134,13 +152,22 @@ static void read_step(Arena *arena, const char *line, int number, TitanLog *log)
     log->last_line = number;
 }
 
-static double warm_rate(Arena *arena, const double *rates, size_t count) {
+static double warm_rate(const Measurements *file, const double *rates, size_t count) {
+    Arena *arena = file->arena;
     size_t half = count / 2, cold = 0;
     double later =
         median_of(arena_copy(arena, rates + half, count - half, sizeof *rates), count - half);
     while (cold < half && rates[cold] < warm_share * later)
         cold++;
-    return median_of(arena_copy(arena, rates + cold, count - cold, sizeof *rates), count - cold);
+    count -= cold;
+    double *warm = arena_copy(arena, rates + cold, count, sizeof *rates);
+    double low = quantile_of(warm, count, 0.25), high = quantile_of(warm, count, 0.75);
+    if (high > widest_quartiles * low)
+        result_warn(file->result,
+                    "%s: its steps have no one pace: their quartiles are %.0f and %.0f tps. The "
+                    "median is used; if they are of several jobs, give each a file.",
+                    file->path, low, high);
+    return median_of(warm, count);
 }
 
 static void set_text(Arena *arena, MeasuredRun *run, const char *key, const char *text) {
@@ -156,6 +183,7 @@ static bool add_settings(const Measurements *file, const TitanLog *log, Measured
         {"pp", log->pp},
         {"cp", log->cp},
         {"ep", log->ep},
+        {"workload.parallel.expert_tp", log->ep > 1 ? log->expert_tp : 0},
         {"seq_len", log->seq_len},
         {"global_batch", log->global_batch},
         {"micro_batch", log->pp == 1 ? log->local_batch : 0},
@@ -164,8 +192,13 @@ static bool add_settings(const Measurements *file, const TitanLog *log, Measured
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         if (!measured_run_add_number(file, run, numbers[i].key, numbers[i].value, err))
             return false;
-    if (log->is_fp8)
-        set_text(file->arena, run, "precision", "fp8");
+    if (log->precision)
+        set_text(file->arena, run, "precision", log->precision);
+    if (log->shards_in_ep > 0 && log->ep == 0)
+        result_warn(file->result,
+                    "%s: its mesh does not tell whether ep is %g or %g, so it is taken to be the "
+                    "workload's.",
+                    file->path, log->shards_in_ep * log->cp, log->shards_in_ep * log->cp * log->tp);
     if (log->recomputes_all) {
         set_text(file->arena, run, "recompute", "full");
         set_text(file->arena, run, "recompute_modules", "null");
@@ -190,7 +223,7 @@ static bool add_run(Measurements *file, const TitanLog *log, Error *err) {
         return BAD_MEASUREMENT(err, run->origin,
                                "tps is one GPU's, and nothing says how many ran; give the log from "
                                "its start, or one count in --gpus");
-    double tokens_per_s = warm_rate(arena, log->rates.items, log->rates.count) * run->gpus;
+    double tokens_per_s = warm_rate(file, log->rates.items, log->rates.count) * run->gpus;
     if (log->seq_len == 0)
         result_warn(file->result,
                     "%s does not state its batch and sequence length, so they are taken to be the "

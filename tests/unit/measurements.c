@@ -77,6 +77,18 @@ static void the_stated_load_replaces_the_workloads(void **state) {
         {AIPERF("{\"phases\": [{\"kind\": \"profiling\", \"type\": \"poisson\", \"rate\": 5}]}"),
          "rate_per_s", "5"},
         {AIPERF("{\"perf_analyzer\": {\"stimulus\": {\"concurrency\": 3}}}"), "concurrency", "3"},
+        {AIPERF("{\"perf_analyzer\": {\"stimulus\": {\"request_rate\": 3}}}"), "arrivals", "even"},
+        {RESULT("\"dataset_name\": \"random\", \"random_input_len\": 200, \"num_prompts\": 2, "
+                "\"random_range_ratio\": 0"),
+         "input_tokens", "200"},
+        {RESULT("\"server_info\": {\"pp_size\": 2}"), "pp", "2"},
+        {"```json\n# a note\n" RESULT("\"max_concurrency\": 4") "\n```\n", "concurrency", "4"},
+        {"Max reqeuest concurrency: 4 100%|#| Successful requests: 9 Mean TTFT (ms): 5",
+         "concurrency", "4"},
+        {"| Successful requests: | **9** |\n| Mean TTFT (ms): | \033[1m5\033[0m |\n", "count", "9"},
+        {"Metric,avg,min\nRequest Latency (ms),5,4\n\nMetric,Value\nRequest Count (count),9\n\n"
+         "Metric,GPU,avg,min\nGPU Power Usage (W),gpu0,45,40\n",
+         "count", "9"},
         {"Throughput: 10.00 requests/s, 6400.00 total tokens/s, 1280.00 output tokens/s\n"
          "Total num prompt tokens:  51200\nTotal num output tokens:  12800\n",
          "count", "100"},
@@ -94,12 +106,56 @@ static void pieces_of_several_tokens_are_timed_by_the_token(void **state) {
     assert_close(measured_value(file.runs.items, "itl_s"), 0.004, 1e-12);
 }
 
+static void an_unstreamed_answer_has_only_its_whole_latency(void **state) {
+    Measurements file =
+        read_text(*state, "{\"completed\": 2, \"total_output_tokens\": 200, \"mean_ttft_ms\": 900, "
+                          "\"mean_tpot_ms\": 0.0004, \"mean_itl_ms\": 0}");
+    assert_int_equal(file.runs.items[0].readings.count, 1);
+    assert_close(measured_value(file.runs.items, "e2e_s"), 0.9, 1e-12);
+}
+
+/* A request of 101 tokens takes 2 s, so by Little's law 101 tokens a second keep 2 under way. */
+static void an_unstated_load_follows_from_the_figures(void **state) {
+    static const struct {
+        double tokens_per_s;
+        StatedRequests own;
+        const char *concurrency, *rate;
+    } rows[] = {
+        {1600, {.has_load = true, .rate_per_s = 8, .output_tokens = 101}, "32", "null"},
+        {1600, {.has_load = true, .clients = 8, .output_tokens = 101}, "32", "null"},
+        {1600,
+         {.has_load = true, .rate_per_s = 17, .output_tokens = 101},
+         "untouched",
+         "untouched"},
+        {1600, {.has_load = true, .clients = 33, .output_tokens = 101}, "untouched", "untouched"},
+        {25.25, {.has_load = true, .rate_per_s = 8, .output_tokens = 101}, "null", "0.25"},
+        {4040, {.has_load = true, .rate_per_s = 8, .output_tokens = 101}, "null", "null"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        const char *text =
+            arena_printf(*state,
+                         "Successful requests: 100\nOutput token throughput (tok/s): %g\n"
+                         "Mean TTFT (ms): 1000\nMean ITL (ms): 10\n",
+                         rows[i].tokens_per_s);
+        Measurements file = {*state, scratch_file(*state, "result", text),
+                             .result = result_new(*state), .requests = &rows[i].own};
+        Error err;
+        assert_ok(measurements_read(&file, &err), &err);
+        assert_string_equal(setting(file.runs.items, "concurrency"), rows[i].concurrency);
+        assert_string_equal(setting(file.runs.items, "rate_per_s"), rows[i].rate);
+        assert_contains(json_text(file.result, "warnings.0"), "does not state its rate");
+    }
+}
+
 static void what_is_missing_is_told(void **state) {
     static const char *const rows[][2] = {
         {RESULT("\"request_throughput\": 5"), "10 requests were under way"},
         {RESULT("\"request_rate\": 5, \"num_prompts\": 9"), "7 requests failed"},
         {AIPERF("{\"concurrency\": 4}"), "lengths"},
         {"step: 10 loss: 7 tps: 900\nstep: 20 loss: 7 tps: 1,000\n", "does not state its batch"},
+        {"step: 1 loss: 7 tps: 9\nstep: 2 loss: 7 tps: 900\nstep: 3 loss: 7 tps: 900\nstep: 4 "
+         "loss: 7 tps: 400\nstep: 5 loss: 7 tps: 400\n",
+         "no one pace"},
         {"gpus,step_time_s\n8,\n16,0.5\n", "step_time_s is empty on line 2"},
         {"gpus,tp,step_time_s\n8,2,1\n16,,0.5\n", "tp is empty on line 3"},
     };
@@ -113,6 +169,10 @@ static void what_cannot_be_used_is_refused(void **state) {
         {RESULT("\"gpus\": 1") "\n{\"mean_ttft_ms\": 1", "line 2"},
         {"{\"completed\": 0, \"mean_ttft_ms\": 0}", "no request succeeded"},
         {"{\"request_latency\": {\"avg\": 2, \"unit\": \"ticks\"}}", "unknown unit"},
+        {"Mean TTFT (ms): 180   90\n", "side by side"},
+        {"Mean TTFT (ms): 180 | Mean TTFT (ms): 90\n", "side by side"},
+        {"Throughput: 10.00 requests/s, 6400.00 tokens/s\n", "vllm bench throughput"},
+        {"# nThread 1 nGpus 1 minBytes 8 maxBytes 8\n", "nccl-tests log without"},
         {"Mean TTFT (ms): 1,5\n", "line 1"},
         {"{\"avg_latency\": 1.5, \"latencies\": [1.5]}", "vllm bench latency"},
         {"step: 1 loss: 7 tps: 900\n", "at least two"},
@@ -149,6 +209,17 @@ static void torchtitan_gives_its_warm_steps_and_its_layout(void **state) {
     assert_string_equal(setting(second, "micro_batch"), "untouched");
 }
 
+/* There ep is dp_shard_in_ep times cp. */
+static void torchtitans_older_mesh_gives_its_experts(void **state) {
+    Measurements file = read_text(
+        *state,
+        "Building 3-D device mesh with ['dp_shard_mod_ep', 'dp_shard_in_ep', 'cp'], [2, 4, 2]\n"
+        "Swapped to MXLinear layers\nstep: 1 loss: 7 tps: 5\nstep: 2 loss: 7 tps: 9\n");
+    assert_int_equal(file.runs.items[0].gpus, 16);
+    assert_string_equal(setting(file.runs.items, "ep"), "8");
+    assert_string_equal(setting(file.runs.items, "precision"), "mxfp8");
+}
+
 /* Twenty times what the GPU can serve: the run is an overload, and still has its latencies. */
 static void calibrate_fits_a_benchmark_under_its_own_load(void **state) {
     const char *job = "llama3-8b-chat --platform dgx-h100 --gpus 1";
@@ -176,6 +247,9 @@ int main(void) {
         ARENA_TEST(every_tool_gives_the_same_run),
         ARENA_TEST(the_stated_load_replaces_the_workloads),
         ARENA_TEST(pieces_of_several_tokens_are_timed_by_the_token),
+        ARENA_TEST(an_unstreamed_answer_has_only_its_whole_latency),
+        ARENA_TEST(an_unstated_load_follows_from_the_figures),
+        ARENA_TEST(torchtitans_older_mesh_gives_its_experts),
         ARENA_TEST(what_is_missing_is_told),
         ARENA_TEST(what_cannot_be_used_is_refused),
         ARENA_TEST(torchtitan_gives_its_warm_steps_and_its_layout),

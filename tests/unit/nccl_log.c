@@ -78,6 +78,11 @@ static void counts_ranks_only_when_all_are_listed(void **state) {
     assert_int_equal(cut.gpus, 0);
     assert_true(nccl_test_allows(&cut, COLLECTIVE_ALL_REDUCE, 4)); /* 2 (n - 1) / n is 1.5 */
     assert_false(nccl_test_allows(&cut, COLLECTIVE_ALL_REDUCE, 8));
+#define RANK(number, device)                                                                       \
+    "# Rank " #number " Group 0 Pid 9 on box device " #device " [0000:1" #device ":00] H100\n"
+    assert_int_equal(read_text(*state, RANK(0, 0) RANK(1, 1) "...\n" TABLE("")).gpus, 0);
+    assert_int_equal(read_text(*state, RANK(0, 0) RANK(1, 1) RANK(2, 0) RANK(3, 1) TABLE("")).nodes,
+                     2);
 }
 
 static void warns_of_a_broken_row_and_refuses_an_empty_log(void **state) {

@@ -45,8 +45,15 @@ static void slurm_blocks_are_nvlink_domains(void **state) {
 static void every_listing_of_a_subnet_gives_the_same_fabric(void **state) {
     static const char *const files[] = {"ibnetdiscover.txt", "ibnetdiscover-ports.txt",
                                         "iblinkinfo.txt", "iblinkinfo-lines.txt"};
-    for (size_t i = 0; i < COUNT_OF(files); i++) {
-        const Fabric *fabric = imported(*state, files[i], "'device': 'h200', 'gpus_per_node': 3");
+    for (size_t i = 0; i < 2 * COUNT_OF(files); i++) {
+        const char *path = arena_printf(*state, "tests/fixtures/platforms/%s", files[i / 2]);
+        const char *text = read_or_fail(*state, source_path(*state, path));
+        /* Listed twice, a cable is still one. */
+        path =
+            scratch_file(*state, "subnet", arena_printf(*state, "%s%s", text, i % 2 ? text : ""));
+        const char *keys = "'links': {'ideal': true}, 'device': 'h200', 'gpus_per_node': 3";
+        const Fabric *fabric =
+            must_build(*state, arena_printf(*state, "{'import': '%s', %s}", path, keys), 1);
         assert_int_equal(fabric->node_count, 4);
         assert_string_equal(fabric->node_names[2], "n10");
         assert_string_equal(fabric->vertices.items[fabric_node_leaf(fabric, 2)].name, "leaf-b");
@@ -84,6 +91,9 @@ static void slurms_other_forms_give_the_same_tree(void **state) {
     static const char *const texts[] = {
         "SwitchName=a Level=0 LinkSpeed=1 Nodes=n[1-2]\nSwitchName=b Level=0 Nodes=n[3-5]\n"
         "SwitchName=top Level=1 LinkSpeed=1 Nodes=n[1-5] Switches=a,b\n",
+        "```\nme@login:~$ scontrol show topology\nSwitchName=a Nodes=n[1-2]\nSwitchName=b "
+        "Nodes=n[3-5]\n"
+        "SwitchName=top Switches=a,b\n$\n```\n",
         "---\n- topology: none\n  cluster_default: true\n  flat: true\n"
         "- topology: ib\n  tree:\n    switches:\n    - {switch: top, children: 'a,b'}\n"
         "    - switch: a\n      nodes: n[1-2]\n    - switch: b\n      nodes: [n3, 'n[4-5]']\n",
@@ -114,6 +124,7 @@ static void a_pasted_matrix_counts_its_real_nics(void **state) {
         "| GPU1 | NV12 | X | SYS | PIX |\n",
         "GPU0 GPU1 NIC0 NIC1 NIC2 NIC3 NIC4\nGPU0 X NV12 PIX PIX PIX PIX SYS\n"
         "GPU1 NV12 X SYS SYS SYS SYS PIX\n",
+        "GPU0 GPU1 NIC0 NIC1 NIC2\nGPU0 X NV12 NODE NODE SYS\nGPU1 NV12 X SYS SYS NODE\n",
     };
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         const Platform *platform = from_text(*state, texts[i])->platform;

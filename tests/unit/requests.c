@@ -98,6 +98,14 @@ static void a_time_is_read_in_its_unit_or_asked_about(void **state) {
         {"arrival_min", {"3", "1", "2"}, ASKED},
         {"inter_arrival_s", {"3", "1", "2"}, ASKED},
         {"when", {"0", "0.5", "3"}, ASKED},
+        {"Timestamp (\xc2\xb5s)", {"0", "5", "3e6"}, 3},
+        {"arrival", {"1500000000", "1515000000", "1530000000"}, ASKED},
+        {"timestamp_s", {"1700000000000", "1700000001000", "1700000003000"}, ASKED},
+        {"request_time", {"1700000003", "1700000000", "1700000001"}, ASKED},
+        {"logged", {"05/10/2026 00:00:03", "05/10/2026 00:00:01", "05/10/2026 00:00:02"}, ASKED},
+        {"second", {"0", "1", "2"}, ASKED},
+        {"time_s", {"3", "1", "2"}, ASKED},
+        {"server", {"10.0.0.1:8000", "10.0.0.2:8000", "10.0.0.1:8000"}, UNTIMED},
         {"row", {"1", "2", "3"}, UNTIMED},
         {"session_id", {"1", "4", "9"}, UNTIMED},
         {"response_time_s", {"3", "1", "2"}, UNTIMED},
@@ -112,6 +120,22 @@ static void a_time_is_read_in_its_unit_or_asked_about(void **state) {
         else
             assert_close(trace.timed ? trace.rows.items[2].arrival_s : UNTIMED, rows[i / 2].last_s,
                          0);
+    }
+}
+
+static void times_out_of_order_or_out_of_sight_are_not_lost(void **state) {
+    static const char *const ends[][2] = {{"\"queued\": ", ""},
+                                          {"\"meta\": {\"arrival_s\": ", "}"}};
+    for (size_t i = 0; i < COUNT_OF(ends); i++) {
+        Text text = {.arena = *state};
+        text_add(&text, "```\n# Neighbours finish in the other order.\n");
+        for (int row = 0; row < 20; row++)
+            text_printf(&text, "{%s%d%s, \"isl\": 5, \"osl\": 5}\n", ends[i][0], row ^ 1,
+                        ends[i][1]);
+        RequestTrace trace;
+        Error err;
+        assert_false(read_timed(*state, text_chars(&text), &trace, &err));
+        assert_contains(err.message, "may tell when requests arrive");
     }
 }
 
@@ -171,6 +195,7 @@ int main(void) {
         ARENA_TEST(every_form_gives_the_same_requests),
         ARENA_TEST(bad_traces_name_the_line),
         ARENA_TEST(a_time_is_read_in_its_unit_or_asked_about),
+        ARENA_TEST(times_out_of_order_or_out_of_sight_are_not_lost),
         ARENA_TEST(only_mooncakes_blocks_make_a_timestamp_surely_milliseconds),
         ARENA_TEST(the_published_samples_read),
         ARENA_TEST(draws_have_the_stated_moments),

@@ -11,9 +11,11 @@ enum { LONGEST_WORD = 24 };
 
 /* In lower case; a capital after a small letter starts another. NULL after the last. */
 static const char *next_word(const char *name, char word[LONGEST_WORD + 1]) {
-    while (*name && !isalnum((unsigned char)*name))
-        name++;
     size_t length = 0;
+    for (; *name && !isalnum((unsigned char)*name); name++)
+        if ((text_starts_with(name, "\xc2\xb5") || text_starts_with(name, "\xce\xbc")) &&
+            isalpha((unsigned char)name[2]))
+            word[length++] = 'u'; /* the micro sign, or the Greek letter */
     for (; isalnum((unsigned char)*name); name++) {
         if (length > 0 && isupper((unsigned char)*name) && islower((unsigned char)name[-1]))
             break;
@@ -57,6 +59,8 @@ TimeKey time_key_named(const char *name) {
         key.is_gap |= is_among(word, "inter interarrival iat gap delay interval delta");
         key.is_tally |= is_among(word, "id idx index number turn round seq count n size len length "
                                        "token tokens toks batch");
+        key.is_timely |= sureness > 0 || unit_per_s(word) > 0 ||
+                         is_among(word, "time t when minute minutes hour hours tick");
         if (unit_per_s(word) > 0)
             key.per_s = unit_per_s(word);
         else if (is_among(word, "time t date"))
@@ -92,23 +96,74 @@ double date_seconds(const char *text) {
     return *rest ? NAN : (double)(timegm(&date) - epoch - offset_s) + fraction;
 }
 
-double ticks_per_s(TraceForm form, Ticks ticks, bool *is_assumed) {
-    /* Unix times from 2014 to 2039 have a size of their own in each unit. */
+bool holds_clock(const char *text) {
+    static const char digits[] = "0123456789";
+    for (const char *colon = text; (colon = strchr(colon, ':')); colon++)
+        if (colon > text && isdigit((unsigned char)colon[-1]) && strspn(colon + 1, digits) == 2 &&
+            colon[3] == ':' && strspn(colon + 4, digits) == 2 && colon[6] != ':')
+            return true;
+    return false;
+}
+
+/* Those from 2014 to 2039 have a size of their own in each unit. */
+double unix_ticks_per_s(double first, double last) {
     static const double units[] = {1, 1e3, 1e6, 1e9}, earliest_s = 1.4e9, latest_s = 2.2e9;
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (fmin(first, last) >= earliest_s * units[i] && fmax(first, last) <= latest_s * units[i])
+            return units[i];
+    return 0;
+}
+
+/* Welford's running sums. */
+void course_add(Course *course, double value) {
+    if (isnan(value)) {
+        course->has_gaps = true;
+        return;
+    }
+    if (course->count == 0)
+        course->first = course->last = value;
+    course->rises |= value > course->last;
+    course->falls |= value < course->last;
+    course->skips |= course->count > 0 && value != course->last + 1;
+    course->last = value;
+    double step = value - course->first - course->mean;
+    course->mean += step / ++course->count;
+    course->squares += step * (value - course->first - course->mean);
+    course->products += step * (course->count - 1) / 2;
+}
+
+bool course_is_like_time(const Course *course) {
+    /* So close a correlation with the row is next to never chance in so many rows. */
+    static const double least_correlation = 0.95, fewest_rows = 8;
+    double count = course->count, row_squares = count * (count * count - 1) / 12;
+    return (course->rises && !course->falls && !course->has_gaps) ||
+           (course->squares > 0 && unix_ticks_per_s(course->first, course->last) > 0 &&
+            sqrt(course->squares / count) < 0.01 * course->first) ||
+           (count >= fewest_rows &&
+            fabs(course->products) > least_correlation * sqrt(course->squares * row_squares));
+}
+
+bool course_counts_by_one(const Course *course) {
+    return !course->skips;
+}
+
+double ticks_per_s(TraceForm form, Ticks ticks, bool *is_assumed) {
     /* Mean gaps. Under the first, milliseconds would be 500 requests a second and seconds an
      * ordinary load. From the second to the third, only milliseconds are one. */
     static const double least_gap = 2, sure_gap = 20, most_gap = 60000;
+    /* With a longer one, they are a finer clock's ticks that only have a Unix time's size. */
+    static const double most_unix_gap_s = 3600;
     *is_assumed = false;
-    for (size_t i = 0; i < COUNT_OF(units); i++)
-        if (ticks.first >= earliest_s * units[i] && ticks.last <= latest_s * units[i])
-            return units[i];
+    double gap = (ticks.last - ticks.first) / fmax(ticks.count - 1, 1);
+    double unix_per_s = unix_ticks_per_s(ticks.first, ticks.last);
+    if (unix_per_s > 0 && gap <= most_unix_gap_s * unix_per_s)
+        return unix_per_s;
     if (form == FORM_IN_SECONDS || ticks.first == ticks.last)
         return 1;
-    double gap = (ticks.last - ticks.first) / (ticks.count - 1);
     bool is_plausible = gap >= sure_gap && gap <= most_gap;
     bool is_in_ms = form == FORM_MOONCAKE
                         ? is_plausible || (!ticks.has_fractions && gap >= least_gap)
                         : form == FORM_MOONCAKE_KEYS && is_plausible && !ticks.has_fractions;
-    *is_assumed = is_in_ms && !(form == FORM_MOONCAKE && is_plausible);
+    *is_assumed = is_in_ms && !(form == FORM_MOONCAKE && is_plausible && !ticks.has_fractions);
     return is_in_ms ? 1e3 : 0;
 }

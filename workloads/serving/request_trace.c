@@ -6,6 +6,7 @@
 
 #include "base/files/csv.h"
 #include "base/files/known.h"
+#include "base/files/paste.h"
 #include "base/files/text.h"
 #include "base/json/json.h"
 #include "base/text.h"
@@ -13,14 +14,14 @@
 
 enum { MAX_TRACE_BYTES = 1 << 29, MOONCAKE_BLOCK_TOKENS = 512, MAX_WATCHED_KEYS = 64 };
 
-/* Mooncake's, BurstGPT's, Vidur's, Azure's, our own, and other common ones. */
+/* Mooncake's, BurstGPT's, Vidur's, Azure's, our own, Splitwise's and other common ones. */
 #define INPUT_NAMES                                                                                \
     "input_length", "Request tokens", "num_prefill_tokens", "ContextTokens", "input_tokens",       \
         "input_toks", "input_len", "prompt_tokens", "prompt_len", "prompt_length", "isl",          \
-        "Context tokens"
+        "Context tokens", "prompt_size"
 #define OUTPUT_NAMES                                                                               \
     "output_length", "Response tokens", "num_decode_tokens", "GeneratedTokens", "output_tokens",   \
-        "output_toks", "output_len", "completion_tokens", "osl", "Generated tokens"
+        "output_toks", "output_len", "completion_tokens", "osl", "Generated tokens", "token_size"
 enum { NAMED_AS_MOONCAKE, NAMED_AS_BURSTGPT, NAMED_AS_VIDUR };
 
 static const char *const input_names[] = {INPUT_NAMES, NULL}, *const output_names[] = {OUTPUT_NAMES,
@@ -29,8 +30,8 @@ static const char *const input_names[] = {INPUT_NAMES, NULL}, *const output_name
 /* Another key of a trace that seems to have no times. */
 typedef struct {
     const char *name;
-    double last;
-    bool rises, falls, counts_by_one;
+    bool is_timely;
+    Course course;
 } Watched;
 
 typedef struct {
@@ -42,6 +43,7 @@ typedef struct {
     bool is_list, is_json;
     const char *input_key, *output_key;
     TimeKey time;          /* of trace->time_key */
+    Course course;         /* of the same */
     int key_count;         /* of the first row */
     size_t dates, numbers; /* among the times */
     bool has_fractions;
@@ -113,19 +115,18 @@ static void choose_keys(Reader *reader, TextList keys) {
             leave_unread(trace, name);
         else if (*name && !key.is_tally && name != reader->input_key && name != reader->output_key)
             *LIST_PUSH(reader->arena, &reader->watched) =
-                (Watched){name, NAN, .counts_by_one = true};
+                (Watched){.name = name, .is_timely = key.is_timely};
     }
 }
 
-/* Times of arrival never fall, whatever they are called. */
-static void watch(Watched *key, double value) {
-    key->falls |= isnan(value) || value < key->last;
-    key->rises |= value > key->last;
-    key->counts_by_one &= isnan(key->last) || value == key->last + 1;
-    key->last = value;
+/* A prompt's text may mention a time. */
+static bool is_clock_cell(const char *text) {
+    enum { LONGEST_DATE = 40 };
+    return strnlen(text, LONGEST_DATE + 1) <= LONGEST_DATE && holds_clock(text);
 }
 
 static double note_time(Reader *reader, double value, bool is_date) {
+    course_add(&reader->course, value);
     reader->dates += is_date;
     reader->numbers += !is_date;
     reader->has_fractions |= value != floor(value);
@@ -134,8 +135,9 @@ static double note_time(Reader *reader, double value, bool is_date) {
 
 static bool read_cell(const Csv *csv, size_t row, const char *column, double *out, bool *is_date,
                       Error *err) {
-    *is_date = strchr(csv_text(csv, row, column), ':') != NULL;
-    *out = *is_date ? date_seconds(csv_text(csv, row, column)) : NAN;
+    const char *text = csv_text(csv, row, column);
+    *is_date = strchr(text, ':') || (strspn(text, "0123456789") == 4 && text[4] == '-');
+    *out = *is_date ? date_seconds(text) : NAN;
     return *is_date || csv_number(csv, row, column, out, err);
 }
 
@@ -145,8 +147,9 @@ static bool read_table_row(Reader *reader, const Csv *csv, size_t row) {
     reader->line = csv_line(csv, row);
     for (size_t i = 0; i < reader->watched.count; i++) {
         Watched *key = &reader->watched.items[i];
-        if (!key->falls)
-            watch(key, read_cell(csv, row, key->name, &time, &is_date, reader->err) ? time : NAN);
+        if (!key->course.has_gaps || key->course.count > 0)
+            course_add(&key->course,
+                       read_cell(csv, row, key->name, &time, &is_date, reader->err) ? time : NAN);
     }
     bool is_timed = reader->trace->timed;
     return (!is_timed ||
@@ -167,6 +170,11 @@ static bool read_table(Reader *reader) {
     for (size_t i = 0; i < csv_column_count(csv); i++)
         *LIST_PUSH(reader->arena, &columns) = csv_column_name(csv, i);
     choose_keys(reader, columns);
+    for (size_t i = 0; !reader->trace->timed && csv_row_count(csv) > 0 && i < columns.count; i++)
+        if (is_clock_cell(csv_text(csv, 0, columns.items[i])))
+            leave_unread(reader->trace, *columns.items[i]
+                                            ? columns.items[i]
+                                            : arena_printf(reader->arena, "column %zu", i + 1));
     if (!reader->input_key || !reader->output_key)
         return BAD_INPUT(
             reader->err, reader->path, NULL, "no column has the %s lengths; name one %s_tokens",
@@ -204,6 +212,13 @@ static bool has_time(const cJSON *json) {
     return false;
 }
 
+static void look_for_hidden_times(const Reader *reader, const cJSON *json) {
+    for (const cJSON *member = json->child; member && !reader->trace->timed; member = member->next)
+        if (cJSON_IsObject(member) ? has_time(member)
+                                   : cJSON_IsString(member) && is_clock_cell(member->valuestring))
+            leave_unread(reader->trace, arena_printf(reader->arena, "%s", member->string));
+}
+
 static bool read_object(Reader *reader, const cJSON *json) {
     RequestTrace *trace = reader->trace;
     if (!cJSON_IsObject(json))
@@ -211,15 +226,17 @@ static bool read_object(Reader *reader, const cJSON *json) {
     TextList keys = {0};
     for (const cJSON *member = json->child; member && !reader->key_count; member = member->next)
         *LIST_PUSH(reader->arena, &keys) = arena_printf(reader->arena, "%s", member->string);
-    if (!reader->key_count)
+    if (!reader->key_count) {
         choose_keys(reader, keys);
+        look_for_hidden_times(reader, json);
+    }
     if (trace->timed ? !json_member(json, trace->time_key)
                      : cJSON_GetArraySize(json) != reader->key_count && has_time(json))
         return refuse(reader, "give a timestamp on every line, under one name, or on none");
     bool is_date;
     for (size_t i = 0; i < reader->watched.count; i++)
-        watch(&reader->watched.items[i],
-              member_value(json, reader->watched.items[i].name, &is_date));
+        course_add(&reader->watched.items[i].course,
+                   member_value(json, reader->watched.items[i].name, &is_date));
     double time = trace->timed ? member_value(json, trace->time_key, &is_date) : 0;
     RequestShape row = {.arrival_s = trace->timed ? note_time(reader, time, is_date) : 0};
     if (!reader->input_key || !reader->output_key || !json_member(json, reader->input_key) ||
@@ -314,14 +331,25 @@ static bool settle_times(const Reader *reader, int block_tokens) {
     RequestTrace *trace = reader->trace;
     for (size_t i = 0; i < reader->watched.count; i++) {
         Watched key = reader->watched.items[i];
-        if (key.rises && !key.falls && !key.counts_by_one)
+        if (course_is_like_time(&key.course) &&
+            (key.is_timely || !course_counts_by_one(&key.course)))
             leave_unread(trace, key.name);
+    }
+    /* A plain "time" that goes up and down is as likely to be how long each request took. */
+    if (reader->time.sureness == 1 && reader->numbers > 0 && reader->course.falls &&
+        !course_is_like_time(&reader->course)) {
+        trace->timed = false;
+        leave_unread(trace, trace->time_key);
     }
     if (!trace->timed)
         return true;
     RequestShape *rows = trace->rows.items;
     Ticks ticks = {rows[0].arrival_s, rows[trace->rows.count - 1].arrival_s,
                    (double)trace->rows.count, reader->has_fractions};
+    if (reader->numbers > 0 && reader->time.per_s > 0 &&
+        unix_ticks_per_s(ticks.first, ticks.last) > reader->time.per_s)
+        return BAD_INPUT(reader->err, reader->path, trace->time_key,
+                         "holds Unix times in a finer unit than it names; rename it to timestamp");
     bool is_assumed = false;
     double per_s = reader->dates > 0 ? 1
                    : reader->time.per_s > 0
@@ -341,6 +369,7 @@ bool request_trace_read(Arena *arena, const char *path, RequestTrace *out, Error
     char *text;
     if (!file_read_text(arena, path, MAX_TRACE_BYTES, &text, err))
         return false;
+    paste_blank_around_json(text);
     const char *first = text + strspn(text, " \t\n");
     bool is_list = *first == '[' && first[1 + strspn(first + 1, " \t\n")] == '{';
     reader.is_json = is_list || *first == '{';

@@ -61,6 +61,13 @@ static const cJSON *find_load(const cJSON *config) {
     return load ? load : config;
 }
 
+static bool holds_text(const cJSON *json, const char *text) {
+    bool holds = cJSON_IsString(json) && strcasestr(json->valuestring, text);
+    for (const cJSON *child = json->child; child && !holds; child = child->next)
+        holds = holds_text(child, text);
+    return holds;
+}
+
 static void read_load(const cJSON *config, Benchmark *out) {
     const cJSON *load = find_load(config);
     const JsonNumber shapes[] = {{"constant", INFINITY},
@@ -71,11 +78,17 @@ static void read_load(const cJSON *config, Benchmark *out) {
         for (size_t i = 0; i < COUNT_OF(shapes); i++)
             if (names_match(json_text(load, pattern_keys[k]), shapes[i].key))
                 out->values[BENCH_BURSTINESS] = shapes[i].value;
+    /* GenAI-Perf leaves the gaps to Perf Analyzer, which keeps them even. */
+    if (load == config || json_given(config, "perf_analyzer"))
+        out->values[BENCH_BURSTINESS] = holds_text(config, "poisson") ? 1 : INFINITY;
     out->values[BENCH_CLIENTS] = json_given_number(load, "concurrency");
     out->values[BENCH_RATE] =
         fmax(json_given_number(load, "request_rate"), json_given_number(load, "rate"));
     out->follows_trace = names_match(json_text(load, "type"), "fixed_schedule") ||
+                         cJSON_IsTrue(json_at(load, "fixed_schedule")) ||
                          cJSON_IsTrue(json_at(config, "input.fixed_schedule"));
+    out->shares_prefixes = json_given_number(config, "input.prefix_prompt.num") > 0 ||
+                           json_given_number(config, "input.prefix_prompt.pool_size") > 0;
 }
 
 static void read_export(const cJSON *object, Benchmark *out) {
@@ -131,8 +144,9 @@ bool aiperf_csv_recognise(const Measurements *file, const char *text) {
 static void blank_telemetry(char *text) {
     bool is_telemetry = false;
     for (char *line = text; *line; line = line_after(line)) {
-        if (is_header(line))
-            is_telemetry = line_has(line, "GPU_Index") || line_has(line, "Endpoint");
+        if (is_header(line) ||
+            (line_has(line, "Metric") && line_has(line, "Value") && line_has(line, "GPU")))
+            is_telemetry = line_has(line, "GPU") || line_has(line, "Endpoint");
         if (is_telemetry)
             memset(line, ' ', strcspn(line, "\n"));
     }

@@ -9,6 +9,8 @@
 
 /* Means by piece and by token differ a little by their weights alone. */
 static const double several_tokens_a_piece = 1.2;
+/* No GPU decodes a token in less. */
+static const double least_token_s = 20e-6;
 
 Benchmark benchmark_new(const char *where) {
     Benchmark benchmark = {.where = where};
@@ -34,6 +36,15 @@ bool benchmark_has_figures(const Benchmark *benchmark) {
     for (int i = BENCH_OUTPUT_PER_S; i < BENCH_VALUE_COUNT; i++)
         has |= !isnan(benchmark->values[i]);
     return has;
+}
+
+/* An answer that is not streamed comes in one piece, so its first token is timed with its last. */
+static void settle_unstreamed(double *values) {
+    if (!(fmax(values[BENCH_TPOT_S], values[BENCH_ITL_S]) < least_token_s) ||
+        !(values[BENCH_OUTPUT_TOKENS] >= 2 * values[BENCH_COMPLETED]))
+        return;
+    values[BENCH_E2E_S] = fmax(values[BENCH_E2E_S], values[BENCH_TTFT_S]);
+    values[BENCH_TTFT_S] = values[BENCH_ITL_S] = values[BENCH_TPOT_S] = NAN;
 }
 
 /* The tools write 0 for what they could not time. */
@@ -92,12 +103,14 @@ bool benchmark_add(Measurements *file, Benchmark benchmark, Error *err) {
                             ? arena_printf(file->arena, "%s, %s", file->path, benchmark.where)
                             : file->path;
     warn_of_conditions(file, &benchmark, place);
+    settle_unstreamed(benchmark.values);
     MeasuredRun *run = measured_run_new(file, benchmark.where, err);
     return run &&
            measured_run_add_number(file, run, "gpus",
                                    isnan(values[BENCH_GPUS]) ? file->gpus : values[BENCH_GPUS],
                                    err) &&
            measured_run_add_number(file, run, "tp", values[BENCH_TP], err) &&
+           measured_run_add_number(file, run, "pp", values[BENCH_PP], err) &&
            add_figures(file, values, run, err) &&
            benchmark_add_load(file, &benchmark, place, run, err);
 }

@@ -6,6 +6,7 @@
 typedef enum {
     BENCH_GPUS,
     BENCH_TP,
+    BENCH_PP,
     BENCH_RATE,       /* INFINITY for requests that wait for nothing but a free client */
     BENCH_CLIENTS,    /* 0 for no limit */
     BENCH_BURSTINESS, /* the shape of the gaps' gamma distribution: 1 is Poisson, INFINITY even */

@@ -8,6 +8,11 @@
 static const double length_tolerance = 0.05;
 /* Gaps whose deviation is under half their mean are nearer to even than to Poisson. */
 static const double even_burstiness = 4;
+/* Clients idle at a run's start and end, and a rate's last requests draw it out: a run keeps at
+ * least this share of its load. */
+static const double least_kept_share = 0.8;
+/* Clients that each send two requests keep half of them under way. More means one round. */
+static const double one_round_share = 0.55;
 
 static double mean_length(BenchLengths lengths, double total, double count) {
     double mean = lengths.mean > 0 ? lengths.mean : total / count;
@@ -43,6 +48,48 @@ static StatedRequests requests_of(const Benchmark *benchmark) {
     requests.has_load = has_clients || has_rate ||
                         (rate == INFINITY && values[BENCH_CLIENTS] == 0 && requests.count > 0);
     return requests;
+}
+
+/* Little's law: requests a second, times the time that each takes. NAN for what does not follow. */
+typedef struct {
+    double per_s, under_way;
+} Pace;
+
+/* Requests a second are printed with two decimals, so tokens tell them better. */
+static Pace pace_of(const double *values, double output_tokens, double guessed_tokens) {
+    double per_s = output_tokens > 0 && values[BENCH_OUTPUT_PER_S] > 0
+                       ? values[BENCH_OUTPUT_PER_S] / output_tokens
+                       : values[BENCH_REQUESTS_PER_S];
+    if (output_tokens == 0)
+        output_tokens = per_s > 0 ? values[BENCH_OUTPUT_PER_S] / per_s : guessed_tokens;
+    if (!(per_s > 0) && output_tokens > 0)
+        per_s = values[BENCH_OUTPUT_PER_S] / output_tokens;
+    return (Pace){per_s, per_s * request_time_s(values, output_tokens)};
+}
+
+static bool is_kept(double kept, double load) {
+    return kept >= least_kept_share * load && least_kept_share * kept <= load;
+}
+
+static bool explains_pace(const StatedRequests *own, Pace pace, double count) {
+    return own->clients > 0      ? is_kept(pace.under_way, own->clients)
+           : own->rate_per_s > 0 ? is_kept(pace.per_s, own->rate_per_s)
+                                 : own->has_load && pace.under_way > one_round_share / 2 * count;
+}
+
+/* Clients hold the batch at the size that it had, whatever speed is tried. But they keep nearly a
+ * whole number of requests under way, so a few and a part came at a rate. */
+static void infer_load(const double *values, Pace pace, const StatedRequests *own,
+                       StatedRequests *requests) {
+    if (!(pace.under_way > 0 && pace.under_way <= MAX_REQUESTS) ||
+        explains_pace(own, pace, requests->count))
+        return;
+    double clients = ceil(0.995 * pace.under_way);
+    requests->has_load = requests->is_inferred = true;
+    if (pace.under_way < 0.9 * clients && values[BENCH_RATE] != INFINITY)
+        requests->rate_per_s = pace.per_s;
+    else if (requests->count == 0 || pace.under_way <= one_round_share * requests->count)
+        requests->clients = clients;
 }
 
 /* NULL text clears the workload's key. */
@@ -120,21 +167,31 @@ static const char *load_words(Arena *arena, double clients, double rate_per_s) {
                             : "all at once";
 }
 
-static void note_load(const Measurements *file, const Benchmark *benchmark, const char *place,
-                      const StatedRequests *requests) {
-    const double *values = benchmark->values;
-    bool has_lengths = requests->input_tokens > 0 && requests->output_tokens > 0;
-    double under_way =
-        values[BENCH_REQUESTS_PER_S] * request_time_s(values, requests->output_tokens);
-    if (!requests->has_load)
+static void warn_of_load(const Measurements *file, const char *place, Pace pace,
+                         const StatedRequests *requests) {
+    Arena *arena = file->arena;
+    if (requests->has_load)
+        result_warn(
+            file->result,
+            "%s does not state its rate or its clients. On average %.3g requests were under "
+            "way, so they are taken to have come %s, and its TTFT counts for little. Give "
+            "the benchmark's JSON, or the workload the load that it had.",
+            place, pace.under_way, load_words(arena, requests->clients, requests->rate_per_s));
+    else
         result_warn(
             file->result,
             "%s does not state its rate or its clients, so it is taken to have run with "
             "the workload's.%s",
             place,
-            under_way > 0
-                ? arena_printf(file->arena, " On average %.3g requests were under way.", under_way)
+            pace.under_way > 0
+                ? arena_printf(arena, " On average %.3g requests were under way.", pace.under_way)
                 : "");
+}
+
+static void note_requests(const Measurements *file, const Benchmark *benchmark, const char *place,
+                          const StatedRequests *requests) {
+    const double *values = benchmark->values;
+    bool has_lengths = requests->input_tokens > 0 && requests->output_tokens > 0;
     if (!has_lengths)
         result_warn(file->result,
                     "%s does not state the lengths of %s, so they are taken to be the workload's.",
@@ -143,7 +200,7 @@ static void note_load(const Measurements *file, const Benchmark *benchmark, cons
         result_warn(file->result, "%s has both a rate and a limit on clients; the %s set its pace.",
                     place, requests->clients > 0 ? "clients" : "rate");
     cJSON *notes = json_member(file->result, "assumptions");
-    if (notes && !file->wanted && requests->has_load && has_lengths)
+    if (notes && !file->wanted && requests->has_load && !requests->is_inferred && has_lengths)
         json_append_text(
             notes,
             "%s is simulated as it ran: requests come %s, with %.0f tokens in and %.0f "
@@ -168,12 +225,29 @@ bool benchmark_add_load(const Measurements *file, const Benchmark *benchmark, co
         return true;
     }
     StatedRequests requests = requests_of(benchmark);
+    const StatedRequests *own = file->requests;
+    Pace pace = pace_of(benchmark->values, requests.output_tokens, own ? own->output_tokens : 0);
+    if (!requests.has_load) {
+        if (own)
+            infer_load(benchmark->values, pace, own, &requests);
+        warn_of_load(file, place, pace, &requests);
+    }
     run->requests = arena_copy(file->arena, &requests, 1, sizeof requests);
     if (!file->wanted)
         replace_requests(file->arena, benchmark, run);
     set_load(file->arena, run, benchmark->values[BENCH_BURSTINESS]);
-    note_load(file, benchmark, place, &requests);
+    note_requests(file, benchmark, place, &requests);
     return true;
+}
+
+StatedRequests benchmark_requests_of(const Workload *workload) {
+    const RequestPlan *plan = &workload->serving->requests;
+    return (StatedRequests){.has_load = !plan->trace_path,
+                            .clients = plan->concurrency,
+                            .rate_per_s = plan->rate_per_s,
+                            .count = plan->count,
+                            .input_tokens = plan->input.mean,
+                            .output_tokens = plan->output.mean};
 }
 
 static bool check_length(const MeasuredRun *run, const char *key, double stated, double own,

@@ -10,3 +10,6 @@ bool benchmark_add_load(const Measurements *file, const Benchmark *benchmark, co
 /* For a question that keeps the workload's requests: bad input when the run's were others. */
 bool benchmark_check_requests(const Measurements *file, const MeasuredRun *run,
                               const Workload *workload, Error *err);
+
+/* Those of a serving workload. One that replays a trace states no load. */
+StatedRequests benchmark_requests_of(const Workload *workload);

@@ -7,7 +7,6 @@
 #include "base/files/text.h"
 #include "base/units.h"
 
-/* The first that a line holds counts. */
 static const struct {
     const char *label;
     BenchValue value;
@@ -16,6 +15,7 @@ static const struct {
     {"Traffic request rate:", BENCH_RATE, 1},
     {"Request rate configured (RPS):", BENCH_RATE, 1},
     {"request concurrency:", BENCH_CLIENTS, 1},
+    {"reqeuest concurrency:", BENCH_CLIENTS, 1}, /* as early releases of SGLang spell it */
     {"Burstiness factor:", BENCH_BURSTINESS, 1},
     {"Successful requests:", BENCH_COMPLETED, 1},
     {"Failed requests:", BENCH_FAILED, 1},
@@ -97,23 +97,62 @@ static bool read_throughput(Reader *reader, const char *line, Error *err) {
                 benchmark_value(BENCH_REQUESTS_PER_S, first + strlen("Throughput: ")), err);
 }
 
-static bool read_line(Reader *reader, const char *line, Error *err) {
-    Arena *arena = reader->file->arena;
-    for (size_t i = 0; i < COUNT_OF(labels); i++) {
-        const char *at = strcasestr(line, labels[i].label);
-        if (!at)
-            continue;
-        if (labels[i].value == BENCH_VALUE_COUNT)
-            return true;
-        const char *text = text_trimmed(arena, at + strlen(labels[i].label));
-        double value = benchmark_value(labels[i].value, text);
-        if (labels[i].value == BENCH_RATE && names_match(text, "trace"))
-            return take(reader, BENCH_RATE, NAN, err) && (reader->benchmark.follows_trace = true);
-        if (isnan(value) && !names_match(text, "nan"))
-            return BAD_INPUT(err, reader->file->path, arena_printf(arena, "line %d", reader->line),
-                             "\"%.40s\" is not a number; save the benchmark's output again", text);
-        return take(reader, labels[i].value, value * labels[i].unit, err);
+/* The first label at or after *at, to which *at is moved; -1 for none. */
+static int next_label(const char **at) {
+    for (; **at; ++*at)
+        for (int i = 0; i < (int)COUNT_OF(labels); i++)
+            if ((**at | 0x20) == (*labels[i].label | 0x20) &&
+                strncasecmp(*at, labels[i].label, strlen(labels[i].label)) == 0)
+                return i;
+    return -1;
+}
+
+static bool refuse_line(const Reader *reader, const char *message, Error *err) {
+    return BAD_INPUT(err, reader->file->path,
+                     arena_printf(reader->file->arena, "line %d", reader->line), "%s", message);
+}
+
+static const char side_by_side[] = "it has several runs side by side; put one below the other";
+
+/* `text` is all that stands between the label and the next. */
+static bool read_value(Reader *reader, int label, char *text, Error *err) {
+    BenchValue which = labels[label].value;
+    for (char *bar = text; (bar = strpbrk(bar, "|*`"));)
+        *bar = ' '; /* Markdown's */
+    text += strspn(text, " \t");
+    if (which == BENCH_RATE && text_starts_with(text, "trace"))
+        return take(reader, BENCH_RATE, NAN, err) && (reader->benchmark.follows_trace = true);
+    char *end =
+        text + (text_starts_with(text, "not set") ? strlen("not set") : strcspn(text, " \t"));
+    if (isfinite(benchmark_value(BENCH_COMPLETED, end + strspn(end, " \t"))))
+        return refuse_line(reader, side_by_side, err);
+    *end = '\0';
+    double value = benchmark_value(which, text);
+    if (isnan(value) && !names_match(text, "nan"))
+        return refuse_line(
+            reader,
+            arena_printf(reader->file->arena,
+                         "\"%.40s\" is not a number; save the benchmark's output again", text),
+            err);
+    return take(reader, which, value * labels[label].unit, err);
+}
+
+/* A web page may run the lines of a table together. */
+static bool read_values(Reader *reader, const char *at, Error *err) {
+    for (int label = next_label(&at), next; label >= 0; label = next) {
+        const char *text = at += strlen(labels[label].label);
+        next = next_label(&at);
+        if (next == label)
+            return refuse_line(reader, side_by_side, err);
+        if (labels[label].value != BENCH_VALUE_COUNT &&
+            !read_value(reader, label, arena_text(reader->file->arena, text, (size_t)(at - text)),
+                        err))
+            return false;
     }
+    return true;
+}
+
+static bool read_line(Reader *reader, const char *line, Error *err) {
     bool is_offline = strstr(line, "Offline Throughput Benchmark");
     bool ramps_up = strstr(line, "Traffic ramp-up"), is_timed = strstr(line, "Self timing is set");
     double gpus = measured_gpus_line(line);
@@ -123,7 +162,7 @@ static bool read_line(Reader *reader, const char *line, Error *err) {
     reader->benchmark.ramps_up |= ramps_up;
     reader->benchmark.follows_trace |= is_timed;
     reader->gpus = gpus > 0 ? gpus : reader->gpus;
-    return read_throughput(reader, line, err);
+    return read_throughput(reader, line, err) && read_values(reader, line, err);
 }
 
 bool printed_benchmark_read(Measurements *file, char *text, Error *err) {

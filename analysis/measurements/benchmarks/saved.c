@@ -10,10 +10,12 @@ static const struct {
     BenchValue value;
     double unit;
 } keys[] = {
-    {"gpus", BENCH_GPUS, 1}, /* these four from vLLM's --metadata */
+    {"gpus", BENCH_GPUS, 1}, /* these six from vLLM's --metadata */
     {"num_gpus", BENCH_GPUS, 1},
     {"tp", BENCH_TP, 1},
     {"tensor_parallel_size", BENCH_TP, 1},
+    {"pp", BENCH_PP, 1},
+    {"pipeline_parallel_size", BENCH_PP, 1},
     {"request_rate", BENCH_RATE, 1},
     {"max_concurrency", BENCH_CLIENTS, 1},
     {"burstiness", BENCH_BURSTINESS, 1},
@@ -34,7 +36,7 @@ static const struct {
 };
 
 bool saved_benchmark_recognise(const Measurements *file, const char *text) {
-    return json_table_recognise(file, text) &&
+    return (json_table_recognise(file, text) || *text == '{' || strstr(text, "\n{")) &&
            (strcasestr(text, "\"output_throughput\"") || strcasestr(text, "\"mean_ttft_ms\"") ||
             strcasestr(text, "\"mean_e2el_ms\""));
 }
@@ -61,7 +63,8 @@ static BenchLengths listed_lengths(const cJSON *list, const cJSON *answers) {
     return lengths;
 }
 
-/* SGLang draws random lengths from a share of the stated one up to it. */
+/* SGLang draws random lengths from a share of the stated one up to it. vLLM, which alone saves
+ * num_prompts, means another spread by the same key. */
 static void read_lengths(const cJSON *object, Benchmark *out) {
     const cJSON *answers = json_given(object, "output_lens");
     out->input = listed_lengths(json_given(object, "input_lens"), answers);
@@ -70,7 +73,7 @@ static void read_lengths(const cJSON *object, Benchmark *out) {
     double share = json_given_number(object, "random_range_ratio");
     out->shares_prefixes = strstr(dataset, "prefix") != NULL;
     if (text_starts_with(dataset, "random") && share >= 0 && share < 1 &&
-        json_given(object, "random_input_len")) {
+        json_given(object, "random_input_len") && !json_given(object, "num_prompts")) {
         out->input.is_uniform = out->output.is_uniform = true;
         out->input.least_share = out->output.least_share = share;
     }
@@ -97,6 +100,8 @@ static void read_result(const cJSON *object, Benchmark *out) {
     if (isnan(values[BENCH_TP]) &&
         cJSON_IsFalse(json_at(object, "server_info.enable_dp_attention")))
         values[BENCH_TP] = json_number(object, "server_info.tp_size");
+    if (isnan(values[BENCH_PP]))
+        values[BENCH_PP] = json_given_number(object, "server_info.pp_size");
     out->ramps_up = json_given(object, "ramp_up_strategy") != NULL;
     out->follows_trace = names_match(json_text(object, "request_rate"), "trace");
     read_lengths(object, out);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/random.h"
 
@@ -23,6 +24,19 @@ static int number_of(Map *numbers, Arena *arena, uint64_t key) {
     return *(int *)map_get(numbers, key);
 }
 
+/* Containers, and names cut at their first dot, give several hosts one name. NCCL takes no GPU
+ * twice, so each repeat of a whole PCI address is on another. Old logs give only the bus. */
+static uint64_t host_key(RankList *list, Arena *arena, const Words *words, int host_at) {
+    uint64_t host = random_mix_text(0, words->items[host_at]);
+    if (host_at + 3 >= words->count || !strchr(words->items[host_at + 3], ':'))
+        return host;
+    uint64_t gpu = random_mix_text(random_mix_text(host, words->items[host_at + 2]),
+                                   words->items[host_at + 3]);
+    if (!map_get(&list->gpu_uses, gpu))
+        map_put(&list->gpu_uses, arena, gpu, ARENA_NEW(arena, int));
+    return host + (uint64_t)(*(int *)map_get(&list->gpu_uses, gpu))++;
+}
+
 void rank_list_add(RankList *list, Arena *arena, const Words *words) {
     int at = words_find(words, 0, "Rank"), group_at = words_find(words, at, "Group");
     int host_at = words_find(words, at, "on") + 1, rank = (int)words_number(words, at + 1);
@@ -34,9 +48,8 @@ void rank_list_add(RankList *list, Arena *arena, const Words *words) {
         return;
     }
     map_put(&list->seen, arena, (uint64_t)rank, list);
-    *LIST_PUSH(arena, &list->ranks) =
-        (ListedRank){rank, (int)colour,
-                     number_of(&list->hosts, arena, random_mix_text(0, words->items[host_at]))};
+    *LIST_PUSH(arena, &list->ranks) = (ListedRank){
+        rank, (int)colour, number_of(&list->hosts, arena, host_key(list, arena, words, host_at))};
     if (list->device)
         return;
     Text device = {.arena = arena};

@@ -19,6 +19,7 @@ typedef struct {
     Map hosts, seen;
     const char *device;
     bool repeats; /* several processes each ran a test of their own */
+    Map gpu_uses; /* how often each GPU of each host name is listed */
 } RankList;
 
 bool is_rank_line(const Words *words);

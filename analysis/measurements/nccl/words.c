@@ -8,7 +8,7 @@
 static void blank_tags(char *line) {
     for (char *tag = line; (tag = strstr(tag, "]<std")); tag++) {
         char *start = tag;
-        while (start > line && *start != '[' && *start != ' ')
+        while (start > line && *start != '[' && *start != ' ' && start[-1] != ']')
             start--;
         if (*start == '[' && strnlen(tag, 10) == 10 && tag[8] == '>' && tag[9] == ':')
             memset(start, ' ', (size_t)(tag + 10 - start));

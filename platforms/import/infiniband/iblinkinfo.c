@@ -102,16 +102,21 @@ static bool looks_like_switch(End end) {
     return looks;
 }
 
-/* With no headings, a switch shows by having one GUID for all its ports. */
+/* With no headings, a switch shows by having one GUID for several ports. */
 static void tell_switches(Arena *arena, PortLines ports) {
     NameTable guids = {0};
-    int *lines = ARENA_ARRAY(arena, int, ports.count);
+    int *last_port = ARENA_ARRAY(arena, int, ports.count);
+    bool *has_several = ARENA_ARRAY(arena, bool, ports.count);
+    for (PortLine *port = ports.items; port < ports.items + ports.count; port++) {
+        if (port->has_heading || !port->near.guid)
+            continue;
+        int guid = name_table_add(&guids, arena, port->near.guid);
+        has_several[guid] |= last_port[guid] > 0 && last_port[guid] != port->near.port;
+        last_port[guid] = port->near.port;
+    }
     for (PortLine *port = ports.items; port < ports.items + ports.count; port++)
         if (!port->has_heading && port->near.guid)
-            lines[name_table_add(&guids, arena, port->near.guid)]++;
-    for (PortLine *port = ports.items; port < ports.items + ports.count; port++)
-        if (!port->has_heading && port->near.guid)
-            port->is_of_switch = lines[name_table_find(&guids, port->near.guid)] > 1 ||
+            port->is_of_switch = has_several[name_table_find(&guids, port->near.guid)] ||
                                  looks_like_switch(port->near);
 }
 
@@ -146,6 +151,8 @@ static bool read_links(Arena *arena, char *text, Import *import, Error *err) {
             continue;
         const char *address = address_of(arena, port->far);
         int from = subnet_switch(&subnet, port->near.guid, port->near.description);
+        if (!subnet_claim_port(&subnet, from, port->near.port))
+            continue;
         int listed = name_table_find(&addresses, address);
         if (listed >= 0 || looks_like_switch(port->far))
             subnet_add_trunk(&subnet, from,

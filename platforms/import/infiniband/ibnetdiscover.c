@@ -69,7 +69,9 @@ typedef struct {
     const char *guid, *port, *description, *speed;
 } Peer;
 
-static void add_port(Reader *reader, int from, Peer peer) {
+static void add_port(Reader *reader, int from, const char *own_port, Peer peer) {
+    if (!subnet_claim_port(&reader->subnet, from, (int)strtol(own_port, NULL, 10)))
+        return;
     double bytes_per_s = subnet_link_bytes_per_s(peer.speed);
     if (peer.kind == 'S')
         subnet_add_trunk(&reader->subnet, from, switch_index(reader, peer.guid, peer.description),
@@ -88,7 +90,7 @@ static bool read_line(Reader *reader) {
     if (*line == '[' && reader->current >= 0) {
         if (!matches(reader, SWITCH_PORT))
             return false;
-        add_port(reader, reader->current,
+        add_port(reader, reader->current, line + 1,
                  (Peer){*group(reader, 1) & ~0x20, group(reader, 2), group(reader, 3),
                         group(reader, 5), group(reader, 6)});
     } else if (strncasecmp(line, "Switch", 6) == 0 && (line[6] == ' ' || line[6] == '\t')) {
@@ -98,7 +100,9 @@ static bool read_line(Reader *reader) {
     } else if (strncasecmp(line, "SW", 2) == 0 && strchr(line, '(') && !strchr(line, '=')) {
         if (!matches(reader, PORT_LINE))
             return false;
+        const char *lid = line + strcspn(line, "0123456789");
         add_port(reader, switch_index(reader, group(reader, 1), group(reader, 6)),
+                 lid + strspn(lid, "0123456789"),
                  (Peer){*group(reader, 3) & ~0x20, group(reader, 5), group(reader, 4),
                         group(reader, 7), group(reader, 2)});
     } else if (strncasecmp(line, "Ca", 2) == 0 || strncasecmp(line, "Rt", 2) == 0 ||

@@ -16,6 +16,7 @@ double subnet_link_bytes_per_s(const char *text) {
     } speeds[] = {{"SDR", 2.5, 2},     {"DDR", 5, 4},           {"FDR10", NAN, 10},
                   {"QDR", 10, 8},      {"FDR", 14.0625, 13.64}, {"EDR", 25.78125, 25},
                   {"HDR", 53.125, 50}, {"NDR", 106.25, 100},    {"XDR", 212.5, 200}};
+    bool in_gbps = strstr(text, "Gbps"), is_fdr10 = strstr(text, "(FDR10)");
     for (const char *at = text; *(at += strcspn(at, "123456789"));) {
         char *code;
         long lanes = strtol(at, &code, 10);
@@ -23,8 +24,8 @@ double subnet_link_bytes_per_s(const char *text) {
         if ((*code != 'x' && *code != 'X') || lanes > 12)
             continue;
         code += 1 + strspn(code + 1, " \t");
-        double signal_gbps = strstr(code, "Gbps") ? strtod(code, NULL) : 0;
-        const char *name = strstr(code, "(FDR10)") ? "FDR10" : code;
+        double signal_gbps = in_gbps ? strtod(code, NULL) : 0;
+        const char *name = is_fdr10 ? "FDR10" : code;
         for (size_t i = 0; i < COUNT_OF(speeds); i++)
             if (strncasecmp(name, speeds[i].code, strlen(speeds[i].code)) == 0 ||
                 fabs(signal_gbps / speeds[i].signal_gbps - 1) < 0.01)
@@ -50,6 +51,14 @@ int subnet_switch(Subnet *subnet, const char *key, const char *description) {
         *LIST_PUSH(subnet->import->arena, &subnet->network->switches) =
             (ListedSwitch){.name = switch_name(subnet, key, description)};
     return index;
+}
+
+bool subnet_claim_port(Subnet *subnet, int from, int port) {
+    uint64_t key = (uint64_t)from << 32 | (uint32_t)port;
+    if (map_get(&subnet->ports, key))
+        return false;
+    map_put(&subnet->ports, subnet->import->arena, key, subnet);
+    return true;
 }
 
 /* How many cables to `to` the switch `from` has listed so far. */

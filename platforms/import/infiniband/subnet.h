@@ -18,13 +18,15 @@ typedef struct {
     Import *import;
     ListedNetwork *network;
     NameTable keys, names; /* of the switches */
-    Map cables;
+    Map cables, ports;
     AdapterPorts adapters;
 } Subnet;
 
 Subnet subnet_new(Import *import);
 /* The index of the switch that `key` stands for, new or not. */
 int subnet_switch(Subnet *subnet, const char *key, const char *description);
+/* False when the switch has listed this port before, as in listings that overlap. */
+bool subnet_claim_port(Subnet *subnet, int from, int port);
 /* A cable as the switch `from` lists it. */
 void subnet_add_trunk(Subnet *subnet, int from, int to, double bytes_per_s);
 void subnet_add_adapter(Subnet *subnet, AdapterPort port);

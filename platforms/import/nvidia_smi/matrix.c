@@ -6,25 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/files/paste.h"
+
 enum { MOST_LINKS_IN_CELL = 36 };
 
 typedef struct {
     const char *start, *at;
 } Stream;
-
-/* The header comes underlined, and a paste may keep that without its escape character. */
-static void strip_colours(char *text) {
-    char *out = text;
-    for (const char *in = text; *in;) {
-        const char *code = in + (*in == '\033');
-        size_t digits = *code == '[' ? strspn(code + 1, "0123456789;") : 0;
-        if (digits > 0 && code[1 + digits] == 'm')
-            in = code + 2 + digits;
-        else
-            *out++ = *in++;
-    }
-    *out = '\0';
-}
 
 static const char *past_gap(const char *text) {
     return text + strspn(text, " \t\n|");
@@ -146,7 +134,7 @@ static bool read_row(const Import *import, Stream *stream, int gpu, Matrix *matr
 }
 
 bool matrix_read(const Import *import, char *text, Matrix *out, Error *err) {
-    strip_colours(text);
+    paste_strip_colours(text); /* the header comes underlined */
     Stream stream = {text, text};
     *out = (Matrix){0};
     if (!find_header(&stream))

@@ -83,8 +83,16 @@ static int count_nics(const Matrix *matrix, Import *import) {
     int near = 0, real = count_near_nics(matrix, import->arena, &near);
     int listed = near > 0 ? near : matrix->nics;
     real = near > 0 ? real : real_nics(listed, matrix->gpus < 4 ? 4 : matrix->gpus);
+    int spare = near == 0 && real > matrix->gpus ? real % matrix->gpus : 0;
+    real -= spare;
     cJSON_AddNumberToObject(import->defaults, "nics_per_node", real);
-    if (real < listed)
+    if (spare > 0)
+        import_warn(
+            import,
+            "Of its %d NICs, %d are used (platform.nics_per_node). Those left once each GPU "
+            "has as many are taken to serve storage or management.",
+            matrix->nics, real);
+    else if (real < listed)
         import_warn(import,
                     "Of its %d NICs, %d are used (platform.nics_per_node). So many beside one GPU "
                     "are taken for virtual functions, which add no bandwidth.",
@@ -94,7 +102,7 @@ static int count_nics(const Matrix *matrix, Import *import) {
                     "Only the %d of %d NICs that share a PCIe switch with a GPU are used "
                     "(platform.nics_per_node).",
                     near, matrix->nics);
-    if (near > 0 && real > matrix->gpus)
+    if (real > matrix->gpus)
         import_warn(
             import,
             "It has more NICs than GPUs, and each is given the whole nic_bandwidth. If some "

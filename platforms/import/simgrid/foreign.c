@@ -238,7 +238,7 @@ static TextList compute_nodes(Survey *survey) {
     else if (services > 0)
         import_warn(survey->import,
                     "Hosts that have no speed, or whose role or name is that of a service, get no "
-                    "GPUs: %.80s%s. To keep one, give it a speed and the role \"compute\".",
+                    "GPUs: %.80s%s. To keep one, give it a speed and the role \"compute_node\".",
                     survey->services.names.items[0],
                     services > 1 ? arena_printf(survey->arena, " and %zu more", services - 1) : "");
     TextList nodes = {0};

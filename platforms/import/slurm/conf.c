@@ -1,22 +1,24 @@
 /* Slurm's topology.conf, and what `scontrol show topology` prints of it. */
 #include <string.h>
 
+#include "base/files/paste.h"
 #include "base/files/text.h"
 #include "platforms/import/slurm/tree.h"
 
 static bool recognise(const char *text) {
     return strcasestr(text, "SwitchName") || strcasestr(text, "BlockName") ||
-           strcasestr(text, "RingName");
+           strcasestr(text, "RingName") || strcasestr(text, "TorusName");
 }
 
 /* Splits at spaces, but for those around = or after a comma, and drops quotes. */
 static TextList split_settings(Arena *arena, char *line) {
     char *out = line;
-    for (const char *in = line; *in && *in != '#'; in++) {
-        bool space = *in == ' ' || *in == '\t';
-        bool joins = in[strspn(in, " \t")] == '=' || (out > line && strchr("=,", out[-1]));
-        if (*in != '"' && !(space && joins))
+    for (const char *in = line; *in && *in != '#';) {
+        size_t gap = strspn(in, " \t");
+        bool joins = in[gap] == '=' || (out > line && strchr("=,", out[-1]));
+        if (gap > 0 ? !joins : *in != '"')
             *out++ = *in;
+        in += gap > 0 ? gap : 1;
     }
     *out = '\0';
     return split_words(arena, line);
@@ -34,9 +36,12 @@ static bool read_line(Import *import, SlurmTree *tree, char *text, int line, Err
     for (size_t i = 0; i < words.count; i++) {
         const char *equals = strchr(words.items[i], '=');
         const char *name = equals ? arena_text(arena, words.items[i], equals - words.items[i]) : "";
+        const char *value = equals ? equals + 1 : "";
         int key = name_index(name, keys);
         if (names_match(name, "RingName"))
             return slurm_refuse_switchless(import, entry.where, "ring", err);
+        if (names_match(name, "TorusName"))
+            return slurm_refuse_switchless(import, entry.where, "torus", err);
         if (names_match(name, "AggregatedBlock"))
             return true;
         is_shown |= name_index(name, shown_keys) >= 0;
@@ -44,10 +49,10 @@ static bool read_line(Import *import, SlurmTree *tree, char *text, int line, Err
             return BAD_LINE(err, import, line,
                             "\"%.60s\" is not a setting; write KEY=VALUE with %s", words.items[i],
                             names_text(arena, keys));
-        entry.name = key == SWITCH_NAME || key == BLOCK_NAME ? equals + 1 : entry.name;
+        entry.name = key == SWITCH_NAME || key == BLOCK_NAME ? value : entry.name;
         entry.is_block |= key == BLOCK_NAME;
-        if (key == NODES || key == SWITCHES)
-            *LIST_PUSH(arena, key == NODES ? &entry.nodes : &entry.children) = equals + 1;
+        if ((key == NODES || key == SWITCHES) && strcmp(value, "(null)") != 0)
+            *LIST_PUSH(arena, key == NODES ? &entry.nodes : &entry.children) = value;
     }
     if (is_shown && entry.children.count > 0)
         entry.nodes.count = 0; /* scontrol lists all the nodes below an upper switch */
@@ -58,6 +63,7 @@ static bool read_line(Import *import, SlurmTree *tree, char *text, int line, Err
 static bool read_conf(Arena *arena, char *text, Import *import, Error *err) {
     (void)arena;
     SlurmTree *tree = slurm_tree_new(import);
+    paste_blank_frame(text);
     for (char *fold = text; (fold = strstr(fold, "\\\n"));)
         fold[0] = fold[1] = ' ';
     int number = 1;

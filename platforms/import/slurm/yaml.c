@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/files/paste.h"
 #include "platforms/import/slurm/tree.h"
 
 static bool recognise(const char *text) {
@@ -77,6 +78,7 @@ static bool read_topology(Import *import, Source topology, Error *err) {
 
 static bool read_yaml(Arena *arena, char *text, Import *import, Error *err) {
     cJSON *root;
+    paste_blank_frame(text);
     if (!yaml_to_json(arena, text, import->path, &root, err))
         return false;
     Source list = {root, import->path, NULL}, chosen = {0};

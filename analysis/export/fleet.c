@@ -251,6 +251,7 @@ static void add_routes(const LaunchPool *pool, const FleetEngine *engine, Text *
                 flags[pool->role], pool->role == POOL_PREFILL ? engine->prefill_port : "");
 }
 
+/* By default a router gives up on servers that take ten minutes to load. */
 static void add_router(Launch *launch, const LaunchPools *pools, const FleetEngine *engine,
                        Text *script) {
     static const char *const policies[] = {[BALANCE_LEAST_LOADED] = "power_of_two",
@@ -264,7 +265,7 @@ static void add_router(Launch *launch, const LaunchPools *pools, const FleetEngi
     text_printf(script,
                 "}\nif ((NODE_RANK == 0)); then\n"
                 "    %s --host \"${hosts[0]}\" --port \"${PORT:-8000}\" \\\n"
-                "        --policy %s %s $(routes) &\n"
+                "        --worker-startup-timeout-secs 3600 --policy %s %s $(routes) &\n"
                 "fi\n",
                 engine->router, policies[workload->routing],
                 workload->disaggregated ? engine->pools : "--worker-urls");

@@ -163,9 +163,8 @@ static bool add_export(const Invocation *invocation, Case c, bool inference, cJS
     }
     set_merge(set, json_at(row, "set"));
     c.workload.json = json_at(result, "workload");
-    return winner_add_export(invocation, &c, json_print(arena, c.workload.json, false),
-                             platform ? platform : model_server, set, (int)json_number(row, "gpus"),
-                             result, err);
+    return winner_add_export(invocation, &c, NULL, platform ? platform : model_server, set,
+                             (int)json_number(row, "gpus"), result, err);
 }
 
 static bool answer(const Invocation *invocation, cJSON **result, Error *err) {

@@ -8,7 +8,7 @@
 #include "tests/support/check.h"
 #include "workloads/import/import.h"
 
-enum { DRAWS = 400, TRAINING_JOBS = 14, SERVING_JOBS = 10 };
+enum { DRAWS = 400, LEAST_DRAWS = 30, TRAINING_JOBS = 14, SERVING_JOBS = 10 };
 
 typedef struct {
     const char *key;
@@ -57,14 +57,14 @@ static void check_round_trips(Arena *arena, const LaunchTarget *target, const Ax
     Random random = {seed, 0};
     LIST(Case) cases = {0};
     Error err;
-    for (int draw = 0; draw < DRAWS && cases.count < 2 * jobs; draw++) {
+    for (int draw = 0; draw < LEAST_DRAWS || (draw < DRAWS && cases.count < 2 * jobs); draw++) {
         Case c = drawn_case(arena, &random, axes, counts);
         Launch launch;
         if (!export_launch(runner.memo, &c, target, &launch, &err)) {
             assert_ok(err.status == STATUS_BAD_INPUT, &err);
             continue;
         }
-        if (!is_whole(&launch))
+        if (!is_whole(&launch) || cases.count == 2 * jobs)
             continue;
         *LIST_PUSH(arena, &cases) = c;
         assert_ok(import_text(arena, launch.files.items[0].name,
@@ -140,6 +140,7 @@ static void check_fleets(Arena *arena, const LaunchTarget *target, bool experts,
         {"cuda_graphs", "- false"},
         {"prefix_caching", "- false"},
         {"schedules_ahead", "- false"},
+        {"software.graph_tokens", target == &vllm_target ? "- 1024" : "-"},
         {"routing", "- - round-robin prefix"},
         {"speculative", "- - {\"acceptance\":0.5} {\"draft_model\":\"llama3-1b\"}"},
         {"requests",
@@ -159,10 +160,34 @@ static void sglang_fleets_read_back(void **state) {
     check_fleets(*state, &sglang_target, true, 5);
 }
 
+static void what_would_not_start_is_listed(void **state) {
+    static const Axis pipeline[] = {{"model", "qwen3-8b"}, {"parallel.pp", "2"}, {0}};
+    static const Axis experts[] = {
+        {"kind", "serving"}, {"model", "qwen3-30b-a3b"}, {"parallel.ep", "8"}, {0}};
+    static const struct {
+        const LaunchTarget *target;
+        const Axis *axes;
+        const char *listed;
+    } rows[] = {{&torchtitan_target, pipeline, "has no pipeline with qwen3"},
+                {&vllm_target, experts, "low-latency buffers"},
+                {&sglang_target, experts, "becomes sglang"}};
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        Case c = drawn_case(*state, &(Random){1, 0}, rows[i].axes, "8");
+        Launch launch;
+        Error err;
+        assert_ok(export_launch(&(Memo){.arena = *state}, &c, rows[i].target, &launch, &err), &err);
+        Text all = {.arena = *state};
+        for (size_t j = 0; j < launch.not_exported.count; j++)
+            text_add(&all, launch.not_exported.items[j]);
+        assert_contains(text_chars(&all), rows[i].listed);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(torchtitan_jobs_read_back),
         ARENA_TEST(vllm_fleets_read_back),
+        ARENA_TEST(what_would_not_start_is_listed),
         ARENA_TEST(sglang_fleets_read_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -110,6 +110,16 @@ class Package(unittest.TestCase):
         self.assertEqual(launch["files"], ["launch/serve.sh"])
         self.assertEqual(prerun.import_(launch["files"][0])["requests"], job["requests"])
 
+    def test_the_export_command_holds_the_dicts(self):
+        model = prerun.show("llama3-1b") | {"layers": 2}
+        slow = {"base": "dgx-h100", "device": {"base": "h100-80gb", "memory_bandwidth": "1TB/s"}}
+        size = prerun.size(model, platform=slow, inference=True, output_tokens=4)
+        exported = json.loads(output("bash", "-c", f'prerun() {{ "$PRERUN" "$@" --json; }}; '
+                                     + size["export_command"]))
+        self.assertAlmostEqual(
+            exported["figures"][0]["exported"] / size["techniques"][0]["ttft_s"]["mean"], 1,
+            delta=0.01)
+
     def test_the_manuals_examples_run(self):
         blocks = re.findall(r"```python\n(.*?)```", (SOURCE / "docs/python.md").read_text(), re.S)
         self.assertTrue(blocks)

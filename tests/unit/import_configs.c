@@ -180,6 +180,94 @@ static void nemo_fine_tunes_with_adapters_and_passes_cores_keys_on(void **state)
         "lora.rank=16 lora.targets=attention seq_len=512 precision=fp8 recompute_modules.0=mlp");
 }
 
+#define NEMO "trainer: {precision: bf16}\nmodel:\n  micro_batch_size: 1\n  global_batch_size: 8\n"
+#define SHAPE "model=llama3-8b seq_len=512"
+
+static void nemos_details_of_what_is_off_turn_nothing_on(void **state) {
+    assert_keys(*state,
+                import_on(*state, "job.yaml",
+                          NEMO "  fp8: False\n  fp8_hybrid: True\n  fp8_e4m3: True\n"
+                               "  activations_checkpoint_granularity: null\n"
+                               "  activations_checkpoint_method: uniform\n",
+                          8, SHAPE),
+                "precision=bf16 recompute=none");
+}
+
+static void nemo_routes_the_experts_of_a_model_that_it_only_names(void **state) {
+    assert_keys(*state,
+                import_on(*state, "job.yaml",
+                          NEMO "  expert_model_parallel_size: 4\n  tensor_model_parallel_size: 2\n",
+                          8, "model=mixtral-8x7b seq_len=512"),
+                "parallel.expert_tp=2 software.dispatch_by_node=false");
+}
+
+static void nemo_takes_a_variables_default_and_asks_without_one(void **state) {
+    const cJSON *workload =
+        import_on(*state, "job.yaml",
+                  NEMO "  tensor_model_parallel_size: ${oc.decode:${oc.env:TP,2}}\n"
+                       "  sequence_parallel: ${oc.decode:${oc.env:SP,False}}\n"
+                       "  fp8: ${oc.env:FP8,False}\n  seed: ${oc.env:SEED}\n",
+                  8, SHAPE);
+    assert_keys(*state, workload, "parallel.tp=2 parallel.sequence_parallel=false precision=bf16");
+    assert_contains(json_text(workload, "warnings"), "taken at its default");
+    const char *refusal =
+        import_refusal(*state, "job.yaml",
+                       NEMO "  tensor_model_parallel_size: 2\n  fp8: ${oc.env:F}\n"
+                            "  sequence_parallel: ${oc.env:SP}\n",
+                       8);
+    assert_contains(refusal, "--set workload.parallel.sequence_parallel=");
+    assert_contains(refusal, "--set workload.precision=");
+}
+
+static void megatron_bridges_sections_win_over_its_model(void **state) {
+    assert_keys(
+        *state,
+        import_on(*state, "run_config.yaml",
+                  "train: {global_batch_size: 8, micro_batch_size: 1}\n"
+                  "dataset: {sequence_length: 1024}\nmixed_precision: bf16_with_mxfp8_mixed\n"
+                  "comm_overlap: {overlap_grad_reduce: true}\n"
+                  "ddp: {overlap_grad_reduce: false, num_distributed_optimizer_instances: 2}\n"
+                  "optimizer: {use_distributed_optimizer: true}\ntokenizer: {vocab_size: 1024}\n"
+                  "model:\n  {num_layers: 4, hidden_size: 512, num_attention_heads: 8,\n"
+                  "   seq_length: 131072, pipeline_model_parallel_size: 2,\n"
+                  "   attention_backend: {_args_: [3]}, pipeline_model_parallel_layout:\n"
+                  "     [[embedding, decoder], [decoder, decoder, decoder, loss]]}\n",
+                  8, ""),
+        "seq_len=1024 precision=mxfp8 software.overlap_grad_reduce=true parallel.zero=1 "
+        "parallel.shard_group=2 model.vocab=1024 attention=eager parallel.first_stage_layers=1");
+}
+
+static void a_nemo_2_recipe_gives_all_but_its_class(void **state) {
+    const char *recipe =
+        "data: {seq_length: 8192, global_batch_size: 128, micro_batch_size: 1}\n"
+        "model: {config: {_target_: nemo.collections.llm.gpt.model.llama.Llama3Config8B}}\n"
+        "optim: {config: {optimizer: adam, use_distributed_optimizer: true}}\n"
+        "trainer:\n"
+        "  callbacks: [{_target_: a.Timing}, {_target_: a.MegatronCommOverlapCallback,\n"
+        "              overlap_param_gather: true}]\n"
+        "  plugins: {precision: bf16-mixed, fp8: hybrid, grad_reduce_in_fp32: false}\n"
+        "  strategy: {context_parallel_size: 2, fsdp: null, ddp: {grad_reduce_in_fp32: true,\n"
+        "             data_parallel_sharding_strategy: optim_grads_params}}\n";
+    assert_contains(import_refusal(*state, "recipe.yaml", recipe, 8), "--set workload.model=");
+    assert_keys(*state, import_on(*state, "recipe.yaml", recipe, 8, "model=llama3-8b"),
+                "seq_len=8192 global_batch=128 precision=fp8 parallel.cp=2 parallel.zero=1 "
+                "software.grad_precision=bf16 software.overlap_param_gather=true");
+}
+
+static void a_torchtitan_script_may_leave_values_open(void **state) {
+#define RUN_TRAIN "echo '[model]\nflavor = \"8B\"' > j.toml\nCONFIG_FILE=j.toml ./run_train.sh "
+    assert_keys(*state,
+                import_on(*state, "train.sh",
+                          RUN_TRAIN
+                          "--parallelism.data-parallel-shard-degree $(nproc) --compile.enable "
+                          "--compile.components loss model",
+                          8, ""),
+                "parallel.zero=3 software.base=pytorch-compile");
+    assert_contains(
+        import_refusal(*state, "train.sh", RUN_TRAIN "--training.local_batch_size $(x)", 8),
+        "--set workload.micro_batch=");
+}
+
 static void accelerate_gives_the_sharding_and_asks_for_the_scripts_part(void **state) {
     const char *text = fixture(*state, "accelerate.yaml");
     assert_contains(import_refusal(*state, "config", text, 16),
@@ -223,6 +311,26 @@ static void accelerate_follows_its_deepspeed_file(void **state) {
                  "{\"zero_optimization\": {\"stage\": 3}, \"fp16\": {\"enabled\": true}}");
     assert_keys(*state, import_on(*state, path, text, 8, SCRIPT_FACTS),
                 "parallel.zero=3 precision=fp16 global_batch=16");
+}
+
+static void accelerate_fills_in_only_what_deepspeed_leaves_open(void **state) {
+    static const char *const rows[][3] = {
+        {"'no'", "\"bf16\": {\"enabled\": true}, // a note", "precision=bf16"},
+        {"fp16", "\"bf16\": {\"enabled\": \"auto\"}, \"fp16\": {\"enabled\": \"auto\"}",
+         "precision=fp16"}};
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        scratch_file(
+            *state, "zero.json",
+            arena_printf(*state, "{\"zero_optimization\": {\"stage\": 2}, %s\n}", rows[i][1]));
+        const char *text = arena_printf(*state,
+                                        "distributed_type: DEEPSPEED\nmixed_precision: %s\n"
+                                        "deepspeed_config: {deepspeed_config_file: zero.json}",
+                                        rows[i][0]);
+        const cJSON *workload = import_on(*state, scratch_file(*state, "a.yaml", NULL), text, 8,
+                                          SHAPE " global_batch=8");
+        assert_keys(*state, workload, rows[i][2]);
+        assert_null(strstr(json_text(workload, "warnings"), "workload.precision"));
+    }
 }
 
 static void simai_rows_become_tasks_in_its_groups(void **state) {
@@ -287,6 +395,13 @@ int main(void) {
         ARENA_TEST(nemo_is_read_with_its_interpolations),
         ARENA_TEST(what_nemo_leaves_open_is_asked_for),
         ARENA_TEST(nemo_fine_tunes_with_adapters_and_passes_cores_keys_on),
+        ARENA_TEST(nemos_details_of_what_is_off_turn_nothing_on),
+        ARENA_TEST(nemo_routes_the_experts_of_a_model_that_it_only_names),
+        ARENA_TEST(accelerate_fills_in_only_what_deepspeed_leaves_open),
+        ARENA_TEST(nemo_takes_a_variables_default_and_asks_without_one),
+        ARENA_TEST(megatron_bridges_sections_win_over_its_model),
+        ARENA_TEST(a_nemo_2_recipe_gives_all_but_its_class),
+        ARENA_TEST(a_torchtitan_script_may_leave_values_open),
         ARENA_TEST(accelerate_gives_the_sharding_and_asks_for_the_scripts_part),
         ARENA_TEST(accelerate_follows_its_deepspeed_file),
         ARENA_TEST(simai_rows_become_tasks_in_its_groups),

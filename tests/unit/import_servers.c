@@ -79,6 +79,49 @@ static void a_server_is_found_behind_its_launcher_and_in_its_config(void **state
                 "parallel.tp=4 max_batch=9 precision=");
 }
 
+static void a_flag_is_read_in_each_of_its_spellings(void **state) {
+#define VLLM "vllm serve Qwen/Qwen3-30B-A3B "
+#define SGLANG "sglang serve --model Qwen/Qwen3-30B-A3B "
+    static const char *const rows[][2] = {
+        {VLLM "--tensor-parallel 4 --gpu-memory-util 0.8 --max-num-seq 4",
+         "parallel.tp=4 memory_share=0.8 max_batch=4"},
+        {VLLM "--optimization-level 0", "cuda_graphs=false"},
+        {VLLM "-O 0", "cuda_graphs=false"},
+        {VLLM "-cc.cudagraph_mode=NONE", "cuda_graphs=false"},
+        {VLLM "-cc '{\"max_cudagraph_capture_size\": 64}'", "software.graph_tokens=64"},
+        {VLLM "--max-num-batched-tokens 128", "max_batch=128"},
+        {VLLM "-dp 8 -ep --all2all-backend nixl_ep",
+         "dispatch=low-latency max_batch_tokens=256 max_batch=256"},
+        {SGLANG "--tp 8 --attn-dp-size 4 --ep 8", "parallel.tp=2 parallel.ep=8 routing="},
+        {SGLANG "--tp 4 --attn-dp-size 4 --dp-size 2", "parallel.tp=1 routing=round-robin"},
+        {SGLANG "--tensor-parallel 8 --dp 8 --enable-dp-attention --moe-a2a-backend deepep "
+                "--deepep-mode auto",
+         "parallel.ep=8 dispatch=deepep"},
+        {SGLANG "--cuda-graph-backend-decode disabled", "cuda_graphs=false"},
+        {SGLANG "--disable-decode-cuda-graph", "cuda_graphs=false"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        assert_keys(*state, served(*state, rows[i][0]), rows[i][1]);
+}
+
+static void flags_after_a_broken_line_are_read_and_named(void **state) {
+    static const char *const scripts[] = {VLLM "--enforce-eager\n -tp 4 \\\n --max-num-seqs 8",
+                                          VLLM "--enforce-eager \\\n # -tp 2 \\\n"
+                                               "-tp 4\n--max-num-seqs 8"};
+    for (size_t i = 0; i < COUNT_OF(scripts); i++) {
+        const cJSON *workload = served(*state, scripts[i]);
+        assert_keys(*state, workload, "parallel.tp=4 max_batch=8 cuda_graphs=false");
+        assert_contains(json_text(workload, "warnings"), "A shell would not pass it on");
+    }
+}
+
+static void a_benchmark_keeps_the_limit_that_binds(void **state) {
+    assert_keys(*state, served(*state, VLLM "& vllm bench serve --request-rate 1 --max-conc 512"),
+                "requests.rate_per_s=1 requests.concurrency=");
+    assert_keys(*state, served(*state, VLLM "& vllm bench serve --request-rate 999 --max-conc 8"),
+                "requests.rate_per_s= requests.concurrency=8");
+}
+
 static void what_a_script_does_not_settle_is_asked_for(void **state) {
     static const char *const rows[][2] = {
         {"vllm serve Qwen/Qwen3-8B", "--set workload.requests.concurrency=N"},
@@ -93,6 +136,8 @@ static void what_a_script_does_not_settle_is_asked_for(void **state) {
         {"vllm serve Qwen/Qwen3-8B --quantization gguf", "--set workload.precision="},
         {"sglang serve --model Qwen/Qwen3-8B --enable-hierarchical-cache",
          "--set workload.host_cache="},
+        {"vllm serve Qwen/Qwen3-8B --load-format bitsandbytes", "--set workload.precision="},
+        {"vllm serve Qwen/Qwen3-8B --config $(ls)", "which file --config names"},
         {"vllm serve Qwen/Qwen3-8B -tp two", "--tensor-parallel-size"},
         {"vllm serve 'Qwen/Qwen3-8B", "line 1"},
     };
@@ -106,6 +151,9 @@ int main(void) {
         ARENA_TEST(vllms_data_parallel_ranks_are_replicas_or_share_experts),
         ARENA_TEST(sglangs_groups_share_its_limits),
         ARENA_TEST(a_server_is_found_behind_its_launcher_and_in_its_config),
+        ARENA_TEST(a_flag_is_read_in_each_of_its_spellings),
+        ARENA_TEST(flags_after_a_broken_line_are_read_and_named),
+        ARENA_TEST(a_benchmark_keeps_the_limit_that_binds),
         ARENA_TEST(what_a_script_does_not_settle_is_asked_for),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

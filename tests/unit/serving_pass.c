@@ -157,6 +157,7 @@ static void vllm_takes_its_limits_from_the_gpu(void **state) {
         Device device;
         int requests, tokens;
     } gpus[] = {{{.name = "h100-80gb", .memory_bytes = 85e9}, 1024, 8192},
+                {{.name = "b200", .memory_bytes = 191e9}, 1024, 16384},
                 {{.name = "a100-80gb", .memory_bytes = 85e9}, 256, 2048},
                 {{.name = "l40s", .memory_bytes = 48e9}, 256, 2048}};
     ServingWorkload open = served(*state, "\"software\": \"vllm\""),

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/files/path.h"
+#include "base/files/text.h"
 #include "workloads/import/readers.h"
 #include "workloads/import/settings.h"
 
@@ -11,11 +12,6 @@
 static const char *read_precision(Draft *draft) {
     static const char *const names[] = {"no", "false", "fp16", "bf16", "fp8", NULL};
     int index = setting_choice(draft, "mixed_precision", names, -1);
-    if (index == 0 || index == 1)
-        json_append_text(
-            draft->assumed,
-            "mixed_precision is \"no\", so the job runs in fp32. If the script narrows "
-            "the model itself, set workload.precision.");
     if (index >= 0)
         draft_text(draft, "precision", index < 2 ? "fp32" : names[index]);
     return index < 2 ? NULL : names[index];
@@ -63,6 +59,8 @@ static void read_fsdp(Draft *draft, double node_gpus) {
             "fsdp_auto_wrap_policy is %.40s, and each layer is simulated as one unit. "
             "A model that is not wrapped is gathered whole, and needs far more memory.",
             policy);
+    setting_rename(draft, "fsdp_config.fsdp_backward_prefetch_policy",
+                   "fsdp_config.fsdp_backward_prefetch");
     static const Caveat prefetch = {"fsdp_config.fsdp_backward_prefetch", "BACKWARD_PRE",
                                     "the real backward pass overlaps less"};
     settings_warn(draft, &prefetch, 1);
@@ -101,8 +99,13 @@ static cJSON *deepspeed_file(Draft *draft, const char **file) {
     for (size_t i = 0; i < COUNT_OF(places); i++)
         if (path_exists(places[i]) && !path_is_stream(places[i])) {
             *file = places[i];
-            draft->failed = draft->failed || !json_read(arena, *file, &config, draft->err);
-            return config;
+            char *text;
+            cJSON *read = NULL;
+            draft->failed = draft->failed ||
+                            !file_read_text(arena, *file, 1 << 20, &text, draft->err) ||
+                            !((read = deepspeed_parse(arena, text)) ||
+                              json_parse(arena, text, *file, &read, draft->err));
+            return read ? read : config;
         }
     draft_refuse(draft, "deepspeed_config.deepspeed_config_file",
                  "%.200s holds the job's settings, and is not found; put it beside this file",
@@ -110,9 +113,26 @@ static cJSON *deepspeed_file(Draft *draft, const char **file) {
     return config;
 }
 
+/* mixed_precision fills in what the DeepSpeed file leaves out or to "auto", and no more. */
+static void settle_precision(Draft *draft, cJSON *config, const char *precision) {
+    static const char *const keys[] = {"bf16.enabled", "fp16.enabled"};
+    bool is_stated = false;
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        is_stated |= setting_in_force(json_given(config, keys[i]), NULL) &&
+                     setting_in_force(json_given(config, keys[i]), "auto");
+    if (is_stated && !(precision && names_match(precision, "fp8")))
+        draft_drop(draft, "precision");
+    for (size_t i = 0; i < COUNT_OF(keys) && precision && !is_stated; i++) {
+        cJSON *on = cJSON_CreateBool(names_match(precision, "fp16") == (i == 1));
+        draft->failed =
+            !json_set(config, keys[i], json_adopt(draft->arena, on), draft->err) || draft->failed;
+    }
+}
+
 static void read_deepspeed(Draft *draft, const char *precision) {
     const char *file = draft->file;
     cJSON *config = deepspeed_file(draft, &file);
+    settle_precision(draft, config, precision);
     copy_setting(draft, "deepspeed_config.zero_stage", config, "zero_optimization.stage");
     copy_setting(draft, "deepspeed_config.gradient_accumulation_steps", config,
                  "gradient_accumulation_steps");
@@ -122,15 +142,11 @@ static void read_deepspeed(Draft *draft, const char *precision) {
                  "zero_optimization.offload_param.device");
     Arena *arena = draft->arena;
     const cJSON *workload;
-    draft->failed =
-        draft->failed ||
-        (file == draft->file && !json_at(config, "zero_optimization.stage") &&
-         !json_set(config, "zero_optimization.stage", json_adopt(arena, cJSON_CreateNumber(2)),
-                   draft->err)) ||
-        (precision && file == draft->file &&
-         !json_set(config, strcmp(precision, "fp16") == 0 ? "fp16.enabled" : "bf16.enabled",
-                   json_adopt(arena, cJSON_CreateTrue()), draft->err)) ||
-        !deepspeed_read(arena, (Source){config, .file = file}, &workload, draft->err);
+    draft->failed = draft->failed ||
+                    (file == draft->file && !json_at(config, "zero_optimization.stage") &&
+                     !json_set(config, "zero_optimization.stage",
+                               json_adopt(arena, cJSON_CreateNumber(2)), draft->err)) ||
+                    !deepspeed_read(arena, (Source){config, .file = file}, &workload, draft->err);
     if (draft->failed)
         return;
     if (file == draft->file && !json_at(draft->workload, "precision"))
@@ -240,6 +256,10 @@ bool accelerate_try(Arena *arena, SettingsFile file, const cJSON **workload, Err
         read_megatron(&draft, precision);
     else
         read_pytorch(&draft, backend == BACKEND_FSDP, nodes >= 1 ? gpus / nodes : NAN);
+    if (names_match(json_text(draft.workload, "precision"), "fp32"))
+        json_append_text(draft.assumed,
+                         "Without mixed precision the job runs in fp32. If the script narrows the "
+                         "model itself, set workload.precision.");
     json_append_text(
         draft.assumed,
         "The training script may accumulate gradients or checkpoint activations. If it "

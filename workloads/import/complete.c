@@ -43,9 +43,13 @@ static const char *placeholder(const char *key) {
     static const char *const named[] = {
         "precision", "kv_precision", "recompute",       "attention",       "parallel.schedule",
         "routing",   "dispatch",     "overlap_batches", "balance_experts", NULL};
-    static const char *const switches[] = {"chunked_prefill",        "prefix_caching",
-                                           "schedules_ahead",        "cuda_graphs",
-                                           "software.mixed_batches", NULL};
+    static const char *const switches[] = {"chunked_prefill",
+                                           "prefix_caching",
+                                           "schedules_ahead",
+                                           "cuda_graphs",
+                                           "software.mixed_batches",
+                                           "parallel.sequence_parallel",
+                                           NULL};
     if (strcmp(key, "requests") == 0)
         return ".concurrency=N --set workload.requests.input_tokens=N --set "
                "workload.requests.output_tokens=N";

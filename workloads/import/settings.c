@@ -16,11 +16,16 @@ const cJSON *setting_take(Draft *draft, const char *path) {
     return cJSON_IsNull(value) ? NULL : value;
 }
 
-void setting_rename(Draft *draft, const char *old_path, const char *path) {
-    const cJSON *value = json_given(draft->settings, path) ? NULL : setting_take(draft, old_path);
+void setting_replace(Draft *draft, const char *old_path, const char *path) {
+    const cJSON *value = setting_take(draft, old_path);
     Error err;
     if (value && !json_set(draft->settings, path, value, &err))
         draft_refuse(draft, path, "%s", error_reason(&err));
+}
+
+void setting_rename(Draft *draft, const char *old_path, const char *path) {
+    if (!json_given(draft->settings, path))
+        setting_replace(draft, old_path, path);
 }
 
 static const char *written(Arena *arena, const cJSON *value) {

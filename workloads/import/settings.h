@@ -8,6 +8,8 @@
 const cJSON *setting_take(Draft *draft, const char *path);
 /* Gives a setting of an earlier release its later path, unless that is given too. */
 void setting_rename(Draft *draft, const char *old_path, const char *path);
+/* The same for a setting that wins over the other. */
+void setting_replace(Draft *draft, const char *old_path, const char *path);
 
 /* Each refuses a value of another type; quotes do not matter. */
 double setting_number(Draft *draft, const char *path, double fallback);

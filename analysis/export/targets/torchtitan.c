@@ -20,6 +20,31 @@ static const char *converters(const Training *training) {
                    : "\"quantize.linear.mx\"";
 }
 
+/* What the code of each model in torchtitan/models refuses. */
+static void check_model(Launch *launch, const char *name) {
+    const Training *training = launch->training;
+    const Parallel *p = &training->parallel;
+    bool deepseek = names_match(name, "deepseek_v3"), gpt_oss = names_match(name, "gpt_oss");
+    bool qwen = names_match(name, "qwen3");
+    bool deepep = p->ep > 1 && training->software.dispatch_by_node;
+    const struct {
+        bool applies;
+        const char *what, *key;
+    } limits[] = {
+        {p->pp > 1 && (qwen || gpt_oss), "pipeline", "parallel.pp=1"},
+        {p->cp > 1 && (deepseek || gpt_oss), "context parallelism", "parallel.cp=1"},
+        {p->tp > 1 && deepseek && training->precision == PRECISION_FP8, "tensor parallelism in fp8",
+         "parallel.tp=1"},
+        {deepep && (qwen || gpt_oss), "DeepEP", "software.dispatch_by_node=false"},
+        {deepep && p->tp > 1 && launch->layout.expert_tp == p->tp, "DeepEP for split experts",
+         "parallel.expert_tp=1"},
+    };
+    for (size_t i = 0; i < COUNT_OF(limits); i++)
+        if (limits[i].applies)
+            launch_omit(launch, "torchtitan 0.2.2 has no %s with %s. Add it, or set workload.%s.",
+                        limits[i].what, name, limits[i].key);
+}
+
 static void write_model(Launch *launch, Text *toml) {
     const Training *training = launch->training;
     ModelNames names = known_model_names(launch->arena, &training->model);
@@ -29,6 +54,8 @@ static void write_model(Launch *launch, Text *toml) {
                     "and flavor in job.toml.");
         launch_add_fact(toml, "model",
                         launch_model_json(launch->arena, training->model_source, &training->model));
+    } else {
+        check_model(launch, names.name);
     }
     text_printf(toml, "\n[model]\nname = \"%s\"\nflavor = \"%s\"\nconverters = [%s]\n",
                 names.flavor ? names.name : "custom", names.flavor ? names.flavor : "custom",
@@ -189,6 +216,8 @@ static const LaunchReason reasons[] = {
     {"recompute_method", "torchtitan recomputes every layer, or one in so many"},
     {"recompute_num_layers", "torchtitan recomputes every layer, or one in so many"},
     {"attention", "torchtitan leaves the kernel to PyTorch"},
+    {"software.selective_products", "torchtitan's selective checkpointing has a rule of its own"},
+    {"software.overlap_experts", "torchtitan overlaps them under DualPipeV, without recomputation"},
     {"software.grad_precision", "torchtitan reduces gradients in fp32"},
     {0},
 };

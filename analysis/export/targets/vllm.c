@@ -3,7 +3,10 @@
 #include <math.h>
 
 #include "analysis/export/fleet.h"
+#include "workloads/import/serving/commands.h"
 #include "workloads/serving/memory.h"
+
+enum { DEFAULT_GRAPH_TOKENS = 512 };
 
 /* vLLM gives each GPU experts of its own, or a slice of every one. */
 static bool spreads_experts(const Launch *launch, const LaunchPool *pool) {
@@ -30,9 +33,27 @@ static void add_layout(const Launch *launch, const LaunchPool *pool, Text *comma
                     launch->serving->redundant_experts);
 }
 
+/* DeepEP's low-latency buffers hold a whole batch for each expert, so a pool that only decodes gets
+ * no more tokens than it can use. */
+static int low_latency_tokens(Launch *launch, const LaunchPool *pool, int requests, int tokens) {
+    const ServingWorkload *workload = launch->serving;
+    if (pool->groups == 1 || !spreads_experts(launch, pool) ||
+        pool->dispatch == DISPATCH_ALL_TO_ALL || pool->dispatch == DISPATCH_HIGH_THROUGHPUT)
+        return tokens;
+    if (pool->role == POOL_DECODE && workload->settings.chunked_prefill)
+        tokens = (int)fmin(tokens, requests * (1.0 + workload->speculative.draft_tokens));
+    if (tokens > VLLM_LOW_LATENCY_TOKENS)
+        launch_omit(launch,
+                    "Recent releases of vLLM size DeepEP's low-latency buffers for a batch's %d "
+                    "tokens, and that memory is not simulated. If a server does not start, lower "
+                    "workload.max_batch and workload.max_batch_tokens to vLLM's own default, %d.",
+                    tokens, VLLM_LOW_LATENCY_TOKENS);
+    return tokens;
+}
+
 /* vLLM starts only if a batch's tokens reach its requests and, without chunks, the longest request;
  * and only if its cache holds that request. */
-static void add_limits(const Launch *launch, const LaunchPool *pool, Text *command) {
+static void add_limits(Launch *launch, const LaunchPool *pool, Text *command) {
     const ServingWorkload *workload = launch->serving;
     EngineSettings settings = launch_engine_settings(launch, workload);
     int requests = settings.max_batch, tokens = settings.max_batch_tokens,
@@ -45,7 +66,9 @@ static void add_limits(const Launch *launch, const LaunchPool *pool, Text *comma
         length = tokens;
     command_add(command, "--max-num-seqs %d", requests);
     if (limits_tokens)
-        command_add(command, "--max-num-batched-tokens %d", tokens > requests ? tokens : requests);
+        command_add(
+            command, "--max-num-batched-tokens %d",
+            low_latency_tokens(launch, pool, requests, tokens > requests ? tokens : requests));
     ServingMemory memory = serving_memory(workload, pool->layout, launch->device);
     if (length > 0)
         command_add(command, "--max-model-len %d", length);
@@ -73,6 +96,9 @@ static void add_switches(const Launch *launch, Text *command) {
         command_add(command, "--disable-custom-all-reduce");
     if (workload->software.page_tokens > 16 && workload->software.page_tokens % 16 == 0)
         command_add(command, "--block-size %d", workload->software.page_tokens);
+    if (settings->cuda_graphs && workload->software.graph_tokens > 0 &&
+        workload->software.graph_tokens != DEFAULT_GRAPH_TOKENS)
+        command_add(command, "--max-cudagraph-capture-size %d", workload->software.graph_tokens);
     if (workload->speculative.draft_tokens == 0)
         return;
     command_add(command, "--speculative-config.num_speculative_tokens %d",

@@ -189,10 +189,20 @@ static const char *engine_keys(Cursor at) {
     return concurrency >= 16 ? ", \"poll_iterations\": 30" : ", \"poll_iterations\": 10";
 }
 
+/* The runs are older than vLLM's larger batches on GPUs of 160 GiB. */
+static const char *limits_of_then(const char *engine) {
+    return strcmp(engine, "vllm") != 0
+               ? ""
+               : ", \"by_memory\": [{\"max_batch\": 256, \"max_batch_tokens\": 2048}, {\"from\": "
+                 "\"70GiB\", \"except\": \"a100\", \"max_batch\": 1024, \"max_batch_tokens\": "
+                 "8192}]";
+}
+
 /* InferenceX's gptoss_* scripts have vLLM capture graphs of up to 2048 tokens. */
 static const char *software_json(Cursor at) {
     bool captures = is(at, "source", "aiconfigurator-moe") && is(at, "engine", "vllm");
-    return arena_printf(at.arena, "{\"base\": \"%s\"%s}", text(at, "engine"),
+    return arena_printf(at.arena, "{\"base\": \"%s\"%s%s}", text(at, "engine"),
+                        limits_of_then(text(at, "engine")),
                         captures ? ", \"graph_tokens\": 2048" : "");
 }
 
@@ -283,10 +293,12 @@ static const char *energy_workload_json(Cursor at, const char *engine) {
     return arena_printf(
         at.arena,
         "{\"kind\": \"serving\", \"model\": %s, \"precision\": \"%s\", \"parallel\": {\"tp\": %s}, "
-        "\"software\": \"%s\", \"max_batch\": %.0f, \"requests\": {\"input_tokens\": %d, "
+        "\"software\": {\"base\": \"%s\"%s}, \"max_batch\": %.0f, \"requests\": {\"input_tokens\": "
+        "%d, "
         "\"output_tokens\": %d, \"count\": %.0f, \"concurrency\": %.0f}}",
         named_model_json(at), strstr(text(at, "model"), "-fp8") ? "fp8" : "bf16", text(at, "gpus"),
-        engine, concurrency, batch ? 1024 : 512, batch ? 1024 : 512, concurrency, concurrency);
+        engine, limits_of_then(engine), concurrency, batch ? 1024 : 512, batch ? 1024 : 512,
+        concurrency, concurrency);
 }
 
 bool serving_energy_read(Arena *arena, const char *path, bool per_token, ServingTable *out,

@@ -180,6 +180,8 @@ void megatron_read_model(Draft *draft, const Arguments *arguments) {
                    strcasestr(json_text(draft->settings, "tokenizer-type"), "bert");
     if (!json_at(draft->settings, "num-layers") && !json_at(draft->settings, "hidden-size")) {
         draft_need(draft, "model");
+        if (json_number(draft->workload, "parallel.ep") > 1)
+            read_routing(draft);
         return;
     }
     if (!megatron_is_hybrid(draft))

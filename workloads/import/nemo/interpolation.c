@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/text.h"
+#include "base/json/yaml.h"
 #include "base/units.h"
 
 enum { MAX_STEPS = 64, MAX_TEXT_BYTES = 512 };
@@ -11,7 +11,8 @@ enum { MAX_STEPS = 64, MAX_TEXT_BYTES = 512 };
 typedef struct {
     Arena *arena;
     const cJSON *root;
-    int steps; /* taken for the value at hand */
+    int steps;         /* taken for the value at hand */
+    bool took_default; /* of a variable of the environment */
 } Resolver;
 
 static const cJSON *evaluate(Resolver *resolver, const char *place, const char *text);
@@ -66,6 +67,20 @@ static const cJSON *calculate(Resolver *resolver, const char *place, const char 
                : NULL;
 }
 
+/* ${oc.env:NAME,DEFAULT} in an empty environment, as a launch script is read. */
+static const cJSON *environment_default(Resolver *resolver, const char *place, const char *both) {
+    const char *comma = strchr(both, ',');
+    if (!comma)
+        return NULL;
+    resolver->took_default = true;
+    const char *text = text_trimmed(resolver->arena, comma + 1);
+    cJSON *value;
+    if (strstr(text, "${"))
+        return evaluate(resolver, place, text);
+    return yaml_to_json(resolver->arena, text, "", &value, &(Error){0}) && !value->child ? value
+                                                                                         : NULL;
+}
+
 /* NULL unless the text is one interpolation that the file settles. */
 static const cJSON *evaluate(Resolver *resolver, const char *place, const char *text) {
     size_t length = strlen(text);
@@ -77,15 +92,21 @@ static const cJSON *evaluate(Resolver *resolver, const char *place, const char *
     if (*mark != ':')
         return *mark ? NULL : follow(resolver, place, text_trimmed(resolver->arena, inside));
     *mark = '\0';
+    if (strcmp(inside, "oc.decode") == 0)
+        return evaluate(resolver, place, text_trimmed(resolver->arena, mark + 1));
+    if (strcmp(inside, "oc.env") == 0)
+        return environment_default(resolver, place, mark + 1);
     return calculate(resolver, place, inside, mark + 1);
 }
 
-static void resolve_below(Arena *arena, const cJSON *root, cJSON *object, const char *prefix) {
+/* Returns whether a value rests on the default of a variable. */
+static bool resolve_below(Arena *arena, const cJSON *root, cJSON *object, const char *prefix) {
+    bool took_default = false;
     for (cJSON *item = object->child, *next; item && item->string; item = next) {
         next = item->next;
         const char *path = arena_printf(arena, "%.400s%.100s", prefix, item->string);
         if (cJSON_IsObject(item))
-            resolve_below(arena, root, item, arena_printf(arena, "%s.", path));
+            took_default |= resolve_below(arena, root, item, arena_printf(arena, "%s.", path));
         if (!cJSON_IsString(item))
             continue;
         Resolver resolver = {.arena = arena_new(), .root = root};
@@ -93,12 +114,16 @@ static void resolve_below(Arena *arena, const cJSON *root, cJSON *object, const 
         if (value)
             json_put(object, arena_printf(resolver.arena, "%s", item->string),
                      cJSON_Duplicate(value, false));
+        took_default |= value && resolver.took_default;
         arena_free(resolver.arena);
     }
+    return took_default;
 }
 
-cJSON *interpolations_resolved(Arena *arena, const cJSON *config) {
+cJSON *interpolations_resolved(Arena *arena, const cJSON *config, TextList *notes) {
     cJSON *resolved = json_clone(arena, config);
-    resolve_below(arena, config, resolved, "");
+    if (resolve_below(arena, config, resolved, ""))
+        *LIST_PUSH(arena, notes) = "Each ${oc.env:NAME,DEFAULT} is taken at its default. If your "
+                                   "environment sets NAME, write its value there.";
     return resolved;
 }

@@ -1,23 +1,25 @@
 /* NeMo hands its model's settings to Megatron-Core, so they are read as Megatron-LM's arguments.
  * Names and defaults: megatron_gpt_config.yaml, megatron_base_model.py and megatron_gpt_model.py in
- * NeMo 1; and the run_config.yaml that Megatron-Bridge, its successor, saves with a checkpoint. */
+ * NeMo 1. */
 #include <math.h>
 #include <string.h>
 
 #include "base/units.h"
 #include "workloads/import/known_models.h"
+#include "workloads/import/megatron/parts.h"
 #include "workloads/import/nemo/interpolation.h"
-#include "workloads/import/readers.h"
-#include "workloads/import/settings.h"
+#include "workloads/import/nemo/layouts.h"
+
+enum { MAX_OPEN_KEYS = 200 };
 
 typedef struct {
     Draft draft;
-    cJSON *arguments;
+    Arguments arguments;
     cJSON *paths; /* of the setting that each argument came from */
 } Nemo;
 
 static void pass(Nemo *nemo, const char *flag, const char *text) {
-    json_add_text(nemo->arguments, flag, "%s", text);
+    json_add_text(nemo->arguments.values, flag, "%s", text);
 }
 
 static void pass_switch(Nemo *nemo, const char *flag, bool on) {
@@ -27,44 +29,7 @@ static void pass_switch(Nemo *nemo, const char *flag, bool on) {
 
 static void pass_count(Nemo *nemo, const char *flag, double count) {
     if (count > 0)
-        json_add_text(nemo->arguments, flag, "%.0f", count);
-}
-
-/* Where Megatron-Bridge and NeMo's fine-tuning keep what NeMo's pretraining has under `model`. */
-static void rename_keys(Draft *draft) {
-    static const char *const renamed[][2] = {
-        {"model.seq_length", "model.encoder_seq_length"},
-        {"model.data.seq_length", "model.encoder_seq_length"},
-        {"model.data.train_ds.max_seq_length", "model.encoder_seq_length"},
-        {"model.data.train_ds.global_batch_size", "model.global_batch_size"},
-        {"model.data.train_ds.micro_batch_size", "model.micro_batch_size"},
-        {"train.global_batch_size", "model.global_batch_size"},
-        {"train.micro_batch_size", "model.micro_batch_size"},
-        {"train.train_iters", "trainer.max_steps"},
-        {"model.precision", "trainer.precision"},
-        {"model.vocab_size", "model.override_vocab_size"},
-        {"model.add_bias_linear", "model.bias"},
-        {"model.add_qkv_bias", "model.qkv_bias"},
-        {"model.tp_comm_overlap", "model.ub_tp_comm_overlap"},
-        {"model.recompute_granularity", "model.activations_checkpoint_granularity"},
-        {"model.recompute_method", "model.activations_checkpoint_method"},
-        {"model.recompute_num_layers", "model.activations_checkpoint_num_layers"},
-        {"model.num_layers_in_first_pipeline_stage", "model.decoder_first_pipeline_num_layers"},
-        {"model.num_layers_in_last_pipeline_stage", "model.decoder_last_pipeline_num_layers"},
-        {"ddp.overlap_grad_reduce", "model.optim.overlap_grad_sync"},
-        {"ddp.overlap_param_gather", "model.optim.overlap_param_sync"},
-        {"ddp.bucket_size", "model.optim.ddp_bucket_size"},
-        {"ddp.use_megatron_fsdp", "model.use_megatron_fsdp"},
-        {"ddp.data_parallel_sharding_strategy", "model.data_parallel_sharding_strategy"},
-        {"dist.use_torch_fsdp2", "model.use_torch_fsdp2"},
-        {"dist.use_tp_pp_dp_mapping", "model.use_tp_pp_dp_mapping"},
-        {"optimizer.use_distributed_optimizer", "model.use_distributed_optimizer"},
-        {"optimizer.optimizer_cpu_offload", "model.optimizer_cpu_offload"},
-        {"optimizer.use_precision_aware_optimizer", "model.use_precision_aware_optimizer"},
-        {"optimizer.optimizer", "model.optim.name"},
-    };
-    for (size_t i = 0; i < COUNT_OF(renamed); i++)
-        setting_rename(draft, renamed[i][0], renamed[i][1]);
+        json_add_text(nemo->arguments.values, flag, "%.0f", count);
 }
 
 static void check_kind_of_model(Draft *draft) {
@@ -118,13 +83,15 @@ static void read_counts(Nemo *nemo) {
             continue;
         double count = setting_count(draft, counts[i].path, 0, 0);
         pass_count(nemo, counts[i].flag, count);
+        json_add_text(nemo->paths, arena_printf(draft->arena, "--%s", counts[i].flag), "%s",
+                      counts[i].path);
         if (count == 0 && counts[i].needed)
             draft_need(draft, counts[i].key);
     }
-    pass_switch(nemo, "group-query-attention", json_at(nemo->arguments, "num-query-groups"));
-    if (!json_at(nemo->arguments, "max-position-embeddings") &&
-        json_at(nemo->arguments, "seq-length"))
-        pass(nemo, "max-position-embeddings", json_text(nemo->arguments, "seq-length"));
+    pass_switch(nemo, "group-query-attention", json_at(nemo->arguments.values, "num-query-groups"));
+    if (!json_at(nemo->arguments.values, "max-position-embeddings") &&
+        json_at(nemo->arguments.values, "seq-length"))
+        pass(nemo, "max-position-embeddings", json_text(nemo->arguments.values, "seq-length"));
 }
 
 /* These two bear on no step. */
@@ -193,6 +160,11 @@ static void read_precision(Nemo *nemo) {
     }
     pass_switch(nemo, "bf16", bf16);
     pass_switch(nemo, "fp16", fp16 && !bf16);
+    /* These choose fp8's format, and recipes leave them set. To Megatron-LM they turn it on. */
+    setting_take(draft, "model.fp8_hybrid");
+    setting_take(draft, "model.fp8_e4m3");
+    setting_is_open(draft, "model.fp8", "precision");
+    setting_is_open(draft, "model.fp4", "precision");
     if (setting_in_force(setting_take(draft, "model.fp8"), NULL))
         pass(nemo, "fp8-format", "hybrid");
     if (setting_in_force(setting_take(draft, "model.fp4"), NULL))
@@ -249,11 +221,14 @@ static void read_recompute(Nemo *nemo) {
                           : setting_choice(draft, path, granularities, -1);
     if (granularity >= 0)
         pass(nemo, "recompute-granularity", granularities[granularity]);
-    if (granularity != 1)
+    if (granularity != 1) {
+        setting_take(draft, "model.activations_checkpoint_method");
+        setting_take(draft, "model.activations_checkpoint_num_layers");
         return;
+    }
     pass(nemo, "recompute-method",
          methods[setting_choice(draft, "model.activations_checkpoint_method", methods, 0)]);
-    json_add_text(nemo->arguments, "recompute-num-layers", "%.0f",
+    json_add_text(nemo->arguments.values, "recompute-num-layers", "%.0f",
                   setting_count(draft, "model.activations_checkpoint_num_layers", 0, 1));
 }
 
@@ -270,12 +245,26 @@ static void read_kernels(Nemo *nemo) {
         setting_take(draft, "model.cpu_offloading_num_layers");
 }
 
+/* A checkpoint or a class that the file only names has settings of its own for its experts. */
+static void assume_dispatcher(Nemo *nemo) {
+    const cJSON *values = nemo->arguments.values;
+    if (json_at(values, "hidden-size") || json_at(values, "moe-token-dispatcher-type") ||
+        !(json_given_number(values, "expert-model-parallel-size") > 1))
+        return;
+    pass(nemo, "moe-token-dispatcher-type", "alltoall");
+    pass_switch(nemo, "moe-grouped-gemm", !json_at(values, "moe-grouped-gemm"));
+    json_append_text(nemo->draft.assumed, "The experts' dispatcher is taken to be alltoall, unless "
+                                          "model.moe_token_dispatcher_type names another.");
+}
+
 static void read_adapters(Draft *draft) {
     const char *scheme = setting_text(draft, "model.peft.peft_scheme", "none");
-    if (json_given(draft->settings, "peft.dim")) {
+    const char *usual_targets = "attention_qkv";
+    if (json_given(draft->settings, "peft.dim") || json_given(draft->settings, "peft._target_")) {
         setting_rename(draft, "peft.dim", "model.peft.lora_tuning.adapter_dim");
         setting_rename(draft, "peft.target_modules", "model.peft.lora_tuning.target_modules");
-        scheme = "lora";
+        scheme = setting_text(draft, "peft._target_", "lora");
+        usual_targets = "all";
     }
     if (names_match(scheme, "none"))
         return;
@@ -288,7 +277,7 @@ static void read_adapters(Draft *draft) {
     }
     setting_carry_needed(draft, "model.peft.lora_tuning.adapter_dim", "lora.rank");
     const char *targets =
-        setting_text(draft, "model.peft.lora_tuning.target_modules", "attention_qkv");
+        setting_text(draft, "model.peft.lora_tuning.target_modules", usual_targets);
     bool all = strstr(targets, "all") || strstr(targets, "mlp") || strstr(targets, "fc");
     draft_text(draft, "lora.targets", all ? "all" : "attention");
     draft_flag(draft, "lora.quantized", names_match(scheme, "qlora"));
@@ -325,9 +314,14 @@ static void pass_the_rest(Nemo *nemo) {
         char *flag = arena_printf(arena, "%s", item->string);
         for (char *c = flag; (c = strchr(c, '_'));)
             *c = '-';
-        if (!text || cJSON_GetObjectItemCaseSensitive(nemo->arguments, flag))
+        if (!text || cJSON_GetObjectItemCaseSensitive(nemo->arguments.values, flag))
             continue;
         pass(nemo, flag, text);
+        if ((strstr(text, "${") || strcmp(text, "???") == 0) &&
+            !name_is_among(flag, megatron_program.harmless) &&
+            nemo->arguments.open.count < MAX_OPEN_KEYS)
+            *LIST_PUSH(arena, &nemo->arguments.open) = (OpenFlag){
+                flag, arena_printf(arena, "model.%.100s is %.60s", item->string, text), true, true};
         json_add_text(nemo->paths, arena_printf(arena, "--%s", flag), "model.%s", item->string);
         json_adopt(arena, cJSON_DetachItemViaPointer(model, item));
     }
@@ -348,18 +342,24 @@ static const Caveat caveats[] = {
     {"model.attention_type", "multihead", "set workload.model.kv_heads"},
     {"model.transformer_block_type", "pre_ln", "each layer is taken to have two norms"},
     {"model.data.train_ds.packed_sequence", NULL, "attention is taken to span whole sequences"},
+    {"data.packed_sequence_specs", NULL, "attention is taken to span whole sequences"},
+    {"dataset.packed_sequence_specs", NULL, "attention is taken to span whole sequences"},
 };
 
-static bool nemo_read(Arena *arena, Source config, const cJSON **workload, Error *err) {
+static bool nemo_read(Arena *arena, Source config, TextList notes, const cJSON **workload,
+                      Error *err) {
     Nemo nemo = {draft_start(arena, config, "NeMo config", "megatron-core", err),
-                 json_new_object(arena), json_new_object(arena)};
+                 {.values = json_new_object(arena), .has_defaults = true},
+                 json_new_object(arena)};
     Draft *draft = &nemo.draft;
+    for (size_t i = 0; i < notes.count; i++)
+        json_append_text(draft->assumed, "%s", notes.items[i]);
     check_kind_of_model(draft);
     if (json_given(draft->settings, "model.data.train_ds.max_seq_length"))
         json_append_text(draft->assumed,
                          "Every sequence is taken to have max_seq_length tokens. Set "
                          "workload.seq_len to the mean if they are shorter.");
-    rename_keys(draft);
+    nemo_gather_settings(draft);
     read_counts(&nemo);
     read_run(&nemo);
     read_vocabulary(&nemo);
@@ -371,9 +371,10 @@ static bool nemo_read(Arena *arena, Source config, const cJSON **workload, Error
     read_adapters(draft);
     settings_warn(draft, caveats, COUNT_OF(caveats));
     pass_the_rest(&nemo);
+    assume_dispatcher(&nemo);
     const cJSON *megatron;
     if (draft->failed ||
-        !megatron_read(arena, (Source){nemo.arguments, .file = config.file}, &megatron, err))
+        !arguments_read(arena, &megatron_program, config.file, &nemo.arguments, &megatron, err))
         return false;
     draft_lay_over(draft, megatron);
     cJSON_DeleteItemFromObjectCaseSensitive(draft->imported, "accumulation_steps");
@@ -386,29 +387,10 @@ static bool nemo_read(Arena *arena, Source config, const cJSON **workload, Error
     return settings_finish(draft, workload);
 }
 
-static bool describes_model(const cJSON *json) {
-    static const char *const marks[] = {"tensor_model_parallel_size",
-                                        "pipeline_model_parallel_size", "encoder_seq_length",
-                                        "num_attention_heads", "micro_batch_size"};
-    for (size_t i = 0; i < COUNT_OF(marks); i++)
-        if (cJSON_IsObject(json) && json_given(json, marks[i]))
-            return true;
-    return false;
-}
-
-/* The launcher saves a job under its stage's name. A checkpoint holds the model's part alone. */
 bool nemo_try(Arena *arena, SettingsFile file, const cJSON **workload, Error *err) {
-    static const char *const jobs[] = {"training", "fine_tuning", "peft"};
     if (!cJSON_IsObject(file.json))
         return true;
-    cJSON *whole = interpolations_resolved(arena, file.json), *job = whole;
-    for (size_t i = 0; i < COUNT_OF(jobs) && !describes_model(json_member(job, "model")); i++)
-        job = json_member(whole, jobs[i]);
-    if (!describes_model(json_member(job, "model"))) {
-        const cJSON *model = describes_model(whole) ? whole : json_member(whole, "cfg");
-        if (!describes_model(model) || !json_given(model, "encoder_seq_length"))
-            return true;
-        json_add_copy(job = json_new_object(arena), "model", model);
-    }
-    return nemo_read(arena, (Source){job, .file = file.path}, workload, err);
+    TextList notes = {0};
+    const cJSON *job = nemo_find_job(arena, interpolations_resolved(arena, file.json, &notes));
+    return !job || nemo_read(arena, (Source){job, .file = file.path}, notes, workload, err);
 }

@@ -24,6 +24,7 @@ static const struct {
     {{"sglang_router.launch_server"}, ENGINE_SGLANG, PROGRAM_SERVER},
     {{"sglang_router.launch_router"}, ENGINE_SGLANG, PROGRAM_ROUTER},
     {{"sglang.bench_serving"}, ENGINE_SGLANG, PROGRAM_BENCHMARK},
+    {{"sglang.benchmark.serving"}, ENGINE_SGLANG, PROGRAM_BENCHMARK},
 };
 
 static const char *const vllm_aliases[][2] = {
@@ -39,6 +40,8 @@ static const char *const vllm_aliases[][2] = {
     {"-r", "--node-rank"},
     {"-cc", "--compilation-config"},
     {"-sc", "--speculative-config"},
+    {"-O", "--optimization-level"},
+    {"--cuda-graph-sizes", "--max-cudagraph-capture-size"},
     {"--device-memory-utilization", "--gpu-memory-utilization"},
     {"--spec-method", "--speculative-config.method"},
     {"--spec-model", "--speculative-config.model"},
@@ -50,40 +53,62 @@ static const char *const vllm_aliases[][2] = {
     {0},
 };
 
-/* SGLang's parser takes any start of a flag that no other has, and its users write these so. */
 static const char *const sglang_aliases[][2] = {
     {"--tensor-parallel-size", "--tp-size"},
     {"--pipeline-parallel-size", "--pp-size"},
     {"--data-parallel-size", "--dp-size"},
     {"--expert-parallel-size", "--ep-size"},
     {"--attention-context-parallel-size", "--attn-cp-size"},
+    {"--decode-context-parallel-size", "--dcp-size"},
     {"--moe-data-parallel-size", "--moe-dp-size"},
-    {"--model-path", "--model-path"},
-    {"--quantization", "--quantization"},
-    {"--context-length", "--context-length"},
-    {"--mem-fraction-static", "--mem-fraction-static"},
-    {"--kv-cache-dtype", "--kv-cache-dtype"},
-    {"--max-running-requests", "--max-running-requests"},
-    {"--page-size", "--page-size"},
-    {"--chunked-prefill-size", "--chunked-prefill-size"},
-    {"--disable-radix-cache", "--disable-radix-cache"},
-    {"--disable-overlap-schedule", "--disable-overlap-schedule"},
-    {"--speculative-algorithm", "--speculative-algorithm"},
-    {"--speculative-draft-model-path", "--speculative-draft-model-path"},
-    {"--random-input-len", "--random-input-len"},
-    {"--random-output-len", "--random-output-len"},
-    {"--num-prompts", "--num-prompts"},
+    {"--cuda-graph-max-bs-decode", "--cuda-graph-max-bs"},
     {0},
 };
 
-static const char *full_name(Engine engine, const char *name) {
-    bool shortens = engine == ENGINE_SGLANG && strlen(name) >= strlen("--tp");
-    for (const char *const(*alias)[2] = engine == ENGINE_VLLM ? vllm_aliases : sglang_aliases;
-         **alias; alias++)
-        if (strcmp((*alias)[0], name) == 0 || (shortens && (text_starts_with((*alias)[0], name) ||
-                                                            text_starts_with((*alias)[1], name))))
+/* Both parsers take any start of a flag that no other has, and people write --tensor-parallel and
+ * --mem-frac. These are the flags that are read, between spaces. */
+static const char vllm_flags[] =
+    "--tensor-parallel-size --pipeline-parallel-size --data-parallel-size --max-model-len "
+    "--max-num-seqs --max-num-batched-tokens --gpu-memory-utilization --quantization "
+    "--kv-cache-dtype --kv-cache-memory-bytes --block-size --enforce-eager "
+    "--enable-expert-parallel "
+    "--enable-prefix-caching --enable-chunked-prefill --async-scheduling --all2all-backend "
+    "--speculative-config --disable-custom-all-reduce --cpu-offload-gb ";
+static const char sglang_flags[] =
+    "--tp-size --pp-size --dp-size --ep-size --attn-dp-size --attn-cp-size --dcp-size "
+    "--tensor-parallel-size --pipeline-parallel-size --data-parallel-size --expert-parallel-size "
+    "--model-path --quantization --context-length --mem-fraction-static --kv-cache-dtype "
+    "--max-running-requests --max-prefill-tokens --max-total-tokens --page-size "
+    "--chunked-prefill-size --disable-radix-cache --disable-overlap-schedule --enable-dp-attention "
+    "--enable-mixed-chunk --enable-two-batch-overlap --moe-a2a-backend --speculative-algorithm "
+    "--speculative-draft-model-path --speculative-num-steps --speculative-num-draft-tokens ";
+static const char benchmark_flags[] = "--random-input-len --random-output-len --random-prefix-len "
+                                      "--random-range-ratio --num-prompts --max-concurrency ";
+
+static const char *completed(Arena *arena, const Launched *program, const char *name) {
+    const char *flags = program->role == PROGRAM_BENCHMARK ? benchmark_flags
+                        : program->engine == ENGINE_VLLM   ? vllm_flags
+                                                           : sglang_flags;
+    const char *found = program->role != PROGRAM_ROUTER && text_starts_with(name, "--") &&
+                                strlen(name) >= strlen("--tp")
+                            ? strstr(flags, name)
+                            : NULL;
+    return found ? arena_text(arena, found, strcspn(found, " ")) : name;
+}
+
+/* What follows a dot names a key inside the flag. */
+static const char *full_name(Arena *arena, const Launched *program, const char *written) {
+    const char *key = written + strcspn(written, ".");
+    const char *name =
+        completed(arena, program, arena_text(arena, written, (size_t)(key - written)));
+    const char *const(*alias)[2] = program->engine == ENGINE_VLLM ? vllm_aliases : sglang_aliases;
+    for (; **alias; alias++) {
+        if (strcmp((*alias)[0], written) == 0)
             return (*alias)[1];
-    return name;
+        if (strcmp((*alias)[0], name) == 0)
+            return arena_printf(arena, "%s%s", (*alias)[1], key);
+    }
+    return arena_printf(arena, "%s%s", name, key);
 }
 
 /* vLLM takes underscores for dashes, --no-NAME, JSON, and --NAME.KEY for one key of that. */
@@ -102,7 +127,7 @@ static void put_flag(Arena *arena, Launched *program, const char *written, const
         yaml_to_json(arena, value->valuestring, "", &object, &unread))
         value = object;
     if (cJSON_GetArraySize(program->flags) < MAX_FLAGS)
-        json_set(program->flags, full_name(program->engine, name), value, &unread);
+        json_set(program->flags, full_name(arena, program, name), value, &unread);
 }
 
 static bool is_flag(const char *word) {
@@ -113,8 +138,8 @@ static const char *value_of(ShellWord word, const char *text) {
     return word.doubt == SHELL_KNOWN || strchr(text, '$') ? text : PERHAPS_GIVEN;
 }
 
-static void read_flags(Arena *arena, Launched *program, size_t first, Launches *launches) {
-    ShellWords words = program->command->words;
+static void read_flags(Arena *arena, Launched *program, ShellWords words, size_t first,
+                       Launches *launches) {
     for (size_t i = first; i < words.count; i++) {
         ShellWord word = words.items[i];
         const char *equals = strchr(word.text, '='), *name = word.text, *text = NULL;
@@ -144,6 +169,21 @@ static void read_flags(Arena *arena, Launched *program, size_t first, Launches *
     }
 }
 
+/* A comment or a lost backslash cuts a command short. What the author meant is read. */
+static void read_loose_flags(Arena *arena, Launched *program, const ShellScript *script,
+                             Launches *launches) {
+    const ShellCommand *end = script->commands.items + script->commands.count;
+    for (const ShellCommand *next = program->command + 1;
+         next < end && is_flag(next->words.items[0].text); next++) {
+        read_flags(arena, program, next->words, 0, launches);
+        *LIST_PUSH(arena, &launches->notes) = arena_printf(
+            arena,
+            "%.60s on line %d is read as a flag of the command above it. A shell would not pass it "
+            "on: end each line of that command with a backslash, and put no comment inside it.",
+            next->words.items[0].text, next->line);
+    }
+}
+
 /* The command line's flags win over the file's. */
 static bool read_config(Arena *arena, Launched *program, Error *err) {
     const char *path = json_text(program->flags, "--config");
@@ -151,6 +191,10 @@ static bool read_config(Arena *arena, Launched *program, Error *err) {
         return true;
     const char *text = shell_file_text(program->command, path, PERHAPS_GIVEN);
     cJSON *config, *given = program->flags;
+    if (!text && strchr(path, '$'))
+        return BAD_INPUT(
+            err, program->command->file, arena_printf(arena, "line %d", program->command->line),
+            "the script does not settle which file --config names; write its path there");
     if (!text)
         return BAD_INPUT(
             err, program->command->file, arena_printf(arena, "line %d", program->command->line),
@@ -212,7 +256,8 @@ bool launches_find(Arena *arena, const ShellScript *script, Launches *out, Error
         if (first == 0)
             continue;
         program.flags = json_new_object(arena);
-        read_flags(arena, &program, first, out);
+        read_flags(arena, &program, program.command->words, first, out);
+        read_loose_flags(arena, &program, script, out);
         if (starts_nothing(&program))
             continue;
         if (!read_config(arena, &program, err))

@@ -7,6 +7,9 @@
 typedef enum { ENGINE_VLLM, ENGINE_SGLANG } Engine;
 typedef enum { PROGRAM_SERVER, PROGRAM_ROUTER, PROGRAM_BENCHMARK } ProgramRole;
 
+/* vLLM's default for the tokens of a batch under DeepEP's low-latency mode. */
+enum { VLLM_LOW_LATENCY_TOKENS = 256 };
+
 /* The value of a flag that may or may not be given. */
 #define PERHAPS_GIVEN "$?"
 

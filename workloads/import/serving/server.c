@@ -104,6 +104,10 @@ void server_read_precisions(Server *server) {
         setting_take(draft, "--quantization");
         setting_take(draft, "--dtype");
     }
+    setting_rename(draft, "--modelopt-quant", "--quantization");
+    if (!is_stored && (names_match(json_text(draft->settings, "--load-format"), "bitsandbytes") ||
+                       names_match(json_text(draft->settings, "--load-format"), "gguf")))
+        setting_rename(draft, "--load-format", "--quantization");
     const char *narrow = take_precision(draft, "--quantization", "precision");
     const char *wide = take_precision(draft, "--dtype", "precision");
     const char *cache = take_precision(draft, "--kv-cache-dtype", "kv_precision");

@@ -5,10 +5,18 @@
 #include "workloads/import/serving/server.h"
 #include "workloads/serving/software.h"
 
+enum { DEFAULT_PREFILL_TOKENS = 16384 };
+
+/* For a flag that has "auto" among its choices. */
+static bool is_open(Draft *draft, const char *flag, const char *key) {
+    return !names_match(json_text(draft->settings, flag), "auto") &&
+           setting_is_open(draft, flag, key);
+}
+
 static void read_experts(Draft *draft, const char *backend, double ep, double groups) {
     static const char *const modes[] = {"auto", "normal", "low_latency", NULL};
     if (groups > 1) {
-        int mode = setting_is_open(draft, "--deepep-mode", "dispatch")
+        int mode = is_open(draft, "--deepep-mode", "dispatch")
                        ? 0
                        : setting_choice(draft, "--deepep-mode", modes, 0);
         draft_text(draft, "dispatch", dispatch_names[*backend ? mode : DISPATCH_ALL_TO_ALL]);
@@ -25,9 +33,9 @@ static void read_experts(Draft *draft, const char *backend, double ep, double gr
     server_carry_number(draft, "--ep-num-redundant-experts", "redundant_experts");
 }
 
-/* --tp-size counts a whole stage. With --enable-dp-attention, --dp-size cuts it into groups, which
- * are returned; without, it counts replicas. A dispatch library gives each GPU experts of its own.
- */
+/* --tp-size counts a whole stage, and --attn-dp-size cuts it into groups, which are returned.
+ * --dp-size counts replicas, or with --enable-dp-attention those groups. A dispatch library gives
+ * each GPU experts of its own. */
 static double read_layout(Server *server) {
     Draft *draft = &server->draft;
     double stage = fmax(server_count(draft, "--tp-size", "parallel.tp"), 1);
@@ -36,7 +44,12 @@ static double read_layout(Server *server) {
     bool cuts = server_switch(draft, "--enable-dp-attention", "parallel.tp");
     if (!cuts && strchr(json_text(draft->settings, "--dp-size"), '$'))
         setting_take(draft, "--dp-size");
-    double dp = fmax(server_count(draft, "--dp-size", "parallel.tp"), 1), groups = cuts ? dp : 1;
+    double dp = fmax(server_count(draft, "--dp-size", "parallel.tp"), 1);
+    double groups = server_count(draft, "--attn-dp-size", "parallel.tp");
+    if (groups <= 1) {
+        groups = cuts ? dp : 1;
+        dp /= groups;
+    }
     const char *backend = setting_is_open(draft, "--moe-a2a-backend", "parallel.ep")
                               ? ""
                               : setting_text(draft, "--moe-a2a-backend", "none");
@@ -47,10 +60,12 @@ static double read_layout(Server *server) {
         ep = stage;
     stage = json_at(draft->needs, "0") ? fmax(stage, fmax(groups, ep)) : stage;
     if (fmod(stage, groups) != 0 || fmod(stage, ep) != 0)
-        draft_refuse(draft, "--tp-size",
-                     "%.0f is not a multiple of --dp-size and --ep-size; make it one", stage);
+        draft_refuse(
+            draft, "--tp-size",
+            "%.0f is not a multiple of its %.0f attention groups and of --ep-size; make it one",
+            stage, groups);
     bool dense = server_experts(server) == 0;
-    server->replicas = dense || !cuts ? dp : 1;
+    server->replicas = dense ? dp * groups : dp;
     server_write_layout(draft, stage / groups, pp, dense ? 1 : ep, dense ? stage / groups : stage);
     if (!dense)
         read_experts(draft, backend, ep, groups);
@@ -87,13 +102,20 @@ static void read_limits(Draft *draft, double groups) {
     if (json_given_number(draft->settings, "--chunked-prefill-size") <= 0 &&
         setting_take(draft, "--chunked-prefill-size")) {
         draft_flag(draft, "chunked_prefill", false);
-        draft_number(draft, "max_batch_tokens", most > 0 ? most : 16384);
+        draft_number(draft, "max_batch_tokens", most > 0 ? most : DEFAULT_PREFILL_TOKENS);
     } else if (json_given(draft->settings, "--chunked-prefill-size")) {
         double chunk = server_count(draft, "--chunked-prefill-size", "max_batch_tokens");
         draft_number(draft, "max_batch_tokens", fmax(floor(chunk / groups), 1));
     } else if (groups > 1) {
         share_default_chunk(draft, groups);
     }
+    double tokens = json_number(draft->workload, "max_batch_tokens");
+    if (most > 0 && most < (tokens > 0 ? tokens : DEFAULT_PREFILL_TOKENS))
+        json_append_text(
+            draft->assumed,
+            "--max-prefill-tokens (%.0f) also limits a batch of several prompts, and "
+            "is not simulated. If yours are shorter, set workload.max_batch_tokens to it.",
+            most);
     server_carry_count(draft, "--context-length", "max_seq_len");
     server_carry_count(draft, "--page-size", "software.page_tokens");
     server_carry_count(draft, "--scheduler-recv-interval", "poll_iterations");
@@ -112,7 +134,12 @@ static void read_limits(Draft *draft, double groups) {
 static void read_switches(Draft *draft) {
     draft_flag(draft, "prefix_caching",
                !server_switch(draft, "--disable-radix-cache", "prefix_caching"));
-    if (server_switch(draft, "--disable-cuda-graph", "cuda_graphs"))
+    setting_rename(draft, "--cuda-graph-config.decode.backend", "--cuda-graph-backend-decode");
+    bool no_graphs =
+        !setting_is_open(draft, "--cuda-graph-backend-decode", "cuda_graphs") &&
+        names_match(setting_text(draft, "--cuda-graph-backend-decode", ""), "disabled");
+    no_graphs |= server_switch(draft, "--disable-decode-cuda-graph", "cuda_graphs");
+    if (server_switch(draft, "--disable-cuda-graph", "cuda_graphs") || no_graphs)
         draft_flag(draft, "cuda_graphs", false);
     if (server_switch(draft, "--disable-overlap-schedule", "schedules_ahead"))
         draft_flag(draft, "schedules_ahead", false);
@@ -145,6 +172,12 @@ static const Caveat caveats[] = {
     {"--max-total-tokens", NULL, "lower workload.memory_share until the cache holds that many"},
     {"--speculative-eagle-topk", "1", "drafts are taken to be one chain"},
     {"--attn-cp-size", "1", "long prompts are really prefilled faster"},
+    {"--enable-prefill-cp", NULL, "long prompts are really prefilled faster"},
+    {"--dcp-size", "1", "the real cache holds more requests"},
+    {"--dwdp-size", "1", "tokens are taken to travel to the experts"},
+    {"--disable-hybrid-swa-memory", NULL, "the real cache holds fewer requests"},
+    {"--prefill-decode-interval", NULL, "waiting prompts always go first"},
+    {"--mamba-ssm-dtype", NULL, "set workload.model.state_precision"},
     {"--moe-dp-size", "1", "each expert is taken to be held once"},
     {"--cpu-offload-gb", NULL, "the real server needs less memory, and is much slower"},
     {"--lora-paths", NULL, "the real server is slower"},

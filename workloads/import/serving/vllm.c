@@ -4,6 +4,8 @@
 
 #include "workloads/import/serving/server.h"
 
+enum { LEAST_DEFAULT_REQUESTS = 256 };
+
 static void carry_switch(Draft *draft, const char *flag, const char *key) {
     if (json_given(draft->settings, flag))
         draft_flag(draft, key, server_switch(draft, flag, key));
@@ -15,11 +17,19 @@ static void read_dispatch(Server *server, bool spreads) {
     const char *backend = setting_text(draft, "--all2all-backend", exported ? exported : "");
     if (strchr(backend, '$'))
         draft_need(draft, "dispatch");
-    const char *mode = !spreads                             ? "all-to-all"
-                       : strstr(backend, "high_throughput") ? "high-throughput"
-                       : strstr(backend, "low_latency")     ? "low-latency"
-                                                            : "all-to-all";
+    bool is_low_latency =
+        spreads && (strstr(backend, "low_latency") || names_match(backend, "pplx") ||
+                    names_match(backend, "nixl_ep"));
+    const char *mode = is_low_latency                                  ? "low-latency"
+                       : spreads && strstr(backend, "high_throughput") ? "high-throughput"
+                                                                       : "all-to-all";
     draft_text(draft, "dispatch", mode);
+    if (spreads && *backend && !strstr(backend, "deepep_") && !strchr(backend, '$') &&
+        !names_match(backend, "allgather_reducescatter"))
+        json_append_text(draft->assumed,
+                         "--all2all-backend %.60s is simulated as the dispatch %s, unless "
+                         "workload.dispatch is set.",
+                         backend, mode);
     draft_text(draft, "overlap_batches",
                server_switch(draft, "--enable-dbo", "overlap_batches") ? "always" : "never");
 }
@@ -54,9 +64,23 @@ static void read_layout(Server *server) {
     server_carry_number(draft, "--eplb-config.num_redundant_experts", "redundant_experts");
 }
 
+/* Without --max-num-seqs, a batch has no more requests than tokens. */
+static void read_batch(Draft *draft) {
+    double requests = server_count(draft, "--max-num-seqs", "max_batch");
+    double tokens = server_count(draft, "--max-num-batched-tokens", "max_batch_tokens");
+    if (tokens == 0 && requests <= VLLM_LOW_LATENCY_TOKENS &&
+        names_match(json_text(draft->workload, "dispatch"), "low-latency"))
+        tokens = VLLM_LOW_LATENCY_TOKENS;
+    if (requests == 0 && tokens <= LEAST_DEFAULT_REQUESTS)
+        requests = tokens;
+    if (requests > 0)
+        draft_number(draft, "max_batch", requests);
+    if (tokens > 0)
+        draft_number(draft, "max_batch_tokens", tokens);
+}
+
 static void read_limits(Draft *draft) {
-    server_carry_count(draft, "--max-num-seqs", "max_batch");
-    server_carry_count(draft, "--max-num-batched-tokens", "max_batch_tokens");
+    read_batch(draft);
     if (names_match(json_text(draft->settings, "--max-model-len"), "auto") ||
         json_given_number(draft->settings, "--max-model-len") == -1)
         setting_take(draft, "--max-model-len");
@@ -78,10 +102,15 @@ static void read_switches(Draft *draft) {
     carry_switch(draft, "--enable-chunked-prefill", "chunked_prefill");
     carry_switch(draft, "--enable-prefix-caching", "prefix_caching");
     carry_switch(draft, "--async-scheduling", "schedules_ahead");
+    setting_rename(draft, "--compilation-config.max_cudagraph_capture_size",
+                   "--max-cudagraph-capture-size");
+    server_carry_count(draft, "--max-cudagraph-capture-size", "software.graph_tokens");
     bool no_graphs =
         names_match(json_text(draft->settings, "--compilation-config.cudagraph_mode"), "none");
-    if (server_switch(draft, "--enforce-eager", "cuda_graphs") ||
-        server_switch(draft, "-O0", "cuda_graphs") || no_graphs)
+    no_graphs |= json_given_number(draft->settings, "--optimization-level") == 0 &&
+                 setting_take(draft, "--optimization-level");
+    no_graphs |= server_switch(draft, "-O0", "cuda_graphs");
+    if (server_switch(draft, "--enforce-eager", "cuda_graphs") || no_graphs)
         draft_flag(draft, "cuda_graphs", false);
     if (server_switch(draft, "--disable-custom-all-reduce", "software.own_all_reduce"))
         draft_text(draft, "software.own_all_reduce", "0");
@@ -121,6 +150,11 @@ static const Caveat caveats[] = {
      "set workload.max_batch and workload.max_batch_tokens from the log"},
     {"--kv-cache-dtype-skip-layers", NULL, "the real cache holds fewer requests"},
     {"--mamba-ssm-cache-dtype", "auto", "set workload.model.state_precision"},
+    {"--disable-hybrid-kv-cache-manager", NULL, "the real cache holds fewer requests"},
+    {"--num-scheduler-steps", "1", "workload.poll_iterations is the nearest thing"},
+    {"--quantization-config", NULL, "set workload.precision"},
+    {"--runner", "generate", "for a model that only embeds, ask for one output token"},
+    {"--task", "generate", "for a model that only embeds, ask for one output token"},
     {"--attention-backend", "FLASH_ATTN", other_kernels},
     {"--moe-backend", "auto", other_kernels},
     {"--model-impl", "auto", other_kernels},

@@ -26,13 +26,18 @@ static cJSON *read_flags(Arena *arena, ShellWords words, size_t first) {
         char *value = arena_printf(arena, "%s", words.items[i].text + strlen("--")),
              *key = strsep(&value, "=");
         bool is_settled = words.items[i].doubt != SHELL_PERHAPS;
-        if (!value && i + 1 < words.count && !text_starts_with(words.items[i + 1].text, "--")) {
-            value = arena_printf(arena, "%s", words.items[++i].text);
+        bool is_list = text_ends_with(key, "components") || text_ends_with(key, "converters") ||
+                       text_ends_with(key, "fqns");
+        while ((!value || is_list) && i + 1 < words.count &&
+               !text_starts_with(words.items[i + 1].text, "--")) {
+            value = arena_printf(arena, "%.1000s%s%s", value ? value : "", value ? "," : "",
+                                 words.items[++i].text);
             is_settled &= words.items[i].doubt != SHELL_PERHAPS;
         }
+        for (char *dash = key; (dash = strchr(dash, '-'));)
+            *dash = '_';
         char *name = strrchr(key, '.');
-        bool is_off =
-            !value && name && (text_starts_with(name, ".no_") || text_starts_with(name, ".no-"));
+        bool is_off = !value && name && text_starts_with(name, ".no_");
         if (is_off)
             memmove(name + 1, name + strlen(".no_"), strlen(name + strlen(".no_")) + 1);
         json_add_text(flags, key, "%s",

@@ -54,7 +54,8 @@ static void read_model(Draft *draft, const cJSON *stated) {
         json_add_copy(draft->workload, "model", model);
     else
         draft_need(draft, "model");
-    if (model && shape != flavor)
+    bool masks = shape != flavor || (names_match(name, "deepseek_v3") && !strstr(flavor, "debug"));
+    if (model && masks)
         json_append_text(draft->assumed,
                          "The flavor %s masks attention within documents or blocks, and is "
                          "simulated with a whole causal mask: the real step is faster.",
@@ -124,6 +125,9 @@ static void read_precision(Draft *draft) {
 }
 
 static void read_sharding(Draft *draft) {
+    if (strchr(json_text(draft->settings, "parallelism.data_parallel_shard_degree"), '$'))
+        setting_take(draft, "parallelism.data_parallel_shard_degree"); /* the GPUs decide it */
+    setting_is_open(draft, "parallelism.data_parallel_replicate_degree", "parallel.shard_group");
     double replicate = setting_count(draft, "parallelism.data_parallel_replicate_degree", 1, 1);
     double shard = setting_count(draft, "parallelism.data_parallel_shard_degree", -1, -1);
     double tp = fmax(setting_carry(draft, "parallelism.tensor_parallel_degree", "parallel.tp"), 1);
@@ -160,9 +164,13 @@ static void read_batch(Draft *draft) {
     if (!setting_is_open(draft, "training.seq_len", "seq_len"))
         draft_number(draft, "seq_len", setting_count(draft, "training.seq_len", 1, 2048));
     setting_is_open(draft, "training.global_batch_size", "global_batch");
-    double local = setting_count(draft, "training.local_batch_size", 1, 8), micro = local;
+    bool has_stages = json_number(draft->workload, "parallel.pp") > 1;
     double global = setting_count(draft, "training.global_batch_size", -1, -1);
-    if (json_number(draft->workload, "parallel.pp") > 1) {
+    bool is_open = setting_is_open(draft, "training.local_batch_size", "micro_batch");
+    if (is_open && has_stages && global <= 0)
+        draft_need(draft, "global_batch");
+    double local = setting_count(draft, "training.local_batch_size", 1, 8), micro = local;
+    if (has_stages && !is_open) {
         double count = setting_count(draft, "parallelism.pipeline_parallel_microbatches", 1, local);
         micro = setting_count(draft, "parallelism.pipeline_parallel_microbatch_size", 1,
                               ceil(local / count));
@@ -173,7 +181,8 @@ static void read_batch(Draft *draft) {
                 micro);
         cJSON_AddNumberToObject(draft->imported, "pipeline_batch", local);
     }
-    draft_number(draft, "micro_batch", micro);
+    if (!is_open)
+        draft_number(draft, "micro_batch", micro);
     if (global > 0)
         draft_number(draft, "global_batch", global);
     else
@@ -190,6 +199,8 @@ static void read_batch(Draft *draft) {
 static void read_recompute(Draft *draft) {
     static const char *const modes[] = {"none", "selective", "full", "memory_budget", NULL};
     const char *option = "activation_checkpoint.selective_ac_option";
+    if (setting_is_open(draft, "activation_checkpoint.mode", "recompute"))
+        return;
     int mode = setting_choice(draft, "activation_checkpoint.mode", modes, RECOMPUTE_SELECTIVE);
     if (mode > RECOMPUTE_FULL) { /* the compiler chooses */
         draft_need(draft, "recompute");

@@ -105,7 +105,8 @@ static void a_flag_is_read_in_each_of_its_spellings(void **state) {
 }
 
 static void flags_after_a_broken_line_are_read_and_named(void **state) {
-    static const char *const scripts[] = {VLLM "--enforce-eager\n -tp 4 \\\n --max-num-seqs 8",
+    static const char *const scripts[] = {"- " VLLM "--enforce-eager\n- -tp 4\n- --max-num-seqs=8",
+                                          VLLM "--enforce-eager\n -tp 4 \\\n --max-num-seqs 8",
                                           VLLM "--enforce-eager \\\n # -tp 2 \\\n"
                                                "-tp 4\n--max-num-seqs 8"};
     for (size_t i = 0; i < COUNT_OF(scripts); i++) {

@@ -169,18 +169,21 @@ static void read_flags(Arena *arena, Launched *program, ShellWords words, size_t
     }
 }
 
-/* A comment or a lost backslash cuts a command short. What the author meant is read. */
+/* A comment, a lost backslash or a YAML list cuts a command short. What the author meant is read.
+ */
 static void read_loose_flags(Arena *arena, Launched *program, const ShellScript *script,
                              Launches *launches) {
     const ShellCommand *end = script->commands.items + script->commands.count;
-    for (const ShellCommand *next = program->command + 1;
-         next < end && is_flag(next->words.items[0].text); next++) {
-        read_flags(arena, program, next->words, 0, launches);
+    for (const ShellCommand *next = program->command + 1; next < end; next++) {
+        size_t first = next->words.count > 1 && strcmp(next->words.items[0].text, "-") == 0;
+        if (!is_flag(next->words.items[first].text))
+            return;
+        read_flags(arena, program, next->words, first, launches);
         *LIST_PUSH(arena, &launches->notes) = arena_printf(
             arena,
             "%.60s on line %d is read as a flag of the command above it. A shell would not pass it "
             "on: end each line of that command with a backslash, and put no comment inside it.",
-            next->words.items[0].text, next->line);
+            next->words.items[first].text, next->line);
     }
 }
 

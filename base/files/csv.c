@@ -144,10 +144,12 @@ static bool could_group(const char *cell, char mark) {
 
 static void note_decimal_mark(Csv *csv, const char *cell) {
     const char *mark = strpbrk(cell, ".,");
-    if (!mark || cell[strspn(cell, "0123456789.,+-eE")] || strchr(mark + 1, *mark))
+    if (!mark || cell[strspn(cell, "0123456789.,+-eE")])
         return;
-    if (!could_group(cell, *mark))
-        *(*mark == ',' ? &csv->has_decimal_comma : &csv->has_decimal_point) = true;
+    /* Millions show that the other mark is the decimal one. Four groups may be an IP address. */
+    bool repeats = strchr(mark + 1, *mark), groups = could_group(cell, *mark);
+    if (repeats ? groups && strrchr(mark, *mark) == mark + 4 : !groups)
+        *((*mark == ',') != repeats ? &csv->has_decimal_comma : &csv->has_decimal_point) = true;
 }
 
 static bool too_many_columns(const Csv *csv, int line, Error *err) {

@@ -39,6 +39,8 @@ static void blank_lines(char *text, bool (*is_blanked)(const char *line)) {
 }
 
 void paste_blank_frame(char *text) {
+    if (strchr(text, '\033'))
+        paste_strip_colours(text);
     blank_lines(text, is_frame);
 }
 

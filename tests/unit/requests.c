@@ -99,6 +99,7 @@ static void a_time_is_read_in_its_unit_or_asked_about(void **state) {
         {"inter_arrival_s", {"3", "1", "2"}, ASKED},
         {"when", {"0", "0.5", "3"}, ASKED},
         {"Timestamp (\xc2\xb5s)", {"0", "5", "3e6"}, 3},
+        {"TIMESTAMP (\xce\x9cS)", {"0", "5", "3e6"}, 3},
         {"arrival", {"1500000000", "1515000000", "1530000000"}, ASKED},
         {"timestamp_s", {"1700000000000", "1700000001000", "1700000003000"}, ASKED},
         {"request_time", {"1700000003", "1700000000", "1700000001"}, ASKED},
@@ -121,6 +122,15 @@ static void a_time_is_read_in_its_unit_or_asked_about(void **state) {
             assert_close(trace.timed ? trace.rows.items[2].arrival_s : UNTIMED, rows[i / 2].last_s,
                          0);
     }
+}
+
+static void millions_tell_which_mark_groups_thousands(void **state) {
+    static const char *const texts[] = {
+        "arrival_us;isl;osl\n500.000;5;5\n1.500.000;5;5\n",
+        "arrival_us;isl;osl\n500,000;5;5\n1,500,000;5;5\n",
+        "arrival_s,isl,osl,host\n1.125,5,5,10.100.100.101\n2.125,5,5,\n"};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        assert_close(trace_of(*state, texts[i]).rows.items[1].arrival_s, 1, 0);
 }
 
 static void times_out_of_order_or_out_of_sight_are_not_lost(void **state) {
@@ -196,6 +206,7 @@ int main(void) {
         ARENA_TEST(bad_traces_name_the_line),
         ARENA_TEST(a_time_is_read_in_its_unit_or_asked_about),
         ARENA_TEST(times_out_of_order_or_out_of_sight_are_not_lost),
+        ARENA_TEST(millions_tell_which_mark_groups_thousands),
         ARENA_TEST(only_mooncakes_blocks_make_a_timestamp_surely_milliseconds),
         ARENA_TEST(the_published_samples_read),
         ARENA_TEST(draws_have_the_stated_moments),

@@ -9,13 +9,22 @@
 
 enum { LONGEST_WORD = 24 };
 
+/* The micro sign, Greek mu in either case, or what a wrong encoding left of one. */
+static bool is_micro_prefix(const char *text) {
+    static const char *const signs[] = {"\xc2\xb5", "\xce\xbc", "\xce\x9c", "\xef\xbf\xbd", "?"};
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        if (text_starts_with(text, signs[i]) &&
+            tolower((unsigned char)text[strlen(signs[i])]) == 's')
+            return true;
+    return false;
+}
+
 /* In lower case; a capital after a small letter starts another. NULL after the last. */
 static const char *next_word(const char *name, char word[LONGEST_WORD + 1]) {
     size_t length = 0;
     for (; *name && !isalnum((unsigned char)*name); name++)
-        if ((text_starts_with(name, "\xc2\xb5") || text_starts_with(name, "\xce\xbc")) &&
-            isalpha((unsigned char)name[2]))
-            word[length++] = 'u'; /* the micro sign, or the Greek letter */
+        if (is_micro_prefix(name))
+            word[length++] = 'u';
     for (; isalnum((unsigned char)*name); name++) {
         if (length > 0 && isupper((unsigned char)*name) && islower((unsigned char)name[-1]))
             break;

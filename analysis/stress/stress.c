@@ -316,13 +316,13 @@ static bool compare_transports(const Stress *stress, const CaseResult *baseline,
         return true;
     Scene *scenes = ARENA_ARRAY(stress->arena, Scene, battery_size + 1);
     size_t count = 0;
-    scenes[count++] = (Scene){"as given", *stress->base};
+    scenes[count++] = (Scene){"as given", *stress->base, stressed_time_s(baseline->run)};
     for (const Search *search = stress->searches; search < stress->searches + battery_size;
          search++) {
         if (search->obstacle || !search->hardship->adds_traffic ||
             !(search->run->network.congested_links > 0))
             continue;
-        scenes[count].name = search->hardship->name;
+        scenes[count] = (Scene){search->hardship->name, .time_s = stressed_time_s(search->run)};
         if (!make_case(stress, search->hardship, search->standard_level, &scenes[count++].c, err))
             return false;
     }

@@ -15,13 +15,14 @@ static const double worst_incast_loss = 0.8;
 typedef struct {
     const char *name;
     Case cases[CONTROLS];
-    double times_s[CONTROLS]; /* INFINITY where the job cannot run */
+    double times_s[CONTROLS]; /* INFINITY where the job cannot run; 0 until known */
 } Row;
 
 typedef struct {
     const Runner *runner;
     Arena *arena;
     double limit; /* the largest ratio of two times that is still a tie */
+    CongestionControl own;
     LIST(Row) rows;
 } Contest;
 
@@ -40,6 +41,8 @@ static bool add_row(Contest *contest, Scene scene, double buffer_bytes, Error *e
         *c = scene.c;
         c->timeline = false;
         c->skip_blame = true;
+        if (controls[i] == contest->own && buffer_bytes == 0)
+            row->times_s[i] = scene.time_s;
         if (!case_set(arena, c, "platform.congestion_control",
                       congestion_control_names[controls[i]], err))
             return false;
@@ -58,15 +61,19 @@ static bool add_buffer_row(Contest *contest, Scene scene, double bytes, Error *e
 }
 
 static bool run_rows(Contest *contest, Error *err) {
-    size_t count = contest->rows.count * CONTROLS;
-    Case *cases = ARENA_ARRAY(contest->arena, Case, count);
-    CaseResult *results = ARENA_ARRAY(contest->arena, CaseResult, count);
-    for (size_t i = 0; i < count; i++)
-        cases[i] = contest->rows.items[i / CONTROLS].cases[i % CONTROLS];
-    if (!runner_run(contest->runner, contest->arena, cases, count, results, err))
+    LIST(Case) cases = {0};
+    LIST(double *) times = {0};
+    for (Row *row = contest->rows.items; row < contest->rows.items + contest->rows.count; row++)
+        for (int i = 0; i < CONTROLS; i++)
+            if (row->times_s[i] == 0) {
+                *LIST_PUSH(contest->arena, &cases) = row->cases[i];
+                *LIST_PUSH(contest->arena, &times) = &row->times_s[i];
+            }
+    CaseResult *results = ARENA_ARRAY(contest->arena, CaseResult, cases.count);
+    if (!runner_run(contest->runner, contest->arena, cases.items, cases.count, results, err))
         return false;
-    for (size_t i = 0; i < count; i++)
-        contest->rows.items[i / CONTROLS].times_s[i % CONTROLS] = stressed_time_s(results[i].run);
+    for (size_t i = 0; i < times.count; i++)
+        *times.items[i] = stressed_time_s(results[i].run);
     return true;
 }
 
@@ -129,7 +136,8 @@ static bool describe_margin(const Contest *contest, double stated_loss, cJSON *j
 bool transports_compare(const Runner *runner, Arena *arena, const Scene *scenes, size_t count,
                         const CaseResult *baseline, double allowed_loss, cJSON *result,
                         Error *err) {
-    Contest contest = {runner, arena, .limit = 1 + allowed_loss};
+    Contest contest = {runner, arena, .limit = 1 + allowed_loss,
+                       .own = baseline->prepared->platform->congestion_control};
     bool is_congested = baseline->run->network.congested_links > 0;
     double buffer_bytes = baseline->prepared->platform->switch_buffer_bytes;
     if (!add_row(&contest, scenes[0], 0, err))

@@ -6,6 +6,7 @@
 typedef struct {
     const char *name;
     Case c;
+    double time_s; /* as simulated already, under the platform's own congestion control */
 } Scene;
 
 /* For serving, the time that a request takes stands in for the step's. */

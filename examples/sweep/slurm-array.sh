@@ -29,5 +29,5 @@ END
 
 array=$(sbatch --parsable --job-name=prerun --array="0-$((shards - 1))" --output="$folder/%a.log" \
     "$folder/shard.sh" "$shards" "$folder" "$prerun" "$@")
-sbatch --job-name=prerun-merge --dependency="afterok:${array%%;*}" --output="$folder/merge.log" \
-    "$folder/merge.sh" "$folder" "$prerun"
+sbatch --job-name=prerun-merge --dependency="afterok:${array%%;*}" --kill-on-invalid-dep=yes \
+    --output="$folder/merge.log" "$folder/merge.sh" "$folder" "$prerun"

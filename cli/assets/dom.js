@@ -39,6 +39,26 @@ export function byId(id) {
 }
 
 /**
+ * Writing the same text again would still have the page laid out anew.
+ * @param {Node} node
+ * @param {string} text
+ */
+export function setText(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}
+
+/**
+ * Leaves in place those that are there already, so that none loses the focus.
+ * @param {Element} parent
+ * @param {Element[]} children
+ */
+export function setChildren(parent, children) {
+  for (const old of [...parent.children]) if (!children.includes(old)) old.remove();
+  for (const [i, child] of children.entries())
+    if (parent.children[i] !== child) parent.insertBefore(child, parent.children[i] ?? null);
+}
+
+/**
  * @param {string} label
  * @param {() => void} action
  */

@@ -1,6 +1,6 @@
 // One field: its control, its explanation, and what is wrong with it.
 import { CUSTOM, SIZED } from "./configuration.js";
-import { button, html, sentence } from "./dom.js";
+import { button, html, sentence, setText } from "./dom.js";
 
 /** @import { Complaint, Derived } from "./client.js" */
 /** @import { Configuration, Field } from "./configuration.js" */
@@ -40,6 +40,7 @@ export class Row {
     const isWide = !field.detail && !["count", "number", "duration", "power", "choice"].includes(field.type);
     this.field = field;
     this.onChange = onChange;
+    this.isShown = false;
     this.control = control;
     this.note = html("p", { class: "note" });
     this.error = html("p", { class: "error", id: `error-${field.id}` });
@@ -69,8 +70,8 @@ export class Row {
     const texts = [...names].map((name) => (name ? optionName(field, name) : `(${empty || "automatic"})`));
     if (select.options.length !== names.size || [...names].some((name, i) => select.options[i].value !== name))
       select.replaceChildren(...[...names].map((name) => html("option", { value: name })));
-    for (const [i, text] of texts.entries()) if (select.options[i].text !== text) select.options[i].text = text;
-    select.value = value;
+    for (const [i, text] of texts.entries()) setText(select.options[i], text);
+    if (select.value !== value) select.value = value;
     this.box.classList.toggle("unset", value === "");
   }
 
@@ -82,11 +83,11 @@ export class Row {
     const { field, control } = this;
     const chosen = configuration.values[field.id];
     const hint = suggested[field.id] ?? field.initial ?? field.hint ?? "";
-    this.note.textContent = notes[field.id] ?? "";
+    setText(this.note, notes[field.id] ?? "");
     if (control instanceof HTMLSelectElement) return this.showOptions(control, configuration, hint);
     if (field.type === "switch") control.checked = (chosen ?? field.initial) === "true";
     else if (control.value !== (chosen ?? "")) control.value = chosen ?? "";
-    if (field.type !== "switch") control.placeholder = hint;
+    if (field.type !== "switch" && control.placeholder !== hint) control.placeholder = hint;
   }
 
   /**

@@ -1,6 +1,6 @@
 // The fields in their sections, kept in step with a configuration and what the server derives from it.
 import { FEWEST_MACHINES, applies, editedDetails, freeMachine } from "./configuration.js";
-import { button, html } from "./dom.js";
+import { button, html, setChildren, setText } from "./dom.js";
 import { Row } from "./field.js";
 
 /** @import { Complaint, Derived } from "./client.js" */
@@ -21,25 +21,22 @@ class Section {
    * @param {Actions} actions
    */
   constructor(title, detailsTitle, rows, actions) {
-    /** @param {boolean} detail */
-    const grid = (detail) => {
-      const chosen = rows.filter(({ field }) => Boolean(field.detail) === detail);
-      return html("div", { class: "fields" }, ...chosen.map(({ box }) => box));
-    };
     const { machine } = rows[0].field;
     this.title = title;
     this.rows = rows;
     this.machine = machine;
     this.heading = html("div", { class: "panel-head" }, html("h2", {}, `Machine ${machine}`));
     if (machine > FEWEST_MACHINES) this.heading.append(button("Remove", () => actions.removeMachine(machine)));
+    this.mainFields = html("div", { class: "fields" });
+    this.detailFields = html("div", { class: "fields" });
     this.badge = html("span", { class: "badge" });
     const summary = html("summary", {}, html("span", {}, detailsTitle), this.badge);
     this.clear = button("Undo my changes", () => {
       summary.focus();
       actions.clearDetails(title);
     });
-    this.details = html("details", {}, summary, grid(true), this.clear);
-    this.box = html("section", { "aria-label": title }, this.heading, grid(false), this.details);
+    this.details = html("details", {}, summary, this.detailFields, this.clear);
+    this.box = html("section", { "aria-label": title }, this.heading, this.mainFields, this.details);
   }
 
   /**
@@ -47,12 +44,14 @@ class Section {
    * @param {Configuration} configuration
    */
   show(catalog, configuration) {
-    const shown = this.rows.filter(({ box }) => !box.hidden);
+    const shown = this.rows.filter(({ isShown }) => isShown);
     const edited = editedDetails(catalog, configuration, this.title).length;
+    setChildren(this.mainFields, shown.filter(({ field }) => !field.detail).map(({ box }) => box));
+    setChildren(this.detailFields, shown.filter(({ field }) => field.detail).map(({ box }) => box));
     this.box.hidden = shown.length === 0;
     this.heading.hidden = this.machine === 0 || configuration.view !== "compare";
     this.details.hidden = !shown.some(({ field }) => field.detail);
-    this.badge.textContent = edited > 0 ? `${edited} changed` : "";
+    setText(this.badge, edited > 0 ? `${edited} changed` : "");
     this.clear.hidden = edited === 0;
   }
 }
@@ -84,8 +83,8 @@ export class Form {
    */
   show(configuration, derived) {
     for (const row of this.rows) {
-      row.box.hidden = !applies(row.field, configuration) || derived.absent.includes(row.field.id);
-      if (!row.box.hidden) row.show(configuration, derived);
+      row.isShown = applies(row.field, configuration) && !derived.absent.includes(row.field.id);
+      if (row.isShown) row.show(configuration, derived);
     }
     for (const section of this.sections) section.show(this.catalog, configuration);
     this.adder.hidden = configuration.view !== "compare" || !freeMachine(this.catalog, configuration);

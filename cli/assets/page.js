@@ -161,7 +161,7 @@ function clearDetails(section) {
 
 function addMachine() {
   const id = configurations.machineId("server", configurations.freeMachine(catalog, configuration) ?? 1);
-  const shown = form.rows.filter(({ box }) => !box.hidden).map(({ control }) => control.value);
+  const shown = form.rows.filter(({ isShown }) => isShown).map(({ control }) => control.value);
   const servers = ["dgx-h200", "mi300x", "dgx-a100", ...configurations.fieldNamed(catalog, id).options];
   visit(({ values }) => (values[id] = servers.find((name) => !shown.includes(name)) ?? servers[0]));
   byId(`field-${id}`).focus();

@@ -1,5 +1,5 @@
 // The bar that tells how long work is going, with the button that cancels it.
-import { byId } from "./dom.js";
+import { byId, setText } from "./dom.js";
 
 /** @import { Listener, News, Progress } from "./client.js" */
 /** @typedef {Listener & {stop: () => void}} Wait */
@@ -20,7 +20,7 @@ function draw() {
   const bar = /** @type {HTMLProgressElement} */ (byId("progress"));
   bar.value = total > 1 ? done / total : 0;
   const parts = [stage, total > 1 && `${done} of ${total}`, seconds > 0 && `${seconds} s`];
-  byId("stage").textContent = parts.filter(Boolean).join(" · ");
+  setText(byId("stage"), parts.filter(Boolean).join(" · "));
   ticker = window.setTimeout(draw, TICK_MS);
 }
 

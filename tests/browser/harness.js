@@ -7,10 +7,17 @@ import { CHROMIUM_ARGUMENTS, CHROMIUM_NAMES, findProgram, skipIfMissing } from "
 
 const program = resolve(process.env.PRERUN ?? "build/prerun");
 
+/** Each frame and each pixel costs CPU time, and so does an address bar, which an app's window lacks. */
 export async function startBrowser() {
   const executablePath = findProgram(CHROMIUM_NAMES);
   const { chromium } = await import("playwright-core").catch(skipIfMissing("playwright-core"));
-  return chromium.launch({ executablePath, args: CHROMIUM_ARGUMENTS });
+  return chromium.launchPersistentContext("", {
+    executablePath,
+    args: [...CHROMIUM_ARGUMENTS, "--app=data:text/html,"],
+    permissions: ["clipboard-read", "clipboard-write"],
+    reducedMotion: "reduce",
+    viewport: { width: 900, height: 400 },
+  });
 }
 
 export async function startServer() {

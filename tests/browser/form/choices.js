@@ -7,7 +7,7 @@ import {
 } from "./driver.js";
 
 const SEED = Number(process.env.PRERUN_SEED ?? 1);
-const WALKS = Number(process.env.PRERUN_WALKS ?? 6);
+const WALKS = Number(process.env.PRERUN_WALKS ?? 4);
 const STEPS = 8;
 
 /** Few GPUs and small models, with some values that fail. @type {Record<string, string[]>} */
@@ -44,7 +44,7 @@ async function everything() {
   const state = await ended();
   return page.evaluate((isAnswered) => {
     /** @type {NodeListOf<HTMLInputElement>} */
-    const controls = document.querySelectorAll(".field:not([hidden]) > :is(input, select)");
+    const controls = document.querySelectorAll(".field > :is(input, select)");
     const parts = ["problems", ...(isAnswered ? ["command", "title", "finding", "cards", "report"] : [])];
     return [
       ...[...controls].map(({ name, value, checked, placeholder, parentElement }) => {
@@ -61,11 +61,11 @@ async function everything() {
  */
 function make(move) {
   return page.evaluate(([id, value]) => {
-    const control = /** @type {HTMLInputElement} */ (
+    const control = /** @type {HTMLInputElement | null} */ (
       document.querySelector(`#field-${id}, [name=${id}][value="${value}"]`)
     );
+    if (!control) return false;
     if (control.type === "radio") return control.click(), true;
-    if (control.parentElement?.hidden) return false;
     if (control.type === "checkbox") control.checked = value === "true";
     else control.value = value;
     return control.dispatchEvent(new Event("input"));

@@ -8,14 +8,7 @@ import { commandLineJson, startBrowser, startServer } from "../harness.js";
 
 const browser = await startBrowser();
 export const server = await startServer();
-// Each frame and each pixel costs CPU time.
-const context = await browser.newContext({
-  permissions: ["clipboard-read", "clipboard-write"],
-  reducedMotion: "reduce",
-  viewport: { width: 900, height: 400 },
-  deviceScaleFactor: 0.5,
-});
-export const page = await context.newPage();
+export const [page] = browser.pages();
 
 /** @type {string[]} */
 export const faults = [];
@@ -67,7 +60,7 @@ export async function open(fragment, expected = "answered") {
  */
 export function field(label, section) {
   const place = section ? `section[aria-label="${section}"]` : "form";
-  return page.locator(`${place} .field:not([hidden]) > label:text-is("${label}") + *`);
+  return page.locator(`${place} .field > label:text-is("${label}") + *`);
 }
 
 /** @param {string} summary */

@@ -1,7 +1,7 @@
 // What is wrong is marked where it was typed, and long work can be stopped.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { errorBeside, field, open, page, pick, press, server, settled, shownCommand, unfold } from "./driver.js";
+import { errorBeside, field, open, page, pick, press, server, settled, shownCommand } from "./driver.js";
 
 /** @type {import("./driver.js").Tests} */
 export const tests = {
@@ -55,7 +55,7 @@ export const tests = {
     const explained = await page.$$eval(".field", (boxes) =>
       boxes.map((box) => Boolean(box.querySelector("[role=tooltip]")?.textContent)),
     );
-    assert.ok(explained.length > 40 && explained.every(Boolean));
+    assert.ok(explained.length > 25 && explained.every(Boolean));
     await page.focus("#pick");
     for (let i = 0; i < 20 && (await page.locator("#field-tokens:focus").count()) === 0; i++)
       await page.keyboard.press("Tab");
@@ -69,7 +69,6 @@ export const tests = {
     await page.locator("[value=training]").press("ArrowRight");
     await settled();
     assert.match(await page.innerText("#title"), /^Serving gpt2/);
-    await unfold("Software");
     await field("Requests/s").fill("1");
     await field("Concurrency").fill("4");
     assert.equal(await field("Requests/s").inputValue(), "");

@@ -43,11 +43,11 @@ export const tests = {
     await field("Server", "Machine 2").selectOption("dgx-h100");
     await settled("failed");
     assert.match(await errorBeside("Server", "Machine 2"), /same as machine 1/);
-    await page.locator('[aria-label="Machine 2"] summary').click();
-    await field("Transport", "Machine 2").selectOption("tcp");
     for (let added = 0; added < 4; added++) await press("Add a machine");
     assert.equal(await page.locator(".adder:visible").count(), 0);
     for (let removed = 0; removed < 3; removed++) await press("Remove");
+    await page.locator('[aria-label="Machine 2"] summary').click();
+    await field("Transport", "Machine 2").selectOption("tcp");
     await settled();
     const { cases, best_value } = await checkedResult();
     assert.match(await shownCommand(), /--replan/);

@@ -15,14 +15,13 @@ function list(id) {
 }
 
 /**
- * Keeps what the user picked, if it is still there.
+ * Keeps what the user picked, while the list stays the same.
  * @param {string} id
  * @param {[value: string, text: string][]} options
  */
 function offer(id, options) {
-  const picked = list(id).value;
-  list(id).replaceChildren(...options.map(([value, text]) => html("option", { value }, text)));
-  if (options.some(([value]) => value === picked)) list(id).value = picked;
+  if (list(id).textContent !== options.map(([, text]) => text).join(""))
+    list(id).replaceChildren(...options.map(([value, text]) => html("option", { value }, text)));
 }
 
 /** @param {Answer} answer */

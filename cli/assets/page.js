@@ -42,7 +42,7 @@ function setState(state, summary) {
   document.body.dataset.state = state;
   output.setAttribute("aria-busy", String(state === "working"));
   byId("answer").inert = state !== "answered";
-  byId("peek").textContent = summary;
+  byId("peek").textContent = summary.split(/(?<=\.) /)[0];
   byId("spoken").textContent = state === "answered" ? summary : "";
 }
 

@@ -24,8 +24,8 @@ const measures = {
   inference: [
     fleet,
     { label: "Tokens/s", path: "output_tokens_per_s", text: count },
-    { label: "TTFT", path: "ttft_s.p50", text: duration },
-    { label: "ITL", path: "itl_s.p50", text: duration },
+    { label: "TTFT", path: "latency.ttft_s", text: duration },
+    { label: "ITL", path: "latency.itl_s", text: duration },
     { label: "Weights", path: "weights_bytes", text: bytes },
   ],
 };
@@ -44,6 +44,11 @@ function at(json, path) {
 /** @param {any} result */
 function isTraining(result) {
   return result.kind === "training";
+}
+
+/** As in the report: at the percentile that the targets are judged on, or else the median. @param {any} row */
+function latencyOf(row) {
+  return row.judged ?? { ttft_s: row.ttft_s?.p50, itl_s: row.itl_s?.p50 };
 }
 
 /** The row that the finding speaks of; undefined when nothing fits. @param {any} result */
@@ -68,6 +73,8 @@ export function sizingCards(result) {
     value: bytes(row.peak_bytes),
     note: `of ${bytes(result.server.memory_bytes)}`,
   };
+  if (isTraining(result) && !row.time_to_train_s)
+    return [servers, { label: "Time to train", value: "not timed", note: "too long to simulate" }, memory];
   if (isTraining(result)) {
     const time = duration(row.time_to_train_s);
     return [
@@ -79,8 +86,9 @@ export function sizingCards(result) {
   }
   const price = `for ${dollars(row.usd_per_hour)} an hour`;
   const speed = { label: "Output tokens/s", value: count(row.output_tokens_per_s), note: price };
-  const pace = row.itl_s ? `then ${duration(row.itl_s.p50)} a token` : "median";
-  return [servers, speed, { label: "First token", value: duration(row.ttft_s.p50), note: pace }, memory];
+  const { ttft_s, itl_s } = latencyOf(row);
+  const label = `First token, ${row.judged ? `p${Number((100 * result.targets.share).toPrecision(4))}` : "median"}`;
+  return [servers, speed, { label, value: duration(ttft_s), note: itl_s ? `then ${duration(itl_s)} a token` : "" }, memory];
 }
 
 /**
@@ -137,7 +145,7 @@ function measureSwitch(offered, first, draw) {
  * @param {() => void} onScale
  */
 export function sizingChart({ result: given, form }, onScale) {
-  const techniques = given.techniques.map((/** @type {any} */ row) => ({ ...row, reason: form.reasons[row.name] }));
+  const techniques = given.techniques.map((/** @type {any} */ row) => ({ ...row, reason: form.reasons[row.name], latency: latencyOf(row) }));
   const result = { ...given, techniques };
   const offered = measures[isTraining(result) ? "training" : "inference"];
   const first = offered.find(({ label }) => label === chosenMeasure) ?? fleet;

@@ -146,13 +146,13 @@ void summarise_measurements(const Summary *summary, const Measurements *file) {
          run++) {
         const Reading *first = run->readings.items;
         if (run->readings.count > 0)
-            list_add(&all, arena_printf(arena, "%s on %d GPUs",
-                                        quantity_text(arena,
-                                                      first->figure->type == FIGURE_TIME
-                                                          ? QUANTITY_DURATION
-                                                          : QUANTITY_NUMBER,
-                                                      first->value),
-                                        run->gpus));
+            list_add(&all, arena_printf(
+                               arena, "%s%s",
+                               quantity_text(arena,
+                                             first->figure->type == FIGURE_TIME ? QUANTITY_DURATION
+                                                                                : QUANTITY_NUMBER,
+                                             first->value),
+                               run->gpus > 0 ? arena_printf(arena, " on %d GPUs", run->gpus) : ""));
     }
     SAY_READ(summary, "Measured: %s", listed(&all));
     const cJSON *warning;

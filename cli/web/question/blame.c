@@ -97,8 +97,13 @@ static const Upload *named_file(const Question *question, const Error *err) {
     return is_trace ? question_job_file(question) : file;
 }
 
+/* Measured runs clash with the form's fields, and so are told of in its words. */
 static void mark_file(const Question *question, const Upload *file, const Error *err) {
-    complain_of_file(question, file->name, wording_of_file(question, err));
+    complain_of_file(question, file->name,
+                     file->role == ROLE_MEASURED
+                         ? arena_printf(question->arena, "%s%s%s", err->key, *err->key ? ": " : "",
+                                        wording_plain(question, error_reason(err)))
+                         : wording_of_file(question, err));
     question->findings->status = err->status;
 }
 
@@ -179,6 +184,11 @@ bool blame_error(const Question *question, const Error *err) {
         question->findings->status = STATUS_FAILED;
         return false;
     }
+    const Upload *file = named_file(question, err);
+    if (file && (file->role == ROLE_MEASURED || file->role == ROLE_BENCHMARK)) {
+        mark_file(question, file, err);
+        return false;
+    }
     if (named && (is_own_fault(err) || !named->key || question_value(question, named))) {
         mark(question, named, err);
         return false;
@@ -188,8 +198,8 @@ bool blame_error(const Question *question, const Error *err) {
             (wording_mentions(question->arena, error_reason(err), field) ||
              (field_is_of_layout(field) && is_of_layout(err))))
             mark(question, field, err);
-    if (!has_complaints(question) && named_file(question, err))
-        mark_file(question, named_file(question, err), err);
+    if (!has_complaints(question) && file)
+        mark_file(question, file, err);
     if (!has_complaints(question))
         mark(question, named, err);
     return false;

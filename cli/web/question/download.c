@@ -1,6 +1,5 @@
 /* The benchmark kit and the launch files of a scaling question, each as a zip archive. */
 #include <minizip/zip.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -8,7 +7,6 @@
 
 #include "analysis/export/export.h"
 #include "analysis/kit/folder.h"
-#include "analysis/scale/question.h"
 #include "base/files/text.h"
 #include "base/files/use.h"
 #include "cli/web/errand.h"
@@ -68,18 +66,10 @@ static bool replanned(const Question *question, const Settled *settled, Case *c,
 /* With the batch or the load that `scale` gives that count. */
 static bool case_at(const Question *question, const Settled *settled, int gpus, Case *out,
                     Error *err) {
-    ScaleQuestion scaling = {.runner = &question->runner,
-                             .counts = settled->counts.items,
-                             .count_count = settled->counts.count,
-                             .weak = question->task == TASK_TRAINING
-                                         ? question_is_on(question, "weak")
-                                         : !question_is_on(question, "fixed_load")};
-    if (!question_case(question, &settled->job, 0, &scaling.c, err) ||
-        !scale_prepare(&scaling, err))
-        return false;
-    *out = scaling.c;
+    const ScaleQuestion *scaling = &settled->scaling;
+    *out = scaling->c;
     out->gpus = gpus;
-    return scaling.rule->adapt(question->arena, &scaling, out, &(double){1}, err) &&
+    return scaling->rule->adapt(question->arena, scaling, out, &(double){1}, err) &&
            (!question_is_on(question, "replan") || replanned(question, settled, out, err));
 }
 
@@ -91,9 +81,9 @@ static bool pack_launch(const Download *download, const Settled *settled, Archiv
     Launch launch;
     Case c;
     int gpus = 0;
-    for (size_t i = 0; i < settled->counts.count; i++)
-        if (strcmp(arena_printf(arena, "%d", settled->counts.items[i]), download->gpus) == 0)
-            gpus = settled->counts.items[i];
+    for (size_t i = 0; i < settled->scaling.count_count; i++)
+        if (strcmp(arena_printf(arena, "%d", settled->scaling.counts[i]), download->gpus) == 0)
+            gpus = settled->scaling.counts[i];
     if (gpus == 0)
         return BAD_INPUT(err, NULL, NULL, "launch files are for one of the GPU counts; name it");
     if (!launch_target_named(arena, download->what, &target, err) ||

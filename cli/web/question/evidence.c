@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "analysis/measurements/formats.h"
+#include "analysis/scale/measured_file.h"
 #include "base/files/write.h"
 #include "cli/web/question/command.h"
 #include "cli/web/question/hints.h"
@@ -42,24 +42,23 @@ bool evidence_calibrate(Question *question, Text *before, Error *err) {
     return true;
 }
 
-/* With their settings, by which `scale` tells a run of another job. */
-static bool add_runs(Arena *arena, const Upload *upload, cJSON *rows, Error *err) {
-    Measurements file = {.arena = arena, .path = upload->name, .result = result_new(arena)};
-    if (!measurements_read(&file, err))
+/* Through the reader of `scale`, which refuses runs of another job. */
+static bool add_runs(const Question *question, ScaleQuestion scaling, const Upload *file,
+                     cJSON *rows, Error *err) {
+    cJSON *result = result_new(question->arena);
+    MeasuredList runs;
+    scaling.measured_path = file->name;
+    if (!scale_read_measured(question->arena, &scaling, &runs, result, err))
         return false;
-    for (const MeasuredRun *run = file.runs.items; run < file.runs.items + file.runs.count; run++) {
-        cJSON *row = json_append_object(rows);
-        if (run->gpus > 0)
-            cJSON_AddNumberToObject(row, "gpus", run->gpus);
-        for (size_t i = 0; i < run->settings.count; i++)
-            json_add_text(row, run->settings.items[i].set_key, "%s", run->settings.items[i].text);
-        for (size_t i = 0; i < run->readings.count; i++)
-            json_put_number(row, run->readings.items[i].figure->key, run->readings.items[i].value);
-    }
+    hints_add_warnings(question, file, result);
+    for (const Measured *run = runs.items; run < runs.items + runs.count; run++)
+        JSON_ADD_NUMBERS(json_append_object(rows), {"gpus", run->at},
+                         {scaling.rule->metrics[run->metric].key, run->value});
     return true;
 }
 
-bool evidence_points(const Question *question, Text *before, const char **path, Error *err) {
+bool evidence_points(const Question *question, const ScaleQuestion *scaling, Text *before,
+                     const char **path, Error *err) {
     Arena *arena = question->arena;
     const FormField *field = question_points_field(question);
     const char *typed = question_value(question, field);
@@ -69,13 +68,12 @@ bool evidence_points(const Question *question, Text *before, const char **path, 
         return true;
     cJSON *rows = json_adopt(arena, cJSON_CreateArray());
     for (size_t i = 0; i < files.count; i++)
-        if (!add_runs(arena, files.items[i], rows, err))
+        if (!add_runs(question, *scaling, files.items[i], rows, err))
             return false;
     TypedPoints points = typed ? values_points(arena, field, typed) : (TypedPoints){0};
-    const char *figure = question->task == TASK_TRAINING ? "step_time_s" : "output_tokens_per_s";
     for (size_t i = 0; i < points.count; i++)
         JSON_ADD_NUMBERS(json_append_object(rows), {"gpus", points.items[i].gpus},
-                         {figure, points.items[i].figure});
+                         {scaling->rule->metrics[0].key, points.items[i].figure});
     const char *text = json_print(arena, rows, false);
     text_add(before, "printf %s ");
     text_add_shell_word(before, text);

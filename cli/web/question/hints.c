@@ -87,17 +87,19 @@ void hints_start(const Question *question) {
         if (question_is_of_trace(question) && !field_suits_trace(field))
             json_append_text(absent, "%s", field->id);
     start_files(question, cJSON_AddObjectToObject(form, "files"));
-    cJSON *launches = cJSON_AddObjectToObject(form, "launches");
-    KindId kind = question->task == TASK_TRAINING ? KIND_TRAINING : KIND_SERVING;
-    for (const LaunchTarget *const *target = launch_targets; *target; target++)
-        if ((*target)->kind == kind && question->view == VIEW_SCALE &&
-            !question_is_of_trace(question))
-            json_add_text(launches, (*target)->name, "%s", (*target)->title);
+    cJSON_AddObjectToObject(form, "launches");
 }
 
 static cJSON *file_list(const Question *question, const Upload *file, const char *name) {
     return cJSON_GetObjectItem(
         cJSON_GetObjectItemCaseSensitive(part(question, "files"), file->name), name);
+}
+
+void hints_add_warnings(const Question *question, const Upload *file, const cJSON *result) {
+    const cJSON *item;
+    cJSON_ArrayForEach (item, json_at(result, "warnings"))
+        json_append_text(file_list(question, file, "assumed"), "%s",
+                         wording_about_file(question, item->valuestring));
 }
 
 void hints_add_fit(const Question *question, const Upload *log, const cJSON *result) {
@@ -110,10 +112,9 @@ void hints_add_fit(const Question *question, const Upload *log, const cJSON *res
                         json_number(item, "after"));
     json_append_text(file_list(question, log, "read"), "The benchmarks settle %s",
                      found.length > 0 ? text_chars(&found) : "no figure alone, but narrow several");
-    cJSON *assumed = file_list(question, log, "assumed");
-    json_append_text(assumed, "They ran on the server chosen here, %s", machine_name(question));
-    cJSON_ArrayForEach (item, json_at(result, "warnings"))
-        json_append_text(assumed, "%s", wording_about_file(question, item->valuestring));
+    json_append_text(file_list(question, log, "assumed"), "They ran on the server chosen here, %s",
+                     machine_name(question));
+    hints_add_warnings(question, log, result);
 }
 
 static const char *figure_text(Arena *arena, double value) {
@@ -243,6 +244,15 @@ static void add_trace(const Question *question, const TraceWorkload *trace) {
             json_append_text(assumed, "%s", wording_about_file(question, notes[list].items[i]));
 }
 
+/* The job's own framework comes first. */
+static void add_launches(const Question *question, KindId kind, const char *software) {
+    for (int is_own = 1; is_own >= 0; is_own--)
+        for (const LaunchTarget *const *target = launch_targets; *target; target++)
+            if ((*target)->kind == kind &&
+                (name_index(software, (*target)->profiles) >= 0) == is_own)
+                json_add_text(part(question, "launches"), (*target)->name, "%s", (*target)->title);
+}
+
 void hints_add(const Question *question, const FormJob *job, bool is_settled, int gpus) {
     Arena *arena = question->arena;
     Question on = *question;
@@ -266,6 +276,8 @@ void hints_add(const Question *question, const FormJob *job, bool is_settled, in
                 question, field,
                 value_text(arena, field, json_at(keys, field->key + strlen("workload."))));
     add_model_note(question, job, model);
+    if (is_settled && question->view == VIEW_SCALE)
+        add_launches(question, workload->kind->id, json_text(keys, "software"));
     if (is_settled) {
         hints_suggest(question, question_job_field(question), job->title);
         note(question, question_job_field(question), job->note);

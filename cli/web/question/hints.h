@@ -14,6 +14,7 @@ void hints_start(const Question *question);
 /* Those of the model and the machines, and with `is_settled` those of the job too. */
 void hints_add(const Question *question, const FormJob *job, bool is_settled, int gpus);
 void hints_suggest(const Question *question, const FormField *field, const char *text);
+void hints_add_warnings(const Question *question, const Upload *file, const cJSON *result);
 /* What a result of `calibrate` made of the benchmarks. */
 void hints_add_fit(const Question *question, const Upload *log, const cJSON *result);
 /* Sends the page all that there is so far. */

@@ -43,12 +43,20 @@ static bool settle_scaling(Question *question, Settled *out) {
         return false;
     bool runs = blame_check(question, counts_exist, &out->job, question_job_field(question));
     GpuCounts suggested = counts_suggest(question, &out->job);
-    out->counts = typed ? values_counts(arena, typed) : suggested;
-    hints_add(question, &out->job, true, out->counts.count > 0 ? out->counts.items[0] : 0);
+    GpuCounts counts = typed ? values_counts(arena, typed) : suggested;
+    hints_add(question, &out->job, true, counts.count > 0 ? counts.items[0] : 0);
     hints_suggest(question, field, counts_text(arena, suggested, ", "));
-    if (!runs || !counts_review(question, &out->job, out->counts))
+    if (!runs || !counts_review(question, &out->job, counts))
         return false;
-    if (!evidence_points(question, &out->before, &points, &err))
+    bool grows = question->task == TASK_TRAINING ? question_is_on(question, "weak")
+                                                 : !question_is_on(question, "fixed_load");
+    out->scaling = (ScaleQuestion){.runner = &question->runner,
+                                   .counts = counts.items,
+                                   .count_count = counts.count,
+                                   .weak = grows};
+    if (!question_case(question, &out->job, 0, &out->scaling.c, &err) ||
+        !scale_prepare(&out->scaling, &err) ||
+        !evidence_points(question, &out->scaling, &out->before, &points, &err))
         return blame_error(question, &err);
     if (points && question_is_on(question, "replan")) {
         complain(question, form_field(question->form, "replan"),
@@ -56,7 +64,7 @@ static bool settle_scaling(Question *question, Settled *out) {
         return false;
     }
     out->words = question_words(question, &out->job);
-    words_add(arena, &out->words, "--gpus", counts_text(arena, out->counts, ","));
+    words_add(arena, &out->words, "--gpus", counts_text(arena, counts, ","));
     if (points)
         words_add(arena, &out->words, "--measured", points);
     return true;

@@ -1,11 +1,12 @@
 /* From the user's choices to a whole command: checks them, and derives all that they leave open. */
 #pragma once
 
+#include "analysis/scale/question.h"
 #include "cli/web/question/command.h"
 
 typedef struct {
     FormJob job;
-    GpuCounts counts;
+    ScaleQuestion scaling; /* in that view */
     TextList words;
     Text before; /* shell lines that make the files that the command reads */
 } Settled;

@@ -117,7 +117,8 @@ static const char *add_piece(Rewriter *rewriter, const char *text) {
 }
 
 static bool starts_clause(const char *text) {
-    static const char *const marks[] = {"; ", ". ", ".\n", "\n", ", or --set", ", as in --"};
+    static const char *const marks[] = {
+        "; ", ". ", ".\n", "\n", ", or --set", ", or give it to `", ", as in --"};
     for (size_t i = 0; i < COUNT_OF(marks); i++)
         if (text_starts_with(text, marks[i]))
             return true;

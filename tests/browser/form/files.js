@@ -74,6 +74,9 @@ export const tests = {
     const { step_time_s } = (await shownResult()).points[1];
     assert.ok(Math.abs(step_time_s.mid / 0.6 - 1) < 0.02, `${step_time_s.mid} s`);
     assert.equal(await page.locator(".band .measured").count(), 3);
+    await pick("#picked", [{ name: "other.csv", buffer: Buffer.from("gpus,global_batch,step_time_s\n8,64,4\n") }]);
+    await settled("failed");
+    assert.match(await page.innerText("#files .faulty"), /^other\.csv[^]*is 64/);
   },
 
   async "a file that is refused or lost says why, as text"() {

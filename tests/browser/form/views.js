@@ -65,7 +65,8 @@ export const tests = {
       await open(`view=${view}&${SMALL}`);
       await page.locator('[aria-label="Server"] summary').click();
       assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 320);
-      assert.equal(await page.textContent("#peek"), await page.textContent("#finding"));
+      const [peek, finding] = [await page.textContent("#peek"), await page.textContent("#finding")];
+      assert.ok(peek && finding?.startsWith(peek));
     }
   },
 };

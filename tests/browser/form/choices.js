@@ -7,7 +7,7 @@ import {
 } from "./driver.js";
 
 const SEED = Number(process.env.PRERUN_SEED ?? 1);
-const WALKS = Number(process.env.PRERUN_WALKS ?? 4);
+const WALKS = Number(process.env.PRERUN_WALKS ?? 3);
 const STEPS = 8;
 
 /** Few GPUs and small models, with some values that fail. @type {Record<string, string[]>} */

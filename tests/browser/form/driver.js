@@ -70,7 +70,7 @@ export function unfold(summary) {
 
 /** @param {string} name */
 export function press(name) {
-  return page.locator(`button:visible:text-is("${name}")`).first().click();
+  return page.locator(`button:text-is("${name}"):visible`).first().click();
 }
 
 /** A view or a task. @param {string} value */

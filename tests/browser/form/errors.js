@@ -40,7 +40,7 @@ export const tests = {
   async "long work shows its progress, and Cancel ends it"() {
     const children = () => readFileSync(`/proc/${server.pid}/task/${server.pid}/children`, "utf8");
     await open("view=scale&model=gpt3-175b&global_batch=65536&quick=false&gpus=1", "failed");
-    await field("GPU counts").fill("512, 65536");
+    await field("GPU counts").fill("512, 1024");
     await page.getByText(/^Simulating · \d+ of \d+/).waitFor();
     assert.notEqual(children(), "");
     await press("Cancel");

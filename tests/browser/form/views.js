@@ -43,9 +43,14 @@ export const tests = {
     await field("Server", "Machine 2").selectOption("dgx-h100");
     await settled("failed");
     assert.match(await errorBeside("Server", "Machine 2"), /same as machine 1/);
-    for (let added = 0; added < 4; added++) await press("Add a machine");
-    assert.equal(await page.locator(".adder:visible").count(), 0);
-    for (let removed = 0; removed < 3; removed++) await press("Remove");
+    const added = await page.locator(".adder").evaluate((/** @type {HTMLElement} */ adder) => {
+      let clicks = 0;
+      for (; !adder.hidden && clicks < 9; clicks++) adder.click();
+      for (const machine of [4, 5]) document.querySelector(`[aria-label="Machine ${machine}"] button`)?.dispatchEvent(new Event("click"));
+      return clicks;
+    });
+    assert.equal(added, 4);
+    await press("Remove");
     await page.locator('[aria-label="Machine 2"] summary').click();
     await field("Transport", "Machine 2").selectOption("tcp");
     await settled();

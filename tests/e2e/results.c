@@ -94,9 +94,9 @@ static const struct {
     {"advise", "ask advise " CHAT H100 "--gpus 1"},
     {"plan", "ask plan " JOB H100 "--gpus 2 --top 2"},
     {"plan", "ask plan " CHAT H100 "--gpus 1 --top 1"},
-    {"size", "ask size --model layers=24,hidden=1024,heads=8,vocab=32000" H100
+    {"size", "ask size --model layers=24,hidden=1024,heads=8,vocab=32000 " H100
              "--global-batch 8192 --effort 0.01"},
-    {"size", "ask size --model gpt2" H100 "--global-batch 8 --deadline 300d --effort 1e-6"},
+    {"size", "ask size --model gpt2 " H100 "--global-batch 8 --deadline 300d --effort 1e-6"},
     {"size", "ask size --model llama3-8b --platform dgx-a100 --inference --rate 40 --itl 25ms "
              "--set workload.requests.count=300 --effort 0.0003"},
     {"size", "ask size --model llama3-8b --platform dgx-a100 --gpu-memory 40GB --global-batch 120 "

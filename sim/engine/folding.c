@@ -1,6 +1,7 @@
 #include "sim/engine/folding.h"
 
 #include "base/sets.h"
+#include "sim/engine/twins.h"
 
 /* Counted once for each rank; they take about a tenth of a second. */
 enum { MOST_UNFOLDED_COLLECTIVES = 300000 };
@@ -213,6 +214,61 @@ static void find_bonds(Folder *folder) {
     count_units_of_bonds(folder->scratch, out);
 }
 
+static bool may_have_twins(const Folder *folder, bool is_even) {
+    const Setup *setup = folder->setup;
+    if (setup->detail_rank || folder->job->driver || speeds_are_drawn_by_pass(folder->speeds))
+        return false;
+    return !folder->platform || (!folder->platform->network_import && is_even &&
+                                 (setup->without_contention || setup->neighbour_count == 0));
+}
+
+static void add_classes(Folder *folder, const Folding *apart, const int *classes) {
+    Group *joined = ARENA_ARRAY(folder->scratch, Group, apart->units.count);
+    for (size_t unit = 0; unit < apart->units.count; unit++)
+        joined[classes[unit]].count += apart->units.items[unit].members.count;
+    for (int rank = 0; rank < folder->job->rank_count; rank++) {
+        Group *members = &joined[classes[apart->unit_of_rank[rank]]];
+        if (!members->ranks)
+            *members = (Group){.ranks = ARENA_ARRAY(folder->arena, int, members->count)};
+        members->ranks[members->count++] = rank;
+    }
+    for (size_t i = 0; i < apart->units.count && joined[i].count > 0; i++)
+        add_unit(folder, joined[i]);
+}
+
+/* As when like ranks send to each other round a ring: as one unit, they would send to themselves.
+ */
+static bool confuses_bonds(const Folder *folder, const Folding *apart) {
+    int *last_apart = ARENA_ARRAY(folder->scratch, int, folder->out.bond_count);
+    for (size_t unit = 0; unit < apart->units.count; unit++) {
+        const FoldedUnit *own = &apart->units.items[unit];
+        const int *joined =
+            folder->out.units.items[folder->out.unit_of_rank[own->members.ranks[0]]].bonds;
+        for (int slot = 0; slot < folder->job->slot_count; slot++)
+            if (joined[slot] != NO_BOND)
+                last_apart[joined[slot]] = own->bonds[slot];
+        for (int slot = 0; slot < folder->job->slot_count; slot++)
+            if (joined[slot] != NO_BOND && last_apart[joined[slot]] != own->bonds[slot])
+                return true;
+    }
+    return false;
+}
+
+static void join_twins(Folder *folder, const PlacedJob *placed) {
+    const Folding apart = folder->out;
+    TwinSearch search = {placed, folder->setup->fabric, folder->speeds,
+                         .leaves_matter = !replicas_are_twins(folder)};
+    const int *classes = find_twins(folder->scratch, &search, &apart);
+    if (!classes)
+        return;
+    folder->out =
+        (Folding){.unit_of_rank = ARENA_ARRAY(folder->arena, int, folder->job->rank_count)};
+    add_classes(folder, &apart, classes);
+    find_bonds(folder);
+    if (confuses_bonds(folder, &apart))
+        folder->out = apart;
+}
+
 static int fastest_of_mixed_devices(const Folder *folder) {
     const FoldedUnit *units = folder->out.units.items;
     int fastest = device_of(folder, 0);
@@ -239,6 +295,8 @@ Folding fold_job(Arena *arena, const Setup *setup, const PlacedJob *placed, cons
                              !setup->scenario->nodes && setup->neighbour_count == 0);
     find_units(&folder);
     find_bonds(&folder);
+    if (may_have_twins(&folder, is_even))
+        join_twins(&folder, placed);
     folder.out.fastest_device = fastest_of_mixed_devices(&folder);
     arena_free(folder.scratch);
     return folder.out;

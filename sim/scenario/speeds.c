@@ -57,8 +57,7 @@ Speeds speeds_new(Arena *arena, const Job *job, const Scenario *scenario, bool n
         speeds.lasting[rank] = job->rank_speeds && !nominal ? 1 / job->rank_speeds[rank] : 1;
     if (scenario && !nominal)
         apply_scenario(&speeds, scenario, gpus_per_node);
-    speeds.vary = speeds.jitter > 0 || speeds.job_jitter > 0 || speeds.sequence_spread > 0 ||
-                  speeds.pauses.fraction > 0;
+    speeds.vary = speeds_are_drawn_by_pass(&speeds);
     for (int rank = 0; rank < job->rank_count; rank++)
         speeds.vary |= speeds.lasting[rank] != 1;
     return speeds;

@@ -20,6 +20,12 @@ typedef struct {
 Speeds speeds_new(Arena *arena, const Job *job, const Scenario *scenario, bool nominal,
                   int gpus_per_node, uint64_t seed);
 
+/* Whether ranks of one lasting speed may still differ in some pass. */
+static inline bool speeds_are_drawn_by_pass(const Speeds *speeds) {
+    return speeds->jitter > 0 || speeds->job_jitter > 0 || speeds->sequence_spread > 0 ||
+           speeds->pauses.fraction > 0;
+}
+
 /* For ranks that run as one, at the pace of the slowest. */
 typedef struct {
     const Speeds *speeds;

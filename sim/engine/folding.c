@@ -86,45 +86,13 @@ static void add_unit(Folder *folder, Group members) {
                      ARENA_ARRAY(folder->arena, int, folder->job->slot_count)};
 }
 
-/* Whether the replicas of a pipeline meet the very same conditions: no link between switches can
- * fill, so it does not matter which of them a replica's transfers cross. */
-static bool replicas_are_twins(const Folder *folder) {
-    const Setup *setup = folder->setup;
-    const Platform *platform = folder->platform;
-    if (folder->speeds->vary || folder->job->driver || !platform)
-        return false;
-    bool full_bisection = !platform->network_import && platform->topology->non_blocking &&
-                          platform->oversubscription <= 1 && platform->pod_oversubscription <= 1 &&
-                          setup->scenario->background_load == 0;
-    return platform->sites <= 1 &&
-           (setup->without_contention || (full_bisection && folder->is_undisturbed));
-}
-
-/* By stage: all its ranks. NULL for a job that has no pipeline. */
-static const Group *stage_groups(const Folder *folder) {
-    const Job *job = folder->job;
-    Arena *arena = folder->arena;
-    Group *stages = ARENA_ARRAY(folder->scratch, Group, job->rank_count);
-    for (int rank = 0; rank < job->rank_count; rank++)
-        stages[job->stages[rank]].count++;
-    if (stages[job->stages[0]].count == job->rank_count)
-        return NULL;
-    for (int rank = 0; rank < job->rank_count; rank++) {
-        Group *stage = &stages[job->stages[rank]];
-        if (!stage->ranks)
-            *stage = (Group){.ranks = ARENA_ARRAY(arena, int, stage->count)};
-        stage->ranks[stage->count++] = rank;
-    }
-    return stages;
-}
-
 static Group slot_group(const Job *job, int rank, int slot) {
     int id = slot >= 0 ? job_group_of(job, rank, slot) : -1;
     return id >= 0 ? job->groups.items[id] : (Group){0};
 }
 
-/* Each rank joins the widest of these that is alike: the whole job, its stage, its wide lockstep
- * group, its lockstep group. */
+/* Each rank joins the widest of these that is alike: the whole job, its wide lockstep group, its
+ * lockstep group. */
 static void find_units(Folder *folder) {
     const Job *job = folder->job;
     Arena *arena = folder->arena;
@@ -134,7 +102,6 @@ static void find_units(Folder *folder) {
     for (int rank = 0; rank < job->rank_count; rank++)
         ranks[rank] = rank;
     bool as_one = job->symmetric && !folder->speeds->vary && groups_keep_pace(folder);
-    const Group *stages = replicas_are_twins(folder) ? stage_groups(folder) : NULL;
     /* Uneven work is drawn for each lockstep group, so it tells those of a wide one apart. */
     bool wide = folder->speeds->job_jitter == 0 && folder->speeds->sequence_spread == 0 &&
                 folder->is_undisturbed;
@@ -142,7 +109,6 @@ static void find_units(Folder *folder) {
         if (placed[rank])
             continue;
         Group choices[] = {{ranks, as_one ? job->rank_count : 0},
-                           stages ? stages[job->stages[rank]] : (Group){0},
                            slot_group(job, rank, wide ? job->wide_lockstep_slot : -1),
                            slot_group(job, rank, job->lockstep_slot)};
         Group unit = {&ranks[rank], 1};
@@ -218,8 +184,19 @@ static bool may_have_twins(const Folder *folder, bool is_even) {
     const Setup *setup = folder->setup;
     if (setup->detail_rank || folder->job->driver || speeds_are_drawn_by_pass(folder->speeds))
         return false;
-    return !folder->platform || (!folder->platform->network_import && is_even &&
-                                 (setup->without_contention || setup->neighbour_count == 0));
+    return !folder->platform || setup->without_contention ||
+           (is_even && !folder->platform->network_import && setup->neighbour_count == 0);
+}
+
+/* They do not where no link between switches can fill. */
+static bool leaves_matter(const Folder *folder) {
+    const Setup *setup = folder->setup;
+    const Platform *platform = folder->platform;
+    if (!platform || platform->sites > 1 || setup->without_contention)
+        return platform && platform->sites > 1;
+    return !platform->topology->non_blocking || platform->oversubscription > 1 ||
+           platform->pod_oversubscription > 1 || setup->scenario->background_load > 0 ||
+           !folder->is_undisturbed || folder->speeds->vary;
 }
 
 static void add_classes(Folder *folder, const Folding *apart, const int *classes) {
@@ -254,19 +231,21 @@ static bool confuses_bonds(const Folder *folder, const Folding *apart) {
     return false;
 }
 
-static void join_twins(Folder *folder, const PlacedJob *placed) {
+/* True when it has replaced the folding by one that needs nothing of the old. */
+static bool join_twins(Folder *folder, const PlacedJob *placed, Arena *arena) {
     const Folding apart = folder->out;
-    TwinSearch search = {placed, folder->setup->fabric, folder->speeds,
-                         .leaves_matter = !replicas_are_twins(folder)};
+    TwinSearch search = {placed, folder->setup->fabric, folder->speeds, leaves_matter(folder)};
     const int *classes = find_twins(folder->scratch, &search, &apart);
     if (!classes)
-        return;
-    folder->out =
-        (Folding){.unit_of_rank = ARENA_ARRAY(folder->arena, int, folder->job->rank_count)};
+        return false;
+    folder->arena = arena;
+    folder->out = (Folding){.unit_of_rank = ARENA_ARRAY(arena, int, folder->job->rank_count)};
     add_classes(folder, &apart, classes);
     find_bonds(folder);
-    if (confuses_bonds(folder, &apart))
-        folder->out = apart;
+    if (!confuses_bonds(folder, &apart))
+        return true;
+    folder->out = apart;
+    return false;
 }
 
 static int fastest_of_mixed_devices(const Folder *folder) {
@@ -283,20 +262,27 @@ static int fastest_of_mixed_devices(const Folder *folder) {
     return mixed ? fastest : -1;
 }
 
+static void free_folding(void *arena) {
+    arena_free(arena);
+}
+
 Folding fold_job(Arena *arena, const Setup *setup, const PlacedJob *placed, const Speeds *speeds,
                  bool is_even) {
+    Arena *first_arena = arena_new();
     Folder folder = {
-        arena,       arena_new(),
+        first_arena,       arena_new(),
         setup,       setup_platform(setup),
         placed->job, placed->gpus,
-        speeds,      .out.unit_of_rank = ARENA_ARRAY(arena, int, placed->job->rank_count)};
+        speeds,      .out.unit_of_rank = ARENA_ARRAY(first_arena, int, placed->job->rank_count)};
     folder.is_undisturbed = !setup->fabric || setup->without_contention ||
                             (is_even && setup->scenario->placement == PLACEMENT_PACKED &&
                              !setup->scenario->nodes && setup->neighbour_count == 0);
     find_units(&folder);
     find_bonds(&folder);
-    if (may_have_twins(&folder, is_even))
-        join_twins(&folder, placed);
+    if (may_have_twins(&folder, is_even) && join_twins(&folder, placed, arena))
+        arena_free(first_arena);
+    else
+        arena_defer(arena, free_folding, first_arena);
     folder.out.fastest_device = fastest_of_mixed_devices(&folder);
     arena_free(folder.scratch);
     return folder.out;

@@ -1,5 +1,7 @@
 #include "sim/engine/twins.h"
 
+#include <string.h>
+
 #include "base/map.h"
 #include "base/random.h"
 
@@ -7,111 +9,118 @@
  * colours of those that it meets. A difference travels one pipeline stage in a round. */
 enum { MOST_ROUNDS = 256 };
 
-/* A unit's part in a meeting, which is a bond, or a node whose NICs it shares with other units. */
-typedef struct {
-    int unit, meeting;
-    int role; /* the slot, or the place in the node */
-} Seat;
 
 typedef struct {
     Arena *arena;
     const TwinSearch *search;
     const Folding *folding;
-    LIST(Seat) seats;
-    LIST(uint64_t) shapes; /* by meeting; the bonds come first */
-    uint64_t *colours;     /* by unit */
+    uint64_t *shapes, *bond_colours; /* by bond */
+    uint64_t *colours, *next_colours; /* by unit */
+    int *unit_of_gpu; /* plus 1 */
 } Refiner;
 
-static uint64_t leaves_of_node(const Fabric *fabric, int node) {
-    uint64_t leaves = 0;
-    for (int nic = 0; nic < fabric->platform->nics_per_node; nic++) {
-        const Port *port = fabric_nic_port(fabric, fabric_nic_vertex(fabric, node, nic));
-        leaves = random_mix(leaves, port ? (uint64_t)port->peer : 0);
-    }
-    return leaves;
+static uint64_t leaf_of(const Fabric *fabric, int gpu) {
+    const Platform *platform = fabric->platform;
+    int nic = platform->nics_per_node > 0 ? platform_own_nic(platform, gpu, 0) : -1;
+    const Port *port =
+        nic < 0 ? NULL
+                : fabric_nic_port(fabric, fabric_nic_vertex(fabric, gpu / platform->gpus_per_node, nic));
+    return port ? (uint64_t)port->peer : 0;
 }
 
 static uint64_t nature_of(const TwinSearch *search, const FoldedUnit *unit) {
     const Job *job = search->placed->job;
-    uint64_t nature = random_mix((uintptr_t)job->programs[unit->members.ranks[0]], unit->device);
-    for (int i = 0, last_node = -1; i < unit->members.count; i++) {
+    int leader = unit->members.ranks[0];
+    uint64_t nature = random_mix(random_mix((uintptr_t)job->programs[leader], unit->device),
+                                 (uint64_t)job->stages[leader] << 32 | (uint64_t)unit->members.count);
+    for (int i = 0; i < unit->members.count; i++) {
         int rank = unit->members.ranks[i];
-        nature = random_mix_bytes(random_mix(nature, job->stages[rank]),
-                                  &search->speeds->lasting[rank], sizeof(double));
-        if (!search->fabric)
-            continue;
-        int gpu = search->placed->gpus[rank], node_gpus = search->fabric->platform->gpus_per_node;
-        nature = random_mix(nature, gpu % node_gpus);
-        if (search->leaves_matter && gpu / node_gpus != last_node)
-            nature = random_mix(nature, leaves_of_node(search->fabric, gpu / node_gpus));
-        last_node = gpu / node_gpus;
+        if (search->speeds->vary)
+            nature = random_mix_bytes(nature, &search->speeds->lasting[rank], sizeof(double));
+        if (search->leaves_matter)
+            nature = random_mix(nature, leaf_of(search->fabric, search->placed->gpus[rank]));
     }
     return nature;
 }
 
-/* Where a ring turns back, and where it leaves a node or a scale-up domain. */
+/* Where a group leaves a node, a scale-up domain or a rail. */
 static uint64_t mix_group(uint64_t shape, const TwinSearch *search, Group group) {
-    shape = random_mix(shape, group.count);
+    shape = random_mix(shape, 2 * group.count + (group.ranks[0] > group.ranks[group.count - 1]));
     for (int i = 1; search->fabric && i < group.count; i++) {
         const Platform *platform = search->fabric->platform;
         int from = search->placed->gpus[group.ranks[i - 1]];
         int to = search->placed->gpus[group.ranks[i]];
-        bool leaves_node = from / platform->gpus_per_node != to / platform->gpus_per_node;
-        bool leaves_domain = leaves_node && platform_domain_start(platform, from) !=
-                                                platform_domain_start(platform, to);
-        shape = random_mix(shape, 4 * (group.ranks[i] < group.ranks[i - 1]) + 2 * leaves_domain +
-                                      leaves_node);
+        if (from / platform->gpus_per_node == to / platform->gpus_per_node)
+            continue;
+        bool leaves_domain =
+            platform_domain_start(platform, from) != platform_domain_start(platform, to);
+        bool leaves_rail = leaves_domain && (to - from) % platform->gpus_per_node != 0;
+        shape = random_mix(shape, 4 * i + 2 * leaves_domain + leaves_rail);
     }
     return shape;
 }
 
-static void seat_in_bonds(Refiner *refiner) {
+static void describe_meetings(Refiner *refiner) {
+    const TwinSearch *search = refiner->search;
     const Folding *folding = refiner->folding;
-    for (const FoldedBond *bond = folding->bonds; bond < folding->bonds + folding->bond_count;
-         bond++) {
-        uint64_t shape = 0;
-        for (size_t i = 0; i < bond->groups.count; i++)
-            shape = mix_group(shape, refiner->search, bond->groups.items[i]);
-        *LIST_PUSH(refiner->arena, &refiner->shapes) = shape;
-    }
-    for (int unit = 0; unit < (int)folding->units.count; unit++)
-        for (int slot = 0; slot < refiner->search->placed->job->slot_count; slot++) {
+    refiner->shapes = ARENA_ARRAY(refiner->arena, uint64_t, folding->bond_count);
+    refiner->bond_colours = ARENA_ARRAY(refiner->arena, uint64_t, folding->bond_count);
+    for (size_t bond = 0; bond < folding->bond_count; bond++)
+        for (size_t i = 0; i < folding->bonds[bond].groups.count; i++)
+            refiner->shapes[bond] =
+                mix_group(refiner->shapes[bond], search, folding->bonds[bond].groups.items[i]);
+    if (!search->fabric)
+        return;
+    refiner->unit_of_gpu = ARENA_ARRAY(refiner->arena, int, search->fabric->gpu_count);
+    for (int rank = 0; rank < search->placed->job->rank_count; rank++)
+        refiner->unit_of_gpu[search->placed->gpus[rank]] = folding->unit_of_rank[rank] + 1;
+}
+
+static void meet_in_bonds(Refiner *refiner) {
+    const Folding *folding = refiner->folding;
+    int slots = refiner->search->placed->job->slot_count;
+    uint64_t *colours = refiner->colours, *bond_colours = refiner->bond_colours;
+    memcpy(bond_colours, refiner->shapes, folding->bond_count * sizeof *bond_colours);
+    for (size_t unit = 0; unit < folding->units.count; unit++)
+        for (int slot = 0; slot < slots; slot++) {
             int bond = folding->units.items[unit].bonds[slot];
             if (bond != NO_BOND)
-                *LIST_PUSH(refiner->arena, &refiner->seats) = (Seat){unit, bond, slot};
+                bond_colours[bond] = random_mix(bond_colours[bond], colours[unit] + (uint64_t)slot);
+        }
+    for (size_t unit = 0; unit < folding->units.count; unit++)
+        for (int slot = 0; slot < slots; slot++) {
+            int bond = folding->units.items[unit].bonds[slot];
+            if (bond != NO_BOND)
+                colours[unit] = random_mix(colours[unit], bond_colours[bond] + (uint64_t)slot);
         }
 }
 
-static void seat_in_nodes(Refiner *refiner) {
+static uint64_t colour_on(const Refiner *refiner, int gpu) {
+    return refiner->unit_of_gpu[gpu] ? refiner->colours[refiner->unit_of_gpu[gpu] - 1] : 0;
+}
+
+/* A node's GPUs share NICs. Unless they all do the same, it matters who sits where. The marks are
+ * added up, so that the order of a unit's nodes does not count. */
+static void meet_in_nodes(Refiner *refiner) {
     const Fabric *fabric = refiner->search->fabric;
-    const int *gpus = refiner->search->placed->gpus;
-    int first_meeting = (int)refiner->shapes.count, node_gpus = fabric->platform->gpus_per_node;
-    for (int node = 0; node < fabric->node_count; node++)
-        *LIST_PUSH(refiner->arena, &refiner->shapes) = 0;
-    for (int unit = 0; unit < (int)refiner->folding->units.count; unit++) {
-        Group members = refiner->folding->units.items[unit].members;
-        for (int i = 0, last_node = -1; i < members.count; i++) {
-            int gpu = gpus[members.ranks[i]];
-            if (gpu / node_gpus != last_node)
-                *LIST_PUSH(refiner->arena, &refiner->seats) =
-                    (Seat){unit, first_meeting + gpu / node_gpus, gpu % node_gpus};
-            last_node = gpu / node_gpus;
-        }
+    int node_gpus = fabric->platform->gpus_per_node;
+    size_t bytes = refiner->folding->units.count * sizeof *refiner->colours;
+    memcpy(refiner->next_colours, refiner->colours, bytes);
+    for (int first = 0; first + node_gpus <= fabric->gpu_count; first += node_gpus) {
+        int alike = 1;
+        while (alike < node_gpus && colour_on(refiner, first + alike) == colour_on(refiner, first))
+            alike++;
+        if (alike == node_gpus)
+            continue;
+        uint64_t node_colour = 0;
+        for (int place = 0; place < node_gpus; place++)
+            node_colour = random_mix(node_colour, colour_on(refiner, first + place));
+        for (int place = 0; place < node_gpus; place++)
+            if (refiner->unit_of_gpu[first + place])
+                refiner->next_colours[refiner->unit_of_gpu[first + place] - 1] +=
+                    random_mix(node_colour, place);
     }
-}
-
-/* `meetings` is room for their colours. */
-static void refine(Refiner *refiner, uint64_t *meetings) {
-    const Seat *seats = refiner->seats.items, *end = seats + refiner->seats.count;
-    uint64_t *colours = refiner->colours;
-    for (size_t i = 0; i < refiner->shapes.count; i++)
-        meetings[i] = refiner->shapes.items[i];
-    for (const Seat *seat = seats; seat < end; seat++)
-        meetings[seat->meeting] =
-            random_mix(meetings[seat->meeting], colours[seat->unit] + (uint64_t)seat->role);
-    for (const Seat *seat = seats; seat < end; seat++)
-        colours[seat->unit] =
-            random_mix(colours[seat->unit], meetings[seat->meeting] + (uint64_t)seat->role);
+    memcpy(refiner->colours, refiner->next_colours, bytes);
 }
 
 /* Returns how many there are. */
@@ -130,19 +139,18 @@ static size_t number_classes(const Refiner *refiner, int *classes) {
 
 const int *find_twins(Arena *scratch, const TwinSearch *search, const Folding *folding) {
     size_t units = folding->units.count, most_classes = units * 3 / 4;
-    Refiner refiner = {scratch, search, folding, .colours = ARENA_ARRAY(scratch, uint64_t, units)};
+    Refiner refiner = {scratch, search, folding, .colours = ARENA_ARRAY(scratch, uint64_t, units), .next_colours = ARENA_ARRAY(scratch, uint64_t, units)};
     int *classes = ARENA_ARRAY(scratch, int, units);
     for (size_t unit = 0; unit < units; unit++)
         refiner.colours[unit] = nature_of(search, &folding->units.items[unit]);
     size_t count = number_classes(&refiner, classes);
     if (count > most_classes)
         return NULL;
-    seat_in_bonds(&refiner);
-    if (search->fabric)
-        seat_in_nodes(&refiner);
-    uint64_t *meetings = ARENA_ARRAY(scratch, uint64_t, refiner.shapes.count);
+    describe_meetings(&refiner);
     for (int round = 0; round < MOST_ROUNDS && count <= most_classes; round++) {
-        refine(&refiner, meetings);
+        meet_in_bonds(&refiner);
+        if (search->fabric)
+            meet_in_nodes(&refiner);
         size_t before = count;
         count = number_classes(&refiner, classes);
         if (count == before)

@@ -72,6 +72,16 @@ static void make_busy(Network *network, int id) {
     }
 }
 
+double link_capacity(const Network *network, const Link *link) {
+    const NetworkOptions *options = &network->options;
+    double share = link->tier == TIER_SCALE_UP ? options->tuning->scale_up_bandwidth
+                   : link->tier == TIER_PCIE   ? 1
+                                               : options->tuning->network_bandwidth;
+    if (link->tier >= TIER_SPINE)
+        share *= 1 - options->background_load;
+    return link->bytes_per_s * share;
+}
+
 const LinkState *links_add(Network *network, int id, const Link *link) {
     while (network->links.count <= (size_t)id) {
         *LIST_PUSH(network->arena, &network->links) = (LinkState){0};
@@ -81,12 +91,7 @@ const LinkState *links_add(Network *network, int id, const Link *link) {
     if (state->capacity_bytes_per_s > 0)
         return state;
     const NetworkOptions *options = &network->options;
-    double share = link->tier == TIER_SCALE_UP ? options->tuning->scale_up_bandwidth
-                   : link->tier == TIER_PCIE   ? 1
-                                               : options->tuning->network_bandwidth;
-    if (link->tier >= TIER_SPINE)
-        share *= 1 - options->background_load;
-    state->capacity_bytes_per_s = link->bytes_per_s * share;
+    state->capacity_bytes_per_s = link_capacity(network, link);
     calm(network, id);
     state->tier = link->tier;
     state->cable = link->cable;

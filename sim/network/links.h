@@ -5,6 +5,7 @@
 
 #include "sim/network/state.h"
 
+double link_capacity(const Network *network, const Link *link);
 /* Does nothing to a link that was added before. */
 const LinkState *links_add(Network *network, int id, const Link *link);
 /* With room for this many crossings. */

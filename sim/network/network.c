@@ -119,6 +119,18 @@ Path *network_add_path(Network *network, const LinkLoads *loads) {
     return path;
 }
 
+double network_edge_rate(const Network *network, const Router *router, const LinkLoads *loads) {
+    double bytes_per_s = INFINITY;
+    for (size_t i = 0; i < loads->links.count; i++) {
+        int id = loads->links.items[i];
+        Link link = router_link(router, id);
+        if (link.tier < TIER_SPINE)
+            bytes_per_s =
+                fmin(bytes_per_s, link_capacity(network, &link) / (float)loads->streams[id]);
+    }
+    return bytes_per_s;
+}
+
 static void change_rate(Network *network, Flow *flow, double bytes_per_s) {
     double now_s = network->events->now_s;
     double moved_bytes = lesser(flow->remaining_bytes, flow->bytes_per_s * (now_s - flow->since_s));

@@ -41,6 +41,7 @@ typedef struct {
     /* Its user sets the rest. */
     unsigned causes;
     const char *neighbour; /* whose it is; NULL for the job's own */
+    double group_bytes_per_s; /* the edge rate of one of its groups, without the others */
     double connections_per_stream;
     double round_trip_s; /* of the longest, on an idle fabric */
     /* Routes it again to list its turns, which pauses follow. Few paths ever need them. */
@@ -50,6 +51,8 @@ typedef struct {
 
 Network *network_new(Arena *arena, Events *events, Router *router, const NetworkOptions *options);
 Path *network_add_path(Network *network, const LinkLoads *loads);
+/* The `edge_bytes_per_s` of a path with these loads, on the links of any router of the fabric. */
+double network_edge_rate(const Network *network, const Router *router, const LinkLoads *loads);
 /* A hint that a flow is about to start on it. */
 void path_prefetch(const Path *path);
 

@@ -168,7 +168,7 @@ static double rate_offered(const LanePlan *lane) {
     if (lane->plan.link_share >= 1)
         return lane->plan.max_stream_bytes_per_s;
     return lesser(lane->plan.max_stream_bytes_per_s,
-                  lane->plan.link_share * lane->path->edge_bytes_per_s);
+                  lane->plan.link_share * lane->path->group_bytes_per_s);
 }
 
 static double rate_alone(const LanePlan *lane) {

@@ -270,7 +270,7 @@ Folding fold_job(Arena *arena, const Setup *setup, const PlacedJob *placed, cons
                  bool is_even) {
     Arena *first_arena = arena_new();
     Folder folder = {
-        first_arena,       arena_new(),
+        first_arena, arena_new(),
         setup,       setup_platform(setup),
         placed->job, placed->gpus,
         speeds,      .out.unit_of_rank = ARENA_ARRAY(first_arena, int, placed->job->rank_count)};

@@ -9,36 +9,44 @@
  * colours of those that it meets. A difference travels one pipeline stage in a round. */
 enum { MOST_ROUNDS = 256 };
 
-
 typedef struct {
     Arena *arena;
     const TwinSearch *search;
     const Folding *folding;
-    uint64_t *shapes, *bond_colours; /* by bond */
+    uint64_t *shapes, *bond_colours;  /* by bond */
     uint64_t *colours, *next_colours; /* by unit */
-    int *unit_of_gpu; /* plus 1 */
+    int *unit_of_gpu;                 /* plus 1 */
+    bool rails_are_alike;
 } Refiner;
 
-static uint64_t leaf_of(const Fabric *fabric, int gpu) {
-    const Platform *platform = fabric->platform;
-    int nic = platform->nics_per_node > 0 ? platform_own_nic(platform, gpu, 0) : -1;
+static uint64_t leaf_of(const Fabric *fabric, int node, int nic) {
     const Port *port =
-        nic < 0 ? NULL
-                : fabric_nic_port(fabric, fabric_nic_vertex(fabric, gpu / platform->gpus_per_node, nic));
+        nic < 0 ? NULL : fabric_nic_port(fabric, fabric_nic_vertex(fabric, node, nic));
     return port ? (uint64_t)port->peer : 0;
+}
+
+static uint64_t leaves_of(const Fabric *fabric, int node) {
+    uint64_t leaves = 0;
+    for (int nic = 0; nic < fabric->platform->nics_per_node; nic++)
+        leaves = random_mix(leaves, leaf_of(fabric, node, nic));
+    return leaves;
 }
 
 static uint64_t nature_of(const TwinSearch *search, const FoldedUnit *unit) {
     const Job *job = search->placed->job;
     int leader = unit->members.ranks[0];
     uint64_t nature = random_mix(random_mix((uintptr_t)job->programs[leader], unit->device),
-                                 (uint64_t)job->stages[leader] << 32 | (uint64_t)unit->members.count);
-    for (int i = 0; i < unit->members.count; i++) {
+                                 random_mix(job->stages[leader], unit->members.count));
+    for (int i = 0, last_node = -1; i < unit->members.count; i++) {
         int rank = unit->members.ranks[i];
         if (search->speeds->vary)
             nature = random_mix_bytes(nature, &search->speeds->lasting[rank], sizeof(double));
-        if (search->leaves_matter)
-            nature = random_mix(nature, leaf_of(search->fabric, search->placed->gpus[rank]));
+        if (!search->leaves_matter)
+            continue;
+        int node = search->placed->gpus[rank] / search->fabric->platform->gpus_per_node;
+        if (node != last_node)
+            nature = random_mix(nature, leaves_of(search->fabric, node));
+        last_node = node;
     }
     return nature;
 }
@@ -99,6 +107,18 @@ static uint64_t colour_on(const Refiner *refiner, int gpu) {
     return refiner->unit_of_gpu[gpu] ? refiner->colours[refiner->unit_of_gpu[gpu] - 1] : 0;
 }
 
+/* Rails carry the same until some node's GPUs differ. */
+static void tell_rails_apart(Refiner *refiner) {
+    const Fabric *fabric = refiner->search->fabric;
+    const Platform *platform = fabric->platform;
+    for (int gpu = 0; gpu < fabric->gpu_count; gpu++)
+        if (refiner->unit_of_gpu[gpu])
+            refiner->next_colours[refiner->unit_of_gpu[gpu] - 1] +=
+                random_mix(0, leaf_of(fabric, gpu / platform->gpus_per_node,
+                                      platform_own_nic(platform, gpu, 0)));
+    refiner->rails_are_alike = false;
+}
+
 /* A node's GPUs share NICs. Unless they all do the same, it matters who sits where. The marks are
  * added up, so that the order of a unit's nodes does not count. */
 static void meet_in_nodes(Refiner *refiner) {
@@ -112,6 +132,8 @@ static void meet_in_nodes(Refiner *refiner) {
             alike++;
         if (alike == node_gpus)
             continue;
+        if (refiner->rails_are_alike && refiner->search->leaves_matter)
+            tell_rails_apart(refiner);
         uint64_t node_colour = 0;
         for (int place = 0; place < node_gpus; place++)
             node_colour = random_mix(node_colour, colour_on(refiner, first + place));
@@ -139,7 +161,12 @@ static size_t number_classes(const Refiner *refiner, int *classes) {
 
 const int *find_twins(Arena *scratch, const TwinSearch *search, const Folding *folding) {
     size_t units = folding->units.count, most_classes = units * 3 / 4;
-    Refiner refiner = {scratch, search, folding, .colours = ARENA_ARRAY(scratch, uint64_t, units), .next_colours = ARENA_ARRAY(scratch, uint64_t, units)};
+    Refiner refiner = {scratch,
+                       search,
+                       folding,
+                       .rails_are_alike = true,
+                       .colours = ARENA_ARRAY(scratch, uint64_t, units),
+                       .next_colours = ARENA_ARRAY(scratch, uint64_t, units)};
     int *classes = ARENA_ARRAY(scratch, int, units);
     for (size_t unit = 0; unit < units; unit++)
         refiner.colours[unit] = nature_of(search, &folding->units.items[unit]);

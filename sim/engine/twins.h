@@ -1,5 +1,5 @@
-/* Finds the units that nothing can tell apart: they run one program at one speed, in the same
- * places of their nodes, under the same leaves, and all those that they meet are twins too. */
+/* Finds the units that nothing can tell apart: they run one program at one speed, under the same
+ * leaves, and those that they meet, in collectives or on their nodes, are twins too. */
 #pragma once
 
 #include "sim/engine/folding.h"

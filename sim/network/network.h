@@ -40,7 +40,7 @@ typedef struct {
     bool ports_only;         /* it uses nothing else */
     /* Its user sets the rest. */
     unsigned causes;
-    const char *neighbour; /* whose it is; NULL for the job's own */
+    const char *neighbour;    /* whose it is; NULL for the job's own */
     double group_bytes_per_s; /* the edge rate of one of its groups, without the others */
     double connections_per_stream;
     double round_trip_s; /* of the longest, on an idle fabric */

@@ -74,6 +74,37 @@ static void folding_agrees_with_every_rank_on_its_own(void **state) {
     }
 }
 
+static TestCase uneven_case(Arena *arena, const char *parallel, const char *fabric, int gpus) {
+    return (TestCase){
+        arena_printf(arena,
+                     "{'model':{'layers':12,'hidden':4096,'ffn_hidden':16384,'heads':32,'vocab':"
+                     "32000},'seq_len':4096,'global_batch':72,'software':'megatron-2023',"
+                     "'parallel':{'zero':0,%s}}",
+                     parallel),
+        arena_printf(arena, "{'device':'h100-80gb','nic_bandwidth':'100Gbps',%s}", fabric), gpus,
+        .flags = "--ignore-memory"};
+}
+
+/* Only some of these replicas are twins, and they keep pace exactly. */
+static void replicas_run_as_one_only_where_they_fare_alike(void **state) {
+    const char *one_nic = "'topology':'fat-tree','nics_per_node':1,'congestion_control':'fair'";
+    const char *tapered =
+        "'topology':'rail-optimized','switch_ports':32,'oversubscription':5,'leaf_nodes':5";
+    const TestCase cases[] = {
+        uneven_case(*state, "'tp':2,'pp':6,'vpp':2", one_nic, 36), /* stages share nodes */
+        uneven_case(*state, "'tp':4,'pp':3", one_nic, 48),         /* trees share a NIC */
+        uneven_case(*state, "'tp':4,'pp':2", tapered, 144),        /* a leaf holds two stages */
+        with_scenario(uneven_case(*state, "'tp':4,'pp':2", tapered, 96), "{'placement':'random'}"),
+        with_scenario(uneven_case(*state, "'tp':8,'pp':2", tapered, 192),
+                      "{'stragglers':[{'rank':21,'slowdown':1.5}]}"),
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        check_ratio(cases[i], "--detail rank",
+                    step_time_s(*state, with_flags(*state, cases[i], "--detail rank")) /
+                        step_time_s(*state, cases[i]),
+                    0.998, 1.002);
+}
+
 static void better_hardware_never_costs_time(void **state) {
     const char *upgrades[] = {
         "--set platform.nic_bandwidth=800Gbps", "--set platform.scale_up_bandwidth=900GB/s",
@@ -155,6 +186,7 @@ static void every_scenario_ends_with_a_result_or_a_reason(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(folding_agrees_with_every_rank_on_its_own),
+        ARENA_TEST(replicas_run_as_one_only_where_they_fare_alike),
         ARENA_TEST(better_hardware_never_costs_time),
         ARENA_TEST(every_scenario_ends_with_a_result_or_a_reason),
     };

@@ -79,9 +79,11 @@ void launch_add_torchrun(const Launch *launch, Text *script) {
                 "NODE_RANK=${NODE_RANK:-${SLURM_NODEID:-0}}\n"
                 "GPUS_PER_NODE=%d\n",
                 launch->nodes, launch->node_gpus);
-    if (launch->gpus % launch->node_gpus != 0)
-        text_printf(script, "if [ \"$NODE_RANK\" = %d ]; then GPUS_PER_NODE=%d; fi\n",
-                    launch->nodes - 1, launch->gpus % launch->node_gpus);
+    if (launch->gpus % launch->node_gpus != 0) /* torchrun's flags then do not tell the count */
+        text_printf(script,
+                    "if [ \"$NODE_RANK\" = %d ]; then GPUS_PER_NODE=%d; fi\n"
+                    "# prerun: workload.imported.gpus=%d\n",
+                    launch->nodes - 1, launch->gpus % launch->node_gpus, launch->gpus);
     text_printf(
         script,
         "torchrun --nnodes %d --node_rank \"$NODE_RANK\" --nproc_per_node "

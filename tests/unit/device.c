@@ -26,6 +26,11 @@ static void every_preset_reads(void **state) {
     }
 }
 
+/* As PyTorch's out-of-memory reports print it. */
+static void memory_is_what_a_job_can_use_and_not_the_label(void **state) {
+    assert_between(device_of(*state, "\"l40s\"").memory_bytes / (1 << 30), 44.3, 44.6);
+}
+
 static void block_scaling_and_the_host_link_follow_the_sheet(void **state) {
     Device hopper = device_of(*state, "\"h200\""), grace = device_of(*state, "\"gb300\"");
     assert_true(hopper.peak_flops[PRECISION_MXFP8] == 0);
@@ -151,6 +156,7 @@ static void calibration_scales_a_power_limited_product_too(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(every_preset_reads),
+        ARENA_TEST(memory_is_what_a_job_can_use_and_not_the_label),
         ARENA_TEST(block_scaling_and_the_host_link_follow_the_sheet),
         ARENA_TEST(three_figures_make_a_device),
         ARENA_TEST(a_sparse_figure_never_prices_dense_work),

@@ -61,6 +61,9 @@ static void a_script_is_followed_to_its_launch(void **state) {
         {"A=1\npython convert.py " MODEL "\n" LAUNCH "--bf16", "precision=bf16"},
         {"A=1\npython pretrain_gpt.py --fp16 --hook a.py " MODEL "--plugin b.py",
          "precision=fp16;model.layers=8"},
+        {"A='--swiglu --bf16'\n" LAUNCH "\"$A\"", "precision=bf16;imported.gpus=8"},
+        {"A=4\ntorchrun --nnodes=$A --nproc-per-node 8 train_gpt5b.py " MODEL, "imported.gpus=32"},
+        {"A=4\ntorchrun --nnodes $N --nproc-per-node 8 a.py " MODEL, "imported.gpus="},
         {"ARGS=(" MODEL "--bf16)", "precision=bf16"},
         {"A=1\n" LAUNCH "\\\n# --fp16 \\\n --bf16",
          "precision=bf16;imported.assumed~cuts it short"},
@@ -93,6 +96,14 @@ static void what_is_open_is_asked_for_only_if_it_bears_on_the_step(void **state)
         {LAUNCH "$(cat flags.txt)", "error~flags.txt"},
         {"[ $2 = bf16 ] && P=--bf16\n" LAUNCH "--micro-batch-size $1 $P",
          "error~needs its arguments"},
+        {"source lost.sh\n" LAUNCH "--eod-mask-loss $MORE_ARGS", "error~lost.sh"},
+        {LAUNCH "--use-distributed-optimizer --num-distributed-optimizer-instances $N",
+         "imported.needs=[parallel.shard_group];imported.shard_groups="},
+        {"probe && A=--moe-router-force-load-balancing\n" LAUNCH "--num-experts 4 $A",
+         "imported.needs=[expert_imbalance]"},
+        {LAUNCH "--num-experts 4 --moe-expert-capacity-factor $F",
+         "imported.needs=[expert_imbalance]"},
+        {LAUNCH "--te-precision-config-file a.yaml", "imported.assumed~--te-precision-config-file"},
         {LAUNCH "--$DTYPE", "error~$DTYPE"},
         {LAUNCH "--brand-new-trick --lr 1",
          "imported.assumed~--brand-new-trick;imported.ignored=[--lr]"},
@@ -170,6 +181,26 @@ static void megatron_deepspeed_reads_the_config_that_the_script_writes(void **st
     check_rows(*state, "#!/bin/bash\n", rows, COUNT_OF(rows));
 }
 
+static void the_trainer_fills_in_what_is_auto(void **state) {
+    scratch_file(
+        *state, "auto.json",
+        "{\"bf16\": {\"enabled\": \"auto\"}, \"train_batch_size\": \"auto\", "
+        "\"gradient_accumulation_steps\": \"auto\", \"train_micro_batch_size_per_gpu\": \"auto\"}");
+    static const Row rows[] = {
+        {"--gradient_accumulation_steps $((64 / GPUS))",
+         "imported.needs=[global_batch];imported.accumulation_steps="},
+        {"--bf16 0 --gradient_checkpointing no", "precision=fp32;recompute="},
+        {"--tf32 True", "precision=tf32"},
+        {"--tf32 True --bf16", "precision=bf16"},
+        {"--lora_rank 8 --finetuning_type $1", "imported.needs~lora"},
+    };
+    check_rows(*state,
+               "#!/bin/bash\ndeepspeed sft.py --deepspeed auto.json --model_name_or_path "
+               "meta-llama/Llama-3.1-8B "
+               "--block_size 512 --per_device_train_batch_size 4 ",
+               rows, COUNT_OF(rows));
+}
+
 static void keys_mean_what_deepspeed_makes_of_them(void **state) {
     static const Row rows[] = {
         {"'torch_autocast': {'enabled': true, 'dtype': 'bfloat16'}",
@@ -186,6 +217,11 @@ static void keys_mean_what_deepspeed_makes_of_them(void **state) {
          "bucket_size=100MB"},
         {"'zero_optimization': {'stage': 0, 'overlap_comm': true}",
          "software.overlap_grad_reduce=false"},
+        {"'bf16': {'enabled': true}, 'data_types': {'grad_accum_dtype': 'fp32'}, "
+         "'zero_optimization': {'stage': 1, 'overlap_comm': true}",
+         "software.overlap_grad_reduce=false"},
+        {"'train_micro_batch_size_per_gpu': 'auto', 'gradient_accumulation_steps': 'auto'",
+         "imported.assumed~workload.micro_batch"},
         {"// a comment\n'optimizer': {'type': 'Muon', 'params': {'lr': 1,},},", "optimizer=muon"},
         {"'optimizer': {'type': 'OneBitAdam'}", "imported.assumed~fewer bytes"},
         {"'new_trick': {'enabled': true}", "imported.assumed~new_trick.enabled"},
@@ -205,6 +241,7 @@ int main(void) {
         ARENA_TEST(what_is_open_is_asked_for_only_if_it_bears_on_the_step),
         ARENA_TEST(flags_mean_what_megatron_makes_of_them),
         ARENA_TEST(megatron_deepspeed_reads_the_config_that_the_script_writes),
+        ARENA_TEST(the_trainer_fills_in_what_is_auto),
         ARENA_TEST(keys_mean_what_deepspeed_makes_of_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -60,6 +60,22 @@ static void what_only_a_run_can_tell_is_marked(void **state) {
         {"while true; do show 1; sleep 9; done", "[1]\n"},
         {"#SBATCH --nodes=4\nshow $((SLURM_NNODES * 8))", "[32]\n"},
         {"T=2; srun -l docker run -e P=4 image bash -lc \"cd /w; show $T \\$P\"", "[2][4]\n"},
+        {"#SBATCH -N2 --gres=gpu:h100:4\n#SBATCH --ntasks-per-node 4 # each\n#SBATCH --array=3-5\n"
+         "[ -n \"$SLURM_JOB_ID\" ] && show $SLURM_NTASKS $SLURM_GPUS_ON_NODE "
+         "$SLURM_ARRAY_TASK_ID\n#SBATCH -N 9",
+         "[8][4][3]\n"},
+        {"printf '#SBATCH -N 1\\nshow $SLURM_NNODES $T $1' >j; sbatch -c 8 -o j -N 4 "
+         "--export=ALL,T=2 j x",
+         "[4][2][x]\n"},
+        {"#SBATCH -N 4\nprintf '#SBATCH -N 1\\nshow $SLURM_NNODES' >j; srun bash j", "[4]\n"},
+        {"srun --export A=1,B=2 docker run --env=C=3 image sh -c 'show $A $B $C'", "[1][2][3]\n"},
+        {"echo 'show 1' | tee a.sh b.py; show t.py --hook a.sh; bash lost.sh b.py",
+         "[t.py][--hook][a.sh]\n"},
+        {"eval \"$(python settings.py)\"; show $A", "[missed:$A]\n"},
+        {"export $(secrets); show $A", "[missed:$A]\n"},
+        {"eval \"$(conda shell.bash hook)\"; show $A", "[unset:$A]\n"},
+        {". /opt/job/profiles/70b.sh; show $A", "[missed:$A]\n"},
+        {"A=007; show ${A##+(0)} $(expr 010 + 1)", "[unknown:$(...)][unknown:$(expr)]\n"},
         {"sbatch --wrap='show 1'", "[1]\n"},
         {"cat <<E >f \n1\nE \nshow \\ \n $(cat f)", "[1]\n"},
         {"sbatch <<EOF\n#SBATCH -N 2\nshow \\$SLURM_NNODES\nEOF", "[2]\n"},
@@ -87,6 +103,10 @@ static void other_files_are_read_only_around_a_script_that_is_a_file(void **stat
     assert_string_equal(shown(*state, read_at(*state, scratch_file(*state, "a.sh", text), text)),
                         "[4][a]\n");
     assert_string_equal(shown(*state, read_at(*state, NULL, text)), "");
+    scratch_file(*state, "base.inc", "A=1\n");
+    const char *more = "echo B=2 >>base.inc; . base.inc; show $A $B $(cat /etc/shells)";
+    assert_string_equal(shown(*state, read_at(*state, inner, more)),
+                        "[1][2][unknown:$(cat /etc/shells)]\n");
     assert_string_equal(shown(*state, read_at(*state, "/dev/stdin", text)), "");
 }
 

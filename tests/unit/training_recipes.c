@@ -229,6 +229,15 @@ static void a_plans_bound_does_not_charge_zero_2_for_zero_3s_quantizing(void **s
                  step_lower_bound_s(&fresh, two.training, two.layout), 0);
 }
 
+/* The largest of 100 normal draws is expected 2.508 deviations above their mean. */
+static void memory_is_for_the_longest_sequence_of_the_batch(void **state) {
+    TrainingMemory mixed = memory_of(
+        llama(*state, 1, "\"global_batch\": 100, \"seq_len\": 4000, \"seq_len_spread\": 0.4"));
+    TrainingMemory longest =
+        memory_of(llama(*state, 1, "\"global_batch\": 100, \"seq_len\": 8013"));
+    assert_close(mixed.activations, longest.activations, 0.005);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(lora_trains_and_sends_only_its_adapters),
@@ -242,6 +251,7 @@ int main(void) {
         ARENA_TEST(a_plain_all_to_all_is_sorted_again_for_several_experts),
         ARENA_TEST(gathered_weights_are_quantized_in_each_forward_pass),
         ARENA_TEST(a_plans_bound_does_not_charge_zero_2_for_zero_3s_quantizing),
+        ARENA_TEST(memory_is_for_the_longest_sequence_of_the_batch),
         ARENA_TEST(settings_that_would_be_ignored_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

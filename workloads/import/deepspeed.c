@@ -82,6 +82,7 @@ static const char *take_type(Draft *draft, const char *path, const char *key) {
 static void read_batch(Draft *draft) {
     bool has_steps = json_given(draft->settings, "gradient_accumulation_steps") != NULL;
     double global = take_count(draft, "train_batch_size", "global_batch", 1, 1e9);
+    bool leaves_micro = is_auto(draft, "train_micro_batch_size_per_gpu");
     double micro = take_count(draft, "train_micro_batch_size_per_gpu", "micro_batch", 1, 1e9);
     double steps =
         has_steps ? take_count(draft, "gradient_accumulation_steps", "global_batch", 1, 1e9) : 1;
@@ -93,6 +94,10 @@ static void read_batch(Draft *draft) {
         cJSON_AddNumberToObject(draft->imported, "accumulation_steps", steps);
     else if (steps > 0 && has_steps)
         cJSON_AddNumberToObject(draft->imported, "replicas", global / micro / steps);
+    if (leaves_micro && steps < 0)
+        json_append_text(
+            draft->assumed,
+            "The config's micro-batch is \"auto\": 1, unless workload.micro_batch is set.");
     if (global < 0 && (micro < 0 || steps < 0))
         draft_need(draft, "global_batch");
 }
@@ -193,19 +198,27 @@ static void draft_bytes(Draft *draft, const char *key, double bytes) {
     draft_text(draft, key, quantity_exact_text(draft->arena, QUANTITY_BYTES, bytes));
 }
 
-/* Without ZeRO, gradients are summed after the backward pass. Stages 1 and 2 reduce each part to
- * its owner only when all three of their switches allow it: average_tensor in stage_1_and_2.py. */
+/* It takes the place of stage 1's own: _do_optimizer_sanity_check in engine.py. */
+static bool has_bf16_optimizer(const Draft *draft, double gradient_bytes) {
+    return names_match(json_text(draft->workload, "precision"), "bf16") && gradient_bytes > 2 &&
+           !json_at(draft->workload, "software.autocast") && !json_at(draft->workload, "offload");
+}
+
+/* Without ZeRO, or under BF16_Optimizer, gradients are summed after the backward pass. Stages 1 and
+ * 2 reduce each part to its owner only when all three of their switches allow it: average_tensor in
+ * stage_1_and_2.py. */
 static void read_exchange(Draft *draft, double stage, double gradient_bytes) {
     static const char overlap[] = "software.overlap_grad_reduce",
                       whole[] = "software.all_reduce_buckets";
+    bool sums_last = stage == 0 || (stage == 1 && has_bf16_optimizer(draft, gradient_bytes));
     draft_flag(draft, overlap,
                take_flag(draft, "zero_optimization.overlap_comm", overlap, stage == 3) &&
-                   stage != 0);
+                   !sums_last);
     bool to_owners =
         !take_flag(draft, "zero_optimization.use_multi_rank_bucket_allreduce", whole, true);
     to_owners &= take_flag(draft, "zero_optimization.reduce_scatter", whole, true);
     to_owners &= take_flag(draft, "zero_optimization.contiguous_gradients", whole, true);
-    if (to_owners)
+    if (to_owners && !sums_last)
         draft_flag(draft, whole, false);
     double elements =
         take_count(draft, "zero_optimization.reduce_bucket_size", "software.bucket_size", 0, 1e13);

@@ -165,6 +165,10 @@ static bool write_deepspeed(Launch *launch, Error *err) {
     write_script(launch);
 
     bool is_alone = layout->dp * training->parallel.cp == 1;
+    const char *sums_last = stage == 0
+                                ? "without ZeRO, gradients are summed after the backward pass"
+                                : "under ZeRO 1, fp32 gradients of bf16 weights are all-reduced "
+                                  "after the backward pass";
     const LaunchReason reasons[] = {
         {"precision", "a config has fp32, fp16 and bf16"},
         {"offload", "DeepSpeed offloads only under ZeRO"},
@@ -172,14 +176,13 @@ static bool write_deepspeed(Launch *launch, Error *err) {
         {"parallel.schedule", "DeepSpeed's pipeline is a plain 1f1b"},
         {"parallel.sequence_parallel", "AutoTP does not split the sequence"},
         {"parallel.shard_group", "DeepSpeed has groups only under ZeRO 3"},
-        {"software.overlap_grad_reduce",
-         is_alone ? NULL : "without ZeRO, gradients are summed after the backward pass"},
+        {"software.overlap_grad_reduce", is_alone ? NULL : sums_last},
         {"software.grad_precision", stage > 0 && !training->software.autocast
                                         ? NULL
                                         : "DeepSpeed does not combine these types"},
         {"software.reduce_precision", NULL},
         {"software.bucket_size", stage == 3 ? NULL : "without ZeRO, a bucket has 500M gradients"},
-        {"software.all_reduce_buckets", NULL},
+        {"software.all_reduce_buckets", stage == 1 && !is_alone ? sums_last : NULL},
         {"software.sharded_bucket_size",
          stage < 3 ? NULL : "DeepSpeed gathers by size, not by layer"},
         {0},

@@ -23,6 +23,7 @@ static const Examples examples[] = {
     {"moe-token-dispatcher-type", {"allgather", "flex"}},
     {"mlp-type", {"standard", "residual"}},
     {"data-parallel-sharding-strategy", {"optim", "optim_grads_params"}},
+    {"*-capacity-factor", {"1", "2"}},
     {"zero-stage flash-attention-version", {"2", "3"}},
     {"step-batch-size-schedule", {"0:2", "0:4"}},
     {"pipeline-model-parallel-layout", {"?", "?"}},
@@ -36,14 +37,16 @@ const Framework megatron_program = {
              "micro-batch-size",
     .programs = "pretrain_gpt.py pretrain_bert.py pretrain_mamba.py pretrain_hybrid.py",
     .switches =
-        "no-*[!qe] no-*e use-* disable-* enable-* overlap-* add-* apply-* untie-* [bf][fp]16 "
+        "!*-type !num-* no-* use-* disable-* enable-* overlap-* add-* apply-* untie-* [bf][fp]16 "
         "swiglu squared-relu deepspeed finetune sequence-parallel group-query-attention "
         "qk-layernorm multi-latent-attention *-activations *-fusion *-overlap *-gemm "
         "log-*-tensorboard log-throughput log-params-norm mock-data manual-gc *-in-[bf][fp]?? "
         "deepspeed-activation-checkpointing",
     .lists = "*data-path *-data *-modules *-ranks spec",
     .harmless =
-        /* Optimization. */
+        /* What only looks so. */
+    "!moe-router-force-* !*-mem-eff-path !*config-file !*-config-path !args-file !logits-* "
+    /* Optimization. */
     "lr* *-lr *-lr-* *weight-decay* adam-* sgd-* lion-* muon-mom* muon-nest* muon-*scale* "
     "clip-grad "
     "*loss-scale* hysteresis *seed *init-method* *-init *initialization *-coeff* *epsilon *-eps "

@@ -87,7 +87,8 @@ void megatron_check_limits(Draft *draft) {
     const char *script = json_text(draft->settings, "script");
     const char *remedy = "write a workload with the model's config.json (docs/models.md), or "
                          "describe the job as tasks (docs/tasks.md)";
-    if (name_is_among(script, "*t5* pretrain_ict* pretrain_retro* pretrain_vision*"))
+    if (name_is_among(script,
+                      "t5* *[!a-z]t5* *[!a-z]mt5* pretrain_ict* pretrain_retro* pretrain_vision*"))
         draft_refuse(draft, script, "%s; %s", one_stack, remedy);
     if (name_is_among(script, "*eval* *generat* *analyze* *convert* *preprocess* *infer* *server*"))
         note_other_program(draft, script);

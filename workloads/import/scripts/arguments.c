@@ -3,6 +3,8 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/files/path.h"
@@ -32,8 +34,8 @@ bool name_is_among(const char *name, const char *globs) {
     while (globs && *(globs += strspn(globs, " "))) {
         size_t length = strcspn(globs, " ");
         *(char *)mempcpy(glob, globs, length) = '\0';
-        if (fnmatch(glob, name, 0) == 0)
-            return true;
+        if (fnmatch(glob + (*glob == '!'), name, 0) == 0)
+            return *glob != '!';
         globs += length;
     }
     return false;
@@ -92,10 +94,11 @@ static bool may_hold_flags(const Scanner *scanner, ShellWord word) {
         return false;
     if (!scanner->flag || name_is_among(scanner->flag, scanner->program->switches))
         return true;
-    if (scanner->value_count == 0)
-        return false;
-    return !name_is_among(scanner->flag, scanner->program->lists) ||
-           name_is_among(word.text, names);
+    bool is_list = name_is_among(scanner->flag, scanner->program->lists);
+    if (scanner->value_count == 0) /* a harmless flag may be a switch that is not listed */
+        return !is_list && name_is_among(scanner->flag, scanner->program->harmless) &&
+               name_is_among(word.text, names);
+    return !is_list || name_is_among(word.text, names);
 }
 
 static void add_value(Scanner *scanner, ShellWord word) {
@@ -164,6 +167,31 @@ size_t first_mark_flag(Arena *arena, const Framework *program, ShellWords words)
     return words.count;
 }
 
+/* 0 when no flag of the launcher gives a plain count; -1 when there is no such flag. */
+static double launcher_count(Arena *arena, ShellWords words, const char *flags) {
+    double count = -1;
+    for (size_t i = 0; i + 1 < words.count; i++) {
+        if (!is_flag(words.items[i]) || !name_is_among(flag_name(arena, words.items[i]), flags))
+            continue;
+        const char *equals = strchr(words.items[i].text, '=');
+        ShellWord word = words.items[i + !equals];
+        const char *text = equals ? equals + 1 : word.text;
+        bool is_plain =
+            word.doubt == SHELL_KNOWN && strlen(text) < 7 && !text[strspn(text, "0123456789")];
+        count = is_plain ? strtod(text, NULL) : 0;
+    }
+    return count;
+}
+
+/* torchrun takes one node unless told otherwise, and deepspeed all those of its host file. */
+static double launched_gpus(Arena *arena, ShellWords launcher) {
+    double each = launcher_count(arena, launcher, "nproc-per-node");
+    if (each > 0)
+        return each * fabs(launcher_count(arena, launcher, "nnodes"));
+    return fmax(launcher_count(arena, launcher, "num-gpus"), 0) *
+           fmax(launcher_count(arena, launcher, "num-nodes"), 0);
+}
+
 /* The words before the program are its launcher's. Returns the place of the first after it. */
 static size_t skip_launcher(Scanner *scanner, ShellWords words) {
     size_t mark = first_mark_flag(scanner->arena, scanner->program, words), found = 0;
@@ -175,6 +203,7 @@ static size_t skip_launcher(Scanner *scanner, ShellWords words) {
     }
     if (found > 0) {
         json_add_text(scanner->out->values, "script", "%s", path_name(words.items[found - 1].text));
+        scanner->out->gpus = launched_gpus(scanner->arena, (ShellWords){words.items, found, found});
         return found;
     }
     size_t first = 0;
@@ -200,7 +229,24 @@ static void note_strays(Scanner *scanner) {
         arena_printf(arena, "No flags are taken from %s, which the script does not set.", names);
 }
 
+/* "--bf16 --swiglu" in one pair of quotes is meant as two flags. */
+static ShellWords with_flags_apart(Arena *arena, ShellWords words) {
+    ShellWords apart = {0};
+    for (size_t i = 0; i < words.count; i++) {
+        ShellWord word = words.items[i];
+        bool may_hold_more = is_flag(word) && word.text[strcspn(word.text, "= ")] == ' ';
+        for (const char *next; may_hold_more && (next = strstr(word.text, " --"));
+             word.text = next + 1)
+            *LIST_PUSH(arena, &apart) = (ShellWord){
+                text_trimmed(arena, arena_text(arena, word.text, (size_t)(next - word.text))),
+                word.doubt, word.why};
+        *LIST_PUSH(arena, &apart) = word;
+    }
+    return apart;
+}
+
 Arguments arguments_of_words(Arena *arena, const Framework *program, ShellWords words) {
+    words = with_flags_apart(arena, words);
     Arguments out = {.values = json_new_object(arena)};
     Scanner scanner = {.arena = arena, .program = program, .out = &out};
     for (size_t i = skip_launcher(&scanner, words); i < words.count && !out.lost; i++) {

@@ -18,6 +18,7 @@ typedef struct {
     LIST(OpenFlag) open;
     bool has_defaults;           /* they are a printed table, with the flags that no one gave */
     const ShellCommand *command; /* NULL for pasted text */
+    double gpus;                 /* that the launcher starts; 0 when it does not say */
     TextList notes;
     const char *lost; /* why some flags cannot be known at all, and the remedy */
 } Arguments;
@@ -27,7 +28,8 @@ typedef struct {
     const char *flags, *values[2];
 } Examples;
 
-/* A program's flags. Each list holds globs between spaces. */
+/* A program's flags. Each list holds globs between spaces; one after "!" excepts names from those
+ * that follow. */
 typedef struct {
     const char *tool, *software;
     const char *marks;        /* a command with one of these launches it */

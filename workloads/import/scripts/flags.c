@@ -11,7 +11,8 @@ const char *argument_text(Draft *draft, const char *flag) {
 
 bool argument_switch(Draft *draft, const char *flag, bool fallback) {
     const char *value = argument_text(draft, flag);
-    return value ? !names_match(value, "false") : fallback;
+    static const char *const denials[] = {"false", "f", "no", "n", "0", NULL}; /* the Trainer's */
+    return value ? name_index(value, denials) < 0 : fallback;
 }
 
 void argument_rename(Draft *draft, const char *old_flag, const char *flag) {

@@ -14,6 +14,11 @@ typedef struct {
     Draft draft;
 } Reading;
 
+/* Facts under "imported" that become a key only once the GPUs are known. */
+static const struct {
+    const char *fact, *key;
+} late_keys[] = {{"accumulation_steps", "global_batch"}, {"shard_groups", "parallel.shard_group"}};
+
 static Draft read_with(const Reading *reading, Arena *arena, const cJSON *values, Error *err) {
     const Framework *program = reading->program;
     Draft draft = draft_start(arena, (Source){values, .file = reading->file}, program->tool,
@@ -48,6 +53,9 @@ static void ask_for(Reading *reading, const OpenFlag *open, const cJSON *keys) {
     bool matters = false;
     for (const cJSON *key = keys->child; key; key = key->next) {
         draft_drop(draft, key->string);
+        for (size_t i = 0; i < COUNT_OF(late_keys); i++)
+            if (strcmp(key->string, late_keys[i].key) == 0)
+                cJSON_DeleteItemFromObjectCaseSensitive(draft->imported, late_keys[i].fact);
         if (name_is_among(key->string, "train_tokens data_loader.workers model.max_context"))
             continue;
         draft_need(draft, key->string);
@@ -68,6 +76,12 @@ static void compare_with(Reading *reading, const cJSON *workload, const cJSON *v
     const cJSON *other = read_with(reading, scratch, values, &ignored).workload;
     list_differences(scratch, workload, other, "", keys);
     list_differences(scratch, other, workload, "", keys);
+    for (size_t i = 0; i < COUNT_OF(late_keys); i++) {
+        const cJSON *ours = json_at(json_at(workload, "imported"), late_keys[i].fact);
+        const cJSON *theirs = json_at(json_at(other, "imported"), late_keys[i].fact);
+        if ((ours || theirs) && !cJSON_Compare(ours, theirs, true))
+            json_put(keys, late_keys[i].key, cJSON_CreateNull());
+    }
     arena_free(scratch);
 }
 
@@ -146,6 +160,8 @@ bool arguments_read(Arena *arena, const Framework *program, const char *file,
     try_open_flags(&reading, values);
     for (size_t i = 0; i < arguments->notes.count; i++)
         json_append_text(reading.draft.assumed, "%s", arguments->notes.items[i]);
+    if (arguments->gpus > 0)
+        json_put_number(reading.draft.imported, "gpus", arguments->gpus);
     list_unread(&reading);
     *workload = reading.draft.workload;
     return true;

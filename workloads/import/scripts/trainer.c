@@ -109,6 +109,9 @@ static void read_trainer(Draft *draft, const Arguments *arguments) {
         draft->failed = true;
         return;
     }
+    if (argument_switch(draft, "tf32", false) &&
+        names_match(json_text(workload, "precision"), "fp32"))
+        draft_text(draft, "precision", "tf32");
     draft_lay_over(draft, workload);
     draft_forget_met_needs(draft);
     for (const cJSON *key = json_at(workload, "imported.ignored")->child; key; key = key->next)
@@ -119,18 +122,22 @@ static const Framework trainer = {
     .tool = "DeepSpeed launch script",
     .software = "deepspeed",
     .marks = "deepspeed deepspeed-config",
-    .switches = "bf16 fp16 do-* gradient-checkpointing overwrite-*",
+    .switches = "bf16 fp16 tf32 do-* gradient-checkpointing overwrite-*",
     .lists = "*data* report-to",
     .harmless =
-        "deepspeed* *-dir *-file *data* *seed do-* *eval* save-* log* report-to run-name *lr* "
+        "!*tokens* !*config-file deepspeed* *-dir *-file *data* *seed do-* *eval* save-* log* "
+        "report-to run-name *lr* "
         "learning-rate warmup-* weight-decay adam-* max-grad-norm max-steps num-train-epochs "
         "overwrite-* *token* trust-remote-code resume-* local-rank ddp-timeout lora-alpha "
-        "*preprocess* template plot-loss push-to-hub *wandb* tf32",
-    .examples = (const Examples[]){{"bf16 fp16 gradient-checkpointing use-* lora-enable",
-                                    {"True", "False"}},
-                                   {"model-name*", {"Llama-3.1-8B", "Llama-3.1-70B"}},
-                                   {"attn-implementation", {"eager", "sdpa"}},
-                                   {0}},
+        "*preprocess* template plot-loss push-to-hub *wandb*",
+    .examples =
+        (const Examples[]){
+            {"[bt]f?? fp16 gradient-checkpointing use-* lora-enable load-in-*", {"True", "False"}},
+            {"finetuning-type", {"lora", "full"}},
+            {"bits quantization-bit", {"4", "16"}},
+            {"model-name*", {"Llama-3.1-8B", "Llama-3.1-70B"}},
+            {"attn-implementation", {"eager", "sdpa"}},
+            {0}},
     .read = read_trainer,
 };
 

@@ -5,13 +5,16 @@
 
 #include "workloads/import/shell/machine.h"
 
-/* The letters of the options after the name; *words is left with what follows them. */
-static const char *take_options(Shell *shell, TextList *words) {
+const char *take_option_letters(Shell *shell, TextList *words) {
     Text letters = {.arena = shell->arena};
-    for (*words = texts_after(*words, 1); words->count > 0 && words->items[0][0] == '-';
-         *words = texts_after(*words, 1))
+    for (; words->count > 0 && words->items[0][0] == '-'; *words = texts_after(*words, 1))
         text_add(&letters, words->items[0] + 1);
     return text_chars(&letters);
+}
+
+static const char *take_options(Shell *shell, TextList *words) {
+    *words = texts_after(*words, 1);
+    return take_option_letters(shell, words);
 }
 
 static int succeed(Shell *shell, TextList words) {
@@ -42,6 +45,15 @@ const char *requoted(Shell *shell, const char *word) {
     return text_chars(&written);
 }
 
+/* A name that stands for no plain variable is not followed. */
+static void declare_name(Shell *shell, const char *name, const char *target) {
+    Value *value = ARENA_NEW(shell->arena, Value);
+    *LIST_PUSH(shell->arena, &value->items) = mark_of_output(shell, "declare -n");
+    if (*target && !target[identifier_length(target)] && strcmp(name, target) != 0)
+        value->target = target;
+    variable_replace(shell, name, value);
+}
+
 static void declare_one(Shell *shell, const char *word, const char *options, bool is_local) {
     const char *name = arena_text(shell->arena, word, identifier_length(word));
     size_t length = assignment_length(word);
@@ -51,7 +63,14 @@ static void declare_one(Shell *shell, const char *word, const char *options, boo
                             expand_text(shell, word + length, EXPAND_TEXT));
     if (is_local)
         save_variable(shell, shell->locals, name);
-    if (is_local || strpbrk(options, "aAi")) {
+    if (strchr(options, 'n')) {
+        declare_name(shell, name, length > 0 ? word + length : "");
+        return;
+    }
+    const Value *outer = variable_in(&shell->state, name);
+    if (is_local && outer && outer->target)
+        variable_replace(shell, name, NULL);
+    if (is_local || strpbrk(options, "aAilu")) {
         Value *value = variable_copy(shell, name);
         bool is_associative = strchr(options, 'A') != NULL;
         if ((is_local && !is_list) || (is_associative && !value->is_associative))
@@ -59,12 +78,12 @@ static void declare_one(Shell *shell, const char *word, const char *options, boo
         value->is_associative |= is_associative;
         value->is_array |= strpbrk(options, "aA") != NULL;
         value->is_integer |= strchr(options, 'i') != NULL;
+        if (strpbrk(options, "lu"))
+            value->recase = strchr(options, 'l') ? tolower : toupper;
         variable_put(shell, name, value);
     }
     if (length > 0)
         variable_assign(shell, word, !is_list);
-    if (strchr(options, 'n')) /* a name for another variable, which is not followed */
-        variable_set(shell, name, mark_of_output(shell, "declare -n"));
 }
 
 static int declare(Shell *shell, TextList words) {
@@ -75,8 +94,10 @@ static int declare(Shell *shell, TextList words) {
         return EXIT_UNKNOWN;
     for (size_t i = 0; i < words.count; i++) {
         size_t length = identifier_length(words.items[i]);
-        if (length == 0)
+        if (length == 0) {
+            miss_settings_in(shell, words.items[i]);
             continue;
+        }
         declare_one(shell, words.items[i], exports ? "" : options, is_local);
         if (exports || strchr(options, 'x'))
             export_variable(shell, arena_text(shell->arena, words.items[i], length));
@@ -99,6 +120,7 @@ static int unset(Shell *shell, TextList words) {
             *value = (Value){0};
         else if (index >= 0 && (size_t)index < value->items.count)
             value->items.items[index] = NULL;
+        shell->changes += *open == '[';
         variable_put(shell, name, value);
     }
     return EXIT_TRUE;
@@ -116,6 +138,14 @@ static int set(Shell *shell, TextList words) {
         if (strchr(word, 'a') || (i < words.count && strcmp(words.items[i], "allexport") == 0))
             shell->exports_all = *word == '-';
     }
+    return EXIT_TRUE;
+}
+
+static int shopt(Shell *shell, TextList words) {
+    const char *options = take_options(shell, &words);
+    for (size_t i = 0; i < words.count && strpbrk(options, "su"); i++)
+        if (strcmp(words.items[i], "nocasematch") == 0)
+            shell->ignores_case = strchr(options, 's') != NULL;
     return EXIT_TRUE;
 }
 
@@ -157,15 +187,16 @@ static int leave(Shell *shell, TextList words) {
 }
 
 static int eval(Shell *shell, TextList words) {
-    const char *fault;
-    int status = run_shell_text(shell, join_fields(shell, texts_after(words, 1), " "), &fault);
+    const char *fault, *text = join_fields(shell, texts_after(words, 1), " ");
+    miss_settings_in(shell, text);
+    int status = run_shell_text(shell, text, &fault);
     if (fault)
         shell_fail(shell, arena_printf(shell->arena, "in the text given to eval, %s", fault));
     return status;
 }
 
 static int source(Shell *shell, TextList words) {
-    return words.count > 1 ? run_script(shell, words.items[1], texts_after(words, 2), true)
+    return words.count > 1 ? source_script(shell, words.items[1], texts_after(words, 2))
                            : EXIT_FALSE;
 }
 
@@ -203,65 +234,77 @@ static int change_folder(Shell *shell, TextList words) {
     return EXIT_TRUE;
 }
 
-static const char *take_input(Shell *shell, bool whole) {
+/* Up to the delimiter; with none, all of it. *is_over says that the input ended first. */
+static const char *take_input(Shell *shell, char delimiter, bool *is_over) {
+    *is_over = !delimiter;
     if (!shell->input)
         return mark_of_output(shell, "read");
-    size_t length = whole ? strlen(shell->input) : strcspn(shell->input, "\n");
-    const char *line = arena_text(shell->arena, shell->input, length);
-    shell_spend(shell, (double)length);
-    if (!has_mark(line) || shell->input[length])
-        shell->input += length + (shell->input[length] == '\n');
+    const char *end = strchrnul(shell->input, delimiter);
+    const char *line = arena_text(shell->arena, shell->input, (size_t)(end - shell->input));
+    shell_spend(shell, (double)(end - shell->input));
+    *is_over |= !*end && !has_mark(line);
+    if (!has_mark(line) || *end)
+        shell->input = end + (*end != '\0');
     return line;
 }
 
-static int read_line(Shell *shell, TextList words) {
-    bool is_whole = false, is_list = false, is_over = shell->input && !*shell->input;
-    bool by_lines = *words.items[0] == 'm' || strcmp(words.items[0], "readarray") == 0;
-    for (words = texts_after(words, 1); words.count > 0 && *words.items[0] == '-';) {
-        const char *option = words.items[0];
-        is_whole |= strchr(option, 'd') != NULL;
-        is_list |= strchr(option, 'a') != NULL;
-        words = texts_after(words, 1 + (!by_lines && strchr("dpntu", option[strlen(option) - 1])));
-    }
-    const char *line = take_input(shell, is_whole || by_lines),
-               *given = variable_text(shell, "IFS");
-    const char *separators = by_lines ? "\n" : given ? given : " \t\n";
-    TextList fields = split_fields(shell, line, separators);
-    char joint[] = {*separators, '\0'};
-    for (size_t i = 0; i < words.count; i++) {
-        TextList own = texts_after(fields, i);
-        own.count = i + 1 < words.count && own.count > 0 ? 1 : own.count;
-        if (is_list || by_lines)
-            variable_set_list(shell, words.items[i], fields);
-        else if (words.count == 1)
-            variable_set(shell, words.items[i], *joint ? text_trimmed(shell->arena, line) : line);
-        else
-            variable_set(shell, words.items[i],
-                         has_mark(line) ? mark_like(shell, line) : join_fields(shell, own, joint));
-    }
-    if (is_over || is_whole)
-        return EXIT_FALSE;
-    return *line == (char)MARK_BYTE ? EXIT_UNKNOWN : EXIT_TRUE;
+static const char *past_blanks(const char *at, const char *separators) {
+    while (isspace((unsigned char)*at) && strchr(separators, *at))
+        at++;
+    return at;
 }
 
-/* One option in each word. */
-static int getopts(Shell *shell, TextList words) {
-    const Value *given = variable_value(shell, "@");
-    const char *place = variable_text(shell, "OPTIND");
-    size_t index = place ? strtoul(place, NULL, 10) : 1;
-    TextList rest = given && index > 0 ? texts_after(given->items, index - 1) : (TextList){0};
-    if (!given)
-        take_as_unset(shell, "1");
-    if (words.count < 3 || rest.count == 0 || rest.items[0][0] != '-' ||
-        !isalnum((unsigned char)rest.items[0][1])) {
-        variable_set(shell, "OPTIND", arena_printf(shell->arena, "%zu", index));
-        return EXIT_FALSE;
+/* Two separators in a row, unless they are blanks, have an empty field between them. */
+static const char *take_field(Shell *shell, const char **at, const char *separators) {
+    size_t length = strcspn(*at, separators);
+    const char *field = arena_text(shell->arena, *at, length);
+    *at = past_blanks(*at + length, separators);
+    if (**at && strchr(separators, **at))
+        *at = past_blanks(*at + 1, separators);
+    return field;
+}
+
+/* The last name gets the rest of the line. */
+static void assign_fields(Shell *shell, TextList names, const char *line, bool is_list) {
+    const char *separators = field_separators(shell), *at = past_blanks(line, separators);
+    TextList fields = {0};
+    while (is_list && *at && shell_spend(shell, 64))
+        *LIST_PUSH(shell->arena, &fields) = take_field(shell, &at, separators);
+    for (size_t i = 0; i < names.count; i++) {
+        const char *rest = at, *field = take_field(shell, &at, separators);
+        if (i + 1 == names.count && *at)
+            field = strchr(separators, ' ') ? text_trimmed(shell->arena, rest) : rest;
+        if (is_list)
+            variable_set_list(shell, names.items[i], fields);
+        else
+            variable_set(shell, names.items[i],
+                         has_mark(line) && names.count > 1 ? mark_like(shell, line) : field);
     }
-    const char *option = rest.items[0], *known = strchr(words.items[1], option[1]);
-    bool takes_next = known && known[1] == ':' && !option[2] && rest.count > 1;
-    variable_set(shell, words.items[2], known ? arena_text(shell->arena, known, 1) : "?");
-    variable_set(shell, "OPTARG", takes_next ? rest.items[1] : option + 2);
-    variable_set(shell, "OPTIND", arena_printf(shell->arena, "%zu", index + 1 + takes_next));
+}
+
+static int read_line(Shell *shell, TextList words) {
+    bool is_list = false, is_over;
+    char delimiter = '\n';
+    for (words = texts_after(words, 1); words.count > 0 && *words.items[0] == '-';) {
+        const char *option = words.items[0], *valued = option + strcspn(option, "dpntu");
+        bool takes_next = *valued && !valued[1] && words.count > 1;
+        is_list |= strcspn(option, "a") < (size_t)(valued - option);
+        if (*valued == 'd')
+            delimiter = *(takes_next ? words.items[1] : valued + 1);
+        words = texts_after(words, takes_next ? 2 : 1);
+    }
+    const char *line = take_input(shell, delimiter, &is_over);
+    if (words.count == 0)
+        variable_set(shell, "REPLY", line);
+    assign_fields(shell, words, line, is_list);
+    return is_over ? EXIT_FALSE : *line == (char)MARK_BYTE ? EXIT_UNKNOWN : EXIT_TRUE;
+}
+
+static int read_lines(Shell *shell, TextList words) {
+    bool is_over;
+    take_options(shell, &words);
+    variable_set_list(shell, words.count > 0 ? words.items[words.count - 1] : "MAPFILE",
+                      split_fields(shell, take_input(shell, '\0', &is_over), "\n"));
     return EXIT_TRUE;
 }
 
@@ -328,11 +371,12 @@ bool run_builtin(Shell *shell, TextList words, int *status) {
         const char *names; /* between spaces */
         int (*run)(Shell *shell, TextList words);
     } builtins[] = {
-        {" : true false trap wait ulimit umask shopt alias mkdir sleep chmod touch ", succeed},
+        {" : true false trap wait ulimit umask alias mkdir sleep chmod touch ", succeed},
         {" [ test ", test},
         {" export local declare typeset readonly ", declare},
         {" unset ", unset},
         {" set ", set},
+        {" shopt ", shopt},
         {" shift ", shift},
         {" exit return break continue ", leave},
         {" eval ", eval},
@@ -340,8 +384,9 @@ bool run_builtin(Shell *shell, TextList words, int *status) {
         {" exec command builtin ", pass_on},
         {" let ", let},
         {" cd pushd popd ", change_folder},
-        {" read mapfile readarray ", read_line},
-        {" getopts ", getopts},
+        {" read ", read_line},
+        {" mapfile readarray ", read_lines},
+        {" getopts ", run_getopts},
         {" echo ", echo},
         {" printf ", print_formatted},
     };

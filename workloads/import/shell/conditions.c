@@ -1,4 +1,5 @@
 /* [ ... ], [[ ... ]] and the patterns of a case, each true, false or not known. */
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,6 +9,7 @@ typedef struct {
     Shell *shell;
     TextList words; /* those left; between double brackets they are still as written */
     bool is_double, is_faulty;
+    bool is_settled; /* bash would not get to the rest */
 } Test;
 
 static const char *const comparisons[] = {
@@ -47,14 +49,19 @@ static const char *take_text(Test *test, ExpandMode mode) {
     return test->is_double ? expand_text(test->shell, word, mode) : word;
 }
 
+static const char *folded(Shell *shell, const char *text) {
+    char *copy = shell->ignores_case ? arena_printf(shell->arena, "%s", text) : NULL;
+    for (char *c = copy; c && *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    return copy ? copy : text;
+}
+
 static int matches(Shell *shell, const char *text, const char *pattern) {
     if (strcmp(pattern, "*") == 0)
         return EXIT_TRUE;
-    const char *bracket = strchr(pattern, '(');
-    if (has_mark(text) || has_mark(pattern) ||
-        (bracket && bracket > pattern && strchr("@!+*?", bracket[-1])))
+    if (has_mark(text) || glob_is_unknown(pattern))
         return EXIT_UNKNOWN;
-    return status_of(glob_matches(shell, pattern, text));
+    return status_of(glob_matches(shell, folded(shell, pattern), folded(shell, text)));
 }
 
 /* The first three signs hold for less, equal and greater, and the next three deny them. */
@@ -81,7 +88,8 @@ static int take_comparison(Test *test, size_t index) {
     if (strcmp(sign, "=~") == 0) {
         TextList groups = {0};
         int status = regex_match(test->shell, take_text(test, EXPAND_REGEX), left, &groups);
-        variable_set_list(test->shell, "BASH_REMATCH", groups);
+        if (!test->is_settled)
+            variable_set_list(test->shell, "BASH_REMATCH", groups);
         return status;
     }
     if (test->is_double && strchr(sign, '=')) {
@@ -148,17 +156,22 @@ static int take_term(Test *test) {
 
 static int take_alternatives(Test *test) {
     int status = EXIT_FALSE;
+    bool was_settled = test->is_settled;
     do {
+        test->is_settled = was_settled || status == EXIT_TRUE;
         int all = take_term(test);
-        while (take(test, test->is_double ? "&&" : "-a"))
+        while (take(test, test->is_double ? "&&" : "-a")) {
+            test->is_settled |= all == EXIT_FALSE;
             all = both(all, take_term(test));
+        }
         status = either(status, all);
     } while (take(test, test->is_double ? "||" : "-o"));
+    test->is_settled = was_settled;
     return status;
 }
 
 int run_test(Shell *shell, TextList words, bool is_double) {
-    Test test = {shell, words, is_double, false};
+    Test test = {shell, words, is_double, false, false};
     int status = take_alternatives(&test);
     if (!test.is_faulty && test.words.count == 0)
         return status;

@@ -44,9 +44,15 @@ const char *join_fields(Shell *shell, TextList texts, const char *separator) {
 }
 
 const char *unescaped_text(Shell *shell, const char *text) {
-    static const char letters[] = "nt\\'\"", meanings[] = "\n\t\\'\"";
+    static const char letters[] = "ntr\\'\"", meanings[] = "\n\t\r\\'\"";
     Text plain = {.arena = shell->arena};
     for (; *text; text++) {
+        if (text[0] == '\\' && text[1] == '0' && strspn(text + 2, "01234567") >= 2 &&
+            !text_starts_with(text, "\\000")) {
+            text_printf(&plain, "%c", (text[2] - '0') * 8 + text[3] - '0');
+            text += 3;
+            continue;
+        }
         const char *letter = text[0] == '\\' && text[1] ? strchr(letters, text[1]) : NULL;
         text_add_bytes(&plain, letter ? &meanings[letter - letters] : text, 1);
         text += letter != NULL;
@@ -80,7 +86,7 @@ static void add_bytes(Expansion *expansion, const char *bytes, size_t length, bo
     }
 }
 
-static const char *field_separators(Shell *shell) {
+const char *field_separators(Shell *shell) {
     const char *given = variable_text(shell, "IFS");
     return given && !has_mark(given) ? given : " \t\n";
 }

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/files/path.h"
 #include "base/files/text.h"
 #include "base/files/use.h"
 #include "base/random.h"
@@ -27,6 +28,13 @@ const char *path_from_here(Shell *shell, const char *path) {
         shell, *path == '/' ? path : arena_printf(shell->arena, "%s/%s", here ? here : "", path));
 }
 
+/* What they say of this machine does not hold for the cluster. */
+static bool is_of_system(const Shell *shell, const char *path) {
+    return !text_starts_with(path, arena_printf(shell->arena, "%s/", shell->folder)) &&
+           (text_starts_with(path, "/etc/") || text_starts_with(path, "/sys/") ||
+            text_starts_with(path, "/proc/"));
+}
+
 /* Only a small plain file is opened: a pipe would never end, and a data set is not worth a digest.
  */
 static const char *disk_text(Shell *shell, const char *path) {
@@ -36,8 +44,9 @@ static const char *disk_text(Shell *shell, const char *path) {
     if (!text && shell->disk_files.count < MAX_FILES) {
         struct stat status;
         Error unread;
-        if (!input_is_in_reach(path) || path_is_stream(path) || stat(path, &status) != 0 ||
-            status.st_size == 0 || status.st_size > MAX_SHELL_FILE_BYTES ||
+        if (is_of_system(shell, path) || !input_is_in_reach(path) || path_is_stream(path) ||
+            stat(path, &status) != 0 || status.st_size == 0 ||
+            status.st_size > MAX_SHELL_FILE_BYTES ||
             !file_read_text(shell->arena, path, MAX_SHELL_FILE_BYTES, &text, &unread))
             text = &missing;
         shell_spend(shell, (double)strlen(text));
@@ -91,7 +100,10 @@ void script_file_store(Shell *shell, const char *path, const char *text, bool ap
     if (text_starts_with(path, "/dev/"))
         return;
     const char *name = marked_word(shell, path_from_here(shell, path), NULL).text;
-    const char *old = appends ? variable_text(shell, name) : NULL;
+    bool is_log = strcasestr(path_name(name), "log") || text_ends_with(name, ".out");
+    const char *old = !appends ? NULL
+                      : is_log ? variable_text(shell, name)
+                               : script_file(shell, path, NULL);
     size_t changes = shell->changes;
     if (shell_spend(shell, (double)(strlen(text) + (old ? strlen(old) : 0))))
         variable_set(shell, name, arena_printf(shell->arena, "%s%s", old ? old : "", text));

@@ -17,6 +17,8 @@ typedef struct {
     TextList items; /* NULL for a gap in an array */
     TextList keys;  /* of an associative array */
     bool is_array, is_associative, is_exported, is_integer;
+    int (*recase)(int); /* tolower under declare -l, or toupper under -u */
+    const char *target; /* under declare -n, the variable that it stands for */
 } Value;
 
 typedef struct Shell Shell;
@@ -59,7 +61,7 @@ struct Shell {
     const char *file;
     int line;
     TextList open_scripts;
-    const char *missed_file; /* the latest that was sourced, and could not be read */
+    const char *missed_file; /* the latest source of settings that could not be read */
     Map disk_files;
 
     Map variables_by_name, functions, marks_by_cause;
@@ -68,7 +70,7 @@ struct Shell {
     ShellState state;
     size_t changes; /* to variables, so far */
     SavedList *locals;
-    bool exports_all;
+    bool exports_all, ignores_case;
 
     Flow flow;
     int loops_to_leave, status, exit_line;
@@ -102,9 +104,16 @@ void shell_note(Shell *shell, const char *format, ...) __attribute__((format(pri
 /* Whether a word is in a list of them, each between spaces. */
 bool word_is_among(const char *word, const char *names);
 void shell_print(Shell *shell, const char *text);
+
+/* scripts.c */
 /* A command that is neither the shell's nor a utility that is known here. */
 int shell_launch(Shell *shell, TextList words);
-int run_script(Shell *shell, const char *path, TextList arguments, bool is_sourced);
+int source_script(Shell *shell, const char *path, TextList arguments);
+/* Returns a syntax error, with shell->line left at it; NULL when there is none. */
+const char *run_file(Shell *shell, const char *path, const char *text);
+/* If the text is just a program's output, takes it for settings that are missing. */
+void miss_settings_in(Shell *shell, const char *text);
+ShellCommand command_of(Shell *shell, TextList words);
 
 /* unknown.c */
 const char *mark_new(Shell *shell, ShellDoubt doubt, const char *written, const char *why);
@@ -127,6 +136,11 @@ const Value *variable_in(const ShellState *state, const char *name);
 const Value *variable_value(Shell *shell, const char *name); /* counts as a use */
 const char *variable_text(Shell *shell, const char *name);   /* NULL when it is unset */
 void variable_put(Shell *shell, const char *name, const Value *value);
+/* The same, but of a name for another variable it replaces the name itself. */
+void variable_replace(Shell *shell, const char *name, const Value *value);
+void variable_set_exported(Shell *shell, const char *name, const char *text);
+/* Exports an expanded NAME=text, and passes over any other word. */
+void variable_pass_on(Shell *shell, const char *word);
 void variable_set(Shell *shell, const char *name, const char *text);
 void variable_set_list(Shell *shell, const char *name, TextList items);
 TextList without_gaps(Shell *shell, const Value *value);
@@ -165,6 +179,7 @@ const char *expand_text(Shell *shell, const char *word, ExpandMode mode);
 void expand_fields(Shell *shell, const char *word, TextList *fields);
 TextList split_fields(Shell *shell, const char *text, const char *separators);
 const char *join_fields(Shell *shell, TextList texts, const char *separator);
+const char *field_separators(Shell *shell);
 const char *unescaped_text(Shell *shell, const char *text);
 
 /* parameter.c: what stands between ${ and }. */
@@ -174,6 +189,8 @@ typedef struct {
     const char *word; /* if set, this is to be expanded in its place */
 } Parameter;
 Parameter parameter_of(Shell *shell, const char *text);
+/* It holds a mark, or is an extended one. */
+bool glob_is_unknown(const char *pattern);
 bool glob_matches(Shell *shell, const char *pattern, const char *text);
 
 /* arithmetic.c: a whole number as text, or a mark. */
@@ -199,20 +216,45 @@ typedef struct {
     ShellState state;
     size_t departures;
     SavedList *locals;
-    bool is_deciding, exports_all;
+    bool is_deciding, exports_all, ignores_case;
 } Subshell;
 Subshell subshell_enter(Shell *shell);
 void subshell_leave(Shell *shell, Subshell outer);
 
 /* builtins.c and utilities.c: false when the command is none of theirs. */
 bool run_builtin(Shell *shell, TextList words, int *status);
+/* The letters of the options that *words starts with; it is left with what follows them. */
+const char *take_option_letters(Shell *shell, TextList *words);
 /* Such a command gets its assignments as written. */
 bool is_declaration(const char *command);
 /* An expanded NAME=text, as it would be written. */
 const char *requoted(Shell *shell, const char *word);
 bool run_utility(Shell *shell, TextList words, int *status);
 
+/* filters.c and options.c: a program's output, or NULL for a form that is not known here. */
+const char *wc_output(Shell *shell, TextList arguments);
+const char *tr_output(Shell *shell, TextList arguments);
+const char *head_output(Shell *shell, TextList arguments);
+const char *tail_output(Shell *shell, TextList arguments);
+const char *cut_output(Shell *shell, TextList arguments);
+const char *grep_output(Shell *shell, TextList arguments);
+const char *xargs_output(Shell *shell, TextList arguments);
+const char *getopt_output(Shell *shell, TextList arguments);
+int run_getopts(Shell *shell, TextList words);
+
+/* slurm.c. The last value that the leading options give to one of `names`, or to any if that is
+ * NULL. */
+const char *slurm_option(Shell *shell, TextList words, const char *names);
+TextList slurm_after_options(Shell *shell, TextList words);
+/* The list that --export takes. */
+void slurm_export(Shell *shell, const char *list);
+/* `options` are sbatch's. When NULL, #SBATCH lines still make a job, unless this is one already. */
+void slurm_start_job(Shell *shell, const char *text, const TextList *options);
+
 /* sed.c. NULL when the script has more than substitutions. */
 const char *sed_apply(Shell *shell, const char *script, bool is_extended, const char *text);
 /* As an exit status. *groups gets the match and its groups. */
 int regex_match(Shell *shell, const char *pattern, const char *text, TextList *groups);
+/* Keeps the lines that match, or those that do not. False for a pattern that is not read. */
+bool regex_select(Shell *shell, const char *pattern, bool is_extended, bool wanted,
+                  TextList *lines);

@@ -25,7 +25,14 @@ static const char *count_text(Shell *shell, size_t count) {
     return arena_printf(shell->arena, "%zu", count);
 }
 
-/* Extended patterns are left out: the C library takes exponential time over them. */
+/* The C library takes exponential time over extended patterns. */
+bool glob_is_unknown(const char *pattern) {
+    for (const char *at = pattern; *at; at += 1 + (at[0] == '\\' && at[1]))
+        if (strchr("@!+*?", *at) && at[1] == '(')
+            return true;
+    return has_mark(pattern);
+}
+
 bool glob_matches(Shell *shell, const char *pattern, const char *text) {
     return shell_spend(shell, 16 + (double)strlen(text) * (1 + (double)strlen(pattern) / 8)) &&
            fnmatch(pattern, text, 0) == 0;
@@ -172,7 +179,7 @@ static long matched_length(Shell *shell, const char *pattern, char *text, bool a
 static const char *trimmed(Shell *shell, char *text, const char *sign) {
     bool at_end = *sign == '%', longest = sign[1] == sign[0];
     const char *pattern = expand_text(shell, sign + 1 + longest, EXPAND_GLOB);
-    if (has_mark(pattern))
+    if (glob_is_unknown(pattern))
         return mark_like(shell, pattern);
     long length = matched_length(shell, pattern, text, at_end, longest);
     if (length > 0 && at_end)
@@ -199,7 +206,7 @@ static const char *replaced(Shell *shell, char *text, const char *sign) {
     const char *by = cut_at(shell, written, '/'),
                *pattern = expand_text(shell, written, EXPAND_GLOB);
     by = by ? expand_text(shell, by, EXPAND_TEXT) : "";
-    if (has_mark(pattern))
+    if (glob_is_unknown(pattern))
         return mark_like(shell, pattern);
     if (form == '#' || form == '%') {
         long length = matched_length(shell, pattern, text, form == '%', true);

@@ -175,8 +175,8 @@ static int run_for(Shell *shell, const Node *node) {
 }
 
 Subshell subshell_enter(Shell *shell) {
-    Subshell outer = {state_copy(shell), shell->departures.count, shell->locals, shell->is_deciding,
-                      shell->exports_all};
+    Subshell outer = {state_copy(shell),  shell->departures.count, shell->locals,
+                      shell->is_deciding, shell->exports_all,      shell->ignores_case};
     shell->locals = NULL;
     shell->is_deciding = false;
     return outer;
@@ -188,6 +188,7 @@ void subshell_leave(Shell *shell, Subshell outer) {
     shell->locals = outer.locals;
     shell->is_deciding = outer.is_deciding;
     shell->exports_all = outer.exports_all;
+    shell->ignores_case = outer.ignores_case;
     shell->flow = FLOW_ON;
 }
 

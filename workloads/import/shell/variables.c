@@ -5,7 +5,7 @@
 #include "base/random.h"
 #include "workloads/import/shell/machine.h"
 
-enum { MAX_INDEX = 1 << 16 };
+enum { MAX_INDEX = 1 << 16, MAX_NAME_CHAIN = 8 };
 
 static Variable *variable_named(const Shell *shell, const char *name) {
     return map_get(&shell->variables_by_name, random_mix_text(0, name));
@@ -20,7 +20,17 @@ const Value *variable_in(const ShellState *state, const char *name) {
     return variable ? value_at(state, variable->slot) : NULL;
 }
 
+/* Follows declare -n. */
+static const char *resolved(const Shell *shell, const char *name) {
+    const Value *value;
+    for (int i = 0;
+         i < MAX_NAME_CHAIN && (value = variable_in(&shell->state, name)) && value->target; i++)
+        name = value->target;
+    return name;
+}
+
 const Value *variable_value(Shell *shell, const char *name) {
+    name = resolved(shell, name);
     Variable *variable = variable_named(shell, name);
     if (variable)
         variable->is_used = true;
@@ -38,7 +48,7 @@ static void set_slot(Shell *shell, size_t slot, const Value *value) {
     shell->state.values.items[slot] = value;
 }
 
-void variable_put(Shell *shell, const char *name, const Value *value) {
+void variable_replace(Shell *shell, const char *name, const Value *value) {
     Variable *variable = variable_named(shell, name);
     if (!variable) {
         variable = ARENA_NEW(shell->arena, Variable);
@@ -50,6 +60,10 @@ void variable_put(Shell *shell, const char *name, const Value *value) {
     set_slot(shell, variable->slot, value);
 }
 
+void variable_put(Shell *shell, const char *name, const Value *value) {
+    variable_replace(shell, resolved(shell, name), value);
+}
+
 static TextList list_copy(Shell *shell, TextList list) {
     if (list.count == 0)
         return (TextList){0};
@@ -59,7 +73,7 @@ static TextList list_copy(Shell *shell, TextList list) {
 }
 
 Value *variable_copy(Shell *shell, const char *name) {
-    const Value *old = variable_in(&shell->state, name);
+    const Value *old = variable_in(&shell->state, resolved(shell, name));
     Value *value = ARENA_NEW(shell->arena, Value);
     shell_spend(shell, sizeof *value);
     if (old)
@@ -105,6 +119,12 @@ static void put_item(Shell *shell, Value *value, const char *key, const char *te
     const char *old = value->items.items[index];
     if (appends && old && shell_spend(shell, (double)strlen(old)))
         text = arena_printf(shell->arena, value->is_integer ? "%s+(%s)" : "%s%s", old, text);
+    if (value->recase) {
+        char *recased = arena_printf(shell->arena, "%s", text);
+        for (char *c = recased; *c; c++)
+            *c = (char)value->recase((unsigned char)*c);
+        text = recased;
+    }
     value->items.items[index] = text = value->is_integer ? shell_arithmetic(shell, text) : text;
     shell->changes += !old || strcmp(old, text) != 0;
 }
@@ -167,13 +187,25 @@ void export_variable(Shell *shell, const char *name) {
     variable_put(shell, name, value);
 }
 
+void variable_set_exported(Shell *shell, const char *name, const char *text) {
+    variable_set(shell, name, text);
+    export_variable(shell, name);
+}
+
+void variable_pass_on(Shell *shell, const char *word) {
+    if (assignment_length(word) == 0)
+        return;
+    variable_assign(shell, word, true);
+    export_variable(shell, arena_text(shell->arena, word, identifier_length(word)));
+}
+
 void save_variable(Shell *shell, SavedList *saved, const char *name) {
     *LIST_PUSH(shell->arena, saved) = (Saved){name, variable_in(&shell->state, name)};
 }
 
 void restore_variables(Shell *shell, SavedList saved) {
     for (size_t i = saved.count; i-- > 0;)
-        variable_put(shell, saved.items[i].name, saved.items[i].value);
+        variable_replace(shell, saved.items[i].name, saved.items[i].value);
 }
 
 ShellState state_copy(Shell *shell) {

@@ -217,7 +217,6 @@ static void write_batch(Writing *w) {
     ADD(w, "--train-iters %.0f --num-workers %d",
         training->train_tokens > 0 ? ceil(training->train_tokens / batch / training->seq_len) : 100,
         training->data_loader.workers);
-    pass_over(w, "train_tokens", true);
 }
 
 static void write_start(const Writing *w) {

@@ -1,5 +1,6 @@
 /* The programs that scripts compute with, in their common forms. Each returns its output, or NULL
  * for a form that is not known here. */
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -42,12 +43,17 @@ static const char *sed(Shell *shell, TextList arguments) {
     bool in_place = false, is_extended = false, is_known = true;
     for (size_t i = 0; i < arguments.count; i++) {
         const char *word = arguments.items[i];
-        in_place |= text_starts_with(word, "-i");
-        is_extended |= word_is_among(word, " -E -r ");
-        if (strcmp(word, "-e") == 0 && i + 1 < arguments.count)
+        size_t extended = *word == '-' ? strspn(word + 1, "Er") : 0;
+        const char *letter = *word == '-' ? word + 1 + extended : "";
+        bool edits = *letter == 'i' || text_starts_with(word, "--in-place");
+        in_place |= edits || (*word == '-' && word[1] != '-' && strchr(word, 'i'));
+        is_extended |= extended > 0;
+        if (!*word) /* the suffix that BSD's -i takes */
+            continue;
+        if (strcmp(letter, "e") == 0 && i + 1 < arguments.count)
             *LIST_PUSH(shell->arena, &scripts) = arguments.items[++i];
         else if (*word == '-')
-            is_known &= strchr("iEr", word[1]) != NULL;
+            is_known &= edits || (extended > 0 && !*letter);
         else if (scripts.count == 0)
             *LIST_PUSH(shell->arena, &scripts) = word;
         else
@@ -105,6 +111,9 @@ static const char *calculated(Shell *shell, const char *text, const char *signs)
     if (has_mark(text))
         return line_of(shell, mark_like(shell, text));
     const char *allowed = arena_printf(shell->arena, "0123456789 \n()%s", signs);
+    for (const char *zero = text; (zero = strchr(zero, '0')); zero++) /* octal only to bash */
+        if (isdigit((unsigned char)zero[1]) && (zero == text || !isdigit((unsigned char)zero[-1])))
+            return NULL;
     return text[strspn(text, allowed)] ? NULL : line_of(shell, shell_arithmetic(shell, text));
 }
 
@@ -148,41 +157,6 @@ static const char *seq(Shell *shell, TextList arguments) {
     return text_chars(&out);
 }
 
-static const char *known_input(const Shell *shell) {
-    return shell->input && !has_mark(shell->input) ? shell->input : NULL;
-}
-
-static const char *wc(Shell *shell, TextList arguments) {
-    const char *text = known_input(shell);
-    if (!text || arguments.count != 1 || !word_is_among(arguments.items[0], " -l -w "))
-        return NULL;
-    size_t count = 0;
-    for (const char *c = text; *c; c++)
-        count += *c == '\n';
-    if (arguments.items[0][1] == 'w')
-        count = split_fields(shell, text, " \t\n").count;
-    return arena_printf(shell->arena, "%zu\n", count);
-}
-
-/* Lists of characters, with no ranges or classes. */
-static const char *tr(Shell *shell, TextList arguments) {
-    if (!shell->input || arguments.count != 2)
-        return NULL;
-    bool deletes = strcmp(arguments.items[0], "-d") == 0;
-    const char *from = unescaped_text(shell, arguments.items[deletes]);
-    const char *to = unescaped_text(shell, arguments.items[1]);
-    if (!*to || has_mark(from) || (strlen(from) > 1 && strpbrk(from, "-[")) ||
-        !shell_spend(shell, (double)strlen(shell->input) * (double)(strlen(from) + strlen(to))))
-        return NULL;
-    Text out = {.arena = shell->arena};
-    for (const char *c = shell->input; *c; c++) {
-        const char *found = strchr(from, *c);
-        if (!found || !deletes)
-            text_add_bytes(&out, found ? to + strnlen(to + 1, (size_t)(found - from)) : c, 1);
-    }
-    return text_chars(&out);
-}
-
 bool run_utility(Shell *shell, TextList words, int *status) {
     static const struct {
         const char *names; /* between spaces */
@@ -199,9 +173,17 @@ bool run_utility(Shell *shell, TextList words, int *status) {
                      {" bc ", bc},
                      {" awk ", awk},
                      {" seq ", seq},
-                     {" wc ", wc},
-                     {" tr ", tr}};
+                     {" wc ", wc_output},
+                     {" tr ", tr_output},
+                     {" head ", head_output},
+                     {" tail ", tail_output},
+                     {" cut ", cut_output},
+                     {" grep ", grep_output},
+                     {" xargs ", xargs_output},
+                     {" getopt ", getopt_output}};
     const char *name = path_name(words.items[0]);
+    if (strcmp(name, "xargs") == 0 && words.count > 1) /* then it is a launcher */
+        return false;
     for (size_t i = 0; i < COUNT_OF(utilities); i++) {
         if (!word_is_among(name, utilities[i].names))
             continue;
@@ -211,7 +193,10 @@ bool run_utility(Shell *shell, TextList words, int *status) {
         shell_print(shell, output   ? output
                            : unread ? mark_like(shell, unread)
                                     : mark_of_output(shell, name));
-        *status = output && !has_mark(output) ? EXIT_TRUE : EXIT_UNKNOWN;
+        bool finds_nothing = output && !*output && strcmp(name, "grep") == 0;
+        *status = !output || has_mark(output) ? EXIT_UNKNOWN
+                  : finds_nothing             ? EXIT_FALSE
+                                              : EXIT_TRUE;
         return true;
     }
     return false;

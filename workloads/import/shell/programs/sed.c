@@ -1,4 +1,4 @@
-/* Regular expressions: sed's substitutions, with which scripts fill in templates, and =~. */
+/* Regular expressions: sed's substitutions, with which scripts fill in templates, grep and =~. */
 #include <ctype.h>
 #include <regex.h>
 #include <string.h>
@@ -9,7 +9,8 @@ enum { MAX_PATTERN_BYTES = 256, MAX_REPEATS = 8, GROUPS = 10, WORK_PER_PATTERN =
 
 /* The C library takes exponential time or memory over counts, back-references and nested repeats.
  */
-static bool compile(Shell *shell, regex_t *regex, const char *pattern, bool is_extended) {
+static bool compile(Shell *shell, regex_t *regex, const char *pattern, int flags) {
+    bool is_extended = flags & REG_EXTENDED;
     int repeats = 0;
     for (const char *c = pattern; *c; c++) {
         bool is_escaped = c[0] == '\\' && c[1];
@@ -22,8 +23,7 @@ static bool compile(Shell *shell, regex_t *regex, const char *pattern, bool is_e
             return false;
     }
     return repeats <= MAX_REPEATS && strlen(pattern) <= MAX_PATTERN_BYTES && !has_mark(pattern) &&
-           shell_spend(shell, WORK_PER_PATTERN) &&
-           regcomp(regex, pattern, is_extended ? REG_EXTENDED : 0) == 0;
+           shell_spend(shell, WORK_PER_PATTERN) && regcomp(regex, pattern, flags) == 0;
 }
 
 /* A search may start again from each byte, and the C library is slower still on long lines. */
@@ -43,7 +43,8 @@ static const char *group_text(Shell *shell, const char *text, regmatch_t group) 
 int regex_match(Shell *shell, const char *pattern, const char *text, TextList *groups) {
     regex_t regex;
     regmatch_t found[GROUPS];
-    if (has_mark(text) || !compile(shell, &regex, pattern, true)) {
+    if (has_mark(text) ||
+        !compile(shell, &regex, pattern, REG_EXTENDED | (shell->ignores_case ? REG_ICASE : 0))) {
         for (size_t i = 0; i < GROUPS; i++)
             *LIST_PUSH(shell->arena, groups) = mark_like(shell, text);
         return EXIT_UNKNOWN;
@@ -53,6 +54,21 @@ int regex_match(Shell *shell, const char *pattern, const char *text, TextList *g
         *LIST_PUSH(shell->arena, groups) = group_text(shell, text, found[i]);
     regfree(&regex);
     return matches ? EXIT_TRUE : EXIT_FALSE;
+}
+
+bool regex_select(Shell *shell, const char *pattern, bool is_extended, bool wanted,
+                  TextList *lines) {
+    regex_t regex;
+    regmatch_t found[GROUPS];
+    if (!compile(shell, &regex, pattern, is_extended ? REG_EXTENDED : 0))
+        return false;
+    size_t kept = 0;
+    for (size_t i = 0; i < lines->count; i++)
+        if (search(shell, &regex, lines->items[i], 0, found) == wanted)
+            lines->items[kept++] = lines->items[i];
+    lines->count = kept;
+    regfree(&regex);
+    return true;
 }
 
 typedef struct {
@@ -122,7 +138,7 @@ const char *sed_apply(Shell *shell, const char *script, bool is_extended, const 
         change.is_global = *script == 'g';
         script += change.is_global;
         if (!pattern || !change.by || !strchr(" \n;", *script) ||
-            !compile(shell, &change.regex, pattern, is_extended))
+            !compile(shell, &change.regex, pattern, is_extended ? REG_EXTENDED : 0))
             return NULL;
         text = substituted(shell, &change, text);
         regfree(&change.regex);

@@ -55,9 +55,24 @@ static size_t total_bytes(size_t count, size_t size) {
     return count * size;
 }
 
+/* The end of malloc's heap when huge pages were last asked for it; NULL where none are wanted. */
+static char *heap_end;
+
 void arenas_keep_freed_memory(void) {
     mallopt(M_MMAP_THRESHOLD, LEAST_MAPPED_BYTES);
     mallopt(M_TRIM_THRESHOLD, 64 << 20);
+    mallopt(M_TOP_PAD, 16 << 20);
+    heap_end = sbrk(0);
+}
+
+/* A large simulation jumps all over its memory, and with small pages waits for their addresses. */
+static void ask_for_huge_pages(void) {
+    char *end = sbrk(0);
+    if (end > heap_end) {
+        char *start = heap_end - (uintptr_t)heap_end % (uintptr_t)getpagesize();
+        madvise(start, (size_t)(end - start), MADV_HUGEPAGE);
+    }
+    heap_end = end;
 }
 
 Arena *arena_new(void) {
@@ -130,6 +145,8 @@ static void *add_chunk(Arena *arena, size_t bytes) {
                        : calloc(1, total);
     if (!chunk)
         out_of_memory();
+    if (heap_end)
+        ask_for_huge_pages();
     chunk->next = arena->chunks;
     chunk->link = &arena->chunks;
     relink(chunk);

@@ -148,9 +148,11 @@ static void report_cut(const Channel *channel, CollectiveKind kind, const int cu
 /* NULL while faults leave no path; a failure when they never will. */
 static Path *lane_path(Channel *channel, Lane *lane, CollectiveKind kind, int pattern) {
     catch_up(channel);
-    for (size_t i = 0; i < lane->routes.count; i++)
-        if (lane->routes.items[i].kind == kind && lane->routes.items[i].pattern == pattern)
-            return lane->routes.items[i].path;
+    for (size_t i = 0; i < lane->routes.count; i++) {
+        const Route *known = &lane->routes.items[i];
+        if (convoy_route_number(known->kind, known->pattern) == convoy_route_number(kind, pattern))
+            return known->path;
+    }
     Traffic *traffic = channel->traffic;
     Route route = {.kind = kind, .pattern = pattern};
     int cut_gpus[2];

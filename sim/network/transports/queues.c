@@ -13,6 +13,20 @@ static void queue_for(Flow *flow, int link, double seconds) {
     }
 }
 
+/* Flows that take turns at their own NIC arrive no faster than it sends, and queue in no switch. */
+static bool is_held_at_source(const Flow *flow) {
+    FOR_CROSSINGS (flow->track, CROSSINGS_SENDING, crossing) {
+        const LinkState *link = &flow->network->links.items[crossing->link];
+        bool is_held = link_is_crowded(link) &&
+                       link->spare_bytes_per_s < 0.001 * link->capacity_bytes_per_s;
+        for (size_t i = 0; is_held && i < link->flows.count; i++)
+            is_held = !is_below(flow->fair_bytes_per_s, link->flows.items[i].flow->fair_bytes_per_s);
+        if (is_held)
+            return true;
+    }
+    return false;
+}
+
 /* New flows send their first window before they hear of any bottleneck further on. So here even
  * those that will be slow take an equal share for a while, until the next switch pauses them. */
 void queues_open(Network *network, int id) {
@@ -51,7 +65,7 @@ static double standing_bytes(const Flow *flow, const LinkState *link) {
             continue;
         double queued_bytes =
             flow_bytes_in_flight(other) - other->bytes_per_s * other->track->path.round_trip_s;
-        if (queued_bytes > 0) {
+        if (queued_bytes > 0 && !is_held_at_source(other)) {
             bytes += on->streams * queued_bytes;
             streams += on->streams;
         }

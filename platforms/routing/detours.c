@@ -26,6 +26,9 @@ typedef struct {
 typedef struct Meshes {
     Place *places;   /* by switch */
     Map group_pairs; /* the capacity between two groups */
+    /* A pipeline's sends follow each other between the same two groups, and balance alike. */
+    MeshTraffic last_alone;
+    double last_level;
 } Meshes;
 
 typedef struct {
@@ -159,7 +162,7 @@ static double spread_detours(const Mesh *mesh, double level) {
     return fullest;
 }
 
-static void balance(const Mesh *mesh) {
+static double lowest_level(const Mesh *mesh) {
     double low = 0, high = spread_detours(mesh, 0);
     for (int i = 0; i < LEVEL_HALVINGS; i++) {
         double level = (low + high) / 2;
@@ -168,7 +171,20 @@ static void balance(const Mesh *mesh) {
         else
             high = level;
     }
-    spread_detours(mesh, high);
+    return high;
+}
+
+static void balance(Meshes *meshes, const Mesh *mesh, const MeshTraffic *traffic, size_t count) {
+    if (count > 1) {
+        spread_detours(mesh, lowest_level(mesh));
+        return;
+    }
+    if (compare_traffic(traffic, &meshes->last_alone) != 0 ||
+        traffic->streams != meshes->last_alone.streams) {
+        meshes->last_alone = *traffic;
+        meshes->last_level = lowest_level(mesh);
+    }
+    spread_detours(mesh, meshes->last_level);
 }
 
 static void pass_bundles(Router *router, LinkKind out, int vertex, double streams,
@@ -221,7 +237,7 @@ static void detour_in_mesh(Router *router, const MeshTraffic *traffic, size_t co
         mesh.members[to].received += next->streams;
         total_streams += next->streams;
     }
-    balance(&mesh);
+    balance(router->meshes, &mesh, traffic, count);
     for (size_t i = 0; i < vertices->count; i++) {
         double passing = mesh.members[i].passing;
         if (passing <= 1e-10 * total_streams) /* a rounding error */

@@ -74,8 +74,9 @@ static Destination *search_from(SwitchGraph *graph, int leaf) {
                                  .latency_s = ARENA_ARRAY(graph->arena, double, classes)};
     Arena *scratch = arena_new();
     int *queue = ARENA_ARRAY(scratch, int, classes), *end = queue;
+    const int *all_reached = queue + classes;
     reach_neighbours(graph, destination, leaf, 0, 0, &end);
-    for (; queue < end; queue++)
+    for (; queue < end && end < all_reached; queue++)
         reach_neighbours(graph, destination, graph->class_switches.items[*queue],
                          destination->hops[*queue], destination->latency_s[*queue], &end);
     arena_free(scratch);

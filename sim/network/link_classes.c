@@ -260,6 +260,9 @@ static void add_turns(const Partition *turns, const Feed *feed, const Picks *pic
                 from->picked.items[feed->seat], to->picked.items[i], at->streams, feed->alike};
 }
 
+/* Among more, a report finds enough different links to name. */
+enum { FEW_CLASSES = 100 };
+
 PickedLinks link_classes_pick(LinkClasses *classes, Arena *arena) {
     const Partition *links = &classes->links;
     arena_clear(classes->routing);
@@ -268,8 +271,9 @@ PickedLinks link_classes_pick(LinkClasses *classes, Arena *arena) {
     Picks *picks = ARENA_ARRAY(classes->arena, Picks, links->classes.count);
     for (int link = (int)links->class_of.count - 1; link >= 0; link--)
         picks[links->class_of.items[link]].first_link = link;
+    int least = links->peopled > FEW_CLASSES ? 1 : classes->options.least_kept;
     for (size_t i = 0; i < links->classes.count; i++) {
-        int size = links->classes.items[i].size, least = classes->options.least_kept;
+        int size = links->classes.items[i].size;
         picks[i].wanted = size < least ? size : least;
     }
     Feeds feeds = list_feeds(classes, picks);

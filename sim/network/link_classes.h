@@ -11,7 +11,7 @@ typedef struct {
     /* By GPU: links of a scale-up port are alike only where this is equal. */
     const int *port_owners;
     bool with_turns; /* pauses may travel from a link to those that feed it */
-    int least_kept;  /* of each class that has as many */
+    int least_kept;  /* of each class that has as many, while the classes are few */
 } ClassOptions;
 
 typedef struct LinkClasses LinkClasses;

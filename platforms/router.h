@@ -44,7 +44,7 @@ typedef struct {
     LIST(MeshTraffic) undetoured; /* for router_add_detours */
     Turns *turns; /* when set, routes add their turns to it, and no load between NICs */
     /* When set, routes add their loads and also tell it each of their turns; the last is onto the
-     * link of the receiving NIC. Not for a dragonfly or a foreign file. */
+     * link of the receiving NIC. Not for a foreign file. */
     void (*on_turn)(void *context, Turn turn, bool is_last);
     /* When set, it is told of each load, and none is kept. */
     void (*on_load)(void *context, int link, double streams);

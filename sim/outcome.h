@@ -109,4 +109,5 @@ typedef struct {
      * when none ran, or when latency limits it. */
     const char *last_algorithm, *last_protocol, *last_limiting_link;
     LIST(Span) spans; /* only when asked for */
+    int *span_ranks;  /* with them, by rank: the one whose spans stand for it */
 } Outcome;

@@ -116,8 +116,7 @@ enum { LEAST_RANKS_PER_UNIT = 4 };
 
 static bool may_fold_links(const Simulation *simulation) {
     const Platform *platform = setup_platform(simulation->setup);
-    if (!platform || platform->network_import || platform->topology->detours ||
-        !traffic_is_even(simulation->traffic))
+    if (!platform || platform->network_import || !traffic_is_even(simulation->traffic))
         return false;
     for (size_t i = 0; i < simulation->sessions.count; i++)
         if (simulation->sessions.items[i]->placed->job->driver)

@@ -21,7 +21,6 @@ typedef struct {
     Queueing *queueing;
     Map spans;       /* by rank and task */
     Map alone_times; /* by collective */
-    int *leaders;    /* by rank: the one whose spans stand for it */
     Error *err;
     bool failed;
 } Timing;
@@ -90,8 +89,8 @@ static double alone_seconds(Timing *timing, const Op *op) {
 static double collective_seconds(void *context, int rank, int number, const Op *op) {
     Timing *timing = context;
     const Task *task = program_task(timing->job->programs[rank], number);
-    const Span *span =
-        map_get(&timing->spans, random_mix((uint64_t)timing->leaders[rank], (uint64_t)number));
+    const Span *span = map_get(
+        &timing->spans, random_mix((uint64_t)timing->outcome->span_ranks[rank], (uint64_t)number));
     if (op->collective.recorded_s > 0)
         return op->collective.recorded_s;
     if (span && task->stream != MAIN_STREAM && task->block->ops.count == 1 &&
@@ -108,19 +107,10 @@ static double collective_seconds(void *context, int rank, int number, const Op *
 
 static void index_spans(Timing *timing) {
     Arena *arena = timing->trial->arena;
-    const Job *job = timing->job;
-    bool *has_spans = ARENA_ARRAY(arena, bool, (size_t)job->rank_count);
     for (size_t i = 0; i < timing->outcome->spans.count; i++) {
         Span *span = &timing->outcome->spans.items[i];
         map_put(&timing->spans, arena, random_mix((uint64_t)span->rank, (uint64_t)span->task),
                 span);
-        has_spans[span->rank] = true;
-    }
-    timing->leaders = ARENA_ARRAY(arena, int, (size_t)job->rank_count);
-    for (int rank = 0; rank < job->rank_count; rank++) {
-        int group = job->lockstep_slot >= 0 ? job_group_of(job, rank, job->lockstep_slot) : -1;
-        int leader = has_spans[rank] || group < 0 ? rank : job->groups.items[group].ranks[0];
-        timing->leaders[rank] = has_spans[leader] ? leader : 0;
     }
 }
 

@@ -134,6 +134,8 @@ bool network_trace(Router *router, NicConnection connection, LinkLoads *loads) {
     const Stretch *stretches = tracer->stretches.items;
     for (size_t i = 0; !loads->turns && i < tracer->stretches.count; i++)
         link_loads_add(loads, stretches[i].link, stretches[i].streams);
+    for (size_t i = 0; !loads->turns && i < tracer->loads.undetoured.count; i++)
+        *LIST_PUSH(loads->arena, &loads->undetoured) = tracer->loads.undetoured.items[i];
     for (size_t i = 0; i < tracer->turns.count; i++) {
         Turn turn = tracer->turns.items[i];
         turn.from_link = stretches[turn.from_link].link;

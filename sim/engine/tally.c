@@ -142,8 +142,11 @@ static void tally_ranks(const Tally *tally, Arena *arena, Outcome *outcome) {
     int count = speeds->job->rank_count;
     outcome->rank_kernel_s = ARENA_ARRAY(arena, double, count);
     outcome->rank_slowdown = ARENA_ARRAY(arena, double, count);
+    outcome->span_ranks = tally->with_spans ? ARENA_ARRAY(arena, int, count) : NULL;
     for (int rank = 0; rank < count; rank++) {
         const Account *unit = &tally->accounts[tally->folding->unit_of_rank[rank]];
+        if (outcome->span_ranks)
+            outcome->span_ranks[rank] = unit->members.ranks[0];
         double own_s = unit->kernel_s * speeds->lasting[rank];
         outcome->rank_kernel_s[rank] = own_s;
         outcome->rank_slowdown[rank] =

@@ -20,6 +20,18 @@ static void a_gigabyte_takes_20_ms_alone_and_40_ms_in_company(void **state) {
     assert_close(step_time_s(*state, with_flags(*state, two, "--detail rank")), 0.040, 1e-9);
 }
 
+/* The switch gets no more than one NIC sends. */
+static void flows_that_take_turns_at_their_nic_wait_in_no_switch(void **state) {
+    TestCase c = {TASKS("{'send':'100MB','from':0,'to':8},{'send':'200MB','from':1,'to':9},"
+                        "{'send':'200MB','from':2,'to':10},{'compute':'100ms','ranks':8}"),
+                  "{'device':'h100-80gb','nics_per_node':1,'nic_bandwidth':'400Gbps',"
+                  "'congestion_control':'pfc'}",
+                  16};
+    assert_close(
+        step_time_s(*state, c),
+        step_time_s(*state, with_flags(*state, c, "--set platform.congestion_control=fair")), 1e-9);
+}
+
 /* Longer sequences drain for longer, but leave the update the same work. */
 static void the_drain_of_a_pipeline_is_not_the_optimizer(void **state) {
     TestCase c = {"{'model':'llama3-8b','seq_len':4096,'global_batch':4,'parallel':{'pp':4}}",
@@ -176,6 +188,7 @@ static void bad_input_exits_2_with_the_remedy(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(a_gigabyte_takes_20_ms_alone_and_40_ms_in_company),
+        ARENA_TEST(flows_that_take_turns_at_their_nic_wait_in_no_switch),
         ARENA_TEST(the_drain_of_a_pipeline_is_not_the_optimizer),
         ARENA_TEST(a_flow_speeds_up_when_the_other_ends),
         ARENA_TEST(overlapped_collectives_slow_kernels_while_they_last),

@@ -97,6 +97,10 @@ static void replicas_run_as_one_only_where_they_fare_alike(void **state) {
         with_scenario(uneven_case(*state, "'tp':4,'pp':2", tapered, 96), "{'placement':'random'}"),
         with_scenario(uneven_case(*state, "'tp':8,'pp':2", tapered, 192),
                       "{'stragglers':[{'rank':21,'slowdown':1.5}]}"),
+        uneven_case(*state, "'tp':8,'pp':4",
+                    "'topology':'dragonfly','switch_ports':32,'leaf_nodes':2,'oversubscription':3,'"
+                    "pod_nodes':6",
+                    192),
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         check_ratio(cases[i], "--detail rank",

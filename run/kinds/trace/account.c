@@ -198,11 +198,15 @@ Accounts replay_accounts(Arena *arena, const Replayed *replayed) {
     }
     Accounts accounts = {0};
     for (size_t rank = 0; rank < rank_count; rank++) {
-        if (rank > 0 && first_spans[rank] == 0)
+        int twin = outcome->span_ranks[rank];
+        bool is_folded = twin != (int)rank;
+        if (rank > 0 &&
+            (first_spans[twin] == 0 || (is_folded && rank >= replayed->recording->ranks.count)))
             continue;
         RankAccount *account = LIST_PUSH(arena, &accounts.ranks);
-        *account = (RankAccount){.rank = (int)rank, .last_span = -1};
-        sweep_rank(replayed, first_spans, next_spans, starts_s[rank], account);
+        *account = (RankAccount){.rank = twin, .last_span = -1};
+        sweep_rank(replayed, first_spans, next_spans, starts_s[twin], account);
+        account->rank = (int)rank;
     }
     choose_ranks(&accounts);
     accounts.behind_host_s = behind_host_s(arena, replayed, accounts.slowest);

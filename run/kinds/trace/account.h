@@ -28,7 +28,7 @@ typedef struct {
 } Replayed;
 
 typedef struct {
-    LIST(RankAccount) ranks; /* but for those that the simulator folded into one of them */
+    LIST(RankAccount) ranks; /* those recorded, and the others that were simulated apart */
     const RankAccount *slowest;
     const RankAccount *awaited; /* it waited least for its peers; NULL when none waited */
     double behind_host_s;       /* of the slowest's exposed communication: it would save nothing */

@@ -17,10 +17,11 @@ static void queue_for(Flow *flow, int link, double seconds) {
 static bool is_held_at_source(const Flow *flow) {
     FOR_CROSSINGS (flow->track, CROSSINGS_SENDING, crossing) {
         const LinkState *link = &flow->network->links.items[crossing->link];
-        bool is_held = link_is_crowded(link) &&
-                       link->spare_bytes_per_s < 0.001 * link->capacity_bytes_per_s;
+        bool is_held =
+            link_is_crowded(link) && link->spare_bytes_per_s < 0.001 * link->capacity_bytes_per_s;
         for (size_t i = 0; is_held && i < link->flows.count; i++)
-            is_held = !is_below(flow->fair_bytes_per_s, link->flows.items[i].flow->fair_bytes_per_s);
+            is_held =
+                !is_below(flow->fair_bytes_per_s, link->flows.items[i].flow->fair_bytes_per_s);
         if (is_held)
             return true;
     }

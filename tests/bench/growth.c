@@ -34,6 +34,7 @@ static const struct {
     const char *settings;
 } cases[] = {
     {"pipeline", &pipeline, ""},
+    {"pipeline, oversubscribed", &pipeline, SET("platform.oversubscription=4")},
     {"pipeline, scattered", &pipeline, SCATTERED},
     {"pipeline, hashed", &pipeline, HASHED},
     {"context, hashed", &context, HASHED},

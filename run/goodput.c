@@ -49,10 +49,16 @@ static double mean_time_between_failures_s(Exposure exposure) {
 /* The times at which things are back from repair, the earliest first. */
 typedef LIST(double) Repairs;
 
+/* Between a restart and the next failure, or the end of the run. */
+typedef struct {
+    double seconds;
+    bool fails;
+} Stretch;
+
+/* Of many runs. Checkpoints change none of it, so every interval is tried on the same one. */
 typedef struct {
     const Failures *failures;
     Exposure exposure;
-    double interval_s;
     double end_s;
     double between_s;
     int run;
@@ -60,21 +66,22 @@ typedef struct {
     Repairs *nodes_back; /* by domain; they hold for the run that `runs_seen` has */
     int *runs_seen;
     Arena *arena;
-    Goodput seconds;
+    LIST(Stretch) stretches;
+    Goodput seconds; /* all but those of the stretches */
 } History;
 
 /* Work that no checkpoint saved is lost, unless the run ends first. */
-static void work_for(History *history, double seconds, bool fails) {
-    double cycle_s = history->interval_s + history->failures->checkpoint_s;
-    if (history->interval_s == 0) {
-        history->seconds.goodput += seconds;
+static void work_for(Goodput *seconds, Stretch stretch, double interval_s, double checkpoint_s) {
+    double cycle_s = interval_s + checkpoint_s;
+    if (interval_s == 0) {
+        seconds->goodput += stretch.seconds;
         return;
     }
-    double cycles = floor(seconds / cycle_s);
-    double unsaved_s = fmin(seconds - cycles * cycle_s, history->interval_s);
-    history->seconds.goodput += cycles * history->interval_s + (fails ? 0 : unsaved_s);
-    history->seconds.lost_work_share += fails ? unsaved_s : 0;
-    history->seconds.checkpoint_share += seconds - cycles * history->interval_s - unsaved_s;
+    double cycles = floor(stretch.seconds / cycle_s), left_s = stretch.seconds - cycles * cycle_s;
+    double unsaved_s = left_s < interval_s ? left_s : interval_s;
+    seconds->goodput += cycles * interval_s + (stretch.fails ? 0 : unsaved_s);
+    seconds->lost_work_share += stretch.fails ? unsaved_s : 0;
+    seconds->checkpoint_share += stretch.seconds - cycles * interval_s - unsaved_s;
 }
 
 /* Adds a repair, and gives the time from which at most `spares` are still away. */
@@ -123,7 +130,8 @@ static void live_one_run(History *history, Random *random) {
         bool fails = now_s + healthy_s < history->end_s;
         double span_s = fails ? healthy_s : history->end_s - now_s;
         history->seconds.restart_share += fmin(span_s, restart_s);
-        work_for(history, fmax(0, span_s - restart_s), fails);
+        *LIST_PUSH(history->arena, &history->stretches) =
+            (Stretch){fmax(0, span_s - restart_s), fails};
         if (!fails)
             return;
         history->seconds.interruptions++;
@@ -134,23 +142,27 @@ static void live_one_run(History *history, Random *random) {
     }
 }
 
-Goodput goodput_simulate(const Failures *failures, Exposure exposure, double interval_s,
-                         uint64_t seed) {
+static History live_runs(Arena *arena, const Failures *failures, Exposure exposure, uint64_t seed) {
     double between_s = mean_time_between_failures_s(exposure);
     History history = {.failures = failures,
                        .exposure = exposure,
-                       .interval_s = interval_s,
                        .between_s = between_s,
                        .end_s = fmin(failures->run_s, FAILURES_SAMPLED * between_s),
-                       .arena = arena_new()};
+                       .arena = arena};
     int runs = (int)fmin(MOST_RUNS, ceil(FAILURES_SAMPLED * between_s / history.end_s));
     history.nodes_back = ARENA_ARRAY(history.arena, Repairs, exposure.domains);
     history.runs_seen = ARENA_ARRAY(history.arena, int, exposure.domains);
     for (; history.run < runs; history.run++)
         live_one_run(&history, &(Random){.seed = random_mix(seed, history.run)});
-    arena_free(history.arena);
-    const Goodput *sum = &history.seconds;
-    double wall_s = history.end_s * runs;
+    return history;
+}
+
+static Goodput goodput_in(const History *history, double interval_s) {
+    const Failures *failures = history->failures;
+    Goodput seconds = history->seconds, *sum = &seconds;
+    for (size_t i = 0; i < history->stretches.count; i++)
+        work_for(sum, history->stretches.items[i], interval_s, failures->checkpoint_s);
+    double wall_s = history->end_s * history->run;
     return (Goodput){.goodput = sum->goodput / wall_s,
                      .checkpoint_share = sum->checkpoint_share / wall_s,
                      .lost_work_share = sum->lost_work_share / wall_s,
@@ -159,26 +171,42 @@ Goodput goodput_simulate(const Failures *failures, Exposure exposure, double int
                      .interruptions = sum->interruptions * failures->run_s / wall_s};
 }
 
+Goodput goodput_simulate(const Failures *failures, Exposure exposure, double interval_s,
+                         uint64_t seed) {
+    Arena *scratch = arena_new();
+    History history = live_runs(scratch, failures, exposure, seed);
+    Goodput goodput = goodput_in(&history, interval_s);
+    arena_free(scratch);
+    return goodput;
+}
+
 static double in_whole_steps_s(double seconds, double step_s) {
     return fmax(1, round(seconds / step_s)) * step_s;
 }
 
-/* Goodput has one peak, so the search narrows on it. Every trial meets the same failures. */
-double goodput_best_interval_s(const Failures *failures, Exposure exposure, double step_s,
-                               uint64_t seed) {
+/* Goodput has one peak, so the search narrows on it. */
+static double best_interval_s(const History *history, double step_s) {
     double low = log(step_s);
-    double high =
-        log(fmax(step_s, fmin(failures->run_s, 4 * mean_time_between_failures_s(exposure))));
+    double high = log(fmax(step_s, fmin(history->failures->run_s, 4 * history->between_s)));
     while (high - low > 0.05) {
         double third = (high - low) / 3;
-        double shorter = goodput_simulate(failures, exposure, exp(low + third), seed).goodput;
-        double longer = goodput_simulate(failures, exposure, exp(high - third), seed).goodput;
+        double shorter = goodput_in(history, exp(low + third)).goodput;
+        double longer = goodput_in(history, exp(high - third)).goodput;
         if (shorter < longer)
             low += third;
         else
             high -= third;
     }
     return in_whole_steps_s(exp((low + high) / 2), step_s);
+}
+
+double goodput_best_interval_s(const Failures *failures, Exposure exposure, double step_s,
+                               uint64_t seed) {
+    Arena *scratch = arena_new();
+    History history = live_runs(scratch, failures, exposure, seed);
+    double interval_s = best_interval_s(&history, step_s);
+    arena_free(scratch);
+    return interval_s;
 }
 
 /* The share of the time for which more than `spares` are in repair, when `load` would be on average
@@ -230,11 +258,14 @@ void goodput_describe(const Failures *failures, const Platform *platform, int gp
         isfinite(between_s) ? mean_time_between_failures_s(exposure) / between_s : 0;
     warn_of_spares(failures, platform, result);
     double step_s = json_number(result, "step_time_s");
-    double best_s = step_s > 0 ? goodput_best_interval_s(failures, exposure, step_s, seed) : 0;
+    Arena *scratch = arena_new();
+    History history = live_runs(scratch, failures, exposure, seed);
+    double best_s = step_s > 0 ? best_interval_s(&history, step_s) : 0;
     double interval_s = best_s > 0 && failures->checkpoint_interval_s > 0
                             ? in_whole_steps_s(failures->checkpoint_interval_s, step_s)
                             : best_s;
-    Goodput run = goodput_simulate(failures, exposure, interval_s, seed);
+    Goodput run = goodput_in(&history, interval_s), best = goodput_in(&history, best_s);
+    arena_free(scratch);
     cJSON_AddNumberToObject(result, "goodput", run.goodput);
     cJSON *details = cJSON_AddObjectToObject(result, "failures");
     JSON_ADD_NUMBERS(details, {"duration_s", failures->run_s},
@@ -243,8 +274,7 @@ void goodput_describe(const Failures *failures, const Platform *platform, int gp
                      {"interruptions", run.interruptions * all_over_one},
                      {"checkpoint_time_s", failures->checkpoint_s},
                      {"restart_time_s", failures->restart_s}, {"checkpoint_interval_s", interval_s},
-                     {"best_checkpoint_interval_s", best_s},
-                     {"best_goodput", goodput_simulate(failures, exposure, best_s, seed).goodput});
+                     {"best_checkpoint_interval_s", best_s}, {"best_goodput", best.goodput});
     if (domain_nodes_of(platform) > 1)
         JSON_ADD_NUMBERS(details, {"domains", whole.domains}, {"free_nodes", whole.free_nodes});
     if (whole.spare_domains >= 0)

@@ -101,6 +101,10 @@ bool journal_open(Arena *arena, const char *path, Journal **out, Error *err) {
     int file = path ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666) : memfd_create("journal", 0);
     if (file < 0)
         return BAD_INPUT(err, path, "--resume", "cannot be opened: %s", strerror(errno));
+    return journal_adopt(arena, path, file, out, err);
+}
+
+bool journal_adopt(Arena *arena, const char *path, int file, Journal **out, Error *err) {
     *out = ARENA_NEW(arena, Journal);
     **out = (Journal){.arena = arena, .path = path, .file = file};
     arena_defer(arena, close_file, *out);

@@ -15,6 +15,8 @@ typedef struct Journal Journal;
 
 /* Reads the file if it exists, and adds to it from then on. With no path it is kept in memory. */
 bool journal_open(Arena *arena, const char *path, Journal **out, Error *err);
+/* The same for a file that is open, which the arena will close. */
+bool journal_adopt(Arena *arena, const char *path, int file, Journal **out, Error *err);
 
 /* NULL unless the journal had the case when it last caught up, or has learnt it. */
 const char *journal_find(const Journal *journal, uint64_t digest);

@@ -31,7 +31,9 @@ const char *meeting_default_folder(Arena *arena) {
     const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
     if (cache && cache[0] == '/')
         return arena_printf(arena, "%s/prerun", cache);
-    return home && home[0] == '/' ? arena_printf(arena, "%s/.cache/prerun", home) : NULL;
+    return home && home[0] == '/' && access(home, F_OK) == 0
+               ? arena_printf(arena, "%s/.cache/prerun", home)
+               : NULL;
 }
 
 static bool set_lock(const Meeting *meeting, short type, off_t start, off_t length) {
@@ -73,9 +75,39 @@ static void remove_forgotten_files(const char *folder) {
 }
 
 static void make_folders(Arena *arena, const char *folder) {
-    for (const char *slash = folder; (slash = strchr(slash + 1, '/'));)
-        mkdir(arena_text(arena, folder, (size_t)(slash - folder)), 0777);
-    mkdir(folder, 0777);
+    for (const char *slash = folder; *slash && (slash = strchr(slash + 1, '/'));)
+        mkdir(arena_text(arena, folder, (size_t)(slash - folder)), 0700);
+    mkdir(folder, 0700);
+}
+
+/* What it holds goes into the answer, so it must be a file that no other user could have written.
+ */
+static bool open_own_file(const char *path, int *out, Error *err) {
+    struct stat status;
+    *out = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (*out < 0)
+        return BAD_INPUT(err, path, "--meet",
+                         "cannot be opened: %s; name a folder that all the shards can write to",
+                         strerror(errno));
+    /* A file server may know the user by another number, but lets only an owner change a mode. */
+    if (fstat(*out, &status) == 0 && S_ISREG(status.st_mode) &&
+        (status.st_uid == geteuid() || fchmod(*out, 0600) == 0))
+        return true;
+    close(*out);
+    return BAD_INPUT(err, path, "--meet", "is not a file of yours; name a folder of your own");
+}
+
+/* A crash or a full disk may have left one without its first line, which is then begun again. */
+static bool open_journal(Arena *arena, Meeting *meeting, Error *err) {
+    for (int tries = 0; tries < 2; tries++) {
+        int file;
+        if (!open_own_file(meeting->path, &file, err))
+            return false;
+        if (journal_adopt(arena, meeting->path, file, &meeting->journal, err))
+            return true;
+        unlink(meeting->path);
+    }
+    return false;
 }
 
 bool meeting_join(Arena *arena, const char *folder, uint64_t sweep, int index, int count,
@@ -84,35 +116,41 @@ bool meeting_join(Arena *arena, const char *folder, uint64_t sweep, int index, i
                        .index = index,
                        .count = count};
     make_folders(arena, folder);
-    if (access(arena_printf(arena, "%s/.", folder), W_OK) != 0)
+    if (!*folder || access(arena_printf(arena, "%s/.", folder), W_OK) != 0)
         return BAD_INPUT(err, folder, "--meet",
                          "cannot be written: %s; name a folder that all the shards can write to",
                          strerror(errno));
     remove_forgotten_files(folder);
-    if (!journal_open(arena, meeting.path, &meeting.journal, err))
+    if (!open_journal(arena, &meeting, err))
         return false;
-    if (!set_lock(&meeting, F_RDLCK, FIRST_PRESENCE + index, 1)) {
-        error_write(err, STATUS_BAD_INPUT, folder, "--meet",
-                    "its file system has no locks (%s); name a folder on another", strerror(errno));
-        unlink(meeting.path);
+    bool has_locks =
+        set_lock(&meeting, F_RDLCK, FIRST_PRESENCE + index, 1) ||
+        BAD_INPUT(err, folder, "--meet",
+                  "its file system has no locks (%s); name a folder on another", strerror(errno));
+    if (!has_locks || !announce(&meeting, came, err)) {
+        meeting_break_up(&meeting);
         return false;
     }
-    if (!announce(&meeting, came, err))
-        return false;
     *out = arena_copy(arena, &meeting, 1, sizeof meeting);
     return true;
 }
 
-bool meeting_leave(Meeting *meeting, bool early, Error *err) {
-    if (!announce(meeting, early ? left_early : finished, err))
-        return false;
+void meeting_break_up(const Meeting *meeting) {
+    set_lock(meeting, F_UNLCK, FIRST_PRESENCE, 0);
+    unlink(meeting->path);
+}
+
+void meeting_leave(Meeting *meeting, bool early) {
+    if (!announce(meeting, early ? left_early : finished, &(Error){0})) {
+        meeting_break_up(meeting);
+        return;
+    }
     int gone = 0;
     while (gone < meeting->count &&
            (has_state(meeting, gone, finished) || has_state(meeting, gone, left_early)))
         gone++;
     if (gone == meeting->count)
         unlink(meeting->path);
-    return true;
 }
 
 Journal *meeting_journal(const Meeting *meeting) {

@@ -10,11 +10,13 @@ typedef struct Meeting Meeting;
 /* prerun's own in the user's cache; NULL when there is no home. */
 const char *meeting_default_folder(Arena *arena);
 
-/* Makes the folder if need be. Shards with the same `sweep` meet. */
+/* Makes the folder if need be, for the user alone. Shards with the same `sweep` meet. */
 bool meeting_join(Arena *arena, const char *folder, uint64_t sweep, int index, int count,
                   Meeting **out, Error *err);
 /* The last to go removes the file. One that goes early has not seen all of its share. */
-bool meeting_leave(Meeting *meeting, bool early, Error *err);
+void meeting_leave(Meeting *meeting, bool early);
+/* For a file that can no longer be added to: lets go of every case, and removes it. */
+void meeting_break_up(const Meeting *meeting);
 
 /* What the shards have finished, as of the last journal_catch_up. */
 Journal *meeting_journal(const Meeting *meeting);

@@ -91,7 +91,20 @@ static bool copy_case(const Journal *from, const Journal *to, uint64_t digest, E
     return !entry || journal_find(to, digest) || journal_record(to, digest, entry, err);
 }
 
-static bool deal_batch(Shard *shard, const uint64_t *digests, size_t count, Error *err) {
+/* A meeting only saves time, so a shard goes on without one that fails, as on a full disk. */
+static void go_on_alone(Shard *shard) {
+    meeting_break_up(shard->meeting);
+    shard->meeting = NULL;
+    shard->has_company = false;
+}
+
+static void hand_over(Shard *shard, uint64_t digest) {
+    if (shard->meeting &&
+        !copy_case(shard->journal, meeting_journal(shard->meeting), digest, &(Error){0}))
+        go_on_alone(shard);
+}
+
+static void deal_batch(Shard *shard, const uint64_t *digests, size_t count) {
     shard->digests = digests;
     shard->batch_size = count;
     shard->has_shared |= count >= SMALLEST_SHARED_BATCH && shard->count > 1;
@@ -99,11 +112,8 @@ static bool deal_batch(Shard *shard, const uint64_t *digests, size_t count, Erro
     for (size_t i = 0; i < count; i++) {
         int owner = (int)(shard->dealt.count % (size_t)shard->count);
         *LIST_PUSH(shard->arena, &shard->dealt) = (Dealt){digests[i], owner};
-        if (shard->meeting &&
-            !copy_case(shard->journal, meeting_journal(shard->meeting), digests[i], err))
-            return false;
+        hand_over(shard, digests[i]);
     }
-    return true;
 }
 
 bool shard_begin_batch(Shard *shard, const uint64_t *digests, size_t count, Error *err) {
@@ -116,7 +126,9 @@ bool shard_begin_batch(Shard *shard, const uint64_t *digests, size_t count, Erro
         return BAD_INPUT(err, NULL, "merge",
                          "the input files are not those that the shards ran with; merge with the "
                          "same ones, or run the shards again");
-    return shard->count == 0 || deal_batch(shard, digests, count, err);
+    if (shard->count > 0)
+        deal_batch(shard, digests, count);
+    return true;
 }
 
 static void drop_finished(const Shard *shard, Places *places) {
@@ -128,12 +140,12 @@ static void drop_finished(const Shard *shard, Places *places) {
 }
 
 static bool fetch_finished(Shard *shard, Places *places, Error *err) {
+    if (shard->meeting && !journal_catch_up(meeting_journal(shard->meeting), &(Error){0}))
+        go_on_alone(shard);
     if (!shard->meeting)
         return true;
-    Journal *common = meeting_journal(shard->meeting);
+    const Journal *common = meeting_journal(shard->meeting);
     size_t before = places->count;
-    if (!journal_catch_up(common, err))
-        return false;
     for (size_t i = 0; i < places->count; i++)
         if (!copy_case(common, shard->journal, shard->digests[places->items[i]], err))
             return false;
@@ -202,13 +214,10 @@ bool shard_end_turn(Shard *shard, Places turn, Error *err) {
         return true;
     if (!journal_catch_up(shard->journal, err))
         return false;
-    if (!shard->meeting)
-        return true;
     for (size_t i = 0; i < turn.count; i++)
-        if (!copy_case(shard->journal, meeting_journal(shard->meeting),
-                       shard->digests[turn.items[i]], err))
-            return false;
-    meeting_drop_claims(shard->meeting);
+        hand_over(shard, shard->digests[turn.items[i]]);
+    if (shard->meeting)
+        meeting_drop_claims(shard->meeting);
     shard->last_news_s = turn.count > 0 ? now_s() : shard->last_news_s;
     return true;
 }
@@ -256,9 +265,10 @@ cJSON *shards_answer(const Shard *merged) {
 }
 
 bool shard_close(Shard *shard, const cJSON *answer, cJSON **out, Error *err) {
-    if (!journal_catch_up(shard->journal, err) ||
-        (shard->meeting && !meeting_leave(shard->meeting, shard->left_early, err)))
+    if (!journal_catch_up(shard->journal, err))
         return false;
+    if (shard->meeting)
+        meeting_leave(shard->meeting, shard->left_early);
     *out = result_new(shard->arena);
     cJSON_AddStringToObject(*out, "version", prerun_revision);
     cJSON_AddNumberToObject(*out, "shard", shard->index);

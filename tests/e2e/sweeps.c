@@ -204,6 +204,25 @@ static void the_others_take_over_from_a_killed_shard(void **state) {
     assert_true(shards_hold_all(*state, folder, 2, PLAN));
 }
 
+/* Each starts from the file of a first shard, which the second then meets. */
+static void a_spoilt_meeting_changes_no_byte(void **state) {
+    static const char *const spoilers[] = {
+        "echo prerun jou > $file",
+        "truncate -s 16M $file; trap '' XFSZ; ulimit -f 16384", /* it cannot grow */
+        "mv $file elsewhere; ln -s ../elsewhere $file"};
+    const char *folder = scratch_file(*state, "", NULL);
+    const char *whole = output(run_prerun(*state, COMPARE " --no-band"));
+    for (size_t i = 0; i < COUNT_OF(spoilers); i++)
+        assert_string_equal(
+            output(run_shell(*state,
+                             "cd %s; shard='prerun " COMPARE " --no-band --shard';"
+                             "$shard 0/2 > part-0 && file=$(echo prerun/*) && "
+                             "stat -c %%a prerun $file && (%s; $shard 1/2 > part-1) && "
+                             "prerun merge part-? && rm -r prerun",
+                             folder, spoilers[i])),
+            arena_printf(*state, "700\n600\n%s", whole));
+}
+
 /* The signal goes to the main process alone, which must itself end its workers. A shell's
  * background job ignores SIGINT unless told otherwise. */
 static void an_interrupt_leaves_whole_lines_and_no_worker(void **state) {
@@ -236,6 +255,7 @@ int main(void) {
         ARENA_TEST(gnu_parallel_spreads_every_batch),
         ARENA_TEST(shards_that_cannot_meet_leave_the_rest_to_merge),
         ARENA_TEST(the_others_take_over_from_a_killed_shard),
+        ARENA_TEST(a_spoilt_meeting_changes_no_byte),
         ARENA_TEST(an_interrupt_leaves_whole_lines_and_no_worker),
         ARENA_TEST(resuming_notices_any_change_to_what_a_case_reads),
         ARENA_TEST(shards_of_another_release_are_simulated_again),

@@ -100,9 +100,10 @@ class Package(unittest.TestCase):
             prerun.run(job, **JOB, calibration=fit["calibration"])["step_time_s"] / slow_s, 1,
             delta=0.02)
         sweep = {"platform": ["dgx-h100", "dgx-a100"], "gpus": 8, "no_band": True}
-        self.assertEqual(
-            prerun.merge(*(prerun.compare("qwen3-4b", **sweep, shard=f"{i}/2") for i in (0, 1))),
-            prerun.compare("qwen3-4b", **sweep))
+        with tempfile.TemporaryDirectory() as folder:
+            parts = [prerun.compare("qwen3-4b", **sweep, shard=f"{i}/2", meet=folder)
+                     for i in (0, 1)]
+        self.assertEqual(prerun.merge(*parts), prerun.compare("qwen3-4b", **sweep))
 
     def test_a_dict_is_exported_and_read_back(self):
         job = {"kind": "serving", "model": "qwen3-4b", "requests": {"count": 2}}

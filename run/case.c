@@ -59,7 +59,7 @@ uint64_t case_digest(const Case *c) {
     uint64_t key = c->seed;
     for (size_t i = 0; i < COUNT_OF(inputs); i++)
         key = source_digest(key, inputs[i]);
-    double settings[] = {c->gpus,       c->detail_rank, c->ignore_memory,
-                         c->skip_blame, c->timeline,    c->most_work};
+    double settings[] = {c->gpus,     c->detail_rank, c->ignore_memory, c->skip_blame,
+                         c->timeline, c->most_work,   c->skip_overload};
     return random_mix_bytes(key, settings, sizeof settings);
 }

@@ -17,6 +17,8 @@ typedef struct {
     bool ignore_memory;
     /* Leaves out the reruns that tell `straggler` and `contention` from the other causes. */
     bool skip_blame;
+    /* A fleet that is offered more than its capacity serves only a few requests. */
+    bool skip_overload;
     bool timeline; /* adds "timeline" to the result */
     /* For a case that a question tries on its own: it cannot run past this much Work (sim/setup.h),
      * and its result has the "work" that it took. 0 for neither. */

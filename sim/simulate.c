@@ -16,11 +16,19 @@ typedef struct {
     LIST(Session *) sessions;
 } Simulation;
 
+/* Pairs of ranks that a driver's transfers go between. */
+typedef struct {
+    Channel *channel;
+    const Group *pairs;
+    int count;
+} Conduit;
+
 /* A driver's timer, or the end of its transfer. */
 typedef struct Signal {
     Event event;
     Session *session;
     uint64_t tag;
+    const Conduit *conduit; /* NULL for a timer */
     struct Signal *next_free;
 } Signal;
 
@@ -42,7 +50,7 @@ struct Session {
     Errand *errands;  /* by unit */
     int units_running, signals_pending;
     Signal *free_signals;
-    Map channels; /* of session_transfer, by their ranks */
+    Map conduits; /* by their ranks */
 };
 
 static void run_unit(Session *session, int unit, const Program *program) {
@@ -229,29 +237,36 @@ void session_run(Session *session, int rank, const Program *program) {
     }
 }
 
+static void note_transfer(const Session *session, const Conduit *conduit, int change) {
+    for (int i = 0; conduit && i < conduit->count; i++)
+        for (int end = 0; end < 2; end++)
+            crew_note_transfer(session->crew, conduit->pairs[i].ranks[end], change);
+}
+
 static void on_signal(Event *event) {
     Signal *signal = OWNER_OF(event, Signal, event);
     Session *session = signal->session;
     const Driver *driver = session->placed->job->driver;
+    note_transfer(session, signal->conduit, -1);
     signal->next_free = session->free_signals;
     session->free_signals = signal;
     session->signals_pending--;
     driver->on_signal(driver->state, session, signal->tag);
 }
 
-static Event *new_signal(Session *session, uint64_t tag) {
+static Event *new_signal(Session *session, uint64_t tag, const Conduit *conduit) {
     Signal *signal = session->free_signals;
     if (signal)
         session->free_signals = signal->next_free;
     else
         signal = ARENA_NEW(session->simulation->arena, Signal);
-    *signal = (Signal){.event.fire = on_signal, .session = session, .tag = tag};
+    *signal = (Signal){.event.fire = on_signal, .session = session, .tag = tag, .conduit = conduit};
     session->signals_pending++;
     return &signal->event;
 }
 
 void session_set_timer(Session *session, double at_s, uint64_t tag) {
-    events_schedule(&session->simulation->events, new_signal(session, tag),
+    events_schedule(&session->simulation->events, new_signal(session, tag, NULL),
                     fmax(at_s, session_now_s(session)));
 }
 
@@ -260,18 +275,20 @@ void session_transfer(Session *session, const int *from_ranks, const int *to_ran
     Arena *arena = session->simulation->arena;
     size_t length = (size_t)count * sizeof(int);
     uint64_t key = random_mix_bytes(random_mix_bytes(0, from_ranks, length), to_ranks, length);
-    Channel *channel = map_get(&session->channels, key);
-    if (!channel) {
+    Conduit *conduit = map_get(&session->conduits, key);
+    if (!conduit) {
         Group *pairs = ARENA_ARRAY(arena, Group, count);
         for (int i = 0; i < count; i++)
             pairs[i] =
                 (Group){arena_copy(arena, (int[]){from_ranks[i], to_ranks[i]}, 2, sizeof(int)), 2};
-        channel = channel_new(session->simulation->traffic, session->placed, pairs, count,
-                              !session->is_main);
-        map_put(&session->channels, arena, key, channel);
+        Channel *channel = channel_new(session->simulation->traffic, session->placed, pairs, count,
+                                       !session->is_main);
+        conduit = arena_copy(arena, &(Conduit){channel, pairs, count}, 1, sizeof *conduit);
+        map_put(&session->conduits, arena, key, conduit);
     }
-    channel_start(channel, &(Collective){.kind = COLLECTIVE_SEND, .bytes = bytes},
-                  CAUSE_COMMUNICATION, 0, new_signal(session, tag));
+    note_transfer(session, conduit, +1);
+    channel_start(conduit->channel, &(Collective){.kind = COLLECTIVE_SEND, .bytes = bytes},
+                  CAUSE_COMMUNICATION, 0, new_signal(session, tag, conduit));
 }
 
 void session_stop(Session *session) {

@@ -54,8 +54,9 @@ struct Unit {
     int overlapping; /* collectives of other streams that slow its kernels now */
     Cause overlap_cause;
     bool needs_retiming;
-    int port_users; /* transfers on its scale-up ports now */
-    double host_s;  /* when the host has issued all that it was given */
+    bool owns_nodes; /* nothing but its driver's transfers can meet its traffic between them */
+    int port_users;  /* transfers on its scale-up ports now, or on the NICs of nodes that it owns */
+    double host_s;   /* when the host has issued all that it was given */
 };
 
 typedef struct {
@@ -167,14 +168,23 @@ static void retime(Unit *unit) {
         }
 }
 
-static void on_port(void *context, int gpu, int change) {
-    const Engine *engine = context;
-    Unit *unit = engine->units.items[engine->unit_of_gpu[gpu]];
-    if (!unit)
-        return;
+static void use_port(Unit *unit, int change) {
     unit->port_users += change;
     if (change > 0 && unit->port_users == 1)
         retime(unit);
+}
+
+static void on_port(void *context, int gpu, int change) {
+    const Engine *engine = context;
+    Unit *unit = engine->units.items[engine->unit_of_gpu[gpu]];
+    if (unit)
+        use_port(unit, change);
+}
+
+void crew_note_transfer(Crew *crew, int rank, int change) {
+    Unit *unit = &crew->units[crew->parts.folding->unit_of_rank[rank]];
+    if (unit->owns_nodes)
+        use_port(unit, change);
 }
 
 static void overlap(const Stream *stream, int change) {
@@ -529,6 +539,46 @@ void engine_finish_instant(Engine *engine) {
     engine->units_to_retime.count = 0;
 }
 
+/* Whether traffic between nodes meets no other but at its ends, and waits for nothing else. */
+static bool fabric_is_clear(const Engine *engine) {
+    const Setup *setup = engine->setup;
+    const Platform *platform = setup_platform(setup);
+    if (!platform || platform->network_import || platform->sites > 1 || platform->links.bare ||
+        setup->scenario->congestion.queueing_delay_s > 0 || !platform->topology->non_blocking)
+        return false;
+    return setup->without_contention ||
+           (traffic_is_even(engine->traffic) && !scenario_loads_network(setup->scenario) &&
+            setup->neighbour_count == 0 && setup->scenario->background_load == 0 &&
+            platform->oversubscription <= 1 && platform->pod_oversubscription <= 1);
+}
+
+/* Whole ones, in more than one domain. */
+static bool fills_nodes(const Platform *platform, const int *gpus, Group members) {
+    int node_gpus = platform->gpus_per_node, first = gpus[members.ranks[0]];
+    bool spans = false;
+    for (int i = 0; i < members.count; i++) {
+        int gpu = gpus[members.ranks[i]];
+        if (gpu / node_gpus != gpus[members.ranks[i - i % node_gpus]] / node_gpus)
+            return false;
+        spans |= platform_domain_start(platform, gpu) != platform_domain_start(platform, first);
+    }
+    return spans && members.count % node_gpus == 0;
+}
+
+/* A driver tells of its transfers, so its units can fuse collectives that cross nodes. */
+static void give_nodes_to_units(const Engine *engine, Crew *crew) {
+    const PlacedJob *placed = crew->parts.placed;
+    if (!placed->job->driver || !fabric_is_clear(engine))
+        return;
+    for (Unit *unit = crew->units; unit < crew->units + crew->parts.folding->units.count; unit++) {
+        unit->owns_nodes =
+            fills_nodes(setup_platform(engine->setup), placed->gpus, unit->folded.members);
+        for (int slot = 0; unit->owns_nodes && slot < placed->job->slot_count; slot++)
+            if (unit->folded.bonds[slot] != NO_BOND)
+                channel_own_nodes(crew->bonds[unit->folded.bonds[slot]].channel);
+    }
+}
+
 Crew *crew_new(Engine *engine, CrewParts parts) {
     Arena *arena = engine->arena;
     const Setup *setup = engine->setup;
@@ -560,6 +610,7 @@ Crew *crew_new(Engine *engine, CrewParts parts) {
                 channel_new(engine->traffic, parts.placed, folded->groups.items,
                             (int)folded->groups.count, false);
     }
+    give_nodes_to_units(engine, crew);
     return crew;
 }
 

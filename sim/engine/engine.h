@@ -30,6 +30,8 @@ void engine_finish_instant(Engine *engine);
 Crew *crew_new(Engine *engine, CrewParts parts);
 /* NULL without a fabric. */
 Channel *crew_channel(const Crew *crew, int bond);
+/* A transfer of the job's driver begins (+1) or ceases (-1) to have an end at that rank. */
+void crew_note_transfer(Crew *crew, int rank, int change);
 /* The unit must be idle. */
 void crew_start(Crew *crew, int unit, const Program *program);
 /* Its streams that have tasks left, unit by unit. */

@@ -80,29 +80,33 @@ Block *block_new(Job *job, const char *name) {
     return block;
 }
 
-static void add_op(Job *job, Block *block, Op op) {
-    assert(op.cause < CAUSE_PIPELINE_BUBBLE);
+/* Serving lowers every iteration anew, so an Op is filled where it lies. */
+static Op *add_op(Job *job, Block *block, OpKind kind, Cause cause) {
+    assert(cause < CAUSE_PIPELINE_BUBBLE);
     /* Most blocks of a trace have one operation, so the list starts at that size. */
     if (block->ops.capacity == 0) {
         block->ops.items = ARENA_NEW(job->arena, Op);
         block->ops.capacity = 1;
     }
-    *LIST_PUSH(job->arena, &block->ops) = op;
-    block->launches += op.kind != OP_DELAY;
+    Op *op = LIST_PUSH(job->arena, &block->ops);
+    op->kind = kind;
+    op->cause = cause;
+    block->launches += kind != OP_DELAY;
     block->revision++;
+    return op;
 }
 
 void block_add_kernel(Job *job, Block *block, Cause cause, Kernel kernel) {
-    add_op(job, block, (Op){.kind = OP_KERNEL, .cause = cause, .kernel = kernel});
+    add_op(job, block, OP_KERNEL, cause)->kernel = kernel;
 }
 
 void block_add_collective(Job *job, Block *block, Cause cause, Collective collective) {
     assert(collective.slot >= 0 && collective.slot < job->slot_count);
-    add_op(job, block, (Op){.kind = OP_COLLECTIVE, .cause = cause, .collective = collective});
+    add_op(job, block, OP_COLLECTIVE, cause)->collective = collective;
 }
 
 void block_add_delay(Job *job, Block *block, Cause cause, double seconds) {
-    add_op(job, block, (Op){.kind = OP_DELAY, .cause = cause, .delay_s = seconds});
+    add_op(job, block, OP_DELAY, cause)->delay_s = seconds;
 }
 
 void block_clear(Block *block) {

@@ -34,7 +34,7 @@ struct Channel {
     Traffic *traffic;
     const PlacedJob *job;
     PlacedGroups groups;
-    bool in_step;
+    bool in_step, owns_nodes;
     Lane *lanes; /* NULL until first used */
     int lane_count;
     int epoch; /* that its routes and quotes are of */
@@ -90,6 +90,10 @@ Channel *channel_new(Traffic *traffic, const PlacedJob *job, const Group *groups
     bool paired_nics = job->job->paired_nics && !links->ideal && !links->bare;
     *channel = (Channel){traffic, job, {groups, count, job->gpus, paired_nics}, .in_step = in_step};
     return channel;
+}
+
+void channel_own_nodes(Channel *channel) {
+    channel->owns_nodes = true;
 }
 
 /* Groups of one shape on an even fabric keep pace with each other, so they share a lane. */
@@ -177,6 +181,13 @@ static double rate_alone(const LanePlan *lane) {
     return lesser(rate_offered(lane), lane->path->bytes_per_s);
 }
 
+/* Across nodes, it must meet no other lane and overfill no link, or the transport has a say. */
+static bool keeps_to_itself(const Channel *channel, const LanePlan *lane) {
+    return lane->path &&
+           (lane->path->ports_only || (channel->owns_nodes && channel->lane_count == 1 &&
+                                       rate_offered(lane) <= lane->path->bytes_per_s));
+}
+
 static bool fill_quote(Channel *channel, Quote *quote) {
     bool is_private = !channel->traffic->epoch->ports_change;
     for (int i = 0; i < channel->lane_count; i++) {
@@ -188,7 +199,7 @@ static bool fill_quote(Channel *channel, Quote *quote) {
             return false;
         }
         lane->path = lane_path(channel, &channel->lanes[i], quote->kind, lane->plan.pattern);
-        is_private &= lane->path && lane->path->ports_only;
+        is_private &= keeps_to_itself(channel, lane);
         bool moves = is_private && lane->plan.stream_bytes > 0;
         double moving_s = moves ? lane->plan.stream_bytes / rate_alone(lane) : 0;
         quote->private_s = greater(quote->private_s, lane->plan.latency_s + moving_s);

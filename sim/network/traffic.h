@@ -28,6 +28,10 @@ void traffic_describe(Traffic *traffic, Arena *arena, Outcome *outcome);
 Channel *channel_new(Traffic *traffic, const PlacedJob *job, const Group *groups, int count,
                      bool in_step);
 
+/* Before its first use: its ranks have their nodes to themselves, on a fabric whose links between
+ * switches cannot fill. A collective across those nodes then has a private time too. */
+void channel_own_nodes(Channel *channel);
+
 /* On an even fabric, and before any transfer: once every collective of every channel has been
  * foreseen, links that must fare alike are simulated as one. By GPU, `port_owners` is equal for
  * those whose OnPort calls need not be told apart. */
@@ -39,8 +43,8 @@ void traffic_fold_links(Traffic *traffic, const int *port_owners);
 void channel_start(Channel *channel, const Collective *collective, Cause cause, double elapsed_s,
                    Event *done);
 
-/* The time of a collective that uses only its own GPUs' scale-up ports, while it has them to
- * itself; below 0 for any other. */
+/* The time of a collective that uses only its own GPUs' scale-up ports, or its own nodes, while it
+ * has them to itself; below 0 for any other. */
 double channel_private_time_s(Channel *channel, const Collective *collective);
 /* Books the traffic of `times` such collectives, which ran between `since_s` and now. */
 void channel_count_private(Channel *channel, const Collective *collective, Cause cause,

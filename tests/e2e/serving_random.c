@@ -59,7 +59,25 @@ static void merged_iterations_agree_with_single_ones(void **state) {
     }
 }
 
+/* The second has transfers of the cache, which meet the experts' traffic at the NICs. */
+static void experts_across_nodes_agree_with_rank_by_rank(void **state) {
+    static const char *const pools[] = {"", "'prefill_pool': {'replicas': 1},"};
+    for (size_t i = 0; i < COUNT_OF(pools); i++) {
+        const char *keys = arena_printf(
+            *state,
+            "'model': {'base': 'gpt-oss-20b', 'layers': 4, 'sliding_layers': 2}, 'parallel': "
+            "{'ep': 16}, %s 'requests': {'concurrency': 48, 'count': 96, 'input_tokens': 8000, "
+            "'output_tokens': 12}",
+            pools[i]);
+        const cJSON *merged = serve(*state, keys, "--platform dgx-h100 --gpus 32");
+        const cJSON *single = serve(*state, keys, "--platform dgx-h100 --gpus 32 --detail rank");
+        assert_close(json_number(merged, "e2e_s.mean"), json_number(single, "e2e_s.mean"), 0.01);
+        assert_close(json_number(merged, "itl_s.mean"), json_number(single, "itl_s.mean"), 0.01);
+    }
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {ARENA_TEST(merged_iterations_agree_with_single_ones)};
+    const struct CMUnitTest tests[] = {ARENA_TEST(merged_iterations_agree_with_single_ones),
+                                       ARENA_TEST(experts_across_nodes_agree_with_rank_by_rank)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

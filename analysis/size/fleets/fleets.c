@@ -34,6 +34,7 @@ static bool attempt_case(const Sizing *sizing, Attempt *attempt, Case *out) {
     if (!case_with(sizing->arena, &sizing->base, set, out, sizing->err))
         return false;
     out->gpus = probe_gpus(probe, alone ? 1 : attempt->replicas, attempt->prefill_replicas);
+    out->skip_blame = probe->checks_idle || probe->scaled; /* neither is ever the answer */
     return true;
 }
 
@@ -156,6 +157,7 @@ bool fleets_search(const Runner *runner, Arena *arena, const Case *base, double 
                    Format *formats, size_t count, Error *err) {
     Sizing sizing = {runner, arena, *base, ARENA_ARRAY(arena, FleetSearch, count), count, err};
     sizing.base.most_work = effort * fleet_work;
+    sizing.base.skip_overload = true;
     int most_gpus = size_most_gpus(formats->job.platform, MAX_GPUS);
     for (size_t i = 0; i < count; i++)
         sizing.searches[i] =

@@ -2,7 +2,7 @@
 #include "run/kinds/serving/service.h"
 
 /* An open loop of no given length runs for this many stays of a request at full load. */
-enum { SETTLING_STAYS = 10 };
+enum { SETTLING_STAYS = 10, OVERLOADED_REQUESTS = 4 };
 
 static bool read_workload(Memo *memo, Source source, Workload *out, Error *err) {
     ServingWorkload *serving = ARENA_NEW(memo->arena, ServingWorkload);
@@ -19,6 +19,9 @@ static bool run(const Trial *trial, cJSON *result, Error *err) {
     if (plan->rate_per_s > 0 && !service_probe(service, &stay_s, err))
         return false;
     service->requested = request_plan_count(plan, SETTLING_STAYS * stay_s);
+    if (trial->c->skip_overload && !plan->trace_path && !plan->is_one_run &&
+        service->capacity_per_s > 0 && plan->rate_per_s > service->capacity_per_s)
+        service->requested = OVERLOADED_REQUESTS;
     if (!service_draw(service, service->requested, &service->setup, &service->intake, err))
         return false;
     Job *job = fleet_job(trial->arena, &service->setup, &service->totals);

@@ -182,6 +182,13 @@ void cache_grow(Cache *cache, Request *const *requests, size_t count) {
     cache->used_bytes = used_bytes;
 }
 
+double cache_token_bytes(const Cache *cache, bool within_window) {
+    const ServingMemory *memory = cache->pool->memory;
+    if (!cache_grows(cache) || cache->pool->workload->settings.kv_cache == CACHE_CONTIGUOUS)
+        return 0;
+    return memory->full_token_bytes + (within_window ? memory->sliding_token_bytes : 0);
+}
+
 void cache_release(Cache *cache, Request *request, double held_bytes) {
     cache->used_bytes -= held_bytes;
     cache->written_bytes += held_bytes;

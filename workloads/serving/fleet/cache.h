@@ -14,6 +14,8 @@ bool cache_admit(Cache *cache, Request *request);
 bool cache_grows(const Cache *cache);
 /* Gives each the pages for the tokens that it has now. */
 void cache_grow(Cache *cache, Request *const *requests, size_t count);
+/* What one more token takes, within a sliding window or past it. */
+double cache_token_bytes(const Cache *cache, bool within_window);
 /* Sets bytes aside for tokens to come; negative ones give them back. */
 void cache_reserve(Cache *cache, double bytes);
 void cache_release(Cache *cache, Request *request, double held_bytes);

@@ -16,11 +16,13 @@ typedef struct Request {
     int to_prefill; /* and still before it */
     int chunk;      /* those of them in the batch under way */
     int shared_blocks;
+    int cruise_place;    /* counted from 1; 0 unless it cruises */
     double loaded_bytes; /* that must come from the host before its next chunk runs */
     int saved_tokens;    /* of its cache when it was last preempted, */
     double saved_at;     /* and the cache's clock then */
     const RequestShape *shape;
     STAILQ_ENTRY(Request) queue;
+    TAILQ_ENTRY(Request) in_lane;
     double arrival_s;
     double ready_s; /* since when it has been in its present queue */
     double waited_s;

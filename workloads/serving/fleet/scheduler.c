@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "workloads/serving/fleet/cache.h"
+#include "workloads/serving/fleet/cruise.h"
 
 enum { SHORT_RUN = 8 };
 /* A waiting request weighs more than a running one, as in vLLM's data-parallel router. Otherwise a
@@ -16,7 +16,9 @@ static const double run_share = 0.1;
 static const double full_share = 0.9;
 
 typedef struct {
-    LIST(Request *) requests;
+    TAILQ_HEAD(LaneOrder, Request) all; /* the newest last */
+    Cruise cruise;
+    LIST(Request *) requests; /* those that do not cruise */
     Batch batch;
     double started_s;
     double reserved_bytes; /* for the tokens that the batch will add */
@@ -60,6 +62,10 @@ Scheduler *scheduler_new(const Pool *pool, int replica, int *load) {
                              .cache = cache_new(pool)};
     STAILQ_INIT(&scheduler->waiting);
     STAILQ_INIT(&scheduler->landed);
+    for (Lane *lane = scheduler->lanes; lane < scheduler->lanes + pool->layout.pp; lane++) {
+        TAILQ_INIT(&lane->all);
+        lane->cruise = (Cruise){.pool = pool, .cache = scheduler->cache};
+    }
     return scheduler;
 }
 
@@ -102,6 +108,31 @@ static bool sees_at_once(const Scheduler *scheduler) {
     return scheduler->admitted == 0 || pool->layout.pp > 1 || pool->role == ROLE_DECODE;
 }
 
+static size_t lane_size(const Lane *lane) {
+    return lane->requests.count + lane->cruise.heap.count;
+}
+
+static void lane_add(const Scheduler *scheduler, Lane *lane, Request *request) {
+    TAILQ_INSERT_TAIL(&lane->all, request, in_lane);
+    *LIST_PUSH(scheduler->pool->arena, &lane->requests) = request;
+}
+
+static Request *lane_take_newest(Lane *lane) {
+    Request *newest = TAILQ_LAST(&lane->all, LaneOrder);
+    TAILQ_REMOVE(&lane->all, newest, in_lane);
+    if (newest->cruise_place > 0) {
+        cruise_leave(&lane->cruise, newest);
+        return newest;
+    }
+    Request **at = &lane->requests.items[--lane->requests.count];
+    for (Request *moved = *at; moved != newest;) {
+        Request *earlier = *--at;
+        *at = moved;
+        moved = earlier;
+    }
+    return newest;
+}
+
 /* Moves the first waiting request in, if there is room. */
 static Request *admit(Scheduler *scheduler, Lane *lane) {
     Request *request = STAILQ_FIRST(&scheduler->waiting);
@@ -140,11 +171,11 @@ static double iteration_growth_bytes(const Scheduler *scheduler, double decoders
 
 /* Sends the newest requests back to the queue until the others can each take a step. */
 static bool preempt(Scheduler *scheduler, Lane *lane) {
-    size_t before = lane->requests.count;
-    while (cache_grows(scheduler->cache) && lane->requests.count > 0 && scheduler->admitted > 1 &&
-           iteration_growth_bytes(scheduler, (double)lane->requests.count) >
+    size_t before = lane_size(lane);
+    while (cache_grows(scheduler->cache) && lane_size(lane) > 0 && scheduler->admitted > 1 &&
+           iteration_growth_bytes(scheduler, (double)lane_size(lane)) >
                cache_free_bytes(scheduler->cache)) {
-        Request *request = lane->requests.items[--lane->requests.count];
+        Request *request = lane_take_newest(lane);
         cache_evict(scheduler->cache, request);
         request->ready_s = scheduler->polled_s = now_s(scheduler);
         STAILQ_INSERT_HEAD(&scheduler->waiting, request, queue);
@@ -152,7 +183,7 @@ static bool preempt(Scheduler *scheduler, Lane *lane) {
         scheduler->admitted--;
         scheduler->pool->totals->preemptions++;
     }
-    return lane->requests.count < before;
+    return lane_size(lane) < before;
 }
 
 static void add_chunk(const Scheduler *scheduler, Batch *batch, Request *request, double budget) {
@@ -173,8 +204,8 @@ static void add_chunk(const Scheduler *scheduler, Batch *batch, Request *request
 /* Counts the decoders, and returns the fewest tokens that one of them has left. */
 static double add_decoders(const Scheduler *scheduler, Lane *lane) {
     double window = scheduler->pool->memory->window;
-    double fewest_left = INFINITY;
-    Batch batch = {0};
+    double fewest_left = cruise_fewest_left(&lane->cruise);
+    Batch batch = cruise_batch(&lane->cruise);
     for (size_t i = 0; i < lane->requests.count; i++) {
         const Request *request = lane->requests.items[i];
         if (request->to_prefill > 0)
@@ -213,14 +244,14 @@ static void add_prompts(Scheduler *scheduler, Lane *lane, bool may_admit) {
     double budget = scheduler->max_batch_tokens;
     if (workload->software.mixed_batches)
         budget -= batch->decoders * (1 + workload->speculative.draft_tokens);
-    double unfinished = (double)lane->requests.count - batch->decoders;
+    double unfinished = (double)lane_size(lane) - batch->decoders;
     for (size_t i = lane->requests.count; unfinished > 0 && budget - batch->prompt_tokens >= 1;)
         if (lane->requests.items[--i]->to_prefill > 0) {
             add_chunk(scheduler, batch, lane->requests.items[i], budget - batch->prompt_tokens);
             unfinished--;
         }
     size_t limit = may_admit ? lane_limit(scheduler) : 0;
-    while (lane->requests.count < limit && STAILQ_FIRST(&scheduler->waiting)) {
+    while (lane_size(lane) < limit && STAILQ_FIRST(&scheduler->waiting)) {
         double left = budget - batch->prompt_tokens;
         bool whole = !workload->settings.chunked_prefill && batch->prompts > 0;
         Request *request = left >= (whole ? STAILQ_FIRST(&scheduler->waiting)->prompt_tokens : 1)
@@ -228,7 +259,7 @@ static void add_prompts(Scheduler *scheduler, Lane *lane, bool may_admit) {
                                : NULL;
         if (!request)
             break;
-        *LIST_PUSH(scheduler->pool->arena, &lane->requests) = request;
+        lane_add(scheduler, lane, request);
         add_chunk(scheduler, batch, request, left);
     }
     if (batch->prompts > 0 && !workload->software.mixed_batches)
@@ -315,10 +346,21 @@ static void deliver_prefilled(Delivery *delivery, Request *request) {
     give(delivery, request, tokens);
 }
 
-/* `batch` has just run its iterations, of `iteration_s` each. Most of a large batch's simulation is
- * spent here, so the loop keeps to the Delivery and the requests. */
+static void deliver_cruising(Delivery *delivery, Cruise *cruise) {
+    double count = (double)cruise->heap.count, gain = delivery->gain;
+    double tokens = gain * (delivery->later + 1);
+    double waited_s =
+        delivery->now_s - cruise->last_token_s - delivery->later * delivery->iteration_s;
+    record_gap(delivery, waited_s / gain, count * gain);
+    delivery->run_tokens += count * (tokens - gain);
+    delivery->tokens += count * tokens;
+    delivery->progress += tokens * cruise->inverse_outputs;
+    cruise_advance(cruise, tokens, delivery->now_s);
+}
+
+/* `batch` has just run its iterations, of `iteration_s` each. `cruise` may be NULL. */
 static Delivery deliver(const Scheduler *scheduler, const Batch *batch, double iteration_s,
-                        Request *const *requests, size_t count) {
+                        Cruise *cruise, Request *const *requests, size_t count) {
     const Pool *pool = scheduler->pool;
     FleetTotals *totals = pool->totals;
     Delivery delivery = {&totals->itl,
@@ -329,6 +371,8 @@ static Delivery deliver(const Scheduler *scheduler, const Batch *batch, double i
                          iteration_s,
                          .progress = totals->progress};
     bool decodes = batch->decoders > 0;
+    if (decodes && cruise && cruise->heap.count > 0)
+        deliver_cruising(&delivery, cruise);
     for (size_t i = 0; i < count; i++)
         if (requests[i]->chunk > 0)
             deliver_prefilled(&delivery, requests[i]);
@@ -367,7 +411,7 @@ static void catch_up(Scheduler *scheduler, Lane *lane, Request *request) {
                  .iterations = (int)fmin(missed, scheduler->last_decode.iterations - 1)};
     if (run.iterations < 1)
         return;
-    pool->totals->decode.tokens += deliver(scheduler, &run, iteration_s, &request, 1).tokens;
+    pool->totals->decode.tokens += deliver(scheduler, &run, iteration_s, NULL, &request, 1).tokens;
     pool->totals->request_batch_s += run.iterations * iteration_s;
     lane->owed_decoders += run.iterations;
     lane->owed_context_tokens += (double)run.iterations * request->prompt_tokens;
@@ -376,11 +420,11 @@ static void catch_up(Scheduler *scheduler, Lane *lane, Request *request) {
 static void join_landed(Scheduler *scheduler, Lane *lane) {
     scheduler_pull(scheduler);
     size_t limit = lane_limit(scheduler);
-    while (STAILQ_FIRST(&scheduler->landed) && lane->requests.count < limit) {
+    while (STAILQ_FIRST(&scheduler->landed) && lane_size(lane) < limit) {
         Request *request = STAILQ_FIRST(&scheduler->landed);
         STAILQ_REMOVE_HEAD(&scheduler->landed, queue);
         catch_up(scheduler, lane, request);
-        *LIST_PUSH(scheduler->pool->arena, &lane->requests) = request;
+        lane_add(scheduler, lane, request);
     }
 }
 
@@ -466,7 +510,7 @@ const Batch *scheduler_plan(Scheduler *scheduler, int lane_number, int *requests
     extend_to_run(scheduler, lane,
                   preempted || gathers ? 1 : run_length(scheduler, &lane->batch, fewest_left));
     lane->started_s = now_s(scheduler);
-    *requests = (int)lane->requests.count;
+    *requests = (int)lane_size(lane);
     return &lane->batch;
 }
 
@@ -477,7 +521,7 @@ static void count_batch(Scheduler *scheduler, const Lane *lane, double tokens) {
     double bytes = cache_bytes_per_gpu(scheduler->cache);
     totals->prefill.tokens += batch->prompt_tokens;
     totals->batch_s += seconds;
-    totals->request_batch_s += seconds * (double)lane->requests.count;
+    totals->request_batch_s += seconds * (double)lane_size(lane);
     totals->cache_short_s += lane->cache_short ? seconds : 0;
     totals->peak_batch = (int)fmax(totals->peak_batch, scheduler->admitted);
     if (scheduler->pool->role != ROLE_PREFILL) {
@@ -508,6 +552,7 @@ static void remove_finished(Scheduler *scheduler, Lane *lane) {
     for (size_t i = 0; i < lane->requests.count; i++) {
         Request *request = lane->requests.items[i];
         if (is_answered(request) || (hands_over && request->to_prefill == 0)) {
+            TAILQ_REMOVE(&lane->all, request, in_lane);
             scheduler->admitted--;
             --*scheduler->load;
             scheduler->pool->dispatcher.left(scheduler->pool, scheduler->number, request);
@@ -518,17 +563,45 @@ static void remove_finished(Scheduler *scheduler, Lane *lane) {
     lane->requests.count = kept;
 }
 
+/* Those that the batch may have answered. */
+static void end_cruises(const Scheduler *scheduler, Lane *lane) {
+    double tokens = scheduler->pool->token_gain * lane->batch.iterations;
+    while (lane->batch.decoders > 0 && cruise_fewest_left(&lane->cruise) < tokens + 1e-3) {
+        Request *request = cruise_first(&lane->cruise);
+        cruise_leave(&lane->cruise, request);
+        *LIST_PUSH(scheduler->pool->arena, &lane->requests) = request;
+    }
+}
+
+/* After a batch that gave a token to all that decode. A static batch keeps those that have ended,
+ * and --detail rank takes no shortcut. */
+static void begin_cruises(const Scheduler *scheduler, Lane *lane) {
+    const Pool *pool = scheduler->pool;
+    if (lane->batch.decoders == 0 || pool->setup->longest_run == 1 ||
+        pool->workload->settings.batching == BATCHING_STATIC)
+        return;
+    size_t kept = 0;
+    for (size_t i = 0; i < lane->requests.count; i++) {
+        Request *request = lane->requests.items[i];
+        if (request->to_prefill > 0 || !cruise_join(&lane->cruise, request))
+            lane->requests.items[kept++] = request;
+    }
+    lane->requests.count = kept;
+}
+
 void scheduler_finish(Scheduler *scheduler, int lane_number) {
     Lane *lane = &scheduler->lanes[lane_number];
     double iteration_s = (now_s(scheduler) - lane->started_s) / lane->batch.iterations;
     cache_reserve(scheduler->cache, -lane->reserved_bytes);
     lane->reserved_bytes = 0;
-    Delivery given =
-        deliver(scheduler, &lane->batch, iteration_s, lane->requests.items, lane->requests.count);
+    end_cruises(scheduler, lane);
+    Delivery given = deliver(scheduler, &lane->batch, iteration_s, &lane->cruise,
+                             lane->requests.items, lane->requests.count);
     count_batch(scheduler, lane, given.tokens);
     poll(scheduler, &lane->batch, iteration_s);
     if (given.answers > 0 || given.hands_over)
         remove_finished(scheduler, lane);
+    begin_cruises(scheduler, lane);
 }
 
 void scheduler_release(Scheduler *scheduler, Request *request, double held_bytes) {

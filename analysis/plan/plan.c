@@ -103,13 +103,11 @@ bool plan_layouts(const Runner *runner, Arena *arena, const Case *c, const PlanO
 }
 
 bool plan_best_case(const Runner *runner, Arena *arena, const Case *c, Case *best, cJSON **set,
-                    Error *err) {
-    const WorkloadKind *kind;
-    Leaders leaders = {0};
-    if (!find_kind(arena, c, &kind, err) ||
-        !planners[kind->id].search(runner, arena, c, NULL, &leaders, result_new(arena), err))
+                    int *open, Error *err) {
+    Leader leader;
+    if (!plan_first_layout(runner, arena, c, NULL, &leader, open, err))
         return false;
-    *set = leaders.items->set;
+    *set = leader.set;
     return case_with(arena, c, *set, best, err);
 }
 

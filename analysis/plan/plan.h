@@ -6,6 +6,10 @@
 /* With less than this share of its memory free, a real run may fail through fragmentation. */
 #define LOW_HEADROOM 0.03
 
+/* Past so many layers times parameters, a hundred times those of any model built, a step takes
+ * minutes to simulate in every layout that is worth having. */
+#define MOST_LAYER_PARAMETERS 4e16
+
 typedef struct {
     int top;            /* layouts to list */
     int simulations;    /* the most to spend on a training search; 0 limits the work instead */
@@ -24,9 +28,10 @@ typedef struct {
 bool plan_layouts(const Runner *runner, Arena *arena, const Case *c, const PlanOptions *options,
                   cJSON *result, Error *err);
 
-/* A short search at c->gpus: *best is *c with *set applied, and never slower than *c. */
+/* A short search at c->gpus: *best is *c with *set applied, and never slower than *c. *open is
+ * as for plan_first_layout. */
 bool plan_best_case(const Runner *runner, Arena *arena, const Case *c, Case *best, cJSON **set,
-                    Error *err);
+                    int *open, Error *err);
 
 /* The layout that plan_layouts lists first, without its band. *open counts the layouts that were
  * neither simulated nor ruled out. */

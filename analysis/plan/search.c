@@ -164,11 +164,20 @@ static const Candidate *take_affordable(State *state, Effort effort) {
                : NULL;
 }
 
+/* Starting a wave costs more than a few small cases do, so the waves of a long search of those
+ * grow. */
+static size_t next_wave(const Search *search, Effort effort) {
+    static const double small_work = 1e4, growth = 0.25;
+    double tried = (double)search->tried.count;
+    return (size_t)fmax((double)effort.wave,
+                        search->work < small_work * tried ? growth * tried : 0);
+}
+
 bool search_layouts(const Problem *problem, const Candidates *candidates, Effort effort,
                     Search *out) {
     State state = start(problem->arena, candidates, effort.work, out);
     /* The first wave is the largest, as it surveys the space. */
-    for (size_t wave = effort.wave * effort.leaders;; wave = effort.wave) {
+    for (size_t wave = effort.wave * effort.leaders;; wave = next_wave(out, effort)) {
         size_t first = out->tried.count;
         for (const Candidate *next;
              out->tried.count < first + wave && (next = take_affordable(&state, effort));)
@@ -184,10 +193,13 @@ bool search_layouts(const Problem *problem, const Candidates *candidates, Effort
         if (pace(out->tried.items->candidate, out->tried.items->step_s) <= effort.enough_s)
             break;
     }
+    for (size_t i = out->ran; i < out->tried.count; i++)
+        if (case_was_too_costly(&out->tried.items[i].result)) {
+            out->too_costly++;
+            state.prospects[out->tried.items[i].candidate - state.candidates].taken = false;
+        }
     for (size_t i = 0; i < state.count; i++)
         out->open += could_beat(&state, i, 0);
-    for (size_t i = out->ran; i < out->tried.count; i++)
-        out->too_costly += case_was_too_costly(&out->tried.items[i].result);
     return true;
 }
 
@@ -210,6 +222,8 @@ static bool is_costly_by_layers(const Problem *problem, const Candidate *candida
 }
 
 bool search_needs_screen(const Problem *problem, const Candidates *candidates) {
+    if (problem->base.gpus > HUGE_JOB_GPUS) /* a few replicas say little of rings so long */
+        return false;
     Shortlist sample = search_shortlist(problem->arena, candidates, SAMPLE);
     bool costly = problem->base.gpus > LARGE_JOB_GPUS;
     for (size_t i = 0; i < sample.count; i++) {

@@ -16,7 +16,7 @@ typedef struct {
     size_t ran;        /* those of them that have a result */
     double work;       /* that they took */
     size_t too_costly; /* those that gave up at the limit for one case */
-    size_t open;       /* not simulated, though their bound is below the fastest step */
+    size_t open;       /* not simulated to the end, though their bound is below the fastest step */
 } Search;
 
 bool search_layouts(const Problem *problem, const Candidates *candidates, Effort effort,

@@ -6,9 +6,6 @@
 #include "workloads/training/divide.h"
 
 static const double most_case_work = 3e7;
-/* Past so many layers times GPUs each case takes seconds, and the work allowed would be spent on a
- * few layouts that are cheap to simulate, rather than on the fast ones. */
-static const double most_gpu_layers = 8e7;
 
 static double multiple_of(const PlanOptions *options) {
     return options && options->effort > 0 ? options->effort : 1;
@@ -64,11 +61,12 @@ static bool refuse(const Problem *problem, const Candidates *candidates, int gpu
                       offload_helps ? ", or --set workload.offload=optimizer" : "");
 }
 
-static bool refuse_as_costly(const Problem *problem, const Candidates *candidates) {
-    return CANNOT_RUN(problem->err,
-                      "%zu layouts fit, but a search among them would take too long to simulate. "
-                      "Give `prerun plan` a larger --effort, or time one layout with `prerun run`",
-                      candidates->fitting.count);
+static bool refuse_as_costly(const Problem *problem, const Candidates *candidates, double effort) {
+    return CANNOT_RUN(
+        problem->err,
+        "%zu layouts fit, but a search among them would take too long to simulate. "
+        "Give `prerun plan` --effort %.0f or more, or time one layout with `prerun run`",
+        candidates->fitting.count, ceil(effort));
 }
 
 static bool search_in_stages(Problem *problem, Candidates *candidates, const PlanOptions *options,
@@ -77,9 +75,10 @@ static bool search_in_stages(Problem *problem, Candidates *candidates, const Pla
     double multiple = multiple_of(options);
     bool is_limited = effort.work > 0;
     problem->most_case_work = is_limited ? multiple * most_case_work : INFINITY;
-    double gpu_layers = (double)problem->base.gpus * problem->training.model.layers;
-    if (is_limited && gpu_layers > fmax(multiple, 1) * most_gpu_layers)
-        return refuse_as_costly(problem, candidates);
+    const Model *model = &problem->training.model;
+    double least_multiple = model->layers * model_parameters(model) / MOST_LAYER_PARAMETERS;
+    if (is_limited && least_multiple > fmax(multiple, 1))
+        return refuse_as_costly(problem, candidates, least_multiple);
     if (is_limited && search_needs_screen(problem, candidates)) {
         Effort screening = {.leaders = effort.leaders,
                             .simulations = 2 * effort.simulations,
@@ -92,13 +91,14 @@ static bool search_in_stages(Problem *problem, Candidates *candidates, const Pla
     if (!search_layouts(problem, candidates, effort, out))
         return false;
     if (out->ran == 0 && out->too_costly > 0)
-        return refuse_as_costly(problem, candidates);
+        return refuse_as_costly(problem, candidates, 2 * multiple);
     return out->ran > 0 || case_failure(&out->tried.items[0].result, problem->err);
 }
 
 static void describe_search(const Problem *problem, const Candidates *candidates, size_t screened,
                             const Search *search, cJSON *result) {
-    size_t fitting = candidates->fitting.count, simulated = search->tried.count;
+    size_t fitting = candidates->fitting.count,
+           simulated = search->tried.count - search->too_costly;
     cJSON_AddStringToObject(result, "model", problem->training.model.name);
     cJSON_AddNumberToObject(result, "global_batch", problem->training.global_batch);
     JSON_ADD_NUMBERS(cJSON_AddObjectToObject(result, "search"),
@@ -106,7 +106,7 @@ static void describe_search(const Problem *problem, const Candidates *candidates
                      {"screened", screened}, {"simulated", simulated},
                      {"ruled_out", fitting - simulated - search->open}, {"open", search->open});
     cJSON *skipped = cJSON_AddArrayToObject(result, "skipped");
-    for (size_t i = 0; i < simulated; i++) {
+    for (size_t i = 0; i < search->tried.count; i++) {
         const Tried *tried = &search->tried.items[i];
         if (tried->result.run && !tried->candidate->is_current)
             continue;

@@ -13,12 +13,19 @@ static int simulated_micro_batches(const Candidate *candidate) {
     return few[0] > 0 ? few[0] + few[1] : candidate->layout.micro_batches;
 }
 
+/* A huge job is affordable only as far as its replicas run as twins, and then costs most to place
+ * and route. Where they do not, the limit on one case's work stops it. */
 double candidate_transfers(const Candidate *candidate) {
+    enum { HUGE_JOB_REPLICAS = 16, GPUS_PER_TRANSFER = 8 };
     const Parallel *parallel = &candidate->parallel;
-    double units =
-        parallel->pp > 1 ? (double)candidate->layout.gpus / candidate->shrink / parallel->tp : 1;
-    return 2 * units * simulated_micro_batches(candidate) * candidate->layout.chunks *
-           (1 + (parallel->cp > 1) + (parallel->ep > 1));
+    double gpus = (double)candidate->layout.gpus / candidate->shrink, routing = 0;
+    if (gpus > HUGE_JOB_GPUS) {
+        routing = gpus / GPUS_PER_TRANSFER;
+        gpus *= fmin((double)HUGE_JOB_REPLICAS * candidate->shrink / candidate->layout.dp, 1);
+    }
+    double units = parallel->pp > 1 ? gpus / parallel->tp : 1;
+    return routing + 2 * units * simulated_micro_batches(candidate) * candidate->layout.chunks *
+                         (1 + (parallel->cp > 1) + (parallel->ep > 1));
 }
 
 /* Events for one layer and micro-batch, counted on Llama 3: traffic for shards runs beside every

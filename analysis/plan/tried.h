@@ -4,6 +4,9 @@
 
 #include "analysis/plan/space.h"
 
+/* Past so many, even a job whose ranks all run as one takes a good part of a second to simulate. */
+enum { HUGE_JOB_GPUS = 1 << 16 };
+
 typedef struct {
     const Candidate *candidate;
     cJSON *set;

@@ -46,8 +46,10 @@ static void add_points(const Study *study, const Knee *knee, const Study *fixed,
             continue;
         cJSON *entry = json_append_object(list);
         add_point(study, knee, p, entry);
-        if (study->question->replan)
+        if (study->question->replan) {
             json_add_copy(entry, "set", point->set);
+            cJSON_AddNumberToObject(entry, "open_layouts", point->open_layouts);
+        }
         for (size_t f = 0; fixed && f < fixed->point_count; f++)
             if (fixed->points[f].on_path && fixed->points[f].gpus == point->gpus)
                 cJSON_AddNumberToObject(entry, "speedup",

@@ -79,8 +79,8 @@ static bool adapt_point(const Study *study, StudyPoint *point, Error *err) {
     if (!question->rule->adapt(study->arena, question, &c, &point->work, err))
         return false;
     point->c = c;
-    return !question->replan ||
-           plan_best_case(question->runner, study->arena, &c, &point->c, &point->set, err);
+    return !question->replan || plan_best_case(question->runner, study->arena, &c, &point->c,
+                                               &point->set, &point->open_layouts, err);
 }
 
 static bool take_result(const Metric *metric, const CaseResult *result, StudyPoint *point,

@@ -12,7 +12,8 @@ typedef struct {
     bool on_path; /* listed, or a doubling between listed counts: the knee is one of these */
     bool measured;
     Case c;
-    cJSON *set; /* what re-planning changed; NULL without it */
+    cJSON *set;       /* what re-planning changed; NULL without it */
+    int open_layouts; /* that re-planning neither simulated nor ruled out */
     const RunResult *run;
     const Error *why; /* it does not run; NULL when it does */
 } StudyPoint;

@@ -229,14 +229,20 @@ static void add_layouts(const cJSON *result, const Curve *curve, Document *docum
     document_heading(document, "The fastest layout at each count");
     if (json_at(result, "fixed_layout"))
         add_own_layout(result, json_at(result, "fixed_layout"), document);
+    bool is_open = false;
     for (size_t i = 0; i < curve->count; i++) {
         const cJSON *point = curve->items[i];
+        is_open |= json_number(point, "open_layouts") > 0;
         const char *flags = layout_text(document_arena(document), point);
         say_bullet(document, point,
                    json_at(point, "speedup") ? "{gpus} GPUs, {speedup:.2f}x as fast: %s"
                                              : "{gpus} GPUs: %s",
                    *flags ? flags : "the workload's own");
     }
+    if (is_open)
+        say_paragraph(document, result,
+                      "These come from short searches, which did not rule out every other layout. "
+                      "`prerun plan` at one count may find a faster one.");
 }
 
 static const char *expected_text(Arena *arena, const cJSON *result, const cJSON *expected) {

@@ -13,6 +13,8 @@
 #include "tests/support/program.h"
 #include "tests/support/web.h"
 
+#define OUTSIZED "{\"layers\": \"2000\", \"hidden\": \"65536\", \"ffn_hidden\": \"262144\"}"
+
 enum { POLL_US = 5000, MOST_POLLS = 6000, SIMULATIONS_AT_ONCE = 4 };
 
 static const char small_question[] = "{\"task\": \"inference\", \"values\": {\"model\": \"gpt2\", "
@@ -109,6 +111,8 @@ static void errors_name_their_field_in_its_words(void **state) {
          422, "compare_gpus", "one does"},
         {"{\"view\": \"compare\", \"values\": {\"nic_bandwidth_2\": \"400\"}}", 400,
          "nic_bandwidth_2", "unit"},
+        {"{\"view\": \"scale\", \"values\": " OUTSIZED "}", 422, "layers", "at most"},
+        {"{\"view\": \"compare\", \"values\": " OUTSIZED "}", 422, "layers", "at most"},
         {"{\"view\": \"merge\"}", 400, "", "view"},
         {"{\"values\": 3}", 400, "", "object"},
         {"{\"values\": ", 400, "", "JSON"},

@@ -168,7 +168,7 @@ static void a_short_search_does_not_gain_by_rejecting_requests(void **state) {
     CaseResult before, after;
     cJSON *set;
     Error err;
-    assert_ok(plan_best_case(runner, *state, &c, &best, &set, &err) &&
+    assert_ok(plan_best_case(runner, *state, &c, &best, &set, &(int){0}, &err) &&
                   runner_run_case(runner, *state, &c, &before, &err) &&
                   runner_run_case(runner, *state, &best, &after, &err),
               &err);

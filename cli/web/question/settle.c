@@ -1,5 +1,8 @@
 #include "cli/web/question/settle.h"
 
+#include <math.h>
+
+#include "analysis/plan/plan.h"
 #include "cli/web/question/blame.h"
 #include "cli/web/question/counts.h"
 #include "cli/web/question/evidence.h"
@@ -32,6 +35,25 @@ static bool check_inputs(Question *question, FormJob *job) {
         machines_check_differ(question);
     hints_tell(question);
     return !has_complaints(question);
+}
+
+/* A curve or a comparison takes dozens of whole steps. */
+static bool check_model_size(const Question *question, const FormJob *job) {
+    PreparedCase prepared;
+    if (question->view == VIEW_SIZE ||
+        !question_prepare(question, job, 0, &prepared, &(Error){0}) || !prepared.workload->training)
+        return true;
+    const Model *model = &prepared.workload->training->model;
+    double excess = model->layers * model_parameters(model) / MOST_LAYER_PARAMETERS;
+    if (excess <= 1)
+        return true;
+    question->findings->status = STATUS_CANNOT_RUN;
+    complain(question,
+             form_field(question->form, question_chosen(question, "layers") ? "layers" : "model"),
+             "a model this large would take hours to simulate in this view; give it at most %.0f "
+             "layers or make them narrower, or count its servers in the first view",
+             floor(model->layers / sqrt(excess)));
+    return false;
 }
 
 static bool settle_scaling(Question *question, Settled *out) {
@@ -107,7 +129,7 @@ bool question_settle(Arena *arena, Question *question, Settled *out) {
     question->findings = arena_copy(arena, &findings, 1, sizeof findings);
     question->runner.memo = arena_copy(arena, &(Memo){.arena = arena}, 1, sizeof(Memo));
     *out = (Settled){.before = {.arena = arena}};
-    if (!check_inputs(question, &out->job))
+    if (!check_inputs(question, &out->job) || !check_model_size(question, &out->job))
         return false;
     if (!evidence_calibrate(question, &out->before, &err))
         return blame_error(question, &err);

@@ -42,6 +42,7 @@ static const Key count_point[] = {
      .names = cause_names},
     {"unexplained_s", NUMBER | OPTIONAL, "Seconds of the step that no simulated cause explains"},
     SET("With --replan: the fastest layout", OPTIONAL),
+    {"open_layouts", WHOLE | OPTIONAL, "With --replan: layouts neither simulated nor ruled out"},
     {"speedup", NUMBER | OPTIONAL, "With --replan: its speed over the workload's own layout's"},
     {0},
 };

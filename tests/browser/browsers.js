@@ -15,6 +15,8 @@ export const CHROMIUM_ARGUMENTS = [
   "--disable-background-networking",
   "--disable-component-update",
   "--disable-sync",
+  "--in-process-gpu",
+  "--disable-smooth-scrolling",
 ];
 
 // Firefox looks up no name and uses no proxy, so it reaches only files and 127.0.0.1.

@@ -1,4 +1,5 @@
 // Every kind of report on a phone, in Chromium and in Firefox; in Chromium also wide and as printed.
+// Firefox is dear to start, so it then tries the form's downloads too.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
@@ -6,10 +7,12 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { startPage } from "./browsers.js";
+import { checkDownloads } from "./form/downloads.js";
 
 const PHONE_PX = 400;
 const DESKTOP_PX = 1200;
 const A4_TEXT_PX = 672; // 210 mm less the page's margins
+const WINDOW_HEIGHT_PX = 300; // what is below is laid out, but not painted
 const SMALLEST_TEXT_PX = { screen: 12, print: 10 };
 
 const folder = mkdtempSync(join(tmpdir(), "prerun-reports-"));
@@ -115,24 +118,26 @@ function pathOf(index) {
 }
 
 /**
+ * Each page is loaded once, and then resized.
  * @param {import("puppeteer-core").Page} page
  * @param {string} browser
- * @param {number} width
- * @param {"screen" | "print"} medium
+ * @param {[width: number, medium: "screen" | "print"][]} forms
  */
-async function checkAll(page, browser, width, medium) {
-  await page.setViewport({ width, height: 800 });
-  if (medium === "print") await page.emulateMediaType(medium);
+async function checkAll(page, browser, forms) {
   let scrolledTables = 0;
   for (const [index, [command, fewestCharts]] of reports.entries()) {
     await page.goto(pathToFileURL(pathOf(index)).href);
-    const { faults, charts, scrolled } = await page.evaluate(inspect, SMALLEST_TEXT_PX[medium], width === PHONE_PX);
-    if (charts < fewestCharts) faults.push(`it has only ${charts} charts`);
-    for (const fault of faults) console.log(`prerun ${command}\n  ${browser}, ${width} px ${medium}: ${fault}`);
-    if (faults.length > 0) process.exitCode = 1;
-    scrolledTables += scrolled;
+    for (const [width, medium] of forms) {
+      if (page.viewport()?.width !== width) await page.setViewport({ width, height: WINDOW_HEIGHT_PX });
+      if (forms.length > 1) await page.emulateMediaType(medium);
+      const { faults, charts, scrolled } = await page.evaluate(inspect, SMALLEST_TEXT_PX[medium], width === PHONE_PX);
+      if (charts < fewestCharts) faults.push(`it has only ${charts} charts`);
+      for (const fault of faults) console.log(`prerun ${command}\n  ${browser}, ${width} px ${medium}: ${fault}`);
+      if (faults.length > 0) process.exitCode = 1;
+      scrolledTables += scrolled;
+    }
   }
-  assert.ok(width !== PHONE_PX || scrolledTables > 0, "no table was wide enough to test its first column");
+  assert.ok(scrolledTables > 0, "no table was wide enough to test its first column");
 }
 
 function writeReports() {
@@ -144,11 +149,13 @@ function writeReports() {
 
 const chromium = await startPage("chromium");
 writeReports();
-await checkAll(chromium.page, "Chromium", PHONE_PX, "screen");
-await checkAll(chromium.page, "Chromium", DESKTOP_PX, "screen");
-await checkAll(chromium.page, "Chromium", A4_TEXT_PX, "print");
+await checkAll(chromium.page, "Chromium", [[PHONE_PX, "screen"], [DESKTOP_PX, "screen"], [A4_TEXT_PX, "print"]]);
 await chromium.stop();
 
 const firefox = await startPage("firefox");
-await checkAll(firefox.page, "Firefox", PHONE_PX, "screen");
-await firefox.stop();
+await checkAll(firefox.page, "Firefox", [[PHONE_PX, "screen"]]);
+try {
+  await checkDownloads(firefox);
+} finally {
+  await firefox.stop();
+}

@@ -209,6 +209,7 @@ export const tests = {
     assert.equal(await field("Dense TFLOPS").getAttribute("placeholder"), "312");
     const expected = commandLineJson("prerun size --model gpt2 --platform dgx-a100 --gpu-memory 40GB --tokens 20B --global-batch 64");
     assert.deepEqual(await checkedResult(), expected);
+    assert.deepEqual(JSON.parse(String(await savedBy("JSON"))), expected);
     const [saved, link, shown] = [await savedBy("Save"), await copiedBy("Copy link"), await everything()];
     await press("Reset");
     assert.equal(await field("Dataset tokens").inputValue(), "");

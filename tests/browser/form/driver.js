@@ -6,6 +6,8 @@ import { commandLineJson, startBrowser, startServer } from "../harness.js";
 /** @typedef {Record<string, () => Promise<void>>} Tests */
 /** @typedef {{name: string, buffer: Buffer}} Dropped */
 
+const ANSWER_LIMIT_MS = 60_000;
+
 const browser = await startBrowser();
 export const server = await startServer();
 export const [page] = browser.pages();
@@ -22,13 +24,22 @@ export async function stop() {
 }
 
 export async function ended() {
-  const body = await page.waitForSelector("body:is([data-state=answered], [data-state=failed])", { timeout: 60_000 });
-  return body.getAttribute("data-state");
+  return page.evaluate(async (limitMs) => {
+    const { body } = document;
+    const end = AbortSignal.timeout(limitMs);
+    while (!["answered", "failed"].includes(body.dataset.state ?? "") && !end.aborted)
+      await new Promise((wake) => {
+        end.onabort = wake;
+        new MutationObserver((_, observer) => wake(observer.disconnect())).observe(body, { attributes: true });
+      });
+    return body.dataset.state;
+  }, ANSWER_LIMIT_MS);
 }
 
 /** @param {"answered" | "failed"} expected */
 export async function settled(expected = "answered") {
-  assert.equal(await ended(), expected, await page.innerText("#problems"));
+  const state = await ended();
+  if (state !== expected) assert.fail(`${state}, not ${expected}: ${await page.innerText("#problems")}`);
 }
 
 let loads = 0;
@@ -91,8 +102,20 @@ export async function savedBy(name) {
   return readFileSync(await download.path());
 }
 
+/** What the JSON button saves, caught before the browser does the dear work of a download. */
 export async function shownResult() {
-  return JSON.parse(String(await savedBy("JSON")));
+  const text = await page.evaluate(() => {
+    const { createObjectURL } = URL;
+    const { click } = HTMLAnchorElement.prototype;
+    let saved = new Blob();
+    URL.createObjectURL = (blob) => ((saved = /** @type {Blob} */ (blob)), "");
+    HTMLAnchorElement.prototype.click = () => {};
+    document.getElementById("save-json")?.click();
+    URL.createObjectURL = createObjectURL;
+    HTMLAnchorElement.prototype.click = click;
+    return saved.text();
+  });
+  return JSON.parse(text);
 }
 
 /**

@@ -52,6 +52,8 @@ export const tests = {
     }
     await turnTo("size");
     await settled();
+    await field("Model").selectOption("Custom model");
+    await settled();
     assert.match(await field("Model").locator("..").innerText(), /8\.03B parameters/);
   },
 

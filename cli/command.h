@@ -42,6 +42,9 @@ typedef struct {
 #define PRICES_FLAG                                                                                \
     { "--prices", "FILE", false, "a price list, for all that a platform's own prices leave out" }
 
+/* In `compare`, as the --calibration of a platform that has none. */
+#define NO_CALIBRATION "none"
+
 struct Command {
     const char *name;
     int position;      /* in the help */

@@ -1,6 +1,7 @@
 #include "analysis/compare/compare.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/units.h"
 #include "cli/shorthand.h"
@@ -9,6 +10,9 @@
 
 static const Flag flags[] = {
     {"--platform", "P", true, "a preset, a device or a file; give it once for each platform"},
+    {"--calibration", "FILE", true,
+     "what `prerun calibrate` fitted: one for all, or one for each --platform, which may "
+     "be " NO_CALIBRATION},
     {"--vary", "KEY=A,B", true,
      "values to try for a key that --set takes, or for gpus; several make a grid"},
     {"--replan", NULL, false, "give each case its own best layout, as `plan` finds it"},
@@ -43,18 +47,42 @@ static bool add_failures(const Invocation *invocation, Case *c, Error *err) {
            case_set(invocation->arena, c, "scenario.failures", "{}", err);
 }
 
+/* With only the calibration of that platform. */
+static Invocation for_platform(const Invocation *invocation, size_t index) {
+    TextList calibrations = flag_values(invocation, "--calibration");
+    Invocation own = *invocation;
+    memset(&own.flags, 0, sizeof own.flags);
+    for (size_t i = 0, seen = 0; i < invocation->flags.count; i++) {
+        GivenFlag flag = invocation->flags.items[i];
+        if (strcmp(flag.name, "--calibration") != 0 ||
+            ((calibrations.count == 1 || seen++ == index) &&
+             strcmp(flag.value, NO_CALIBRATION) != 0))
+            *LIST_PUSH(invocation->arena, &own.flags) = flag;
+    }
+    return own;
+}
+
 static bool read_platforms(const Invocation *invocation, Grid *grid, Error *err) {
     TextList platforms = flag_values(invocation, "--platform");
     if (!platforms.count)
         return BAD_INPUT(err, NULL, "--platform", "missing; give one, such as --platform dgx-h100");
     if (platforms.count > MAX_GRID_CASES)
         return BAD_INPUT(err, NULL, "--platform", "over %d given; give fewer", MAX_GRID_CASES);
+    size_t calibrations = flag_values(invocation, "--calibration").count;
+    if (calibrations > 1 && calibrations != platforms.count)
+        return BAD_INPUT(err, NULL, "--calibration",
+                         "is given %zu times, and --platform %zu; give one for all, or one for "
+                         "each in their order, with " NO_CALIBRATION
+                         " for a platform that has none",
+                         calibrations, platforms.count);
     Case *bases = ARENA_ARRAY(invocation->arena, Case, platforms.count);
-    for (size_t i = 0; i < platforms.count; i++)
-        if (!invocation_case(invocation, invocation->arguments.items[0], platforms.items[i],
-                             &bases[i], err) ||
+    for (size_t i = 0; i < platforms.count; i++) {
+        Invocation own = for_platform(invocation, i);
+        if (!invocation_case(&own, invocation->arguments.items[0], platforms.items[i], &bases[i],
+                             err) ||
             !add_failures(invocation, &bases[i], err))
             return false;
+    }
     for (size_t i = 0; i < platforms.count; i++) {
         const char *name = cJSON_GetStringValue(json_given(bases[i].platform.json, "name"));
         if (name && !bases[i].platform.file) /* it was written out as JSON */

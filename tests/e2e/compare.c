@@ -133,6 +133,18 @@ static void what_cannot_run_is_skipped(void **state) {
     assert_contains(json_text(result, "skipped.0.reason"), "GB");
 }
 
+static void each_platform_may_have_its_own_calibration(void **state) {
+    const char *file = scratch_file(*state, "slow.json", "{\"tuning\": {\"gemm_speed\": 0.5}}");
+    const cJSON *result = run_prerun_json(
+        *state, SMALL "--gpus 8 --platform dgx-h200 --calibration none --calibration %s", file);
+    const cJSON *plain = run_prerun_json(*state, "run llama3-8b --platform dgx-h100 --gpus 8");
+    assert_close(of_case(result, 0, "step_time_s"), json_number(plain, "step_time_s"), 1e-9);
+    assert_true(of_case(result, 1, "step_time_s") > of_case(result, 0, "step_time_s"));
+    assert_contains(
+        run_prerun(*state, SMALL "--gpus 8 --calibration none --calibration %s", file).err,
+        "one for each");
+}
+
 static void mistakes_are_explained(void **state) {
     static const struct {
         const char *arguments, *message;
@@ -166,6 +178,7 @@ int main(void) {
         ARENA_TEST(more_gpus_do_more_of_the_work_that_each_brings),
         ARENA_TEST(an_overloaded_server_is_never_the_answer),
         ARENA_TEST(what_cannot_run_is_skipped),
+        ARENA_TEST(each_platform_may_have_its_own_calibration),
         ARENA_TEST(mistakes_are_explained),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

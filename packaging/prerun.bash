@@ -8,7 +8,7 @@ _prerun() {
     case ${COMP_WORDS[1]} in
     run) options='--platform --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --timeline --json --html --csv' ;;
     scale) options='--weak --measured --tolerance --kit --replan --quick --fixed-load --load --ttft --itl --platform --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --shard --meet --resume --json --html --csv' ;;
-    compare) options='--platform --vary --replan --power --budget --prices --failures --tolerance --network-years --effort --no-band --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --shard --meet --resume --json --html --csv' ;;
+    compare) options='--platform --calibration --vary --replan --power --budget --prices --failures --tolerance --network-years --effort --no-band --gpus --set --scenario --seed --jobs --detail --ignore-memory --shard --meet --resume --json --html --csv' ;;
     stress) options='--tolerance --platform --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --shard --meet --resume --json --html --csv' ;;
     advise) options='--platform --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --json --html --csv' ;;
     plan) options='--top --simulations --effort --ttft --itl --platform --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --shard --meet --resume --json --html --csv' ;;

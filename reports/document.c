@@ -92,6 +92,31 @@ void document_add_notes(Document *document, const cJSON *result) {
         intern(document->arena, &document->assumptions, note->valuestring);
 }
 
+static void reword_notes(TextList *notes, Reword *reword, const void *context) {
+    size_t kept = 0;
+    for (size_t i = 0; i < notes->count; i++) {
+        notes->items[kept] = reword(context, notes->items[i]);
+        kept += *notes->items[kept] != '\0';
+    }
+    notes->count = kept;
+}
+
+void document_reword(Document *document, Reword *reword, const void *context) {
+    document->finding = reword(context, document->finding);
+    reword_notes(&document->warnings, reword, context);
+    reword_notes(&document->assumptions, reword, context);
+    for (size_t i = 0; i < document->blocks.count; i++) {
+        Block *block = &document->blocks.items[i];
+        if (block->text && block->kind != BLOCK_CODE)
+            block->text = reword(context, block->text);
+        for (size_t c = 0; block->table && c < block->table->cells.count; c++) {
+            Cell *cell = &block->table->cells.items[c];
+            if (!cell->numeric && strchr(cell->text, ' '))
+                cell->text = reword(context, cell->text);
+        }
+    }
+}
+
 void document_set_page_only(Document *document, bool page_only) {
     document->page_only = page_only;
 }

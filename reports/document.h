@@ -41,6 +41,12 @@ void document_add_notes(Document *document, const cJSON *result);
 #define say_fact(document, json, label, ...)                                                       \
     document_fact(document, label, "%s", phrase(document_arena(document), json, __VA_ARGS__))
 
+/* Puts other words for all the prose but the title, which holds users' names. A cell of one word is
+ * a name too, and code stays as it is. A warning or an assumption that comes out empty is left out.
+ */
+typedef const char *Reword(const void *context, const char *prose);
+void document_reword(Document *document, Reword *reword, const void *context);
+
 /* While set, what is added goes to the page and the CSV but not to the terminal. */
 void document_set_page_only(Document *document, bool page_only);
 

@@ -26,8 +26,8 @@ function moveText(part, id) {
 }
 
 /** @param {Answer} answer */
-function showReport({ page, result }) {
-  const report = reportOf(page);
+function showReport({ shown_page, result }) {
+  const report = reportOf(shown_page);
   moveText(report.querySelector("h1"), "title");
   moveText(report.querySelector(".finding"), "finding");
   byId("warnings").replaceChildren(...report.querySelectorAll(".warnings"));

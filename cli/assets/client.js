@@ -18,7 +18,7 @@ import { toJson } from "./saving.js";
  */
 /** @typedef {{stage: string, done: number, total: number}} Progress */
 /** @typedef {{form?: Derived, progress?: Progress}} News */
-/** @typedef {{command: string, page: string, result: any, cautions: Complaint[], form: Derived}} Answer */
+/** @typedef {{command: string, page: string, shown_page: string, result: any, cautions: Complaint[], form: Derived}} Answer */
 /** @typedef {{errors: Complaint[], form?: Derived, passing?: boolean}} Refusal */
 /** @typedef {{signal: AbortSignal, hear: (news: News) => void}} Listener */
 /** @typedef {import("./configuration.js").KeptFile & {task?: string, tells_job?: boolean, tells_model?: boolean}} Uploaded */

@@ -54,9 +54,11 @@ function putToUse(catalog, configuration, { name, role, task, tells_job, tells_m
   const isTheJob = role === "job" || (tells_job && !files.some((file) => file.role === "job"));
   configuration.task = task ?? configuration.task;
   if (isTheJob) delete values[jobId(configuration.task)];
-  if (isTheJob && tells_model && !files.some((file) => file.name === values.model)) delete values.model;
+  if (isTheJob && tells_model && !files.some((file) => file.name === values.model))
+    for (const id of ["model", "model_base"]) delete values[id];
   if (role === "model") {
     values.model = name;
+    delete values.model_base;
     for (const id of ["workload", "serving_workload"]) if (catalog.presets.workloads[values[id]]) delete values[id];
   }
   if (role === "platform") giveToMachine(catalog, configuration, "server", name);
@@ -66,7 +68,7 @@ function putToUse(catalog, configuration, { name, role, task, tells_job, tells_m
 
 /**
  * A file replaces one of its name. There is one job, of which the files of a trace are parts, and one
- * calibration.
+ * calibration, but in a comparison.
  * @param {Catalog} catalog
  * @param {Configuration} configuration
  * @param {Uploaded[]} dropped
@@ -75,7 +77,8 @@ export function addFiles(catalog, configuration, dropped) {
   const earlier = new Set(configuration.files);
   for (const file of dropped) {
     const { id, name, role } = file;
-    const rivals = ["job", "trace"].includes(role) ? ["job", "trace"] : role === "calibration" ? [role] : [];
+    const isSole = role === "calibration" && configuration.view !== "compare";
+    const rivals = ["job", "trace"].includes(role) ? ["job", "trace"] : isSole ? [role] : [];
     /** @param {KeptFile} other */
     const isSibling = (other) => role === "trace" && other.role === role && !earlier.has(other);
     removeFiles(configuration, (other) =>

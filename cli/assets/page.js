@@ -28,6 +28,8 @@ const underived = { suggested: {}, notes: {}, machines: {}, reasons: {}, files: 
 let configuration = configurations.initialConfiguration();
 /** Only ever shown: no question is made from it. */
 let derived = underived;
+/** What the server has said of the present question so far. @type {Derived | undefined} */
+let heard;
 /** @type {Answer | undefined} */
 let answer;
 /** @type {import("./waiting.js").Wait | undefined} */
@@ -83,6 +85,7 @@ function showReply(reply) {
 /** Until the reply, a suggestion that is not known yet keeps its place. @param {News} news */
 function hear({ form: early }) {
   if (!early) return;
+  heard = early;
   derived = {
     ...early,
     suggested: { ...derived.suggested, ...early.suggested },
@@ -98,6 +101,7 @@ async function update(pauseMs = 0) {
   setState("working", "");
   stopDownload();
   asking?.stop();
+  heard = undefined;
   const wait = (asking = beginWait("Simulating", hear));
   const reply = await ask(configuration, pauseMs, wait);
   if (wait.signal.aborted) return;
@@ -114,6 +118,8 @@ function cancel() {
   cancelWaits();
   if (document.body.dataset.state !== "working") return output.focus();
   const again = button("Simulate again", retry);
+  derived = heard ?? { ...derived, suggested: {}, notes: {} };
+  showForm();
   form.mark([], false);
   byId("problems").replaceChildren(html("p", {}, "Cancelled: the simulation has stopped. ", again));
   byId("problems").classList.add("caution");
@@ -136,6 +142,11 @@ function pointOutDetails(section) {
 function change(field, value) {
   const model = configuration.values.model ?? (configuration.files.length > 0 ? derived.suggested.model : field.initial);
   const isNamed = model && (catalog.presets.models[model] || configuration.files.some(({ name }) => name === model));
+  if (field.id === "model" && value === configurations.CUSTOM && model && !isNamed) {
+    showForm();
+    form.openDetails(field.section);
+    return notify("The model is the job's own: change it under Model details");
+  }
   const gone = configurations.choose(catalog, configuration, field, value, isNamed ? model : undefined);
   if (gone.length > 0) notify(`The job ${gone[0]} is for another model, so the form suggests one again`);
   else if (["preset", "job"].includes(field.type) && !field.detail) pointOutDetails(field.section);

@@ -65,6 +65,14 @@ static const Field *declared_field(const FormField *field) {
     return field_at(schema, field->key + strcspn(field->key, ".") + 1);
 }
 
+bool form_knows_key(const char *path) {
+    const Schema *const schemas[] = {&training_schema, &serving_schema, &platform_schema};
+    for (size_t i = 0; i < COUNT_OF(schemas); i++)
+        if (field_at(schemas[i], path))
+            return true;
+    return text_starts_with(path, "software.");
+}
+
 /* Workloads and software profiles each come in two sorts. */
 static bool suits_task(Arena *arena, const FormField *field, const char *name) {
     if (field->type == TYPE_JOB)

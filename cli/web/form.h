@@ -93,5 +93,8 @@ bool field_is_of_layout(const FormField *field);
 /* A recording has its model, layout and batch in it. */
 bool field_suits_trace(const FormField *field);
 
+/* Whether a workload or a platform has this key, with a field or without. */
+bool form_knows_key(const char *path);
+
 /* NULL when there is no such preset. */
 const cJSON *form_preset(Arena *arena, const char *kind, const char *name);

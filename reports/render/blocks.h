@@ -67,7 +67,7 @@ typedef struct {
     bool page_only;
     const char *label;
     const char *text;
-    const Table *table;
+    Table *table;
     const Chart *chart;
     const cJSON *json;
 } Block;

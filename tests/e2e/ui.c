@@ -113,6 +113,12 @@ static void errors_name_their_field_in_its_words(void **state) {
          "nic_bandwidth_2", "unit"},
         {"{\"view\": \"scale\", \"values\": " OUTSIZED "}", 422, "layers", "at most"},
         {"{\"view\": \"compare\", \"values\": " OUTSIZED "}", 422, "layers", "at most"},
+        {"{\"view\": \"compare\", \"task\": \"inference\", \"values\": {\"model\": \"gpt2\", "
+         "\"output_tokens\": \"2\", \"ttft\": \"1us\"}}",
+         422, "ttft", "targets"},
+        {"{\"view\": \"scale\", \"task\": \"inference\", \"values\": {\"model\": \"llama3-70b\", "
+         "\"serving_workload\": \"custom\"}}",
+         422, "serving_workload", "memory"},
         {"{\"view\": \"merge\"}", 400, "", "view"},
         {"{\"values\": 3}", 400, "", "object"},
         {"{\"values\": ", 400, "", "JSON"},
@@ -332,6 +338,12 @@ static void an_upload_stays_in_its_folder_and_goes_with_the_server(void **state)
         ask_with(server, reply, "\"values\": {\"model\": \"a__b.json\", \"global_batch\": \"1\"}");
     assert_string_equal(json_text(json_of(arena, reply), "result.model"), "a__b.json");
     expect_refusal(arena, upload(server, "notes.txt", "Hello"), 400, "", "no format");
+    expect_refusal(
+        arena, upload(server, "job.sbatch", "#!/bin/bash\n# Written by prerun: see README.md\n"),
+        400, "", "kit's scripts");
+    expect_refusal(arena,
+                   upload(server, "load.jsonl", "{\"input_length\": 1}\n{\"input_length\": 2}\n"),
+                   400, "", "trace of requests");
     assert_int_equal(files_like(arena, "prerun-ui-*/[0-9a-f]*/*"), COUNT_OF(names));
     assert_int_equal(web_stop(server), 0);
     assert_int_equal(files_like(arena, "prerun-ui-*"), 0);
@@ -356,6 +368,8 @@ static void a_job_that_cannot_run_here_is_not_suggested(void **state) {
         "\"model\": \"llama3-70b\", \"layers\": \"2\"",       /* too few for its pipeline */
         "\"model\": \"qwen3-4b\", \"gpu_memory\": \"24GB\"",  /* too small for whole copies */
         "\"model\": \"qwen3-4b\", \"device\": \"v100-32gb\"", /* no bf16 */
+        "\"model\": \"llama3-70b\", \"gpus_per_server\": \"2\", \"hidden\": \"1024\", "
+        "\"ffn_hidden\": \"1024\", \"gpus\": \"2\"", /* its layers would span servers */
     };
     WebServer *server = start(*state, "10min");
     for (size_t i = 0; i < COUNT_OF(changes); i++) {
@@ -368,6 +382,111 @@ static void a_job_that_cannot_run_here_is_not_suggested(void **state) {
         assert_non_null(json_at(answer, "result.points.0"));
         assert_null(json_at(answer, "result.skipped.0"));
     }
+}
+
+#define SMALL_JOB "\"model\": \"gpt2\", \"layers\": \"2\", \"seq_len\": \"128\""
+
+static const cJSON *answer_with(const WebServer *server, const char *name, const char *text,
+                                const char *rest) {
+    return json_of(server->arena, ask_with(server, upload(server, name, text), rest));
+}
+
+/* One sequence on each of its 16 GPUs, with no accumulation. */
+static void a_dropped_job_keeps_its_gpus_and_its_accumulation(void **state) {
+    const cJSON *answer =
+        answer_with(start(*state, "10min"), "accelerate.yaml",
+                    "distributed_type: MULTI_GPU\nmixed_precision: bf16\nnum_processes: 16\n",
+                    "\"view\": \"scale\", \"values\": {" SMALL_JOB "}");
+    assert_string_equal(json_text(answer, "form.suggested.gpus"), "16");
+    assert_string_equal(json_text(answer, "form.suggested.global_batch"), "16");
+    assert_string_equal(json_text(answer, "cautions.0.field"), "global_batch");
+}
+
+static void what_a_file_needs_is_marked_at_its_field(void **state) {
+    WebServer *server = start(*state, "10min");
+    const cJSON *answer = answer_with(
+        server, "bench.txt",
+        "gpus: 1\nSuccessful requests: 10\nBenchmark duration (s): 1\nTotal input tokens: 640\n"
+        "Total generated tokens: 20\nMean TTFT (ms): 10\n",
+        "\"view\": \"scale\", \"task\": \"inference\", \"values\": {\"output_tokens\": "
+        "\"2\", " SMALL_JOB "}");
+    assert_string_equal(json_text(answer, "errors.1.field"), "input_tokens");
+    assert_string_equal(json_text(answer, "errors.1.remedy"), "64");
+    answer = answer_with(
+        server, "job.json",
+        "{\"kind\": \"training\", \"model\": \"gpt2\", \"imported\": {\"from\": \"a script\", "
+        "\"needs\": [\"micro_batch\", \"parallel.tp\"]}}",
+        "\"view\": \"scale\"");
+    assert_string_equal(json_text(answer, "errors.1.field"), "tp");
+    assert_null(json_at(answer, "errors.2"));
+}
+
+static void a_value_that_is_not_used_is_marked(void **state) {
+    static const char *const cases[][2] = {
+        {"vpp", "\"vpp\": \"2\""},
+        {"measured", "\"measured\": \"7: 1\""},
+        {"tp", "\"tp\": \"2\", \"replan\": \"true\""},
+    };
+    WebServer *server = start(*state, "10min");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        WebReply reply =
+            ask(server,
+                arena_printf(
+                    *state,
+                    "{\"view\": \"scale\", \"values\": {\"workload\": \"custom\", \"gpus\": \"2\", "
+                    "\"global_batch\": \"2\", " SMALL_JOB ", %s}}",
+                    cases[i][1]));
+        assert_string_equal(json_text(json_of(*state, reply), "cautions.0.field"), cases[i][0]);
+    }
+}
+
+/* Without the lines to copy, and the styles. */
+static const char *prose_of(Arena *arena, const char *page) {
+    Text prose = {.arena = arena};
+    page = strstr(page, "<main>");
+    for (const char *code; (code = strstr(page, "<pre>")); page = strstr(code, "</pre>"))
+        text_add_bytes(&prose, page, (size_t)(code - page));
+    return text_chars(&prose);
+}
+
+static void a_report_is_shown_in_the_forms_words(void **state) {
+    static const char *const jargon[] = {"--", "prerun calibrate", "platform.", "workload.",
+                                         "docs/"};
+    Arena *arena = *state;
+    WebServer *server = start(arena, "10min");
+    for (View view = VIEW_SIZE; view <= VIEW_COMPARE; view++)
+        for (FormTask task = TASK_TRAINING; task < ANY_TASK; task++) {
+            const cJSON *answer = json_of(
+                arena, ask(server,
+                           arena_printf(
+                               arena,
+                               "{\"view\": \"%s\", \"task\": \"%s\", \"values\": "
+                               "{\"global_batch\": \"4\", "
+                               "\"compare_gpus\": \"1\", \"output_tokens\": \"2\", " SMALL_JOB "}}",
+                               view_names[view], form_task_names[task])));
+            const char *shown = prose_of(arena, json_text(answer, "shown_page"));
+            assert_string_not_equal(prose_of(arena, json_text(answer, "page")), shown);
+            assert_contains(shown, "Assumptions");
+            for (size_t i = 0; i < COUNT_OF(jargon); i++)
+                if (strstr(shown, jargon[i]))
+                    fail_at(__FILE__, __LINE__, "the report says %.80s", strstr(shown, jargon[i]));
+        }
+}
+
+static void a_calibration_is_for_the_machine_that_it_is_given_to(void **state) {
+    static const char values[] =
+        "\"values\": {\"server_2\": \"dgx-h100\", \"calibration_file_2\": "
+        "\"slow.json\", \"compare_gpus\": \"1\", \"global_batch\": \"1\", " SMALL_JOB "}";
+    WebServer *server = start(*state, "10min");
+    WebReply file = upload(server, "slow.json", "{\"tuning\": {\"host_time\": 3}}");
+    const cJSON *answer = json_of(
+        *state, ask_with(server, file, arena_printf(*state, "\"view\": \"compare\", %s", values)));
+    assert_string_equal(json_text(answer, "result.cases.1.name"), "dgx-h100, slow.json");
+    assert_true(json_number(answer, "result.cases.1.step_time_s") >
+                1.1 * json_number(answer, "result.cases.0.step_time_s"));
+    answer = json_of(*state, ask_with(server, file, values));
+    assert_null(strstr(json_text(answer, "command"), "--calibration"));
+    assert_non_null(json_at(answer, "result"));
 }
 
 /* Had the request waited for one of them to time out, the newest would be gone too. */
@@ -503,6 +622,11 @@ int main(void) {
         ARENA_TEST(an_upload_stays_in_its_folder_and_goes_with_the_server),
         ARENA_TEST(a_topology_keeps_its_own_rates),
         ARENA_TEST(a_job_that_cannot_run_here_is_not_suggested),
+        ARENA_TEST(a_dropped_job_keeps_its_gpus_and_its_accumulation),
+        ARENA_TEST(what_a_file_needs_is_marked_at_its_field),
+        ARENA_TEST(a_value_that_is_not_used_is_marked),
+        ARENA_TEST(a_report_is_shown_in_the_forms_words),
+        ARENA_TEST(a_calibration_is_for_the_machine_that_it_is_given_to),
         ARENA_TEST(idle_connections_keep_no_request_waiting),
         ARENA_TEST(it_answers_only_its_own_host_and_page),
         ARENA_TEST(a_request_is_limited_in_size),

@@ -1,5 +1,6 @@
 #include "cli/web/files/recognise.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "analysis/measurements/formats.h"
@@ -174,7 +175,8 @@ static bool refuse_unknown(Arena *arena, const KnownFormat *known, const char *p
     text += strspn(text, " \t\n");
     if (!*text)
         return BAD_INPUT(err, path, NULL, "is empty");
-    if (*text == '{' && !json_parse(arena, text, path, &json, err))
+    bool has_lines_of_json = known && known->uses == FOR_REQUESTS;
+    if (*text == '{' && !has_lines_of_json && !json_parse(arena, text, path, &json, err))
         return false;
     if (json_given(json, "base"))
         return BAD_INPUT(err, path, NULL,
@@ -186,6 +188,15 @@ static bool refuse_unknown(Arena *arena, const KnownFormat *known, const char *p
                      known && !known->is_generic ? known->what : "of no format that prerun knows");
 }
 
+/* Users drop the kit's whole folder, with the scripts beside their results. */
+static bool is_script_of_kit(Arena *arena, const char *path) {
+    enum { LONGEST_SCRIPT = 1 << 16 };
+    char *text;
+    return text_ends_with(path, ".sbatch") &&
+           file_read_text(arena, path, LONGEST_SCRIPT, &text, &(Error){0}) &&
+           strstr(text, "\n# Written by prerun: see README.md");
+}
+
 /* When no reader takes it, the fault is the one found by the reader that it looks meant for. */
 static bool read_any(const Summary *about, const char *path, Error *err) {
     const KnownFormat *known = known_format_of_file(path, 0);
@@ -193,6 +204,9 @@ static bool read_any(const Summary *about, const char *path, Error *err) {
     bool is_json = !recording_recognise(path) && json_read(about->arena, path, &json, &(Error){0});
     const char *base = is_json ? cJSON_GetStringValue(json_given(json, "base")) : NULL;
     bool has_fault = false;
+    if (is_script_of_kit(about->arena, path))
+        return BAD_INPUT(err, path, NULL,
+                         "is one of the kit's scripts; drop the logs and tables that it leaves");
     for (size_t i = 0; i < COUNT_OF(readers); i++) {
         Error fault;
         if (readers[i].read(about, path, &fault))
@@ -213,9 +227,9 @@ static void put_in_forms_words(const Question *question, cJSON *sentences) {
 }
 
 static const char *refusal_of(const Question *question, const char *name, const Error *err) {
-    static const char rule[] =
-        "the form follows no path inside a file, so leave that out and drop the other file too";
-    if (strstr(err->message, "there is no file"))
+    static const char rule[] = "the form follows no path inside a file, so leave that out; a model "
+                               "or a topology can be dropped beside it";
+    if (strstr(err->message, "there is no file") || strstr(err->message, strerror(ENOENT)))
         return arena_printf(question->arena, "%s names another file; %s",
                             *err->key ? err->key : "it", rule);
     if (strpbrk(err->file, "./") && !text_starts_with(path_name(err->file), name))

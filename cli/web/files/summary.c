@@ -128,6 +128,15 @@ void summarise_calibration(const Summary *summary, const Calibration *calibratio
                 "It holds for the server chosen here, and all other speeds are as in the presets");
 }
 
+/* A time comes with its own unit. */
+static const char *figure_name(Arena *arena, const Figure *figure) {
+    size_t length = strlen(figure->key) - (figure->type == FIGURE_TIME ? strlen("_s") : 0);
+    char *name = arena_printf(arena, "%.*s", (int)length, figure->key);
+    for (char *c = name; (c = strchr(c, '_'));)
+        *c = ' ';
+    return name;
+}
+
 void summarise_measurements(const Summary *summary, const Measurements *file) {
     Arena *arena = summary->arena;
     Listing all = {.text = {.arena = arena}};
@@ -135,9 +144,9 @@ void summarise_measurements(const Summary *summary, const Measurements *file) {
         const NcclTest *test = &file->network.tests.items[i];
         list_add(&all,
                  arena_printf(
-                     arena, "%s at %zu sizes%s",
+                     arena, "%s at %zu size%s%s",
                      test->kinds ? collective_names[test->kind] : "a test that is not simulated",
-                     test->rows.count,
+                     test->rows.count, test->rows.count == 1 ? "" : "s",
                      test->gpus > 0 ? arena_printf(arena, " on %d GPUs", test->gpus) : ""));
     }
     for (size_t i = 0; i < file->probes.count; i++)
@@ -147,7 +156,7 @@ void summarise_measurements(const Summary *summary, const Measurements *file) {
         const Reading *first = run->readings.items;
         if (run->readings.count > 0)
             list_add(&all, arena_printf(
-                               arena, "%s%s",
+                               arena, "%s %s%s", figure_name(arena, first->figure),
                                quantity_text(arena,
                                              first->figure->type == FIGURE_TIME ? QUANTITY_DURATION
                                                                                 : QUANTITY_NUMBER,

@@ -15,6 +15,7 @@
 #include "base/child.h"
 #include "base/files/path.h"
 #include "base/json/presets.h"
+#include "cli/command.h"
 
 enum { LONGEST_NAME = 120, FOLDERS_OPEN_AT_ONCE = 8 };
 
@@ -56,13 +57,14 @@ bool uploads_open(Arena *arena, Uploads **out, Error *err) {
 
 /* On a command line, such a name would be read as something other than a file. */
 static bool means_something_else(Arena *arena, const char *name) {
-    static const char *const taken[] = {CUSTOM_OPTION,    SIZED_OPTION,  TRACE_FOLDER, POINTS_FILE,
-                                        CALIBRATION_FILE, OUTPUT_FOLDER, NULL};
+    static const char *const taken[] = {CUSTOM_OPTION,  SIZED_OPTION,  TRACE_FOLDER, POINTS_FILE,
+                                        NO_CALIBRATION, OUTPUT_FOLDER, NULL};
     cJSON *unused;
     for (const char *const *kind = preset_kinds; *kind; kind++)
         if (preset_text(*kind, name))
             return true;
     return !*name || strchr(".-", *name) || name_index(name, taken) >= 0 ||
+           text_starts_with(name, CALIBRATION_STEM) ||
            json_parse(arena, name, NULL, &unused, &(Error){0});
 }
 

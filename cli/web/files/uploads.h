@@ -14,7 +14,7 @@ enum {
 /* What a question puts beside the dropped files. No upload has one of these names. */
 #define TRACE_FOLDER "trace"
 #define POINTS_FILE "prerun-points.json"
-#define CALIBRATION_FILE "prerun-calibration.json"
+#define CALIBRATION_STEM "prerun-calibration-" /* with a machine's number */
 #define OUTPUT_FOLDER "prerun-kit"
 
 typedef struct {

@@ -72,6 +72,45 @@ static void review_size(const Question *question, FormJob *job, const cJSON *res
                 wording_plain(question, json_text(result, "deadline.reason")));
 }
 
+/* A note of the result that says that something typed is ignored, or out of the ordinary. */
+static bool is_about(const Question *question, const char *note, const FormField *field) {
+    Arena *arena = question->arena;
+    if (!question_value(question, field) || (question->view == VIEW_COMPARE && field->machine > 0))
+        return false;
+    if (text_starts_with(note, "The measurement"))
+        return field == question_points_field(question);
+    bool lists_keys = strstr(note, "no effect") != NULL;
+    return wording_mentions(arena, arena_text(arena, note, strcspn(note, lists_keys ? ";" : " ")),
+                            field);
+}
+
+static void mark_notes(const Question *question, const cJSON *result) {
+    FOR_EACH_FIELD (field, question->form) {
+        FOR_EACH (note, result, "warnings")
+            if (is_about(question, note->valuestring, field))
+                caution(question, field, "%s", wording_in_report(question, note->valuestring));
+        FOR_EACH (note, result, "assumptions")
+            if (strstr(note->valuestring, "no effect") &&
+                is_about(question, note->valuestring, field))
+                caution(question, field, "%s", wording_in_report(question, note->valuestring));
+        if (field_is_of_layout(field) && question_value(question, field) &&
+            cJSON_HasObjectItem(json_at(result, "points.0.set"), field->key))
+            caution(question, field,
+                    "the search finds its own layout at each count, and yours is only compared "
+                    "with it");
+    }
+}
+
+/* What stands at a field is not said again below. */
+static const char *in_forms_words(const void *context, const char *prose) {
+    const Question *question = context;
+    const char *plain = wording_in_report(question, prose);
+    FOR_EACH (entry, question->findings->cautions, "")
+        if (strcmp(json_text(entry, "message"), plain) == 0)
+            return "";
+    return plain;
+}
+
 unsigned question_answer(Arena *arena, void *context, cJSON *body) {
     Question *question = context;
     Settled settled;
@@ -90,11 +129,14 @@ unsigned question_answer(Arena *arena, void *context, cJSON *body) {
         note_skipped_counts(question, result);
     else
         machines_note_skipped(question, result);
+    mark_notes(question, result);
     text_add(&settled.before, invocation_line(&invocation));
     const char *line = text_chars(&settled.before);
     cJSON_AddStringToObject(body, "command", line);
-    cJSON_AddStringToObject(body, "page",
-                            document_html(invocation_report(&invocation, result), line));
+    Document *report = invocation_report(&invocation, result);
+    cJSON_AddStringToObject(body, "page", document_html(report, line));
+    document_reword(report, in_forms_words, question);
+    cJSON_AddStringToObject(body, "shown_page", document_html(report, line));
     json_add_copy(body, "result", result);
     json_add_copy(body, "cautions", question->findings->cautions);
     json_add_copy(body, "form", question->findings->form);

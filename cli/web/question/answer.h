@@ -4,7 +4,7 @@
 
 #include "cli/web/question/question.h"
 
-/* Takes a Question, and gives {"command", "result", "page", "cautions", "form"}. */
+/* Takes a Question, and gives {"command", "result", "page", "shown_page", "cautions", "form"}. */
 unsigned question_answer(Arena *arena, void *context, cJSON *body);
 
 typedef struct {

@@ -1,5 +1,6 @@
 #include "cli/web/question/blame.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/files/path.h"
@@ -97,6 +98,24 @@ static const Upload *named_file(const Question *question, const Error *err) {
     return is_trace ? question_job_file(question) : file;
 }
 
+/* "add --set KEY=VALUE", where VALUE is in capitals if only the user knows it. */
+static void mark_wanted_fields(const Question *question, const Upload *file, const char *reason) {
+    FOR_EACH_FIELD (field, question->form) {
+        const char *setting =
+            arena_printf(question->arena, "--set %s=", field->key ? field->key : "");
+        const char *at = question_has(question, field) ? strstr(reason, setting) : NULL;
+        if (!at || field->machine > 1 || is_marked(question, field))
+            continue;
+        at += strlen(setting);
+        const char *value = arena_text(question->arena, at, strcspn(at, " ,;\n"));
+        if (isupper((unsigned char)*value))
+            complain(question, field, "it is needed, since %s does not give it", file->name);
+        else
+            json_add_text(complain(question, field, "it must agree with %s", file->name), "remedy",
+                          "%s", value);
+    }
+}
+
 /* Measured runs clash with the form's fields, and so are told of in its words. */
 static void mark_file(const Question *question, const Upload *file, const Error *err) {
     complain_of_file(question, file->name,
@@ -104,6 +123,7 @@ static void mark_file(const Question *question, const Upload *file, const Error 
                          ? arena_printf(question->arena, "%s%s%s", err->key, *err->key ? ": " : "",
                                         wording_plain(question, error_reason(err)))
                          : wording_of_file(question, err));
+    mark_wanted_fields(question, file, error_reason(err));
     question->findings->status = err->status;
 }
 
@@ -175,6 +195,18 @@ static bool is_of_layout(const Error *err) {
     return text_starts_with(err->key, "parallel") || strcasestr(err->message, "memory");
 }
 
+static bool is_target(const FormField *field) {
+    return field->key && text_starts_with(field->key, "workload.targets.");
+}
+
+/* Where a job that cannot run is marked when no value of the user's is to blame. */
+static const FormField *likeliest_field(const Question *question) {
+    return question->view == VIEW_COMPARE ? question_counts_field(question)
+           : question->view == VIEW_SCALE && !question_is_of_trace(question)
+               ? question_job_field(question)
+               : NULL;
+}
+
 bool blame_error(const Question *question, const Error *err) {
     const FormField *named = named_field(question, err);
     if (strcmp(err->file, POINTS_FILE) == 0)
@@ -196,11 +228,13 @@ bool blame_error(const Question *question, const Error *err) {
     FOR_EACH_FIELD (field, question->form)
         if (question_value(question, field) &&
             (wording_mentions(question->arena, error_reason(err), field) ||
-             (field_is_of_layout(field) && is_of_layout(err))))
+             (field_is_of_layout(field) && is_of_layout(err)) ||
+             (is_target(field) && strstr(err->message, "within its targets"))))
             mark(question, field, err);
     if (!has_complaints(question) && file)
         mark_file(question, file, err);
     if (!has_complaints(question))
-        mark(question, named, err);
+        mark(question,
+             named || err->status != STATUS_CANNOT_RUN ? named : likeliest_field(question), err);
     return false;
 }

@@ -154,8 +154,8 @@ TextList question_words(const Question *question, const FormJob *job) {
     add_flags(question, &words);
     if (question->view == VIEW_SIZE && question->task == TASK_INFERENCE)
         words_add(arena, &words, "--inference", NULL);
-    if (question->calibration)
-        words_add(arena, &words, "--calibration", question->calibration);
+    if (question->view != VIEW_COMPARE && question->calibrations[question->machine])
+        words_add(arena, &words, "--calibration", question->calibrations[question->machine]);
     return words;
 }
 

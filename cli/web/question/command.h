@@ -10,6 +10,7 @@ typedef struct {
     const cJSON *json;    /* what that stands for */
     cJSON *set;           /* the form's suggestions, as run/changes.h has them */
     int sized_gpus;       /* on which `size` found its layout; else 0 */
+    int written_gpus;     /* that a dropped file is written for; else 0 */
     const char *title, *note;
 } FormJob;
 

@@ -28,6 +28,12 @@ typedef struct {
     bool weak, replans;
 } Scaling;
 
+/* A dropped file gave NICs to a server that had none. */
+static bool lacks_nic_speed(const Platform *platform) {
+    return (platform->node_import || platform->network_import) && platform->nics_per_node > 0 &&
+           !platform_has(platform, "nic_bandwidth");
+}
+
 static bool scaling_from(const Question *question, const FormJob *job, int first, Scaling *out,
                          Error *err) {
     *out = (Scaling){question, job, .first = first, .weak = question_is_on(question, "weak"),
@@ -35,6 +41,8 @@ static bool scaling_from(const Question *question, const FormJob *job, int first
     if (!question_prepare(question, job, first, &out->prepared, err))
         return false;
     out->room = training_room(out->prepared.platform, false);
+    if (lacks_nic_speed(out->prepared.platform))
+        out->room.most_gpus = out->prepared.platform->gpus_per_node;
     out->room.most_gpus = out->room.most_gpus > 0 ? out->room.most_gpus : MAX_FLAG_GPUS;
     return true;
 }
@@ -209,20 +217,34 @@ GpuCounts counts_suggest(const Question *question, const FormJob *job) {
         return (GpuCounts){0};
     const Workload *workload = any.prepared.workload;
     int least = job->sized_gpus      ? job->sized_gpus
+                : job->written_gpus  ? job->written_gpus
                 : workload->own_gpus ? workload->own_gpus
                 : workload->training ? USUAL_FIRST_GPUS
                                      : 1;
     GpuCounts counts = counts_from(&any, least);
-    /* A sized fleet carries its load on no fewer GPUs. */
-    if (counts.count >= 2 || (workload->serving && counts.count == 1))
+    /* A sized fleet carries its load on no fewer GPUs, and a file's batch may follow from its own.
+     */
+    if (counts.count >= 2 || ((workload->serving || job->written_gpus) && counts.count == 1))
         return counts;
-    return counts_from(&any, 1);
+    GpuCounts smaller = counts_from(&any, 1);
+    return smaller.count > counts.count ? smaller : counts;
+}
+
+void counts_note_only_one(const Question *question, const FormJob *job, int gpus) {
+    Scaling scaling;
+    if (scaling_from(question, job, gpus, &scaling, &(Error){0}) &&
+        scaling.prepared.workload->training && judge(&scaling, 2 * gpus) == UNDIVIDED)
+        caution(question, form_field(question->form, "global_batch"),
+                "it is too small to share among more than %d GPUs; raise it, or tick “%s”", gpus,
+                form_field(question->form, "weak")->label);
 }
 
 static const char *reason_for(const Scaling *scaling, int gpus) {
     Arena *arena = scaling->question->arena;
     switch (judge(scaling, gpus)) {
     case TOO_MANY:
+        if (lacks_nic_speed(scaling->prepared.platform))
+            return "a second server needs a “NIC speed”";
         return arena_printf(arena, "this server has only %d", scaling->room.most_gpus);
     case PART_OF_A_COPY:
         return arena_printf(arena, "each copy of the model takes %d", copy_gpus(scaling));

@@ -8,6 +8,8 @@ bool counts_exist(const Question *question, const void *job, Error *err);
 
 /* Up to three that run. */
 GpuCounts counts_suggest(const Question *question, const FormJob *job);
+/* Says why, when a training job that is not held back by its machine has only one to suggest. */
+void counts_note_only_one(const Question *question, const FormJob *job, int gpus);
 /* Marks those of the user's that cannot run, with the nearest that can. False when none can. */
 bool counts_review(const Question *question, const FormJob *job, GpuCounts counts);
 

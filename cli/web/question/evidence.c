@@ -6,22 +6,25 @@
 #include "base/files/write.h"
 #include "cli/web/question/command.h"
 #include "cli/web/question/hints.h"
+#include "cli/web/question/parts.h"
 #include "cli/web/question/values.h"
 
+/* In a comparison, those of the question's machine. */
 static Files files_in_use(const Question *question, FileRole role) {
     Files files = {0};
-    for (size_t i = 0; i < question->files.count; i++)
-        if (question->files.items[i]->role == role &&
-            !file_unused_for(question, question->files.items[i]))
-            *LIST_PUSH(question->arena, &files) = question->files.items[i];
+    for (size_t i = 0; i < question->files.count; i++) {
+        const Upload *file = question->files.items[i];
+        if (file->role == role && !file_unused_for(question, file) &&
+            (question->view != VIEW_COMPARE || file_is_given_to(question, file, question->machine)))
+            *LIST_PUSH(question->arena, &files) = file;
+    }
     return files;
 }
 
-bool evidence_calibrate(Question *question, Text *before, Error *err) {
-    Arena *arena = question->arena;
-    Files given = files_in_use(question, ROLE_CALIBRATION);
-    Files logs = files_in_use(question, ROLE_BENCHMARK);
-    question->calibration = given.count > 0 ? given.items[0]->name : NULL;
+static bool calibrate_machine(const Question *on, Text *before, const char **path, Error *err) {
+    Arena *arena = on->arena;
+    Files given = files_in_use(on, ROLE_CALIBRATION), logs = files_in_use(on, ROLE_BENCHMARK);
+    *path = given.count > 0 ? given.items[0]->name : NULL;
     if (logs.count == 0)
         return true;
     TextList words = {0};
@@ -30,15 +33,24 @@ bool evidence_calibrate(Question *question, Text *before, Error *err) {
     words_add(arena, &words, "calibrate", NULL);
     for (size_t i = 0; i < logs.count; i++)
         words_add(arena, &words, logs.items[i]->name, NULL);
-    words_add_machine(question, &words);
-    if (question->calibration)
-        words_add(arena, &words, "--calibration", question->calibration);
-    words_add(arena, &words, "--out", CALIBRATION_FILE);
-    if (!question_run(question, "Calibrating", words, &invocation, &result, err))
+    words_add_machine(on, &words);
+    if (*path)
+        words_add(arena, &words, "--calibration", *path);
+    *path = arena_printf(arena, CALIBRATION_STEM "%d.json", on->machine);
+    words_add(arena, &words, "--out", *path);
+    if (!question_run(on, "Calibrating", words, &invocation, &result, err))
         return false;
-    question->calibration = CALIBRATION_FILE;
     text_printf(before, "%s >&2 && ", invocation_line(&invocation));
-    hints_add_fit(question, logs.items[logs.count - 1], result);
+    hints_add_fit(on, logs.items[logs.count - 1], result);
+    return true;
+}
+
+bool evidence_calibrate(Question *question, Text *before, Error *err) {
+    Question on = *question;
+    for (on.machine = 1; on.machine <= MOST_MACHINES; on.machine++)
+        if (question_has_machine(question, on.machine) &&
+            !calibrate_machine(&on, before, &question->calibrations[on.machine], err))
+            return false;
     return true;
 }
 

@@ -5,7 +5,7 @@
 #include "analysis/scale/question.h"
 #include "cli/web/question/question.h"
 
-/* Sets the question's calibration: the one that was dropped, fitted further to any benchmarks. */
+/* Sets each machine's calibration: the one that was dropped, fitted further to any benchmarks. */
 bool evidence_calibrate(Question *question, Text *before, Error *err);
 
 /* The typed points and the dropped runs as one file; NULL when there are none. */

@@ -8,6 +8,7 @@
 #include "analysis/size/question.h"
 #include "cli/web/errand.h"
 #include "cli/web/question/machines.h"
+#include "cli/web/question/parts.h"
 #include "cli/web/question/wording.h"
 
 static cJSON *part(const Question *question, const char *name) {
@@ -22,48 +23,6 @@ void hints_suggest(const Question *question, const FormField *field, const char 
 static void note(const Question *question, const FormField *field, const char *text) {
     if (text && *text)
         json_add_text(part(question, "notes"), field->id, "%s", text);
-}
-
-static bool is_chosen(const Question *question, const Upload *file) {
-    FOR_EACH_FIELD (field, question->form)
-        if (field->takes == file->role &&
-            question_file(question, question_value(question, field)) == file)
-            return true;
-    return false;
-}
-
-static bool is_last_of_role(const Question *question, const Upload *file) {
-    const Upload *last = NULL;
-    for (size_t i = 0; i < question->files.count; i++)
-        last = question->files.items[i]->role == file->role ? question->files.items[i] : last;
-    return last == file;
-}
-
-const char *file_unused_for(const Question *question, const Upload *file) {
-    if (file->task != ANY_TASK && file->task != question->task)
-        return file->task == TASK_TRAINING ? "it is for training" : "it is for inference";
-    switch (file->role) {
-    case ROLE_JOB:
-        return question_job_file(question) == file ? NULL : "another job is chosen";
-    case ROLE_TRACE:
-        return question_is_of_trace(question) ? NULL
-               : question->view == VIEW_SIZE
-                   ? "a recording cannot be laid out anew, so only the other two views take it"
-                   : "another job is chosen";
-    case ROLE_CALIBRATION:
-    case ROLE_BENCHMARK:
-        if (question->view == VIEW_COMPARE)
-            return "it tells of one machine, and would be laid on them all";
-        return file->role == ROLE_BENCHMARK || is_last_of_role(question, file)
-                   ? NULL
-                   : "a later calibration replaces it";
-    case ROLE_MEASURED:
-        return question->view == VIEW_SCALE || question_job_file(question) == file
-                   ? NULL
-                   : "measured runs pin the band of the scaling view";
-    default:
-        return is_chosen(question, file) ? NULL : "it is not chosen in its list";
-    }
 }
 
 static void start_files(const Question *question, cJSON *files) {
@@ -113,7 +72,7 @@ void hints_add_fit(const Question *question, const Upload *log, const cJSON *res
     json_append_text(file_list(question, log, "read"), "The benchmarks settle %s",
                      found.length > 0 ? text_chars(&found) : "no figure alone, but narrow several");
     json_append_text(file_list(question, log, "assumed"), "They ran on the server chosen here, %s",
-                     machine_name(question));
+                     question_server(question));
     hints_add_warnings(question, log, result);
 }
 

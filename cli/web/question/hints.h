@@ -19,6 +19,3 @@ void hints_add_warnings(const Question *question, const Upload *file, const cJSO
 void hints_add_fit(const Question *question, const Upload *log, const cJSON *result);
 /* Sends the page all that there is so far. */
 void hints_tell(const Question *question);
-
-/* The reason; NULL for a file that takes part in the answer. */
-const char *file_unused_for(const Question *question, const Upload *file);

@@ -39,21 +39,34 @@ static bool load_ready(const Question *question, const char *name, FormJob *out,
                     "the job is made for %s; choose that model, or another job", own);
 }
 
-/* A DeepSpeed config, for one, does not say how long a sequence is. */
-static bool load_file(const Question *question, const Upload *file, FormJob *out, Error *err) {
+/* A DeepSpeed config, for one, does not say how long a sequence is. Where a file's layout is kept
+ * and counts the accumulation steps, either batch follows from the other. */
+static void suggest_need(const Question *question, const char *key, bool is_sized, FormJob *job) {
+    bool follows = !is_sized && question->view == VIEW_SCALE &&
+                   json_at(job->json, "imported.accumulation_steps");
+    bool is_global = strcmp(key, "global_batch") == 0;
+    if (strcmp(key, "seq_len") == 0)
+        set_number(job->set, "workload.seq_len", USUAL_SEQUENCE);
+    else if (is_global && !follows)
+        set_number(job->set, "workload.global_batch", USUAL_BATCH);
+    else if (!is_sized && (is_global ? !question_chosen(question, "global_batch") &&
+                                           !json_given(job->json, "micro_batch")
+                                     : strcmp(key, "micro_batch") == 0))
+        set_number(job->set, "workload.micro_batch", 1);
+}
+
+static bool load_file(const Question *question, const Upload *file, bool is_sized, FormJob *out,
+                      Error *err) {
     bool is_folder = file->role == ROLE_TRACE && files_count(question->files, ROLE_TRACE) > 1;
     if (!load(question, is_folder ? TRACE_FOLDER : file->name, out, err))
         return false;
     out->title = out->argument;
     out->note = "The job, with its layout, as the file has it";
+    double gpus = json_number(out->json, "imported.gpus");
+    out->written_gpus = gpus >= 1 && gpus <= MAX_FLAG_GPUS ? (int)gpus : 0;
     const cJSON *need;
-    cJSON_ArrayForEach (need, json_at(out->json, "imported.needs")) {
-        const char *key = cJSON_IsString(need) ? need->valuestring : "";
-        if (strcmp(key, "seq_len") == 0)
-            set_number(out->set, "workload.seq_len", USUAL_SEQUENCE);
-        if (strcmp(key, "global_batch") == 0)
-            set_number(out->set, "workload.global_batch", USUAL_BATCH);
-    }
+    cJSON_ArrayForEach (need, json_at(out->json, "imported.needs"))
+        suggest_need(question, json_text(need, ""), is_sized, out);
     return true;
 }
 
@@ -104,7 +117,7 @@ bool job_given(const Question *question, FormJob *out, Error *err) {
     const char *choice = question_value(question, question_job_field(question));
     bool is_sized = question->view == VIEW_SIZE || job_is_chosen_as(question, SIZED_OPTION);
     if (file)
-        return load_file(question, file, out, err) &&
+        return load_file(question, file, is_sized, out, err) &&
                (!is_sized || without_layout(question, out, out, err));
     if (choice && !is_sized && !job_is_chosen_as(question, CUSTOM_OPTION))
         return load_ready(question, choice, out, err);
@@ -243,14 +256,22 @@ static bool find_ready(const Question *question, FormJob *out) {
     return false;
 }
 
+/* No one would split a layer across a network, as a published job might have to on smaller servers.
+ */
+static bool suits_server(const Question *question, const FormJob *job) {
+    PreparedCase prepared;
+    return question_prepare(question, job, 0, &prepared, &(Error){0}) &&
+           prepared.workload->training->parallel.tp <= prepared.platform->domain_gpus &&
+           counts_exist(question, job, &(Error){0});
+}
+
 /* As it is, or with the user's changes to its layout: then a fault is theirs to see. */
 static bool ready_job_runs(const Question *question, const FormJob *job) {
     Question unchanged = question_copy(question);
-    Error ignored;
     FOR_EACH_FIELD (field, question->form)
         if (field_is_of_layout(field))
             *question_slot(&unchanged, field) = NULL;
-    return counts_exist(&unchanged, job, &ignored) || counts_exist(question, job, &ignored);
+    return suits_server(&unchanged, job) || suits_server(question, job);
 }
 
 static bool is_open(const Question *question) {

@@ -32,7 +32,8 @@ const char *machine_name(const Question *question) {
     text_add(&name, question_server(question));
     FOR_EACH_FIELD (field, question->form) {
         const char *value = question_value(question, field);
-        if (field->machine != question->machine || !field->key || !value)
+        if (field->machine != question->machine || !(field->key || field->type == TYPE_FILE) ||
+            !value)
             continue;
         if (field->type >= TYPE_SWITCH)
             text_printf(&name, ", %s", value);
@@ -85,12 +86,20 @@ static bool written_out(const Question *on, const cJSON *set, const char **out, 
 
 bool machines_add_words(const Question *question, TextList *words, Error *err) {
     Machines machines = machines_of(question);
+    bool any_calibrated = false;
+    for (int machine = 1; machine <= MOST_MACHINES; machine++)
+        any_calibrated |= question->calibrations[machine] != NULL;
     for (const Question *on = machines.items; on < machines.items + machines.count; on++) {
         const cJSON *set = machine_settings(on);
         const char *argument = question_server(on);
-        if (set->child && !written_out(on, set, &argument, err))
+        bool is_plain = !set->child && strcmp(machine_name(on), argument) == 0;
+        if (!is_plain && !written_out(on, set, &argument, err))
             return false;
         words_add(question->arena, words, "--platform", argument);
+        const char *calibration = question->calibrations[on->machine];
+        if (any_calibrated)
+            words_add(question->arena, words, "--calibration",
+                      calibration ? calibration : NO_CALIBRATION);
     }
     return true;
 }
@@ -114,9 +123,11 @@ static size_t machines_that_have(Machines machines, const FormJob *job, int gpus
     return count;
 }
 
-/* Upwards first: only a small cluster or a small batch sends it down. */
+/* After a file's own count, upwards first: only a small cluster or a small batch sends it down. */
 static int gpus_to_train(Machines machines, const FormJob *job) {
     GpuCounts order = {0};
+    if (job->written_gpus)
+        *LIST_PUSH(machines.items->arena, &order) = job->written_gpus;
     for (int gpus = USUAL_GPUS; gpus <= MOST_SUGGESTED_GPUS; gpus *= 2)
         *LIST_PUSH(machines.items->arena, &order) = gpus;
     for (int gpus = USUAL_GPUS / 2; gpus >= 1; gpus /= 2)

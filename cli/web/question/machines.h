@@ -8,7 +8,7 @@ const char *machine_name(const Question *question);
 
 /* Complains of each machine that repeats an earlier one. */
 void machines_check_differ(const Question *question);
-/* A --platform for each. */
+/* A --platform for each, and a --calibration if any has one. */
 bool machines_add_words(const Question *question, TextList *words, Error *err);
 
 /* A count on which the job runs on all the machines, or else on as many as any count does. */

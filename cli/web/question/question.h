@@ -22,9 +22,9 @@ typedef struct {
     Files files;
     TextList lost_files; /* the names of those that the server no longer has */
 
-    int machine;             /* whose server is meant */
-    bool seeks_layout;       /* it is put to `size` on behalf of another view */
-    const char *calibration; /* a file; NULL for none */
+    int machine;                                 /* whose server is meant */
+    bool seeks_layout;                           /* it is put to `size` on behalf of another view */
+    const char *calibrations[MOST_MACHINES + 1]; /* by machine, a file; NULL for none */
     Runner runner;
     Findings *findings;
 } Question;

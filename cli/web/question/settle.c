@@ -70,6 +70,8 @@ static bool settle_scaling(Question *question, Settled *out) {
     hints_suggest(question, field, counts_text(arena, suggested, ", "));
     if (!runs || !counts_review(question, &out->job, counts))
         return false;
+    if (!typed && counts.count == 1)
+        counts_note_only_one(question, &out->job, counts.items[0]);
     bool grows = question->task == TASK_TRAINING ? question_is_on(question, "weak")
                                                  : !question_is_on(question, "fixed_load");
     out->scaling = (ScaleQuestion){.runner = &question->runner,

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "sim/graph/graph.h"
+
 bool wording_names(Arena *arena, const char *word, const FormField *field) {
     return (field->flag && strcmp(field->flag, word) == 0) ||
            (field->key && text_ends_with(arena_printf(arena, ".%s", field->key),
@@ -57,19 +59,53 @@ static bool is_files_name(const Question *question, const char *word) {
 }
 
 static const char *spelt_out(Arena *arena, const char *word) {
-    char *plain = arena_printf(arena, "%s", word + strspn(word, "-"));
+    const char *start = is_whole_key(word) ? strchr(word, '.') + 1 : word + strspn(word, "-");
+    char *plain = arena_printf(arena, "%s", start);
     for (char *c = plain; (c = strpbrk(c, "_."));)
         *c = ' ';
     return plain;
 }
 
+static bool is_own_flag(Arena *arena, const char *word) {
+    for (const char *const *view = view_names; *view && text_starts_with(word, "--"); view++)
+        for (const Flag *flag = command_flags(arena, command_named(*view)); flag->name; flag++)
+            if (strcmp(flag->name, word) == 0)
+                return true;
+    return false;
+}
+
+/* An error has only our own words. A file has its own keys and flags, and a report holds other
+ * tools' and the user's names. */
+typedef enum { OF_ERROR, OF_FILE, OF_REPORT } Matter;
+
 typedef struct {
     const Question *question;
-    bool keeps_keys; /* all but those that --set takes */
+    Matter matter;
     Text clause;
     bool is_for_command_line;
     int settings;
 } Rewriter;
+
+/* A layout, as in "tp=2 micro_batch=4", reads best as it is. */
+static bool is_ours(const Rewriter *rewriter, const char *word, const char *rest) {
+    if (rewriter->matter == OF_ERROR)
+        return is_jargon(word);
+    if (rewriter->matter == OF_FILE || is_whole_key(word))
+        return is_whole_key(word);
+    if (*rest == '=' && strchr(text_chars(&rewriter->clause), '='))
+        return false;
+    return is_own_flag(rewriter->question->arena, word) ||
+           (strpbrk(word, "_.") && (form_knows_key(word) || name_index(word, cause_names) >= 0 ||
+                                    label_for(rewriter->question, word)));
+}
+
+/* Of a word that has no field. A report also names keys just to say what it assumed of them. */
+static bool asks_for_command_line(const Rewriter *rewriter, const char *word) {
+    const char *before = text_chars(&rewriter->clause);
+    return rewriter->matter != OF_REPORT || text_starts_with(word, "--") ||
+           rewriter->settings > 0 || text_ends_with(before, "set ") ||
+           text_ends_with(before, "raise ") || (is_whole_key(word) && strcmp(before, "; ") == 0);
+}
 
 /* Returns what follows the word. */
 static const char *add_word(Rewriter *rewriter, const char *text, size_t length) {
@@ -80,13 +116,12 @@ static const char *add_word(Rewriter *rewriter, const char *text, size_t length)
         text_add(&rewriter->clause, rewriter->settings++ > 0 ? "and " : "");
         return rest + strspn(rest, " ");
     }
-    bool is_ours = rewriter->keeps_keys ? is_whole_key(word) : is_jargon(word);
-    if (!is_ours || is_files_name(question, word)) {
+    if (!is_ours(rewriter, word, rest) || is_files_name(question, word)) {
         text_add(&rewriter->clause, word);
         return rest;
     }
     const char *label = label_for(question, word);
-    rewriter->is_for_command_line |= !label;
+    rewriter->is_for_command_line |= !label && asks_for_command_line(rewriter, word);
     bool has_value = *rest == '=' || (*rest == ' ' && isdigit((unsigned char)rest[1]));
     if (label && !has_value)
         text_printf(&rewriter->clause, "“%s”", label);
@@ -96,18 +131,34 @@ static const char *add_word(Rewriter *rewriter, const char *text, size_t length)
     return rest + (*rest == '=');
 }
 
-/* Brackets that only name the key or the command for what was just said. */
-static bool starts_aside(const char *text) {
-    return text_starts_with(text, " (") && strchr(text, ')') &&
-           (is_whole_key(text + 2) || text_starts_with(text + 2, "--") ||
-            text_starts_with(text + 2, "`prerun"));
+/* Brackets that only name the key, the command or the manual's page for what was just said. */
+static bool starts_aside(const Rewriter *rewriter, const char *text) {
+    if (!text_starts_with(text, " (") || !strchr(text, ')'))
+        return false;
+    const char *word = arena_text(rewriter->question->arena, text + 2, word_length(text + 2));
+    return is_whole_key(word) || is_own_flag(rewriter->question->arena, word) ||
+           text_starts_with(text + 2, "`prerun") || text_starts_with(text + 2, "docs/");
 }
+
+/* Commands for which the form has a way of its own. */
+static const char *const phrases[][2] = {
+    {"scale --kit", "the benchmark kit"},
+    {"`prerun size --inference`", "the first view"},
+    {"`prerun size`", "the first view"},
+    {"`prerun calibrate` reads the logs", "Drop the logs on this form"},
+    {", or one count in --gpus", ""},
+};
 
 /* Returns what follows the piece: a word, the user's own text in quotes, or one character. */
 static const char *add_piece(Rewriter *rewriter, const char *text) {
     const char *closing = *text == '"' ? strchr(text + 1, '"') : NULL;
-    if (starts_aside(text))
+    if (starts_aside(rewriter, text))
         return strchr(text, ')') + 1;
+    for (size_t i = 0; i < COUNT_OF(phrases); i++)
+        if (text_starts_with(text, phrases[i][0])) {
+            text_add(&rewriter->clause, phrases[i][1]);
+            return text + strlen(phrases[i][0]);
+        }
     if (word_length(text) > 0)
         return add_word(rewriter, text, word_length(text));
     size_t length = closing ? (size_t)(closing + 1 - text) : 1;
@@ -118,18 +169,18 @@ static const char *add_piece(Rewriter *rewriter, const char *text) {
 
 static bool starts_clause(const char *text) {
     static const char *const marks[] = {
-        "; ", ". ", ".\n", "\n", ", or --set", ", or give it to `", ", as in --"};
+        "; ", ". ", ".\n", "\n", ", or --set", ", or set ", ", or give it to `", ", as in --"};
     for (size_t i = 0; i < COUNT_OF(marks); i++)
         if (text_starts_with(text, marks[i]))
             return true;
-    return !*text;
+    return !*text || strcmp(text, ".") == 0;
 }
 
 /* The first clause says what is wrong, and always stays. */
-static const char *rewritten(const Question *question, const char *message, bool keeps_keys) {
+static const char *rewritten(const Question *question, const char *message, Matter matter) {
     Text plain = {.arena = question->arena};
     while (*message) {
-        Rewriter rewriter = {question, keeps_keys, .clause = {.arena = question->arena}};
+        Rewriter rewriter = {question, matter, .clause = {.arena = question->arena}};
         do
             message = add_piece(&rewriter, message);
         while (!starts_clause(message));
@@ -146,11 +197,15 @@ bool wording_lacks_subject(Arena *arena, const char *reason) {
 }
 
 const char *wording_plain(const Question *question, const char *message) {
-    return rewritten(question, message, false);
+    return rewritten(question, message, OF_ERROR);
 }
 
 const char *wording_about_file(const Question *question, const char *message) {
-    return rewritten(question, message, true);
+    return rewritten(question, message, OF_FILE);
+}
+
+const char *wording_in_report(const Question *question, const char *prose) {
+    return rewritten(question, prose, OF_REPORT);
 }
 
 const char *wording_of_file(const Question *question, const Error *err) {

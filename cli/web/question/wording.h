@@ -14,5 +14,7 @@ bool wording_lacks_subject(Arena *arena, const char *reason);
 const char *wording_plain(const Question *question, const char *message);
 /* The same for a message about a dropped file, whose own keys and flags stay as they are. */
 const char *wording_about_file(const Question *question, const char *message);
+/* The same for a report's prose, of which only advice for the command line is left out. */
+const char *wording_in_report(const Question *question, const char *prose);
 /* With the key or line at fault, but not the file's name. */
 const char *wording_of_file(const Question *question, const Error *err);

@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/child.h"
@@ -36,18 +38,33 @@ bool journal_learn(Journal *journal, const char *line) {
     return true;
 }
 
-static void lock_first_byte(const Journal *journal, short type) {
+/* It never waits for ever, as the holder may have been suspended. A file system that has no locks
+ * does without. */
+static bool lock_first_byte(const Journal *journal, short type, Error *err) {
+    static const double patience_s = 120;
     struct flock lock = {.l_type = type, .l_len = 1};
-    while (fcntl(journal->file, F_SETLKW, &lock) != 0 && errno == EINTR)
-        continue;
+    double waited_s = 0;
+    while (fcntl(journal->file, F_SETLK, &lock) != 0 &&
+           (errno == EAGAIN || errno == EACCES || errno == EINTR)) {
+        if (waited_s > patience_s) {
+            error_write(
+                err, STATUS_FAILED, journal->path, NULL,
+                "another process has kept it locked for two minutes; resume or end that one");
+            return false;
+        }
+        double nap_s = fmin(1e-4 + waited_s / 8, 0.5);
+        nanosleep(&(struct timespec){.tv_nsec = (long)(nap_s * 1e9)}, NULL);
+        waited_s += nap_s;
+    }
+    return true;
 }
 
 void journal_lock(const Journal *journal) {
-    lock_first_byte(journal, F_WRLCK);
+    lock_first_byte(journal, F_WRLCK, &(Error){0});
 }
 
 void journal_unlock(const Journal *journal) {
-    lock_first_byte(journal, F_UNLCK);
+    lock_first_byte(journal, F_UNLCK, &(Error){0});
 }
 
 int journal_descriptor(const Journal *journal) {
@@ -56,7 +73,8 @@ int journal_descriptor(const Journal *journal) {
 
 static bool append(const Journal *journal, const char *text, bool if_empty, Error *err) {
     sigset_t before;
-    journal_lock(journal);
+    if (!lock_first_byte(journal, F_WRLCK, err))
+        return false;
     signals_hold(&before);
     off_t end = lseek(journal->file, 0, SEEK_END);
     bool written =
@@ -71,7 +89,8 @@ static bool append(const Journal *journal, const char *text, bool if_empty, Erro
 
 /* The lock keeps out a line that is half written, and has NFS look for news. */
 bool journal_catch_up(Journal *journal, Error *err) {
-    lock_first_byte(journal, F_RDLCK);
+    if (!lock_first_byte(journal, F_RDLCK, err))
+        return false;
     off_t start = journal->read_bytes, end = lseek(journal->file, 0, SEEK_END);
     char *text = end > start && end <= MOST_JOURNAL_BYTES
                      ? read_from(journal->arena, journal->file, start)

@@ -25,8 +25,8 @@ bool journal_record(const Journal *journal, uint64_t digest, const char *entry, 
 /* Reads what has been recorded since it was opened or last caught up, by whichever process. */
 bool journal_catch_up(Journal *journal, Error *err);
 
-/* Waits until no other process is recording, and keeps them from it until journal_unlock. It locks
- * the file's first byte alone. */
+/* Waits, for two minutes at most, until no other process is recording, and keeps them from it until
+ * journal_unlock. It locks the file's first byte alone. */
 void journal_lock(const Journal *journal);
 void journal_unlock(const Journal *journal);
 int journal_descriptor(const Journal *journal);

@@ -6,10 +6,6 @@
 /* With less than this share of its memory free, a real run may fail through fragmentation. */
 #define LOW_HEADROOM 0.03
 
-/* Past so many layers times parameters, a hundred times those of any model built, a step takes
- * minutes to simulate in every layout that is worth having. */
-#define MOST_LAYER_PARAMETERS 4e16
-
 typedef struct {
     int top;            /* layouts to list */
     int simulations;    /* the most to spend on a training search; 0 limits the work instead */

@@ -6,6 +6,9 @@
 #include "workloads/training/divide.h"
 
 static const double most_case_work = 3e7;
+/* Past so many layers times parameters, a hundred times those of any model built, a step takes
+ * minutes to simulate in every layout that is worth having. */
+static const double most_layer_parameters = 4e16;
 
 static double multiple_of(const PlanOptions *options) {
     return options && options->effort > 0 ? options->effort : 1;
@@ -76,7 +79,7 @@ static bool search_in_stages(Problem *problem, Candidates *candidates, const Pla
     bool is_limited = effort.work > 0;
     problem->most_case_work = is_limited ? multiple * most_case_work : INFINITY;
     const Model *model = &problem->training.model;
-    double least_multiple = model->layers * model_parameters(model) / MOST_LAYER_PARAMETERS;
+    double least_multiple = model->layers * model_parameters(model) / most_layer_parameters;
     if (is_limited && least_multiple > fmax(multiple, 1))
         return refuse_as_costly(problem, candidates, least_multiple);
     if (is_limited && search_needs_screen(problem, candidates)) {

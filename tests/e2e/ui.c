@@ -13,7 +13,7 @@
 #include "tests/support/program.h"
 #include "tests/support/web.h"
 
-#define OUTSIZED "{\"layers\": \"2000\", \"hidden\": \"65536\", \"ffn_hidden\": \"262144\"}"
+#define OUTSIZED "{\"layers\": \"2000\", \"hidden\": \"65536\"}"
 
 enum { POLL_US = 5000, MOST_POLLS = 6000, SIMULATIONS_AT_ONCE = 4 };
 

@@ -1,8 +1,5 @@
 #include "cli/web/question/settle.h"
 
-#include <math.h>
-
-#include "analysis/plan/plan.h"
 #include "cli/web/question/blame.h"
 #include "cli/web/question/counts.h"
 #include "cli/web/question/evidence.h"
@@ -37,22 +34,27 @@ static bool check_inputs(Question *question, FormJob *job) {
     return !has_complaints(question);
 }
 
-/* A curve or a comparison takes dozens of whole steps. */
+/* A curve or a comparison takes hundreds of simulations, and a model that spans many nodes is
+ * simulated layer by layer. No model built has a third of these layers. */
 static bool check_model_size(const Question *question, const FormJob *job) {
+    enum { MOST_LARGE_LAYERS = 400 };
+    static const double large_parameters = 5e11;
     PreparedCase prepared;
-    if (question->view == VIEW_SIZE ||
-        !question_prepare(question, job, 0, &prepared, &(Error){0}) || !prepared.workload->training)
+    if (question->view == VIEW_SIZE || !question_prepare(question, job, 0, &prepared, &(Error){0}))
         return true;
-    const Model *model = &prepared.workload->training->model;
-    double excess = model->layers * model_parameters(model) / MOST_LAYER_PARAMETERS;
-    if (excess <= 1)
+    const Workload *workload = prepared.workload;
+    const Model *model = workload->training  ? &workload->training->model
+                         : workload->serving ? &workload->serving->model
+                                             : NULL;
+    if (!model || model->layers <= MOST_LARGE_LAYERS || model_parameters(model) <= large_parameters)
         return true;
     question->findings->status = STATUS_CANNOT_RUN;
-    complain(question,
-             form_field(question->form, question_chosen(question, "layers") ? "layers" : "model"),
-             "a model this large would take hours to simulate in this view; give it at most %.0f "
-             "layers or make them narrower, or count its servers in the first view",
-             floor(model->layers / sqrt(excess)));
+    complain(
+        question,
+        form_field(question->form, question_chosen(question, "layers") ? "layers" : "model"),
+        "a model so deep and so large takes too long to simulate in this view; give it at most %d "
+        "layers, or count its servers in the first view",
+        MOST_LARGE_LAYERS);
     return false;
 }
 

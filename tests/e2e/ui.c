@@ -421,6 +421,24 @@ static void what_a_file_needs_is_marked_at_its_field(void **state) {
     assert_null(json_at(answer, "errors.2"));
 }
 
+/* The workstation has no NICs, and so no speed for those of the file. */
+static void no_count_is_suggested_that_lacks_a_network(void **state) {
+    static const char values[] = "\"view\": \"scale\", \"values\": {\"server\": \"workstation\", "
+                                 "\"node_file\": \"topo.txt\", \"global_batch\": \"8\", " SMALL_JOB;
+    WebServer *server = start(*state, "10min");
+    WebReply file = upload(
+        server, "topo.txt",
+        "\tGPU0\tGPU1\tNIC0\nGPU0\t X \tPIX\tPIX\nGPU1\tPIX\t X \tPIX\nNIC0\tPIX\tPIX\t X \n");
+    const cJSON *answer =
+        json_of(*state, ask_with(server, file,
+                                 arena_printf(*state, "%s, \"workload\": \"custom\"}", values)));
+    assert_string_equal(json_text(answer, "form.suggested.gpus"), "1, 2");
+    assert_null(json_at(answer, "result.skipped.0"));
+    answer = json_of(*state, ask_with(server, file, arena_printf(*state, "%s}", values)));
+    assert_string_equal(json_text(answer, "errors.1.field"), "nic_bandwidth");
+    assert_null(json_at(answer, "errors.1.remedy"));
+}
+
 static void a_value_that_is_not_used_is_marked(void **state) {
     static const char *const cases[][2] = {
         {"vpp", "\"vpp\": \"2\""},
@@ -624,6 +642,7 @@ int main(void) {
         ARENA_TEST(a_job_that_cannot_run_here_is_not_suggested),
         ARENA_TEST(a_dropped_job_keeps_its_gpus_and_its_accumulation),
         ARENA_TEST(what_a_file_needs_is_marked_at_its_field),
+        ARENA_TEST(no_count_is_suggested_that_lacks_a_network),
         ARENA_TEST(a_value_that_is_not_used_is_marked),
         ARENA_TEST(a_report_is_shown_in_the_forms_words),
         ARENA_TEST(a_calibration_is_for_the_machine_that_it_is_given_to),

@@ -98,7 +98,7 @@ static const Upload *named_file(const Question *question, const Error *err) {
     return is_trace ? question_job_file(question) : file;
 }
 
-/* "add --set KEY=VALUE", where VALUE is in capitals if only the user knows it. */
+/* "add --set KEY=VALUE", where VALUE is in capitals, or an example, if only the user knows it. */
 static void mark_wanted_fields(const Question *question, const Upload *file, const char *reason) {
     FOR_EACH_FIELD (field, question->form) {
         const char *setting =
@@ -108,7 +108,7 @@ static void mark_wanted_fields(const Question *question, const Upload *file, con
             continue;
         at += strlen(setting);
         const char *value = arena_text(question->arena, at, strcspn(at, " ,;\n"));
-        if (isupper((unsigned char)*value))
+        if (isupper((unsigned char)*value) || strstr(reason, "as in --set"))
             complain(question, field, "it is needed, since %s does not give it", file->name);
         else
             json_add_text(complain(question, field, "it must agree with %s", file->name), "remedy",

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "sim/graph/graph.h"
+#include "sim/scenario/tuning.h"
 
 bool wording_names(Arena *arena, const char *word, const FormField *field) {
     return (field->flag && strcmp(field->flag, word) == 0) ||
@@ -107,6 +108,13 @@ static bool asks_for_command_line(const Rewriter *rewriter, const char *word) {
            text_ends_with(before, "raise ") || (is_whole_key(word) && strcmp(before, "; ") == 0);
 }
 
+static bool is_tuning_key(const char *word) {
+    for (TuningKey key = 0; key < TUNING_COUNT; key++)
+        if (strcmp(word, tuning_keys[key]) == 0)
+            return true;
+    return false;
+}
+
 /* Returns what follows the word. */
 static const char *add_word(Rewriter *rewriter, const char *text, size_t length) {
     const Question *question = rewriter->question;
@@ -117,7 +125,7 @@ static const char *add_word(Rewriter *rewriter, const char *text, size_t length)
         return rest + strspn(rest, " ");
     }
     if (!is_ours(rewriter, word, rest) || is_files_name(question, word)) {
-        text_add(&rewriter->clause, word);
+        text_add(&rewriter->clause, is_tuning_key(word) ? spelt_out(question->arena, word) : word);
         return rest;
     }
     const char *label = label_for(question, word);

@@ -34,7 +34,8 @@ static void add_layouts(const cJSON *result, Table *table, const char *const *ce
 static void report_training_plan(const cJSON *result, Document *document) {
     const cJSON *best = first_of(result, "layouts"), *current = json_at(result, "current");
     const cJSON *search = json_at(result, "search");
-    say_finding(document, best, "The fastest is {name}, at {step_time_s:time} a step.");
+    say_finding(document, best, "The fastest %sis {name}, at {step_time_s:time} a step.",
+                json_number(search, "open") > 0 ? "found " : "");
     say_fact(document, result, "Global batch", "{global_batch}");
     if (current)
         say_fact(document, current, "As given",
@@ -53,7 +54,7 @@ static void report_training_plan(const cJSON *result, Document *document) {
                       "micro-batches.");
     if (json_number(search, "open") > 0)
         say_paragraph(document, search,
-                      "Another {open} resemble slower layouts, but are not ruled out: raise "
+                      "Another {open} look less promising, but are not ruled out: raise "
                       "--effort to try more.");
     FOR_EACH (row, result, "skipped")
         say_bullet(document, row, "{name} could not run: {reason}");

@@ -222,7 +222,7 @@ void add_layout_table(const Report *report) {
             CELLS(table, c, "global_batch");
         if (json_number(c, "open_layouts") > 0)
             say_assumption(report, c,
-                           "{name}: {open_layouts|layout} like slower ones were not "
+                           "{name}: {open_layouts|layout} that might be faster were not "
                            "simulated; a larger --effort tries more.");
     }
 }

@@ -2,20 +2,48 @@
 
 #include "base/map.h"
 #include "base/random.h"
+#include "sim/network/links.h"
 
 const char *const delay_names[] = {"sharing", "pauses", "rate_cuts", "queues", NULL};
 
 /* What one link has cost the flows of one track. */
 typedef struct TrackDelay {
     int link;
-    Holdup *holdup;
+    bool limits_senders;
     double lost_s[DELAY_COUNT];
+    const Track *track;
+    struct LinkDelays *owner;
+    struct TrackDelay *next; /* of its link */
 } TrackDelay;
+
+typedef struct LinkDelays {
+    TrackDelay *tracks;
+    Holdup holdup; /* only its paused links are kept up */
+} LinkDelays;
+
+typedef LIST(TrackDelay *) TrackDelays;
+
+/* The simulation knows one link behind each delay. Where others do the same to a flow, all are
+ * charged, or the accounts would depend on which came first, and on which flows move as one. */
+typedef struct Ties {
+    TrackDelays holders; /* of its last flow to be held back */
+    LIST(int) queues;
+    TrackDelay *last;
+} Ties;
+
+/* The highest fair rate on a link, as of one settling. */
+typedef struct {
+    uint64_t settling;
+    double bytes_per_s;
+} Fastest;
 
 struct Delays {
     Arena *arena;
     Map by_track_and_link; /* of TrackDelay */
-    Map by_link;           /* of Holdup */
+    Map by_link;           /* of LinkDelays */
+    LIST(Flow *) held;     /* at a new fair rate, since the last settling */
+    LIST(Fastest) fastest; /* by link */
+    uint64_t settling;
 };
 
 Delays *delays_new(Arena *arena) {
@@ -29,6 +57,12 @@ static void *entry(Delays *delays, Map *map, uint64_t key, size_t size) {
     return known;
 }
 
+static Ties *ties_of(Delays *delays, Track *track) {
+    if (!track->ties)
+        track->ties = ARENA_NEW(delays->arena, Ties);
+    return track->ties;
+}
+
 static void note_paused(Holdup *holdup, int link) {
     for (int i = 0; i < holdup->paused_count; i++)
         if (holdup->paused[i].link == link)
@@ -37,31 +71,73 @@ static void note_paused(Holdup *holdup, int link) {
         holdup->paused[holdup->paused_count++].link = link;
 }
 
-static TrackDelay *track_delay(Delays *delays, Track *track, int link) {
-    if (track->last_delay && track->last_delay->link == link)
-        return track->last_delay;
-    TrackDelay *delay =
-        entry(delays, &delays->by_track_and_link, random_mix(track->number, link), sizeof *delay);
-    if (!delay->holdup)
-        *delay =
-            (TrackDelay){link, .holdup = entry(delays, &delays->by_link, link, sizeof(Holdup))};
-    track->last_delay = delay;
-    return delay;
+static TrackDelay *track_delay(Delays *delays, const Flow *flow, int link) {
+    Ties *ties = ties_of(delays, flow->track);
+    if (ties->last && ties->last->link == link)
+        return ties->last;
+    TrackDelay *delay = entry(delays, &delays->by_track_and_link,
+                              random_mix(flow->track->number, link), sizeof *delay);
+    if (!delay->owner) {
+        LinkDelays *owner = entry(delays, &delays->by_link, link, sizeof *owner);
+        *delay = (TrackDelay){link, flow->network->links.items[link].limits_senders,
+                              .track = flow->track, .owner = owner, .next = owner->tracks};
+        owner->tracks = delay;
+    }
+    return ties->last = delay;
 }
 
-/* Transfers lose time side by side, so a link is charged that of the one that it slows most. */
-void delays_add(Delays *delays, Flow *flow, Delay kind, int link, double seconds) {
-    if (link < 0 || seconds <= 0 || flow->track->path.neighbour)
-        return;
-    TrackDelay *delay = track_delay(delays, flow->track, link);
-    double *lost_s = delay->lost_s;
-    Holdup *holdup = delay->holdup;
+/* The link with all that tie with it. */
+static TrackDelays holders_like(Delays *delays, const Flow *flow, int link) {
+    Ties *ties = ties_of(delays, flow->track);
+    for (size_t i = 0; i < ties->holders.count; i++)
+        if (ties->holders.items[i]->link == link)
+            return ties->holders;
+    (void)track_delay(delays, flow, link);
+    return (TrackDelays){.items = &ties->last, .count = 1};
+}
+
+/* Links further on do not answer for what a flow loses by taking turns at its own NIC. */
+static void charge(Delays *delays, Flow *flow, Delay kind, double elapsed_s) {
+    struct Slowing slowed = flow->slowed[kind];
+    double seconds = slowed.share * elapsed_s, beyond_source_s = seconds;
     flow->lost_s[kind] += seconds;
-    lost_s[kind] += seconds;
-    holdup->lost_s[kind] = greater(holdup->lost_s[kind], lost_s[kind]);
-    holdup->victims |= flow->track->path.causes;
-    if (kind == DELAY_PAUSES && flow->pause.link == link)
-        note_paused(holdup, flow->paused_link);
+    if (kind == DELAY_PAUSES) {
+        TrackDelay *delay = track_delay(delays, flow, slowed.link);
+        delay->lost_s[kind] += seconds;
+        if (flow->pause.link == slowed.link)
+            note_paused(&delay->owner->holdup, flow->paused_link);
+        return;
+    }
+    if (kind == DELAY_SHARING && flow->sendable_bytes_per_s > 0)
+        beyond_source_s -= elapsed_s * (flow->bytes_per_s / flow->sendable_bytes_per_s -
+                                        flow->bytes_per_s / flow->offered_bytes_per_s);
+    TrackDelays holders = holders_like(delays, flow, slowed.link);
+    for (size_t i = 0; i < holders.count; i++)
+        holders.items[i]->lost_s[kind] +=
+            holders.items[i]->limits_senders  ? seconds
+            : beyond_source_s > 1e-6 * seconds ? beyond_source_s
+                                               : 0;
+}
+
+void delays_note_queue(Delays *delays, const Flow *flow, int link, double seconds) {
+    if (is_below(seconds, flow->queued_s))
+        return;
+    Ties *ties = ties_of(delays, flow->track);
+    if (is_below(flow->queued_s, seconds))
+        ties->queues.count = 0;
+    for (size_t i = 0; i < ties->queues.count; i++)
+        if (ties->queues.items[i] == link)
+            return;
+    *LIST_PUSH(delays->arena, &ties->queues) = link;
+}
+
+void delays_add_queueing(Delays *delays, Flow *flow, double seconds) {
+    if (flow->track->path.neighbour)
+        return;
+    flow->lost_s[DELAY_QUEUES] += seconds;
+    const Ties *ties = ties_of(delays, flow->track);
+    for (size_t i = 0; i < ties->queues.count; i++)
+        track_delay(delays, flow, ties->queues.items[i])->lost_s[DELAY_QUEUES] += seconds;
 }
 
 /* The share of its time that a flow at this rate loses to the step from one rate to the next: what
@@ -74,11 +150,12 @@ static struct Slowing slowing(const Flow *flow, double bytes_per_s, double from,
 }
 
 void delays_change_rate(Delays *delays, Flow *flow, double bytes_per_s) {
+    if (flow->track->path.neighbour)
+        return;
     double elapsed_s = flow->network->events->now_s - flow->since_s;
-    for (Delay kind = 0; kind < DELAY_COUNT; kind++)
+    for (Delay kind = 0; elapsed_s > 0 && kind < DELAY_COUNT; kind++)
         if (flow->slowed[kind].share > 0)
-            delays_add(delays, flow, kind, flow->slowed[kind].link,
-                       flow->slowed[kind].share * elapsed_s);
+            charge(delays, flow, kind, elapsed_s);
     if (bytes_per_s == 0) /* it has stopped */
         return;
     double offered = flow->offered_bytes_per_s, fair = greater(flow->fair_bytes_per_s, bytes_per_s);
@@ -90,10 +167,73 @@ void delays_change_rate(Delays *delays, Flow *flow, double bytes_per_s) {
     flow->slowed[DELAY_PAUSES] =
         slowing(flow, bytes_per_s, fair, bytes_per_s,
                 flow->pause.link >= 0 ? flow->pause.link : flow->port_share.link);
+    if (!is_cut && flow->slowed[DELAY_SHARING].share > 0)
+        *LIST_PUSH(delays->arena, &delays->held) = flow;
 }
 
+static double fastest_rate(Delays *delays, const LinkState *link, int id) {
+    while (delays->fastest.count <= (size_t)id)
+        *LIST_PUSH(delays->arena, &delays->fastest) = (Fastest){0};
+    Fastest *fastest = &delays->fastest.items[id];
+    if (fastest->settling != delays->settling) {
+        *fastest = (Fastest){.settling = delays->settling};
+        FOR_FLOWS_ON (link, on)
+            fastest->bytes_per_s = greater(fastest->bytes_per_s, on->flow->fair_bytes_per_s);
+    }
+    return fastest->bytes_per_s;
+}
+
+/* They are offered more than they carry, are full, and have no faster flow. */
+static void find_holders(Delays *delays, Flow *flow) {
+    const Network *network = flow->network;
+    TrackDelays *holders = &ties_of(delays, flow->track)->holders;
+    holders->count = 0;
+    flow->tied_bytes_per_s = flow->fair_bytes_per_s;
+    flow->sendable_bytes_per_s = flow->offered_bytes_per_s;
+    FOR_CROSSINGS (flow->track, CROSSINGS_BUSY, crossing) {
+        const LinkState *link = &network->links.items[crossing->link];
+        double spare = greater(0, link_spare_rate(network, link));
+        bool is_full = spare < 1e-6 * link->capacity_bytes_per_s;
+        if ((!is_full && !link->limits_senders) ||
+            !is_below(link->capacity_bytes_per_s, link->offered_bytes_per_s))
+            continue;
+        bool holds = is_full && (crossing->link == flow->bottleneck ||
+                                 !is_below(flow->fair_bytes_per_s,
+                                           fastest_rate(delays, link, crossing->link)));
+        if (link->limits_senders)
+            flow->sendable_bytes_per_s =
+                lesser(flow->sendable_bytes_per_s,
+                       holds ? flow->fair_bytes_per_s
+                             : greater(link->capacity_bytes_per_s / link->streams,
+                                       flow->fair_bytes_per_s + spare / link->streams));
+        if (holds && link->tier >= TIER_NIC) {
+            TrackDelay *delay = track_delay(delays, flow, crossing->link);
+            *LIST_PUSH(delays->arena, holders) = delay;
+        }
+    }
+}
+
+void delays_settle(Delays *delays) {
+    delays->settling++;
+    for (size_t i = 0; i < delays->held.count; i++) {
+        Flow *flow = delays->held.items[i];
+        if (flow->bytes_per_s > 0 && flow->slowed[DELAY_SHARING].share > 0 &&
+            flow->tied_bytes_per_s != flow->fair_bytes_per_s)
+            find_holders(delays, flow);
+    }
+    delays->held.count = 0;
+}
+
+/* Transfers lose time side by side, so a link is charged that of the one that it slows most. */
 void delays_describe(const Delays *delays, int link, LinkUse *use) {
-    const Holdup *holdup = map_get(&delays->by_link, link);
-    if (holdup)
-        use->holdup = *holdup;
+    const LinkDelays *known = map_get(&delays->by_link, link);
+    if (!known)
+        return;
+    Holdup *holdup = &use->holdup;
+    *holdup = known->holdup;
+    for (const TrackDelay *delay = known->tracks; delay; delay = delay->next) {
+        for (Delay kind = 0; kind < DELAY_COUNT; kind++)
+            holdup->lost_s[kind] = greater(holdup->lost_s[kind], delay->lost_s[kind]);
+        holdup->victims |= delays_total_s(delay->lost_s) > 0 ? delay->track->path.causes : 0;
+    }
 }

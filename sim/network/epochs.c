@@ -226,7 +226,7 @@ void epochs_fold_links(Epochs *epochs, const int *port_owners) {
     ClassOptions wanted = {epoch->router, port_owners,
                            .with_turns =
                                transport && transport->pause_bytes && epochs->foreseen.count > 1,
-                           .least_kept = options.watch_links ? LINKS_KEPT_PER_TIER : 1};
+                           .least_named = options.watch_links ? MOST_LINKS_LISTED : 0};
     Arena *scratch = arena_new();
     LinkClasses *classes = link_classes_new(scratch, &wanted);
     epochs->has_folded_links = route_foreseen(epochs, classes);
@@ -235,6 +235,7 @@ void epochs_fold_links(Epochs *epochs, const int *port_owners) {
         for (size_t i = 0; i < epochs->foreseen.count; i++)
             epochs->foreseen.items[i]->picked = &picked.paths[i];
         epoch->router = picked.router;
+        link_tally_set_understudies(epochs->tally, picked.understudies);
         epoch->network =
             network_new(epochs->present_arena, epochs->events, epoch->router, &options);
     }

@@ -192,6 +192,7 @@ static void split_by_inputs(LinkClasses *classes) {
 typedef struct {
     int first_link;
     int wanted;
+    int named; /* the picked links and their understudies */
     LIST(int) picked; /* by their new numbers */
 } Picks;
 
@@ -250,6 +251,16 @@ static void pick_links(const LinkClasses *classes, Picks *picks, Arena *arena, P
     }
 }
 
+static void name_understudies(const LinkClasses *classes, Picks *picks, Arena *arena, PickedLinks *out) {
+    const Partition *links = &classes->links;
+    for (int link = 0; link < (int)links->class_of.count; link++) {
+        Picks *own = &picks[links->class_of.items[link]];
+        if (own->wanted == 0 || own->named >= classes->options.least_named || own->named++ < own->wanted)
+            continue;
+        *LIST_PUSH(arena, &out->understudies) = (Understudy){router_adopt_link(out->router, classes->options.router, link, 0), own->picked.items[0]};
+    }
+}
+
 static void add_turns(const Partition *turns, const Feed *feed, const Picks *picks, Arena *arena,
                       PickedPath *paths) {
     const Picks *from = &picks[feed->from_class], *to = &picks[feed->to_class];
@@ -260,9 +271,6 @@ static void add_turns(const Partition *turns, const Feed *feed, const Picks *pic
                 from->picked.items[feed->seat], to->picked.items[i], at->streams, feed->alike};
 }
 
-/* Among more, a report finds enough different links to name. */
-enum { FEW_CLASSES = 100 };
-
 PickedLinks link_classes_pick(LinkClasses *classes, Arena *arena) {
     const Partition *links = &classes->links;
     arena_clear(classes->routing);
@@ -271,15 +279,13 @@ PickedLinks link_classes_pick(LinkClasses *classes, Arena *arena) {
     Picks *picks = ARENA_ARRAY(classes->arena, Picks, links->classes.count);
     for (int link = (int)links->class_of.count - 1; link >= 0; link--)
         picks[links->class_of.items[link]].first_link = link;
-    int least = links->peopled > FEW_CLASSES ? 1 : classes->options.least_kept;
-    for (size_t i = 0; i < links->classes.count; i++) {
-        int size = links->classes.items[i].size;
-        picks[i].wanted = size < least ? size : least;
-    }
+    for (size_t i = 0; i < links->classes.count; i++)
+        picks[i].wanted = links->classes.items[i].size > 0;
     Feeds feeds = list_feeds(classes, picks);
     PickedLinks out = {router_new_for_adoption(arena, classes->options.router),
-                       ARENA_ARRAY(arena, PickedPath, classes->path_count)};
+                       .paths = ARENA_ARRAY(arena, PickedPath, classes->path_count)};
     pick_links(classes, picks, arena, &out);
+    name_understudies(classes, picks, arena, &out);
     for (size_t i = 0; i < feeds.count; i++)
         add_turns(&classes->turns, feeds.items[i], picks, arena, out.paths);
     return out;

@@ -11,7 +11,7 @@ typedef struct {
     /* By GPU: links of a scale-up port are alike only where this is equal. */
     const int *port_owners;
     bool with_turns; /* pauses may travel from a link to those that feed it */
-    int least_kept;  /* of each class that has as many, while the classes are few */
+    int least_named; /* of each class that has as many, for reports to list */
 } ClassOptions;
 
 typedef struct LinkClasses LinkClasses;
@@ -34,9 +34,17 @@ typedef struct {
     LIST(Turn) turns;
 } PickedPath;
 
+/* A link that the network is not shown, and that fares as the one shown does. */
+typedef struct {
+    int link, shown_link;
+} Understudy;
+
+typedef LIST(Understudy) Understudies;
+
 typedef struct {
     Router *router; /* it numbers the picked links, and routes nothing */
     PickedPath *paths;
+    Understudies understudies;
 } PickedLinks;
 
 PickedLinks link_classes_pick(LinkClasses *classes, Arena *arena);

@@ -5,13 +5,14 @@
 #include "base/map.h"
 #include "base/random.h"
 
-enum { CONGESTED_LINKS_KEPT = 5, MOST_LOAD_CHANGES_KEPT = 1 << 20 };
+enum { LINKS_KEPT_PER_TIER = MOST_LINKS_LISTED - 1, MOST_LOAD_CHANGES_KEPT = 1 << 20 };
 
-typedef struct {
+typedef struct TalliedLink {
     LinkUse use;
     int link;  /* in the last network that reported it */
     int alike; /* other links that it stands for */
     LoadChanges changes;
+    struct TalliedLink *model; /* the simulated link whose figures it has; mostly itself */
 } TalliedLink;
 
 struct LinkTally {
@@ -21,6 +22,7 @@ struct LinkTally {
     const Router *router;
     LIST(TalliedLink *) links;
     Map by_name;
+    Understudies understudies;
     /* Links inside nodes have room of their own for changes of load, so they take none from others.
      */
     struct History {
@@ -33,6 +35,10 @@ LinkTally *link_tally_new(Arena *arena, bool has_epochs) {
     struct History history = {.room = has_epochs ? MOST_LOAD_CHANGES_KEPT : SIZE_MAX};
     LinkTally tally = {arena, has_epochs, .inside = history, .outside = history};
     return arena_copy(arena, &tally, 1, sizeof tally);
+}
+
+void link_tally_set_understudies(LinkTally *tally, Understudies understudies) {
+    tally->understudies = understudies;
 }
 
 static void merge(LinkUse *into, const LinkUse *use) {
@@ -75,7 +81,7 @@ static TalliedLink *tally_link(LinkTally *tally, int id, Arena *scratch) {
         return known;
     }
     known = arena_copy(tally->arena, &link, 1, sizeof link);
-    *LIST_PUSH(tally->arena, &tally->links) = known;
+    *LIST_PUSH(tally->arena, &tally->links) = known->model = known;
     if (tally->has_epochs) {
         known->use.name = arena_printf(tally->arena, "%s", name);
         known->use.ends = router_link_ends(tally->router, id, tally->arena);
@@ -98,7 +104,7 @@ static void keep_history(LinkTally *tally, TalliedLink *const *links, size_t cou
             ARENA_ARRAY(scratch, LoadChanges *, network_link_count(tally->network));
         for (size_t i = 0; i < count; i++)
             if (links[i] && history_of(tally, links[i]) == history)
-                by_link[links[i]->link] = &links[i]->changes;
+                by_link[links[i]->model->link] = &links[i]->model->changes;
         history->is_cut = history->is_cut || !network_list_changes(tally->network, tally->arena,
                                                                    by_link, &history->room);
     }
@@ -136,6 +142,23 @@ static void rank_link(TalliedLink **top, size_t length, TalliedLink *link,
             top[i] = link;
             return;
         }
+}
+
+/* Adds the links that those in `top` stand for, as far as they belong there. */
+static void rank_understudies(LinkTally *tally, TalliedLink **top, size_t length,
+                              double (*score)(const TalliedLink *)) {
+    for (size_t i = 0; i < tally->understudies.count; i++) {
+        Understudy understudy = tally->understudies.items[i];
+        for (size_t place = 0; place < length && top[place]; place++)
+            if (top[place]->link == understudy.shown_link) {
+                TalliedLink *link = arena_copy(tally->arena, top[place], 1, sizeof *link);
+                link->link = understudy.link;
+                link->use.cable = router_link(tally->router, link->link).cable;
+                link->use.holdup.paused_count = 0; /* other links feed it */
+                rank_link(top, length, link, score);
+                break;
+            }
+    }
 }
 
 static const double *load_profile(LoadChanges changes, double bytes_per_s, double time_s,
@@ -179,12 +202,13 @@ static LinkUse named_use(LinkTally *tally, const TalliedLink *link, Arena *arena
 }
 
 static void describe_congestion(LinkTally *tally, Arena *arena, Outcome *outcome) {
-    TalliedLink *worst[CONGESTED_LINKS_KEPT] = {0};
+    TalliedLink *worst[MOST_LINKS_LISTED] = {0};
     for (size_t i = 0; i < tally->links.count; i++)
         if (lost_s(tally->links.items[i]) > 1e-3 * outcome->time_s) {
-            outcome->congested_count++;
+            outcome->congested_count += 1 + tally->links.items[i]->alike;
             rank_link(worst, COUNT_OF(worst), tally->links.items[i], lost_s);
         }
+    rank_understudies(tally, worst, COUNT_OF(worst), lost_s);
     for (size_t i = 0; i < COUNT_OF(worst) && worst[i]; i++)
         *LIST_PUSH(arena, &outcome->congested) = named_use(tally, worst[i], arena);
 }
@@ -202,6 +226,8 @@ void link_tally_describe(LinkTally *tally, Arena *arena, Outcome *outcome) {
         tier->peak_share = fmax(tier->peak_share, use->peak_share);
         rank_link(by_tier[use->tier], LINKS_KEPT_PER_TIER, tally->links.items[i], busy_s);
     }
+    for (Tier tier = 0; tier < TIER_COUNT; tier++)
+        rank_understudies(tally, by_tier[tier], LINKS_KEPT_PER_TIER, busy_s);
     TalliedLink *top[TIER_COUNT * LINKS_KEPT_PER_TIER] = {0};
     for (size_t i = 0; i < COUNT_OF(top); i++)
         rank_link(top, COUNT_OF(top), by_tier[i / LINKS_KEPT_PER_TIER][i % LINKS_KEPT_PER_TIER],
@@ -211,7 +237,7 @@ void link_tally_describe(LinkTally *tally, Arena *arena, Outcome *outcome) {
     for (size_t i = 0; i < COUNT_OF(top) && top[i]; i++) {
         LinkUse use = named_use(tally, top[i], arena);
         if (!history_of(tally, top[i])->is_cut)
-            use.profile = load_profile(top[i]->changes, use.bytes_per_s, outcome->time_s, arena);
+            use.profile = load_profile(top[i]->model->changes, use.bytes_per_s, outcome->time_s, arena);
         *LIST_PUSH(arena, &outcome->links) = use;
     }
 }

@@ -229,7 +229,7 @@ double network_arrival_delay_s(Network *network, Flow *flow, double paid_s) {
         return 0;
     network->fabric_mattered = true;
     if (network->delays)
-        delays_add(network->delays, flow, DELAY_QUEUES, flow->queued_link, delay_s);
+        delays_add_queueing(network->delays, flow, delay_s);
     return delay_s;
 }
 
@@ -258,6 +258,8 @@ void network_settle(Network *network) {
             network->transport->react(network, id);
     }
     network->newly_overloaded.count = 0;
+    if (network->delays)
+        delays_settle(network->delays);
     links_calm(network);
 }
 

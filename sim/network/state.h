@@ -46,7 +46,7 @@ typedef struct {
     Turn *turns;
     int *first_turns;
     size_t last_change; /* its place in the history, plus 1 */
-    struct TrackDelay *last_delay;
+    struct Ties *ties;  /* NULL until it is first delayed */
     /* Right while it has flows. Every set has the bit after the last crossing. */
     CrossingBits bits[];
 } Track;
@@ -88,8 +88,7 @@ struct Flow {
     Event timer; /* when that cut takes hold, or the sender next speeds up */
     double recovery_s;
     double opening_bytes_per_s; /* in its first round trip; 0 until that is asked */
-    double queued_s;            /* behind the opening bursts of others, on queued_link */
-    int queued_link;
+    double queued_s;            /* behind the opening bursts of others */
     bool is_backlogged; /* as of backlog_stamp */
     uint64_t backlog_stamp;
 
@@ -100,6 +99,8 @@ struct Flow {
     } slowed[DELAY_COUNT];
     double lost_s[DELAY_COUNT];
     double uncut_bytes_per_s; /* its fair rate when it was cut */
+    double tied_bytes_per_s; /* and when the links that hold it were last looked for */
+    double sendable_bytes_per_s; /* its share of its own NICs then */
 };
 
 typedef struct {

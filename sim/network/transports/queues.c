@@ -1,5 +1,6 @@
 #include "sim/network/transports/queues.h"
 
+#include "sim/network/delays.h"
 #include "sim/network/transports/transport.h"
 
 static bool is_new(const Flow *flow) {
@@ -7,10 +8,11 @@ static bool is_new(const Flow *flow) {
 }
 
 static void queue_for(Flow *flow, int link, double seconds) {
-    if (seconds > greater(flow->queued_s, 1e-9)) {
-        flow->queued_s = seconds;
-        flow->queued_link = link;
-    }
+    if (seconds <= 1e-9)
+        return;
+    if (flow->network->delays)
+        delays_note_queue(flow->network->delays, flow, link, seconds);
+    flow->queued_s = greater(flow->queued_s, seconds);
 }
 
 /* Flows that take turns at their own NIC arrive no faster than it sends, and queue in no switch. */

@@ -50,13 +50,20 @@ static bool spans_domains(const Folder *folder, int rank, int slot) {
            platform_domain_start(folder->platform, folder->gpus[group->ranks[group->count - 1]]);
 }
 
+static bool gpus_share_nics(const Folder *folder) {
+    const Platform *platform = folder->platform;
+    return platform && platform->nics_per_node < platform->gpus_per_node &&
+           platform_domain_start(platform, folder->setup->fabric->gpu_count - 1) > 0;
+}
+
 /* Folding makes a group's ranks wait for each other at every task. That is close to the truth
  * unless they also exchange data with others inside each layer, where a fast rank on a good path
- * gets ahead and out of the slow one's way. Such a job is left unfolded while that is cheap. */
+ * gets ahead and out of the slow one's way, or unless a fast rank shares its NIC with a slow one.
+ * Such a job is left unfolded while that is cheap. */
 static bool is_better_unfolded(const Folder *folder) {
     const Job *job = folder->job;
     double operations = 0;
-    bool exchanges = false;
+    bool exchanges = folder->speeds->vary && gpus_share_nics(folder);
     if (job->driver || (!folder->speeds->vary && folder->is_undisturbed))
         return false;
     for (int rank = 0; rank < job->rank_count; rank++)
@@ -91,6 +98,26 @@ static Group slot_group(const Job *job, int rank, int slot) {
     return id >= 0 ? job->groups.items[id] : (Group){0};
 }
 
+/* Whether some group takes more ranks from one wide lockstep group than from another, as shards of
+ * three do from pairs. The ranks of a wide group then do not all wait for the same peers. */
+static bool cuts_wide_groups_unevenly(const Job *job) {
+    int slot = job->wide_lockstep_slot;
+    if (slot_group(job, 0, slot).count <= slot_group(job, 0, job->lockstep_slot).count)
+        return false;
+    for (const Group *group = job->groups.items; group < job->groups.items + job->groups.count;
+         group++)
+        for (int i = 1, start = 0, first_run = 0; i <= group->count; i++) {
+            if (i < group->count && job_group_of(job, group->ranks[i], slot) ==
+                                        job_group_of(job, group->ranks[start], slot))
+                continue;
+            if (first_run > 0 && i - start != first_run)
+                return true;
+            first_run = i - start;
+            start = i;
+        }
+    return false;
+}
+
 /* Each rank joins the widest of these that is alike: the whole job, its wide lockstep group, its
  * lockstep group. */
 static void find_units(Folder *folder) {
@@ -104,7 +131,7 @@ static void find_units(Folder *folder) {
     bool as_one = job->symmetric && !folder->speeds->vary && groups_keep_pace(folder);
     /* Uneven work is drawn for each lockstep group, so it tells those of a wide one apart. */
     bool wide = folder->speeds->job_jitter == 0 && folder->speeds->sequence_spread == 0 &&
-                folder->is_undisturbed;
+                folder->is_undisturbed && !cuts_wide_groups_unevenly(job);
     for (int rank = 0; rank < job->rank_count; rank++) {
         if (placed[rank])
             continue;

@@ -27,6 +27,7 @@ typedef LIST(TrackDelay *) TrackDelays;
  * charged, or the accounts would depend on which came first, and on which flows move as one. */
 typedef struct Ties {
     TrackDelays holders; /* of its last flow to be held back */
+    TrackDelays pausers; /* the roots of the pauses on its last flow to be paused */
     LIST(int) queues;
     TrackDelay *last;
 } Ties;
@@ -86,14 +87,13 @@ static TrackDelay *track_delay(Delays *delays, const Flow *flow, int link) {
     return ties->last = delay;
 }
 
-/* The link with all that tie with it. */
-static TrackDelays holders_like(Delays *delays, const Flow *flow, int link) {
-    Ties *ties = ties_of(delays, flow->track);
-    for (size_t i = 0; i < ties->holders.count; i++)
-        if (ties->holders.items[i]->link == link)
-            return ties->holders;
+/* The link, with the others of the list if it is one of them. */
+static TrackDelays tied_with(Delays *delays, const Flow *flow, int link, TrackDelays tied) {
+    for (size_t i = 0; i < tied.count; i++)
+        if (tied.items[i]->link == link)
+            return tied;
     (void)track_delay(delays, flow, link);
-    return (TrackDelays){.items = &ties->last, .count = 1};
+    return (TrackDelays){.items = &flow->track->ties->last, .count = 1};
 }
 
 /* Links further on do not answer for what a flow loses by taking turns at its own NIC. */
@@ -101,22 +101,35 @@ static void charge(Delays *delays, Flow *flow, Delay kind, double elapsed_s) {
     struct Slowing slowed = flow->slowed[kind];
     double seconds = slowed.share * elapsed_s, beyond_source_s = seconds;
     flow->lost_s[kind] += seconds;
-    if (kind == DELAY_PAUSES) {
-        TrackDelay *delay = track_delay(delays, flow, slowed.link);
-        delay->lost_s[kind] += seconds;
-        if (flow->pause.link == slowed.link)
-            note_paused(&delay->owner->holdup, flow->paused_link);
-        return;
-    }
+    if (kind == DELAY_PAUSES && flow->pause.link == slowed.link)
+        note_paused(&track_delay(delays, flow, slowed.link)->owner->holdup, flow->paused_link);
     if (kind == DELAY_SHARING && flow->sendable_bytes_per_s > 0)
         beyond_source_s -= elapsed_s * (flow->bytes_per_s / flow->sendable_bytes_per_s -
                                         flow->bytes_per_s / flow->offered_bytes_per_s);
-    TrackDelays holders = holders_like(delays, flow, slowed.link);
+    const Ties *ties = ties_of(delays, flow->track);
+    TrackDelays holders =
+        tied_with(delays, flow, slowed.link, kind == DELAY_PAUSES ? ties->pausers : ties->holders);
     for (size_t i = 0; i < holders.count; i++)
-        holders.items[i]->lost_s[kind] +=
-            holders.items[i]->limits_senders  ? seconds
-            : beyond_source_s > 1e-6 * seconds ? beyond_source_s
-                                               : 0;
+        holders.items[i]->lost_s[kind] += holders.items[i]->limits_senders   ? seconds
+                                          : beyond_source_s > 1e-6 * seconds ? beyond_source_s
+                                                                             : 0;
+}
+
+void delays_forget_pauses(const Flow *flow) {
+    if (flow->track->ties)
+        flow->track->ties->pausers.count = 0;
+}
+
+void delays_note_pause(Delays *delays, const Flow *flow, int root, int paused_link) {
+    if (flow->track->path.neighbour)
+        return;
+    TrackDelay *delay = track_delay(delays, flow, root);
+    TrackDelays *pausers = &flow->track->ties->pausers;
+    for (size_t i = 0; i < pausers->count; i++)
+        if (pausers->items[i] == delay)
+            return;
+    note_paused(&delay->owner->holdup, paused_link);
+    *LIST_PUSH(delays->arena, pausers) = delay;
 }
 
 void delays_note_queue(Delays *delays, const Flow *flow, int link, double seconds) {

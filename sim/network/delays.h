@@ -10,6 +10,10 @@ Delays *delays_new(Arena *arena);
 void delays_change_rate(Delays *delays, Flow *flow, double bytes_per_s);
 /* Finds the links that hold back the flows whose rates have changed. Rates must be settled. */
 void delays_settle(Delays *delays);
+/* Where the pauses of several congested links hold a flow to one rate, note each of them, once it
+ * has that rate. */
+void delays_forget_pauses(const Flow *flow);
+void delays_note_pause(Delays *delays, const Flow *flow, int root, int paused_link);
 /* The flow meets a queue this long. Call it before that enters its `queued_s`. */
 void delays_note_queue(Delays *delays, const Flow *flow, int link, double seconds);
 /* Charges the wait of its last byte to the links with the longest queue. */

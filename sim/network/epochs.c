@@ -142,17 +142,27 @@ static void trace_route(void *context, Turns *turns) {
     load_links(traced->convoy, &traced->route, traced->router, &loads, cut_gpus);
 }
 
-/* Software holds each group below the rate that it could have alone. Groups that share a NIC can
- * still fill it between them. */
-static double rate_of_one_group(Epochs *epochs, const Convoy *convoy, const Route *route) {
-    if (convoy->others.count == 0 || route->path->ports_only)
-        return route->path->edge_bytes_per_s;
+/* Groups that move as one flow are still apart in two ways. Software holds each below the rate that
+ * it could have alone, and each waits in the queues that the others keep. */
+static void describe_one_group(Epochs *epochs, const Convoy *convoy, const Route *route) {
+    Path *path = route->path;
+    bool is_whole = convoy->others.count == 0 || path->ports_only;
+    path->group_bytes_per_s = path->edge_bytes_per_s;
+    for (Tier tier = 0; tier < TIER_COUNT; tier++)
+        path->group_streams[tier] = is_whole ? INFINITY : 0;
+    if (is_whole)
+        return;
     Router *router = epochs->present.lasting_router;
     LinkLoads *loads = &epochs->loads;
     int cut_gpus[2];
     link_loads_clear(loads);
     collective_route(convoy->first, route->kind, route->pattern, router, loads, cut_gpus);
-    return network_edge_rate(epochs->present.network, router, loads);
+    path->group_bytes_per_s = network_edge_rate(epochs->present.network, router, loads);
+    for (size_t i = 0; i < loads->links.count; i++) {
+        int id = loads->links.items[i];
+        float *most = &path->group_streams[router_link(router, id).tier];
+        *most = fmaxf(*most, (float)loads->streams[id]);
+    }
 }
 
 /* Over the epoch's loads. A stream of an all-to-all goes to every other domain, over a connection
@@ -162,7 +172,7 @@ static void add_path(Epochs *epochs, const Convoy *convoy, Route *route,
     const Platform *platform = epochs->setup->fabric->platform;
     Path *path = route->path = network_add_path(epochs->present.network, &epochs->loads);
     path->round_trip_s = 2 * convoy->first->shape.longest_wire_s;
-    path->group_bytes_per_s = rate_of_one_group(epochs, convoy, route);
+    describe_one_group(epochs, convoy, route);
     path->trace = trace;
     path->trace_context = trace_context;
     if (route->kind == COLLECTIVE_ALL_TO_ALL)

@@ -192,7 +192,7 @@ static void split_by_inputs(LinkClasses *classes) {
 typedef struct {
     int first_link;
     int wanted;
-    int named; /* the picked links and their understudies */
+    int named;        /* the picked links and their understudies */
     LIST(int) picked; /* by their new numbers */
 } Picks;
 
@@ -251,13 +251,16 @@ static void pick_links(const LinkClasses *classes, Picks *picks, Arena *arena, P
     }
 }
 
-static void name_understudies(const LinkClasses *classes, Picks *picks, Arena *arena, PickedLinks *out) {
+static void name_understudies(const LinkClasses *classes, Picks *picks, Arena *arena,
+                              PickedLinks *out) {
     const Partition *links = &classes->links;
     for (int link = 0; link < (int)links->class_of.count; link++) {
         Picks *own = &picks[links->class_of.items[link]];
-        if (own->wanted == 0 || own->named >= classes->options.least_named || own->named++ < own->wanted)
+        if (own->wanted == 0 || own->named >= classes->options.least_named ||
+            own->named++ < own->wanted)
             continue;
-        *LIST_PUSH(arena, &out->understudies) = (Understudy){router_adopt_link(out->router, classes->options.router, link, 0), own->picked.items[0]};
+        *LIST_PUSH(arena, &out->understudies) = (Understudy){
+            router_adopt_link(out->router, classes->options.router, link, 0), own->picked.items[0]};
     }
 }
 

@@ -237,7 +237,8 @@ void link_tally_describe(LinkTally *tally, Arena *arena, Outcome *outcome) {
     for (size_t i = 0; i < COUNT_OF(top) && top[i]; i++) {
         LinkUse use = named_use(tally, top[i], arena);
         if (!history_of(tally, top[i])->is_cut)
-            use.profile = load_profile(top[i]->model->changes, use.bytes_per_s, outcome->time_s, arena);
+            use.profile =
+                load_profile(top[i]->model->changes, use.bytes_per_s, outcome->time_s, arena);
         *LIST_PUSH(arena, &outcome->links) = use;
     }
 }

@@ -40,8 +40,9 @@ typedef struct {
     bool ports_only;         /* it uses nothing else */
     /* Its user sets the rest. */
     unsigned causes;
-    const char *neighbour;    /* whose it is; NULL for the job's own */
-    double group_bytes_per_s; /* the edge rate of one of its groups, without the others */
+    const char *neighbour;           /* whose it is; NULL for the job's own */
+    double group_bytes_per_s;        /* the edge rate of one of its groups, without the others */
+    float group_streams[TIER_COUNT]; /* the most that one of them has on a link of each tier */
     double connections_per_stream;
     double round_trip_s; /* of the longest, on an idle fabric */
     /* Routes it again to list its turns, which pauses follow. Few paths ever need them. */

@@ -89,7 +89,7 @@ struct Flow {
     double recovery_s;
     double opening_bytes_per_s; /* in its first round trip; 0 until that is asked */
     double queued_s;            /* behind the opening bursts of others */
-    bool is_backlogged; /* as of backlog_stamp */
+    bool is_backlogged;         /* as of backlog_stamp */
     uint64_t backlog_stamp;
 
     /* What has slowed it since since_s, when links are watched. */
@@ -98,8 +98,8 @@ struct Flow {
         int link;
     } slowed[DELAY_COUNT];
     double lost_s[DELAY_COUNT];
-    double uncut_bytes_per_s; /* its fair rate when it was cut */
-    double tied_bytes_per_s; /* and when the links that hold it were last looked for */
+    double uncut_bytes_per_s;    /* its fair rate when it was cut */
+    double tied_bytes_per_s;     /* and when the links that hold it were last looked for */
     double sendable_bytes_per_s; /* its share of its own NICs then */
 };
 

@@ -1,4 +1,5 @@
 /* Seeded random layouts, fabrics and scenarios. PRERUN_DRAWS asks for more than the usual few. */
+#include <math.h>
 #include <stdlib.h>
 
 #include <string.h>
@@ -109,6 +110,87 @@ static void replicas_run_as_one_only_where_they_fare_alike(void **state) {
                     0.998, 1.002);
 }
 
+static void check_same(TestCase c, const cJSON *folded, const cJSON *apart, const char *key,
+                       double tolerance) {
+    double a = json_number(folded, key), b = json_number(apart, key);
+    if (!(fabs(a - b) <= tolerance))
+        fail_at(__FILE__, __LINE__, "%s is %g, and %g under --detail rank, for\n%s\n%s\n%d GPUs",
+                key, a, b, c.workload, c.platform, c.gpus);
+}
+
+static void check_same_rows(TestCase c, const cJSON *folded, const cJSON *apart, const char *list,
+                            const char *key, double tolerance) {
+    const cJSON *rows = json_at(folded, list), *others = json_at(apart, list);
+    assert_int_equal(cJSON_GetArraySize(rows), cJSON_GetArraySize(others));
+    for (int i = 0; i < cJSON_GetArraySize(rows); i++)
+        check_same(c, cJSON_GetArrayItem(rows, i), cJSON_GetArrayItem(others, i), key, tolerance);
+}
+
+static void folded_links_are_reported_as_those_of_the_whole_fabric(void **state) {
+    for (uint64_t seed = 0; seed < draws(5); seed++) {
+        Random *random = &(Random){.seed = 3000 + seed};
+        int tp = PICK(random, 2, 4, 8), pp = PICK(random, 1, 2, 3);
+        const char *topology = PICK_TEXT(random, "fat-tree", "rail-optimized");
+        int nics = PICK(random, 8, 8, 2);
+        TestCase c = uneven_case(
+            *state, arena_printf(*state, "'tp':%d,'pp':%d", tp, pp),
+            arena_printf(*state,
+                         "'topology':'%s','switch_ports':16,'oversubscription':3,'nics_per_node':%"
+                         "d,'congestion_control':'%s'",
+                         topology, nics, congestion_control_names[seed % CONGESTION_CONTROL_COUNT]),
+            144);
+        const cJSON *folded = run_case(*state, c),
+                    *apart = run_case(*state, with_flags(*state, c, "--detail rank"));
+        double step_s = json_number(apart, "step_time_s");
+        check_same(c, folded, apart, "network.congestion.link_count", 0);
+        check_same_rows(c, folded, apart, "network.congestion.links", "lost_s.sharing",
+                        0.005 * step_s);
+        check_same_rows(c, folded, apart, "network.tiers", "links", 0);
+        check_same_rows(c, folded, apart, "network.tiers", "mean_share", 0.002);
+        assert_int_equal(cJSON_GetArraySize(json_at(folded, "network.links")),
+                         cJSON_GetArraySize(json_at(apart, "network.links")));
+    }
+}
+
+/* In each, one shortcut taken carelessly is wrong by 1 to 3%. */
+static void shared_nics_are_as_slow_as_rank_by_rank(void **state) {
+    const struct {
+        const char *job, *model, *platform;
+        int gpus;
+        const char *scenario;
+    } cases[] = {
+        /* Sends that move as one queue behind each other. */
+        {"'global_batch':64,'software':'megatron-2023','parallel':{'tp':2,'pp':4,'cp':2,'vpp':2,'"
+         "zero':1}",
+         "'layers':16",
+         "{'base':'ethernet-100g','routing':'adaptive','topology':'dragonfly-plus','switch_ports':"
+         "16,'oversubscription':2,'congestion_control':'pfc'}",
+         128, NULL},
+        /* Shards of three cut through context-parallel pairs. */
+        {"'global_batch':36,'software':'pytorch-fsdp','parallel':{'tp':2,'pp':6,'cp':2,'vpp':2,'"
+         "zero':1,'shard_group':3}",
+         "'layers':12", "{'base':'dgx-h100','nics_per_node':1,'congestion_control':'nscc'}", 144,
+         NULL},
+        /* A fast rank has the NIC to itself until its slow partner is ready. */
+        {"'global_batch':40,'software':'pytorch-fsdp','parallel':{'tp':2,'zero':0}",
+         "'layers':1,'experts':8,'experts_per_token':2,'expert_ffn_hidden':4096",
+         "{'base':'dgx-h100','nics_per_node':4,'topology':'fat-tree','switch_ports':24,'"
+         "oversubscription':7,'congestion_control':'pfc'}",
+         40, "{'stragglers':[{'rank':27,'slowdown':1.2}]}"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        TestCase c = {arena_printf(*state,
+                                   "{'model':{%s,'hidden':4096,'ffn_hidden':16384,'heads':32,'"
+                                   "vocab':32000},'seq_len':4096,%s}",
+                                   cases[i].model, cases[i].job),
+                      cases[i].platform, cases[i].gpus, cases[i].scenario, "--ignore-memory"};
+        check_ratio(c, "--detail rank",
+                    step_time_s(*state, with_flags(*state, c, "--detail rank")) /
+                        step_time_s(*state, c),
+                    0.998, 1.002);
+    }
+}
+
 static void better_hardware_never_costs_time(void **state) {
     const char *upgrades[] = {
         "--set platform.nic_bandwidth=800Gbps", "--set platform.scale_up_bandwidth=900GB/s",
@@ -191,6 +273,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(folding_agrees_with_every_rank_on_its_own),
         ARENA_TEST(replicas_run_as_one_only_where_they_fare_alike),
+        ARENA_TEST(folded_links_are_reported_as_those_of_the_whole_fabric),
+        ARENA_TEST(shared_nics_are_as_slow_as_rank_by_rank),
         ARENA_TEST(better_hardware_never_costs_time),
         ARENA_TEST(every_scenario_ends_with_a_result_or_a_reason),
     };

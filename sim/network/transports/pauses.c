@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "sim/network/delays.h"
 #include "sim/network/links.h"
 #include "sim/network/transports/inputs.h"
 
@@ -366,19 +367,39 @@ static void grow_fork(Pauses *pauses, Fork fork) {
 
 static void on_resume(Event *event);
 
+static bool applies_to(const Hold *hold, const Flow *flow) {
+    return hold->root != flow->port_share.link && hold->until_s > flow->network->events->now_s;
+}
+
+static void note_tied_pauses(const Flow *flow) {
+    const Network *network = flow->network;
+    FOR_CROSSINGS (flow->track, CROSSINGS_PINNED, crossing) {
+        const PausedLink *link = &network->pauses->links.items[crossing->link];
+        for (const Hold *hold = link->holds.items; hold < link->holds.items + link->holds.count;
+             hold++)
+            if (applies_to(hold, flow) && !is_below(flow->pause.bytes_per_s, hold->bytes_per_s))
+                delays_note_pause(network->delays, flow, hold->root, crossing->link);
+    }
+}
+
 /* Gives a flow the tightest pause on its links. A share by port has its own tree's counted in. */
 static void apply_holds(Flow *flow) {
     Network *network = flow->network;
     Hold tightest = {-1, .bytes_per_s = flow_unpaused_bytes_per_s(flow)};
+    bool is_tied = false;
     FOR_CROSSINGS (flow->track, CROSSINGS_PINNED, crossing) {
         int id = crossing->link;
         const PausedLink *link = &network->pauses->links.items[id];
         for (size_t j = 0; j < link->holds.count; j++) {
-            Hold hold = link->holds.items[j];
-            if (hold.root != flow->port_share.link && hold.until_s > network->events->now_s &&
-                is_below(hold.bytes_per_s, tightest.bytes_per_s)) {
-                tightest = hold;
+            const Hold *hold = &link->holds.items[j];
+            if (!applies_to(hold, flow) || is_below(tightest.bytes_per_s, hold->bytes_per_s))
+                continue;
+            if (is_below(hold->bytes_per_s, tightest.bytes_per_s)) {
+                tightest = *hold;
                 flow->paused_link = id;
+                is_tied = false;
+            } else {
+                is_tied |= tightest.root >= 0 && hold->root != tightest.root;
             }
         }
     }
@@ -392,7 +413,13 @@ static void apply_holds(Flow *flow) {
         events_schedule(network->events, &flow->resume, tightest.until_s);
     else
         events_cancel(network->events, &flow->resume);
+    double before_bytes_per_s = flow->bytes_per_s;
     flow_repace(flow);
+    if (network->delays && tightest.root >= 0 && flow->bytes_per_s != before_bytes_per_s) {
+        delays_forget_pauses(flow);
+        if (is_tied)
+            note_tied_pauses(flow);
+    }
     network->fabric_mattered |= flow->bytes_per_s != flow->fair_bytes_per_s;
 }
 

@@ -17,6 +17,10 @@ static void queue_for(Flow *flow, int link, double seconds) {
 
 /* Flows that take turns at their own NIC arrive no faster than it sends, and queue in no switch. */
 static bool is_held_at_source(const Flow *flow) {
+    double source_bytes_per_s = flow->track->source_bytes_per_s;
+    if (!is_below(flow->fair_bytes_per_s, source_bytes_per_s) &&
+        is_below(source_bytes_per_s, flow->track->path.group_bytes_per_s))
+        return true; /* by the other groups that move as this flow */
     FOR_CROSSINGS (flow->track, CROSSINGS_SENDING, crossing) {
         const LinkState *link = &flow->network->links.items[crossing->link];
         bool is_held =
@@ -85,8 +89,8 @@ void queues_close(Flow *flow) {
     const Network *network = flow->network;
     FOR_CROSSINGS (flow->track, CROSSINGS_BUSY, crossing) {
         LinkState *link = &network->links.items[crossing->link];
-        double others_offer =
-            link->offered_bytes_per_s - crossing->streams * flow->offered_bytes_per_s;
+        double own_streams = lesser(crossing->streams, flow->track->path.group_streams[link->tier]);
+        double others_offer = link->offered_bytes_per_s - own_streams * flow->offered_bytes_per_s;
         if (!link->leaves_switch || !is_below(link->capacity_bytes_per_s, others_offer))
             continue;
         struct Standing *queue = &link->standing;

@@ -172,6 +172,16 @@ static const Field *find_field(const Schema *schema, const char *key) {
     return NULL;
 }
 
+const Field *field_at(const Schema *schema, const char *path) {
+    size_t length = strcspn(path, ".");
+    for (size_t i = 0; schema && i < schema->field_count; i++) {
+        const Field *field = &schema->fields[i];
+        if (strlen(field->key) == length && strncmp(field->key, path, length) == 0)
+            return path[length] ? field_at(field->schema, path + length + 1) : field;
+    }
+    return NULL;
+}
+
 static bool unknown_key(Arena *arena, const Schema *schema, Source member, const char *key,
                         Error *err) {
     const char **keys = ARENA_ARRAY(arena, const char *, schema->field_count + 1);

@@ -68,6 +68,9 @@ bool fields_parse(Arena *arena, const Schema *schema, Source source, void *out, 
 /* One value that no Schema holds; *value is of the type that the field's kind names. */
 bool field_parse(Arena *arena, const Field *field, Source source, void *value, Error *err);
 
+/* The field at a path such as "parallel.tp", or NULL. */
+const Field *field_at(const Schema *schema, const char *path);
+
 /* "from 1 to 64", "at least 1 us"; "" for a field that takes any value from 0 up, or no number. */
 const char *field_range_text(Arena *arena, const Field *field);
 bool field_is_numeric(const Field *field);

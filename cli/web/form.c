@@ -47,16 +47,6 @@ const cJSON *form_preset(Arena *arena, const char *kind, const char *name) {
     return known && preset_resolve(arena, kind, preset, &preset, &unused) ? preset.json : NULL;
 }
 
-static const Field *field_at(const Schema *schema, const char *path) {
-    size_t length = strcspn(path, ".");
-    for (size_t i = 0; schema && i < schema->field_count; i++) {
-        const Field *field = &schema->fields[i];
-        if (strlen(field->key) == length && strncmp(field->key, path, length) == 0)
-            return path[length] ? field_at(field->schema, path + length + 1) : field;
-    }
-    return NULL;
-}
-
 static const Field *declared_field(const FormField *field) {
     const Schema *schema = text_starts_with(field->key, "platform.")   ? &platform_schema
                            : text_starts_with(field->key, "scenario.") ? &scenario_schema

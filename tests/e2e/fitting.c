@@ -113,19 +113,25 @@ static void a_mistaken_module_is_refused_or_named(void **state) {
     assert_contains(json_print(*state, json_at(run, "warnings"), false), "does not have");
 }
 
-/* The largest of 100 standard normal values is 2.508 on average. */
 static void a_method_that_cannot_be_read_is_refused(void **state) {
-    static const char *const flags[] = {"--recompute-method $METHOD", "--recompute-method blok",
-                                        "--attention-backend $1", "--normalization $NORM"};
-    for (size_t i = 0; i < COUNT_OF(flags); i++) {
+    static const struct {
+        const char *flag, *remedy;
+    } cases[] = {{"--recompute-method $METHOD", "--set workload.recompute_method=NAME"},
+                 {"--recompute-method blok", "uniform block"},
+                 {"--attention-backend $1", "--set workload.attention=NAME"},
+                 {"--normalization $NORM", "--set workload.model.norm=NAME"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *flag = cases[i].flag;
         const char *script =
             arena_printf(*state,
                          "python $HERE/pretrain_gpt.py --num-layers 2 --hidden-size 256 "
                          "--num-attention-heads 4 --recompute-granularity full %s\n",
-                         flags[i]);
-        ProgramRun run = run_prerun(*state, "import %s", scratch_file(*state, "job.sh", script));
+                         flag);
+        ProgramRun run = run_prerun(*state, "run %s --platform dgx-h100 --gpus 8",
+                                    scratch_file(*state, "job.sh", script));
         assert_int_equal(run.status, 2);
-        assert_contains(run.err, arena_text(*state, flags[i], strcspn(flags[i], " ")));
+        assert_contains(run.err, arena_text(*state, flag, strcspn(flag, " ")));
+        assert_contains(run.err, cases[i].remedy);
     }
 }
 
@@ -142,6 +148,7 @@ static void offloading_minds_the_memory_of_the_host(void **state) {
         "of host memory for each GPU");
 }
 
+/* The largest of 100 standard normal values is 2.508 on average. */
 static void memory_is_for_the_longest_sequence(void **state) {
     const char *job =
         "run '{\"model\": \"llama3-1b\", \"global_batch\": 100}' --platform dgx-h100 --gpus 1";

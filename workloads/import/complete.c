@@ -4,6 +4,8 @@
 
 #include "workloads/import/import.h"
 #include "workloads/model/model.h"
+#include "workloads/serving/workload.h"
+#include "workloads/training/workload.h"
 
 enum { MAX_WARNED_KEYS = 40 };
 
@@ -40,24 +42,25 @@ static bool supply(const Completion *c, const char *key, cJSON *value) {
 
 /* What follows "--set workload.KEY" in the request for it. */
 static const char *placeholder(const char *key) {
-    static const char *const named[] = {
-        "precision", "kv_precision", "recompute",       "attention",       "parallel.schedule",
-        "routing",   "dispatch",     "overlap_batches", "balance_experts", NULL};
-    static const char *const switches[] = {"chunked_prefill",
-                                           "prefix_caching",
-                                           "schedules_ahead",
-                                           "cuda_graphs",
-                                           "software.mixed_batches",
-                                           "parallel.sequence_parallel",
-                                           NULL};
     if (strcmp(key, "requests") == 0)
         return ".concurrency=N --set workload.requests.input_tokens=N --set "
                "workload.requests.output_tokens=N";
-    return text_ends_with(key, "model")        ? "=PRESET_OR_CONFIG"
-           : name_index(key, named) >= 0       ? "=NAME"
-           : name_index(key, switches) >= 0    ? "=TRUE_OR_FALSE"
-           : text_ends_with(key, "host_cache") ? "=SIZE"
-                                               : "=N";
+    if (text_ends_with(key, "model"))
+        return "=PRESET_OR_CONFIG";
+    const Field *field = field_at(&training_schema, key);
+    field = field ? field : field_at(&serving_schema, key);
+    switch (field ? field->kind : FIELD_NUMBER) {
+    case FIELD_CHOICE:
+    case FIELD_TEXT:
+    case FIELD_SOURCE:
+        return "=NAME";
+    case FIELD_FLAG:
+        return "=TRUE_OR_FALSE";
+    case FIELD_BYTES:
+        return "=SIZE";
+    default:
+        return "=N";
+    }
 }
 
 static bool check_needs(const Completion *c) {

@@ -4,9 +4,11 @@
 #include <string.h>
 
 enum { CHILDREN = 4 };
+/* About what the owner of an event keeps behind it. */
+enum { OWNER_BYTES = 256 };
 
 static inline bool sooner(const Appointment *a, const Appointment *b) {
-    return a->at_s < b->at_s || (a->at_s == b->at_s && a->order < b->order);
+    return __builtin_expect(a->at_s == b->at_s, 0) ? a->order < b->order : a->at_s < b->at_s;
 }
 
 static inline void put(Events *events, size_t at, Appointment appointment) {
@@ -26,8 +28,7 @@ static void sift(Events *events, size_t at, Appointment appointment) {
         size_t best = first;
         size_t end = first + CHILDREN < count ? first + CHILDREN : count;
         for (size_t child = first + 1; child < end; child++)
-            if (sooner(&heap[child], &heap[best]))
-                best = child;
+            best = sooner(&heap[child], &heap[best]) ? child : best;
         if (!sooner(&heap[best], &appointment))
             break;
         put(events, at, heap[best]);
@@ -36,7 +37,7 @@ static void sift(Events *events, size_t at, Appointment appointment) {
     put(events, at, appointment);
 }
 
-static Event **latest_of(Events *events, double at_s) {
+static Latest *latest_of(Events *events, double at_s) {
     uint64_t bits;
     memcpy(&bits, &at_s, sizeof bits);
     return &events->latest[bits * 0x9e3779b97f4a7c15U >> (64 - DATE_HASH_BITS)];
@@ -45,9 +46,9 @@ static Event **latest_of(Events *events, double at_s) {
 /* True when it leaves its place in the heap empty. */
 static bool leave_queue(Events *events, Event *event) {
     Event *previous = event->previous, *next = event->next;
-    Event **latest = latest_of(events, event->at_s);
-    if (*latest == event)
-        *latest = previous;
+    Latest *latest = latest_of(events, event->at_s);
+    if (latest->event == event)
+        latest->event = previous;
     if (previous)
         previous->next = next;
     if (next)
@@ -73,17 +74,17 @@ void events_cancel(Events *events, Event *event) {
 void events_schedule(Events *events, Event *event, double at_s) {
     assert(at_s >= events->now_s);
     events_cancel(events, event);
-    Event **latest = latest_of(events, at_s);
+    Latest *latest = latest_of(events, at_s);
     event->at_s = at_s;
-    if (*latest && (*latest)->at_s == at_s) {
-        event->previous = *latest;
+    if (latest->event && latest->at_s == at_s) {
+        event->previous = latest->event;
         event->previous->next = event;
     } else {
         (void)LIST_PUSH(events->arena, &events->heap);
         sift(events, events->heap.count - 1, (Appointment){at_s, events->scheduled_count, event});
     }
     events->scheduled_count++;
-    *latest = event;
+    *latest = (Latest){event, at_s};
 }
 
 bool events_due_now(const Events *events) {
@@ -96,6 +97,8 @@ bool events_fire_next(Events *events) {
     Appointment next = events->heap.items[0];
     events_cancel(events, next.event);
     events->now_s = next.at_s;
+    if (events->heap.count > 0)
+        prefetch(events->heap.items[0].event, OWNER_BYTES);
     next.event->fire(next.event);
     return true;
 }

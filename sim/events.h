@@ -18,11 +18,27 @@ typedef struct Event {
 
 #define OWNER_OF(pointer, Type, member) ((Type *)(void *)((char *)(pointer)-offsetof(Type, member)))
 
+/* A large job's state is far larger than the cache, and mostly it waits for memory. This asks for
+ * bytes that will soon be read, so that several such waits overlap. They need not exist. */
+static inline void prefetch(const void *start, size_t bytes) {
+    enum { CACHE_LINE_BYTES = 64 };
+    // NOLINTBEGIN(performance-no-int-to-ptr)
+    for (size_t at = 0; at < bytes; at += CACHE_LINE_BYTES)
+        __builtin_prefetch((const void *)((uintptr_t)start + at));
+    // NOLINTEND(performance-no-int-to-ptr)
+}
+
 typedef struct {
     double at_s;
     uint64_t order;
     Event *event;
 } Appointment;
+
+/* The end of the latest queue of a date; NULL for none. */
+typedef struct {
+    Event *event;
+    double at_s;
+} Latest;
 
 enum { DATE_HASH_BITS = 8 };
 
@@ -33,7 +49,7 @@ typedef struct {
     uint64_t shares_found;  /* of crowded links: what makes a simulation costly */
     uint64_t links_crossed; /* by all flows, which costs too where they are wide */
     LIST(Appointment) heap;
-    Event *latest[1 << DATE_HASH_BITS]; /* by a hash of its date: the end of the latest queue */
+    Latest latest[1 << DATE_HASH_BITS]; /* by a hash of its date */
     bool stopped, failed;               /* whoever fires the events is to fire no more */
     Error *err;                         /* gets the first failure */
 } Events;

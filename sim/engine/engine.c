@@ -490,6 +490,7 @@ static void on_stream_event(Event *event) {
     Stream *stream = OWNER_OF(event, Stream, event);
     double elapsed_s = now_s(stream) - stream->since_s;
     StreamState state = stream->state;
+    prefetch(stream->unit, sizeof *stream->unit);
     stream->state = STREAM_RUNNABLE;
     if (state == STREAM_COMPUTING) {
         book_computing(stream);

@@ -4,6 +4,8 @@
 #include "sim/network/fused_load.h"
 
 enum { MOST_RATE_CHANGES_KEPT = 1 << 20 };
+/* How far ahead memory is fetched. */
+enum { CHANGES_AHEAD = 3, LINKS_AHEAD = 24 };
 
 typedef struct {
     double at_s;
@@ -34,6 +36,8 @@ Accounts *accounts_new(Arena *arena, const Network *network) {
 static void add_change(Load *loads, RateChange change) {
     const Track *track = change.track;
     for (int i = 0; i < track->crossing_count; i++) {
+        if (i + LINKS_AHEAD < track->crossing_count)
+            prefetch(&loads[track->crossings[i + LINKS_AHEAD].link], sizeof *loads);
         Load *load = &loads[track->crossings[i].link];
         double lasted_s = change.at_s - load->since_s;
         if (load->bytes_per_s > load->peak_bytes_per_s && lasted_s > 0)
@@ -42,6 +46,11 @@ static void add_change(Load *loads, RateChange change) {
         load->since_s = change.at_s;
         load->bytes_per_s += change.change_bytes_per_s * track->crossings[i].streams;
     }
+}
+
+static void prefetch_loads(const Load *loads, const Track *track) {
+    for (int i = 0; i < track->crossing_count && i < LINKS_AHEAD; i++)
+        prefetch(&loads[track->crossings[i].link], sizeof *loads);
 }
 
 static void add_up_history(Accounts *accounts) {
@@ -53,13 +62,20 @@ static void add_up_history(Accounts *accounts) {
     for (size_t id = 0; id < network->links.count; id++)
         accounts->loads.items[id].saturating_bytes_per_s =
             (float)(0.99 * network->links.items[id].capacity_bytes_per_s);
-    while (accounts->changes_added < accounts->history.count)
-        add_change(accounts->loads.items, accounts->history.items[accounts->changes_added++]);
+    const RateChange *changes = accounts->history.items;
+    for (size_t i = accounts->changes_added; i < accounts->history.count; i++) {
+        if (i + 2 * CHANGES_AHEAD < accounts->history.count) {
+            prefetch(changes[i + 2 * CHANGES_AHEAD].track, SEND_TRACK_BYTES);
+            prefetch_loads(accounts->loads.items, changes[i + CHANGES_AHEAD].track);
+        }
+        add_change(accounts->loads.items, changes[i]);
+    }
+    accounts->changes_added = accounts->history.count;
 }
 
 void accounts_change_rate(Accounts *accounts, Track *track, double change_bytes_per_s) {
     double now_s = accounts->network->events->now_s;
-    if (track->last_change > accounts->changes_added &&
+    if (track->last_change_s == now_s && track->last_change > accounts->changes_added &&
         track->last_change <= accounts->history.count) {
         RateChange *last = &accounts->history.items[track->last_change - 1];
         if (last->track == track && last->at_s == now_s) {
@@ -75,6 +91,7 @@ void accounts_change_rate(Accounts *accounts, Track *track, double change_bytes_
     *LIST_PUSH(accounts->arena, &accounts->history) =
         (RateChange){now_s, track, change_bytes_per_s};
     track->last_change = accounts->history.count;
+    track->last_change_s = now_s;
 }
 
 int network_link_count(const Network *network) {

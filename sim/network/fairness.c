@@ -72,6 +72,7 @@ static void set_loose(Fairness *fairness, Flow *flow) {
     if (flow->is_examined)
         return;
     flow->unsettled = flow->is_examined = true;
+    prefetch(flow->track, SEND_TRACK_BYTES);
     fairness->limits.items[flow->member] = flow->alone_bytes_per_s;
     *LIST_PUSH(fairness->arena, &fairness->unexamined) = flow;
 }
@@ -84,6 +85,8 @@ static void add_link(Fairness *fairness, int id) {
     link->visit = network->visit;
     fairness->link_count++;
     fairness->terms.count = 0;
+    FOR_FLOWS_ON (link, on)
+        prefetch(on->flow, offsetof(Flow, recovery_s));
     FOR_FLOWS_ON (link, on) {
         enlist(fairness, on->flow);
         if (on->flow->unsettled || follows_link(on->flow, id))
@@ -125,6 +128,7 @@ static void examine(Fairness *fairness, const Flow *flow, bool was_slowed) {
     Tightest tightest = {
         -1, 0, was_slowed ? 0 : greater(0, flow->alone_bytes_per_s - flow->booked_bytes_per_s)};
     size_t looks = 0;
+    prefetch_busy_links(network, flow->track);
     FOR_CROSSINGS (flow->track, CROSSINGS_BUSY, crossing) {
         const LinkState *link = &network->links.items[crossing->link];
         looks++;

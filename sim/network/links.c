@@ -151,6 +151,27 @@ static bool put_on_busy_link(Network *network, Flow *flow, int number) {
     return (link_is_overfull(link) || network->has_stated_losses) && link_is_crowded(link);
 }
 
+/* Asks for the links that are or must become busy, and then for their lists. Returns the first of
+ * those crossings, or the count of all. */
+static int prefetch_overdrawn(const Network *network, const Track *track) {
+    const double *unoffered = network->unoffered_bytes_per_s.items;
+    const LinkState *links = network->links.items;
+    int first = track->crossing_count;
+    for (int i = track->crossing_count - 1; i >= 0; i--)
+        if (unoffered[track->crossings[i].link] < 0) {
+            prefetch(&links[track->crossings[i].link], sizeof *links);
+            first = i;
+        }
+    for (int i = first; i < track->crossing_count; i++)
+        if (unoffered[track->crossings[i].link] < 0) {
+            const LinkState *link = &links[track->crossings[i].link];
+            prefetch(link->flows.items, sizeof *link->flows.items);
+            prefetch(link->tracks.items,
+                     link->is_busy ? 0 : link->tracks.count * sizeof *link->tracks.items);
+        }
+    return first;
+}
+
 bool links_put_on(Network *network, Flow *flow) {
     Track *track = flow->track;
     network->events->links_crossed += (uint64_t)track->crossing_count;
@@ -162,13 +183,13 @@ bool links_put_on(Network *network, Flow *flow) {
     for (int i = 0; i <= last; i++)
         for (CrossingSet set = 0; set < CROSSING_SET_COUNT; set++)
             track->bits[i].in[set] = (uint64_t)(i == last) << track->crossing_count % 64;
+    for (int i = 0; i < track->crossing_count; i++)
+        unoffered[track->crossings[i].link] -= offered * track->crossings[i].streams;
+    int first_busy = prefetch_overdrawn(network, track);
     bool lacks_room = false;
-    for (int i = 0; i < track->crossing_count; i++) {
-        Crossing crossing = track->crossings[i];
-        unoffered[crossing.link] -= offered * crossing.streams;
-        if (unoffered[crossing.link] < 0)
+    for (int i = first_busy; i < track->crossing_count; i++)
+        if (unoffered[track->crossings[i].link] < 0)
             lacks_room |= put_on_busy_link(network, flow, i);
-    }
     return lacks_room;
 }
 
@@ -199,6 +220,7 @@ void links_take_off(Network *network, const Flow *flow) {
     while (*place != flow)
         place = &(*place)->next_on_track;
     *place = flow->next_on_track;
+    prefetch_busy_links(network, track);
     network->track_has_flows.items[track->number] = track->flows != NULL;
     double *unoffered = network->unoffered_bytes_per_s.items, offered = flow->offered_bytes_per_s;
     for (int i = 0; i < track->crossing_count; i++)

@@ -23,6 +23,11 @@ void links_unpin(Network *network, int id);
 /* Lets links cease to be busy. Rates must be settled. */
 void links_calm(Network *network);
 
+static inline void prefetch_busy_links(const Network *network, const Track *track) {
+    FOR_CROSSINGS (track, CROSSINGS_BUSY, crossing)
+        prefetch(&network->links.items[crossing->link], offsetof(LinkState, ports));
+}
+
 /* Call it when a busy link's load has changed. */
 static inline void link_note_change(Network *network, int id) {
     LinkState *link = &network->links.items[id];

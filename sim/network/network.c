@@ -263,10 +263,12 @@ void network_settle(Network *network) {
     links_calm(network);
 }
 
+void flow_prefetch(const Flow *flow) {
+    prefetch(flow, sizeof *flow);
+}
+
 void path_prefetch(const Path *path) {
-    enum { CACHE_LINE_BYTES = 64, LINES = 6 };     /* a send's track, with its crossings */
-    for (uintptr_t line = 0; line < LINES; line++) // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        __builtin_prefetch((const void *)((uintptr_t)path + line * CACHE_LINE_BYTES));
+    prefetch(path, SEND_TRACK_BYTES);
 }
 
 void network_count_alone(Network *network, Path *path, double bytes, double bytes_per_s,

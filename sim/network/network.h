@@ -54,8 +54,9 @@ Network *network_new(Arena *arena, Events *events, Router *router, const Network
 Path *network_add_path(Network *network, const LinkLoads *loads);
 /* The `edge_bytes_per_s` of a path with these loads, on the links of any router of the fabric. */
 double network_edge_rate(const Network *network, const Router *router, const LinkLoads *loads);
-/* A hint that a flow is about to start on it. */
+/* Hints that they are about to be used. */
 void path_prefetch(const Path *path);
+void flow_prefetch(const Flow *flow);
 
 /* It can be started again and again, on any network. `end` must call network_stop. */
 Flow *flow_new(Arena *arena, Event *end);

@@ -46,10 +46,14 @@ typedef struct {
     Turn *turns;
     int *first_turns;
     size_t last_change; /* its place in the history, plus 1 */
-    struct Ties *ties;  /* NULL until it is first delayed */
+    double last_change_s;
+    struct Ties *ties; /* NULL until it is first delayed */
     /* Right while it has flows. Every set has the bit after the last crossing. */
     CrossingBits bits[];
 } Track;
+
+/* With its bits and its crossings. */
+enum { SEND_TRACK_BYTES = sizeof(Track) + 128 };
 
 /* Something that limits a flow's rate. */
 typedef struct {

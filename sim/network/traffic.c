@@ -215,8 +215,10 @@ static const Quote *channel_quote(Channel *channel, const Collective *collective
     for (size_t i = 0; i < channel->quote_count && i < QUOTES_KEPT; i++) {
         const Quote *quote = &channel->quotes[i];
         if (quote->bytes == collective->bytes && quote->kind == collective->kind &&
-            quote->algorithm == collective->algorithm)
+            quote->algorithm == collective->algorithm) {
+            prefetch(quote->lanes, channel->lane_count * sizeof *quote->lanes);
             return quote;
+        }
     }
     Quote *quote = &channel->quotes[channel->quote_count++ % QUOTES_KEPT];
     *quote = (Quote){.kind = collective->kind,
@@ -308,6 +310,8 @@ static void count_losses(Traffic *traffic, const Leg *leg) {
 
 static void on_leg_event(Event *event) {
     Leg *leg = OWNER_OF(event, Leg, event);
+    flow_prefetch(leg->flow);
+    path_prefetch(leg->lane.path);
     Traffic *traffic = leg->transfer->channel->traffic;
     if (leg->state == LEG_STARTING && (leg->bytes > 0 || !leg->lane.path)) {
         move(leg);

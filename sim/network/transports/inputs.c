@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "sim/network/links.h"
+#include "sim/network/transports/pauses.h"
 #include "sim/network/transports/transport.h"
 
 /* A link under the fair rates. */
@@ -121,6 +122,7 @@ static Waiter waiter_of(Inputs *inputs, const FlowOnLink *on) {
     if (!track->turns)
         trace_turns(inputs, track);
     const int *first = &track->first_turns[on->crossing];
+    prefetch(track->turns + first[0], sizeof(Turn));
     return (Waiter){on->flow, on->streams, track->turns + first[0], track->turns + first[1]};
 }
 
@@ -137,6 +139,13 @@ static inline Input *input_of(Inputs *inputs, int link) {
 static void list_inputs(Inputs *inputs, double absorbed_bytes, Backlog *backlog) {
     inputs->listing++;
     inputs->inputs.count = 0;
+    for (size_t i = 0; i < inputs->waiters.count; i++)
+        for (const Turn *turn = inputs->waiters.items[i].turns;
+             turn < inputs->waiters.items[i].turns_end; turn++) {
+            prefetch(&inputs->surveys.items[turn->from_link], sizeof(Survey));
+            prefetch(&inputs->network->links.items[turn->from_link], sizeof(LinkState));
+            pauses_prefetch(inputs->network->pauses, turn->from_link);
+        }
     for (size_t i = 0; i < inputs->waiters.count; i++) {
         const Waiter *waiter = &inputs->waiters.items[i];
         const Flow *flow = waiter->flow;

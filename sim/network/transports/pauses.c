@@ -57,6 +57,10 @@ Pauses *pauses_new(Network *network) {
                       sizeof(Pauses));
 }
 
+void pauses_prefetch(const Pauses *pauses, int link) {
+    prefetch(&pauses->links.items[link], sizeof(PausedLink));
+}
+
 static void widen_change(Track *track, double bytes_per_s) {
     if (bytes_per_s < track->change.low_bytes_per_s)
         track->change.low_bytes_per_s = bytes_per_s;
@@ -145,6 +149,10 @@ static void follow_change(Pauses *pauses, Track *track) {
         widen_change(track, flow->seen_bytes_per_s = flow->fair_bytes_per_s);
     track->change.is_noticed = false;
     bool meets_pause = false;
+    FOR_CROSSINGS (track, CROSSINGS_PINNED, crossing)
+        pauses_prefetch(pauses, crossing->link);
+    FOR_CROSSINGS (track, CROSSINGS_PINNED, crossing)
+        prefetch(pauses->links.items[crossing->link].holds.items, sizeof(Hold));
     FOR_CROSSINGS (track, CROSSINGS_PINNED, crossing) {
         const PausedLink *link = &pauses->links.items[crossing->link];
         if (link->is_root)
@@ -233,6 +241,11 @@ static void fell_tree(Pauses *pauses, int root) {
     pauses->root_count--;
     links_unpin(pauses->network, root);
     Tree *tree = link->tree;
+    for (size_t i = 0; i < tree->branches.count; i++) {
+        pauses_prefetch(pauses, tree->branches.items[i].link);
+        prefetch(&pauses->network->links.items[tree->branches.items[i].link],
+                 offsetof(LinkState, ports));
+    }
     for (size_t i = 0; i < tree->branches.count; i++)
         (void)lift_hold(pauses, tree->branches.items[i].link, root);
     for (size_t i = 0; i < tree->paced.count; i++) {

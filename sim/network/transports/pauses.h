@@ -17,3 +17,5 @@ void pauses_notice(Pauses *pauses, const Flow *flow);
 void pauses_release(Pauses *pauses, Flow *flow);
 /* Grows again the trees that those changes touch, and repaces their flows. */
 void pauses_settle(Pauses *pauses);
+/* A hint that a tree may soon reach the link. */
+void pauses_prefetch(const Pauses *pauses, int link);

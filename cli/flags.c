@@ -27,8 +27,8 @@ static const struct {
       "simulations at once (default: one for each core); never changes the result"}},
     {FLAGS_SIMULATION,
      {"--detail", "rank", false,
-      "simulate every rank and every flow apart; slower. The default is within 1% of it, but for "
-      "large jobs whose tensor-parallel ranks differ in speed or path"}},
+      "simulate every rank and every flow apart; slower. The default is within about 1% of it, "
+      "except in large jobs whose tensor-parallel ranks differ in speed or path"}},
     {FLAGS_SIMULATION,
      {"--ignore-memory", NULL, false, "simulate a job that does not fit, and warn"}},
     {FLAGS_SWEEP, {"--shard", "I/N", false, "do part I (from 0) of N, for `prerun merge` to join"}},

@@ -201,6 +201,7 @@ typedef struct {
     int from_class, to_class, turn_class;
     int seat; /* which of the picked links of from_class that is */
     int alike;
+    int wired_link; /* one of them, for the first link of to_class */
 } Feed;
 
 typedef LIST(Feed *) Feeds;
@@ -225,8 +226,8 @@ static Feeds list_feeds(const LinkClasses *classes, Picks *picks) {
         }
         const Feed *last = map_get(&last_by_classes, pair);
         feed = *LIST_PUSH(arena, &feeds) = ARENA_NEW(arena, Feed);
-        *feed =
-            (Feed){from, to, classes->turns.class_of.items[i], .seat = last ? last->seat + 1 : 0};
+        *feed = (Feed){from, to, classes->turns.class_of.items[i],
+                       .seat = last ? last->seat + 1 : 0, .wired_link = junction.from_link};
         map_put(&by_kind, arena, kind, feed);
         map_put(&last_by_classes, arena, pair, feed);
         picks[from].wanted = feed->seat < picks[from].wanted ? picks[from].wanted : feed->seat + 1;
@@ -259,9 +260,16 @@ static void name_understudies(const LinkClasses *classes, Picks *picks, Arena *a
         if (own->wanted == 0 || own->named >= classes->options.least_named ||
             own->named++ < own->wanted)
             continue;
-        *LIST_PUSH(arena, &out->understudies) = (Understudy){
+        *LIST_PUSH(arena, &out->understudies.alike) = (Understudy){
             router_adopt_link(out->router, classes->options.router, link, 0), own->picked.items[0]};
     }
+}
+
+static void name_input(const LinkClasses *classes, const Feed *feed, const Picks *picks,
+                       Arena *arena, PickedLinks *out) {
+    *LIST_PUSH(arena, &out->understudies.inputs) = (WiredInput){
+        router_adopt_link(out->router, classes->options.router, feed->wired_link, 0),
+        picks[feed->from_class].picked.items[feed->seat], picks[feed->to_class].picked.items[0]};
 }
 
 static void add_turns(const Partition *turns, const Feed *feed, const Picks *picks, Arena *arena,
@@ -291,6 +299,8 @@ PickedLinks link_classes_pick(LinkClasses *classes, Arena *arena) {
     name_understudies(classes, picks, arena, &out);
     for (size_t i = 0; i < feeds.count; i++)
         add_turns(&classes->turns, feeds.items[i], picks, arena, out.paths);
+    for (size_t i = 0; classes->options.least_named > 0 && i < feeds.count; i++)
+        name_input(classes, feeds.items[i], picks, arena, &out);
     return out;
 }
 

@@ -39,7 +39,17 @@ typedef struct {
     int link, shown_link;
 } Understudy;
 
-typedef LIST(Understudy) Understudies;
+/* The shown input of a shown link may be wired to another link of that class. This is the input of
+ * its kind that is wired to the shown link itself. */
+typedef struct {
+    int link, shown_link, fed_link;
+} WiredInput;
+
+/* Links that only reports need. */
+typedef struct {
+    LIST(Understudy) alike;
+    LIST(WiredInput) inputs;
+} Understudies;
 
 typedef struct {
     Router *router; /* it numbers the picked links, and routes nothing */

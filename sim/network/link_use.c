@@ -147,8 +147,8 @@ static void rank_link(TalliedLink **top, size_t length, TalliedLink *link,
 /* Adds the links that those in `top` stand for, as far as they belong there. */
 static void rank_understudies(LinkTally *tally, TalliedLink **top, size_t length,
                               double (*score)(const TalliedLink *)) {
-    for (size_t i = 0; i < tally->understudies.count; i++) {
-        Understudy understudy = tally->understudies.items[i];
+    for (size_t i = 0; i < tally->understudies.alike.count; i++) {
+        Understudy understudy = tally->understudies.alike.items[i];
         for (size_t place = 0; place < length && top[place]; place++)
             if (top[place]->link == understudy.shown_link) {
                 TalliedLink *link = arena_copy(tally->arena, top[place], 1, sizeof *link);
@@ -185,12 +185,23 @@ static LinkEnds copy_ends(Arena *arena, LinkEnds ends) {
     return ends;
 }
 
+static void name_wired_inputs(LinkTally *tally, int link, Holdup *holdup) {
+    for (int i = 0; i < holdup->paused_count; i++)
+        for (size_t j = 0; j < tally->understudies.inputs.count; j++) {
+            WiredInput input = tally->understudies.inputs.items[j];
+            if (input.fed_link == link && input.shown_link == holdup->paused[i].link)
+                holdup->paused[i].link = input.link;
+        }
+    name_paused_links(tally, holdup);
+}
+
 /* With all its names in `arena`. */
 static LinkUse named_use(LinkTally *tally, const TalliedLink *link, Arena *arena) {
     LinkUse use = link->use;
     if (!tally->has_epochs) {
         use.name = router_link_name(tally->router, link->link, tally->arena);
         use.ends = router_link_ends(tally->router, link->link, tally->arena);
+        name_wired_inputs(tally, link->link, &use.holdup);
     }
     use.name = arena_printf(arena, "%s", use.name);
     use.ends = copy_ends(arena, use.ends);

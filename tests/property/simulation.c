@@ -152,6 +152,17 @@ static void folded_links_are_reported_as_those_of_the_whole_fabric(void **state)
     }
 }
 
+static void a_paused_link_is_named_as_it_is_wired(void **state) {
+    TestCase c = {"{'model':{'layers':4,'hidden':4096,'ffn_hidden':16384,'heads':32,'vocab':32000},"
+                  "'seq_len':4096,'global_batch':8,'software':'megatron-core','parallel':{'tp':8,'"
+                  "pp':2,'cp':2,'vpp':2,'zero':0}}",
+                  "{'base':'gh200-quad','topology':'rail-optimized','switch_ports':32,'"
+                  "oversubscription':7,'congestion_control':'credits','routing':'adaptive'}",
+                  128, "{'background_load':0.5}", "--ignore-memory"};
+    const cJSON *uplink = json_at(run_case(*state, c), "network.congestion.links.0");
+    assert_string_equal(json_text(uplink, "paused.0.to.name"), json_text(uplink, "from.name"));
+}
+
 /* In each, one shortcut taken carelessly is wrong by 1 to 3%. */
 static void shared_nics_are_as_slow_as_rank_by_rank(void **state) {
     const struct {
@@ -274,6 +285,7 @@ int main(void) {
         ARENA_TEST(folding_agrees_with_every_rank_on_its_own),
         ARENA_TEST(replicas_run_as_one_only_where_they_fare_alike),
         ARENA_TEST(folded_links_are_reported_as_those_of_the_whole_fabric),
+        ARENA_TEST(a_paused_link_is_named_as_it_is_wired),
         ARENA_TEST(shared_nics_are_as_slow_as_rank_by_rank),
         ARENA_TEST(better_hardware_never_costs_time),
         ARENA_TEST(every_scenario_ends_with_a_result_or_a_reason),

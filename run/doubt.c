@@ -14,10 +14,10 @@ static const Field doubt_fields[] = {
     {FIELD(Doubt, network_drift, NUMBER), .fallback = "0.28", .min = 0, .max = 1,
      .help = "share of the spreads of bandwidth and hop_delay that each doubling of the nodes "
              "draws afresh (fitted)"},
-    {FIELD(Doubt, job_share, NUMBER), .fallback = "0.18", .min = 0, .max = 1,
+    {FIELD(Doubt, job_share, NUMBER), .fallback = "0.26", .min = 0, .max = 1,
      .help = "share of the network's three spreads that stays when the machine was measured with "
              "another job, or its hop_delay is stated (fitted)"},
-    {FIELD(Doubt, slow_gpu_tail, NUMBER), .fallback = "0.0098", .min = 0, .max = 0.1,
+    {FIELD(Doubt, slow_gpu_tail, NUMBER), .fallback = "0.005", .min = 0, .max = 0.1,
      .help =
          "mean of a GPU's lasting slowdown, taken as exponential: the slowest of N GPUs is about "
          "ln N times this (fitted)"},
@@ -27,12 +27,12 @@ static const Field doubt_fields[] = {
      .help = "chance of a fragmented allocation, when the scenario names no placement (a guess)"},
     {FIELD(Doubt, level_error, NUMBER), .fallback = "0.07", .min = 0.001, .max = 1,
      .help = "error in step time that is common to all counts (fitted)"},
-    {FIELD(Doubt, overhead_spread, NUMBER), .fallback = "0.21", .min = 0, .max = 2,
+    {FIELD(Doubt, overhead_spread, NUMBER), .fallback = "0.3", .min = 0, .max = 2,
      .help = "spread of the time that a step pays once: gradient exchange, optimizer and host "
              "(fitted)"},
-    {FIELD(Doubt, doubling_error, NUMBER), .fallback = "0.007", .min = 0, .max = 0.5,
+    {FIELD(Doubt, doubling_error, NUMBER), .fallback = "0.0098", .min = 0, .max = 0.5,
      .help = "error that each doubling of the GPUs adds (fitted)"},
-    {FIELD(Doubt, run_noise, NUMBER), .fallback = "0.003", .min = 0, .max = 0.5,
+    {FIELD(Doubt, run_noise, NUMBER), .fallback = "0.0042", .min = 0, .max = 0.5,
      .help = "difference between allocations of one size (fitted)"},
     {FIELD(Doubt, error_spread, NUMBER), .fallback = "0.5", .min = 0, .max = 2,
      .help = "spread, between clusters, of the size of slow_gpu_tail, level_error, doubling_error "

@@ -115,7 +115,7 @@ class Package(unittest.TestCase):
         model = prerun.show("llama3-1b") | {"layers": 2}
         slow = {"base": "dgx-h100", "device": {"base": "h100-80gb", "memory_bandwidth": "1TB/s"}}
         size = prerun.size(model, platform=slow, inference=True, output_tokens=4)
-        exported = json.loads(output("bash", "-c", f'prerun() {{ "$PRERUN" "$@" --json; }}; '
+        exported = json.loads(output("bash", "-c", 'prerun() { "$PRERUN" "$@" --json; }; '
                                      + size["export_command"]))
         self.assertAlmostEqual(
             exported["figures"][0]["exported"] / size["techniques"][0]["ttft_s"]["mean"], 1,

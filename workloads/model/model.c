@@ -94,18 +94,6 @@ double model_active_parameters(const Model *model) {
     return parameters_with(model, model->experts_per_token);
 }
 
-double model_kv_sequence_elements(const Model *model, int tp, double tokens) {
-    double total = 0;
-    Layer layer;
-    for (int kind = 0; kind < model->kind_count; kind++) {
-        layer_build(&layer, model, kind, tp, tp);
-        double kept = layer.cache.window > 0 ? fmin(tokens, layer.cache.window) : tokens;
-        total += model->kinds[kind].count *
-                 (kept * layer.cache.token_elements + layer.cache.state_elements);
-    }
-    return total;
-}
-
 double model_sequence_cache_bytes(const Model *model, int tp, double tokens, Precision precision) {
     double total = 0;
     Layer layer;

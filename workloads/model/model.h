@@ -32,8 +32,6 @@ double model_embedding_parameters(const Model *model, int tp);
 double model_logit_parameters(const Model *model, int tp);
 double model_output_parameters(const Model *model, int tp);
 
-/* Elements that one rank caches for a sequence of `tokens`, over all layers. */
-double model_kv_sequence_elements(const Model *model, int tp, double tokens);
 /* Bytes that one rank keeps for a sequence of `tokens`, over all layers, with recurrent states. */
 double model_sequence_cache_bytes(const Model *model, int tp, double tokens, Precision precision);
 

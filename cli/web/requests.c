@@ -2,8 +2,8 @@
 
 #include <math.h>
 #include <string.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "cli/web/errand.h"
 #include "cli/web/files/recognise.h"
 #include "cli/web/guard.h"
@@ -29,12 +29,6 @@ struct Request {
     Text lines;
     Reply reply;
 };
-
-static double now_s(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
 
 static const char *given(const Request *request, enum MHD_ValueKind kind, const char *name) {
     const char *value = MHD_lookup_connection_value(request->connection, kind, name);
@@ -76,7 +70,7 @@ static Reply take_seat(Desk *desk, Request *request) {
                              MAX_ERRANDS);
     if (!start_errand(desk, request, &err))
         return refusal_for(request->arena, &err);
-    request->deadline_s = now_s() + desk->time_limit_s;
+    request->deadline_s = clock_now_s() + desk->time_limit_s;
     request->seat = &desk->waiting[seat];
     *request->seat = request;
     connections_mark(&desk->connections, request->connection, LINK_ANSWERING);
@@ -112,14 +106,14 @@ static Request *begin(Desk *desk, struct MHD_Connection *connection, const char 
     Request *request = ARENA_NEW(arena, Request);
     Route route = route_of(url);
     Error err;
-    *request =
-        (Request){.arena = arena,
-                  .connection = connection,
-                  .route = route,
-                  .deadline_s = now_s() + (route == ROUTE_UPLOAD ? UPLOAD_PATIENCE_S : PATIENCE_S),
-                  .body = {.arena = arena},
-                  .lines = {.arena = arena},
-                  .reply = guard_request(arena, connection, desk->port, method, route)};
+    *request = (Request){.arena = arena,
+                         .connection = connection,
+                         .route = route,
+                         .deadline_s = clock_now_s() +
+                                       (route == ROUTE_UPLOAD ? UPLOAD_PATIENCE_S : PATIENCE_S),
+                         .body = {.arena = arena},
+                         .lines = {.arena = arena},
+                         .reply = guard_request(arena, connection, desk->port, method, route)};
     request->streams = strstr(given(request, MHD_HEADER_KIND, MHD_HTTP_HEADER_ACCEPT), LINES_TYPE);
     if (route == ROUTE_UPLOAD && !request->reply.status &&
         !upload_begin(desk->uploads, given(request, MHD_GET_ARGUMENT_KIND, "name"),
@@ -157,7 +151,7 @@ enum MHD_Result request_take(void *context, struct MHD_Connection *connection, c
     if (*length > 0) {
         take_body(desk, request, bytes, *length);
         *length = 0;
-        return now_s() < request->deadline_s ? MHD_YES : MHD_NO;
+        return clock_now_s() < request->deadline_s ? MHD_YES : MHD_NO;
     }
     if (!request->reply.status)
         request->reply = request->route == ROUTE_ASSET
@@ -216,7 +210,7 @@ double desk_watch(const Desk *desk, struct pollfd watched[DESK_WATCHES]) {
         watched[WATCH_CLIENT] =
             (struct pollfd){request ? connection_socket(request->connection) : -1, POLLRDHUP, 0};
         if (request)
-            left_s = fmin(left_s, request->deadline_s - now_s());
+            left_s = fmin(left_s, request->deadline_s - clock_now_s());
     }
     return left_s;
 }
@@ -241,7 +235,7 @@ static void attend(Desk *desk, Request *request, const struct pollfd *watched) {
         finish(desk, request);
     else if (watched[WATCH_CLIENT].revents)
         abandon_as_left(request);
-    else if (now_s() >= request->deadline_s)
+    else if (clock_now_s() >= request->deadline_s)
         abandon(request, MHD_HTTP_GATEWAY_TIMEOUT,
                 arena_printf(arena,
                              "the simulation was stopped at the limit of %s; ask for less, or "

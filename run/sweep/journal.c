@@ -7,10 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/child.h"
+#include "base/clock.h"
 #include "base/files/text.h"
 #include "base/map.h"
 #include "base/random.h"
@@ -53,7 +53,7 @@ static bool lock_first_byte(const Journal *journal, short type, Error *err) {
             return false;
         }
         double nap_s = fmin(1e-4 + waited_s / 8, 0.5);
-        nanosleep(&(struct timespec){.tv_nsec = (long)(nap_s * 1e9)}, NULL);
+        clock_nap(nap_s);
         waited_s += nap_s;
     }
     return true;

@@ -4,9 +4,9 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/files/known.h"
 #include "base/files/use.h"
 #include "base/random.h"
@@ -42,12 +42,6 @@ struct Shard {
     const cJSON *answer;        /* as a shard printed it; may be NULL */
 };
 
-static double now_s(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
 /* A folder that the user names is known to be shared, and must work. */
 static bool join_the_others(Shard *shard, const char *named, Error *err) {
     const char *folder = named ? named : meeting_default_folder(shard->arena);
@@ -73,7 +67,7 @@ bool shard_open(Arena *arena, const char *text, const char *folder, TextList que
                          "as in 0/4, and N at most %d",
                          text, MOST_SHARDS);
     *out = ARENA_NEW(arena, Shard);
-    **out = (Shard){arena, (int)index, (int)count, question, journal, .started_s = now_s()};
+    **out = (Shard){arena, (int)index, (int)count, question, journal, .started_s = clock_now_s()};
     return join_the_others(*out, folder, err);
 }
 
@@ -108,7 +102,7 @@ static void deal_batch(Shard *shard, const uint64_t *digests, size_t count) {
     shard->digests = digests;
     shard->batch_size = count;
     shard->has_shared |= count >= SMALLEST_SHARED_BATCH && shard->count > 1;
-    shard->last_news_s = now_s();
+    shard->last_news_s = clock_now_s();
     for (size_t i = 0; i < count; i++) {
         int owner = (int)(shard->dealt.count % (size_t)shard->count);
         *LIST_PUSH(shard->arena, &shard->dealt) = (Dealt){digests[i], owner};
@@ -152,7 +146,7 @@ static bool fetch_finished(Shard *shard, Places *places, Error *err) {
     if (!journal_catch_up(shard->journal, err))
         return false;
     drop_finished(shard, places);
-    shard->last_news_s = places->count < before ? now_s() : shard->last_news_s;
+    shard->last_news_s = places->count < before ? clock_now_s() : shard->last_news_s;
     return true;
 }
 
@@ -161,7 +155,7 @@ static bool may_help(Shard *shard) {
     if (shard->meeting && !shard->has_company)
         shard->has_company = meeting_has_company(shard->meeting);
     return shard->has_company || shard->batch_size < SMALLEST_SHARED_BATCH ||
-           (shard->meeting && now_s() - shard->started_s < alone_s);
+           (shard->meeting && clock_now_s() - shard->started_s < alone_s);
 }
 
 /* Its own cases first. Turns get shorter towards the end of a batch, so that the shards end it
@@ -169,7 +163,7 @@ static bool may_help(Shard *shard) {
 static void claim(const Shard *shard, size_t jobs, bool helps, Places *open) {
     size_t half_share = open->count / (2 * (size_t)shard->count), claimed = 0;
     size_t most = (size_t)fmax((double)jobs, fmin((double)half_share, LONGEST_TURN));
-    bool is_impatient = now_s() - shard->last_news_s > patience_s;
+    bool is_impatient = clock_now_s() - shard->last_news_s > patience_s;
     for (int others = 0; others <= helps && claimed == 0; others++)
         for (size_t i = 0; i < open->count && claimed < most; i++) {
             size_t place = open->items[i];
@@ -184,8 +178,9 @@ static void claim(const Shard *shard, size_t jobs, bool helps, Places *open) {
 }
 
 static void nap(const Shard *shard) {
-    double seconds = fmin(fmax((now_s() - shard->last_news_s) / 8, shortest_nap_s), longest_nap_s);
-    nanosleep(&(struct timespec){.tv_nsec = (long)(seconds * 1e9)}, NULL);
+    double seconds =
+        fmin(fmax((clock_now_s() - shard->last_news_s) / 8, shortest_nap_s), longest_nap_s);
+    clock_nap(seconds);
 }
 
 bool shard_begin_turn(Shard *shard, size_t jobs, Places *turn, Error *err) {
@@ -218,7 +213,7 @@ bool shard_end_turn(Shard *shard, Places turn, Error *err) {
         hand_over(shard, shard->digests[turn.items[i]]);
     if (shard->meeting)
         meeting_drop_claims(shard->meeting);
-    shard->last_news_s = turn.count > 0 ? now_s() : shard->last_news_s;
+    shard->last_news_s = turn.count > 0 ? clock_now_s() : shard->last_news_s;
     return true;
 }
 

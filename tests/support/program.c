@@ -9,9 +9,9 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/files/path.h"
 #include "base/files/text.h"
 #include "base/files/write.h"
@@ -69,12 +69,6 @@ static _Noreturn void become_shell(Arena *arena, const char *line, const char *o
     _exit(127);
 }
 
-static double now_s(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
 static double seconds_of(struct timeval time) {
     return (double)time.tv_sec + (double)time.tv_usec * 1e-6;
 }
@@ -82,7 +76,7 @@ static double seconds_of(struct timeval time) {
 static ProgramRun run_line(Arena *arena, const char *line) {
     const char *out_path = scratch_file(arena, ".stdout", NULL);
     const char *err_path = scratch_file(arena, ".stderr", NULL);
-    double start_s = now_s();
+    double start_s = clock_now_s();
     fflush(NULL);
     pid_t child = fork();
     if (child == 0)
@@ -92,7 +86,7 @@ static ProgramRun run_line(Arena *arena, const char *line) {
     if (child < 0 || wait4(child, &status, 0, &usage) != child)
         fail_at(__FILE__, __LINE__, "cannot run %s: %s", line, strerror(errno));
     ProgramRun run = {.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
-                      .wall_s = now_s() - start_s,
+                      .wall_s = clock_now_s() - start_s,
                       .cpu_s = seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime),
                       .peak_bytes = (double)usage.ru_maxrss * 1024};
     run.out = read_or_fail(arena, out_path);

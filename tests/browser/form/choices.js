@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { commandLineJson } from "../harness.js";
 import {
   checkedResult, copiedBy, ended, field, load, open, page, pick, press, savedBy, settled, shownCommand, shownResult,
-  turnTo, unfold,
+  stallAt, turnTo, unfold,
 } from "./driver.js";
 
 const SEED = Number(process.env.PRERUN_SEED ?? 1);
@@ -113,6 +113,7 @@ export const tests = {
 
   async "a server that is chosen during a simulation gets its own layout"() {
     await open("view=scale&model=gpt2&global_batch=16");
+    await stallAt("Finding a layout");
     await field("Model").selectOption("mt-nlg-530b");
     await page.getByText("Finding a layout").waitFor();
     await field("Server").selectOption("dgx-b200");

@@ -42,6 +42,23 @@ export async function settled(expected = "answered") {
   if (state !== expected) assert.fail(`${state}, not ${expected}: ${await page.innerText("#problems")}`);
 }
 
+/**
+ * The page hears of its next question only as far as this stage, and so stays there however fast the server is.
+ * @param {string} stage
+ */
+export function stallAt(stage) {
+  return page.evaluate((name) => {
+    const { fetch } = window;
+    window.fetch = async (...request) => {
+      window.fetch = fetch;
+      const response = await fetch(...request);
+      const text = await response.text();
+      const heard = text.includes(name) ? text.slice(0, text.indexOf("\n", text.indexOf(name)) + 1) : text;
+      return new Response(new ReadableStream({ start: (stream) => stream.enqueue(new TextEncoder().encode(heard)) }), response);
+    };
+  }, stage);
+}
+
 let loads = 0;
 
 /** A page that remembers nothing. @param {string} fragment */

@@ -33,10 +33,6 @@ double random_unit(Random *random) {
     return random_unit_of(random_mix(random->seed, random->drawn++));
 }
 
-double random_normal(Random *random) {
-    return normal_quantile(random_unit(random));
-}
-
 double random_exponential(Random *random, double mean) {
     return -mean * log(random_unit(random));
 }

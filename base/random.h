@@ -30,7 +30,6 @@ typedef struct {
 } Random;
 
 double random_unit(Random *random);
-double random_normal(Random *random);
 double random_exponential(Random *random, double mean);
 uint64_t random_below(Random *random, uint64_t bound);
 void random_shuffle(Random *random, int *items, size_t count);

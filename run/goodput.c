@@ -46,6 +46,13 @@ static double mean_time_between_failures_s(Exposure exposure) {
                               exposure.per_thousand_domain_days * exposure.domains);
 }
 
+/* Means over many runs. The shares of the wall clock sum to 1. */
+typedef struct {
+    double goodput;
+    double checkpoint_share, lost_work_share, restart_share, spare_wait_share;
+    double interruptions;
+} Goodput;
+
 /* The times at which things are back from repair, the earliest first. */
 typedef LIST(double) Repairs;
 
@@ -157,6 +164,7 @@ static History live_runs(Arena *arena, const Failures *failures, Exposure exposu
     return history;
 }
 
+/* `interval_s` is the useful time between checkpoints; 0 for work that needs none. */
 static Goodput goodput_in(const History *history, double interval_s) {
     const Failures *failures = history->failures;
     Goodput seconds = history->seconds, *sum = &seconds;
@@ -169,15 +177,6 @@ static Goodput goodput_in(const History *history, double interval_s) {
                      .restart_share = sum->restart_share / wall_s,
                      .spare_wait_share = sum->spare_wait_share / wall_s,
                      .interruptions = sum->interruptions * failures->run_s / wall_s};
-}
-
-Goodput goodput_simulate(const Failures *failures, Exposure exposure, double interval_s,
-                         uint64_t seed) {
-    Arena *scratch = arena_new();
-    History history = live_runs(scratch, failures, exposure, seed);
-    Goodput goodput = goodput_in(&history, interval_s);
-    arena_free(scratch);
-    return goodput;
 }
 
 static double in_whole_steps_s(double seconds, double step_s) {
@@ -198,15 +197,6 @@ static double best_interval_s(const History *history, double step_s) {
             high -= third;
     }
     return in_whole_steps_s(exp((low + high) / 2), step_s);
-}
-
-double goodput_best_interval_s(const Failures *failures, Exposure exposure, double step_s,
-                               uint64_t seed) {
-    Arena *scratch = arena_new();
-    History history = live_runs(scratch, failures, exposure, seed);
-    double interval_s = best_interval_s(&history, step_s);
-    arena_free(scratch);
-    return interval_s;
 }
 
 /* The share of the time for which more than `spares` are in repair, when `load` would be on average

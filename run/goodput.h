@@ -15,21 +15,6 @@ typedef struct {
 /* `platform` may be NULL, for nodes of 8 GPUs and 8 NICs. */
 Exposure exposure_of(const Failures *failures, const Platform *platform, int gpus);
 
-/* Means over many such runs. The shares of the wall clock sum to 1. */
-typedef struct {
-    double goodput;
-    double checkpoint_share, lost_work_share, restart_share, spare_wait_share;
-    double interruptions;
-} Goodput;
-
-/* `interval_s` is the useful time between checkpoints; 0 for work that needs none. */
-Goodput goodput_simulate(const Failures *failures, Exposure exposure, double interval_s,
-                         uint64_t seed);
-
-/* The whole number of steps between checkpoints that gives the most goodput, as a time. */
-double goodput_best_interval_s(const Failures *failures, Exposure exposure, double step_s,
-                               uint64_t seed);
-
 /* The number of spare nodes with which each node that is bought does the most work. */
 int goodput_best_spare_nodes(const Failures *failures, const Platform *platform, int gpus);
 

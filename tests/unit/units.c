@@ -80,7 +80,7 @@ static void exact_text_reads_back_exactly(void **state) {
     Random random = {.seed = 1};
     for (int i = 0; i < 3000; i++) {
         Quantity quantity = (Quantity)(i % (QUANTITY_FLOPS + 1));
-        double value = exp(15 * random_normal(&random));
+        double value = exp(15 * normal_quantile(random_unit(&random)));
         double read = NAN;
         Error err;
         assert_ok(quantity_parse(quantity, quantity_exact_text(*state, quantity, value), NULL, NULL,

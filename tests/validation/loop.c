@@ -63,7 +63,7 @@ static bool hide(Arena *arena, const Study *study, uint64_t seed, Hidden *hidden
     Random random = {.seed = seed};
     cJSON *tuning = json_new_object(arena);
     for (int key = 0; key < TUNING_COUNT; key++) {
-        double score = random_normal(&random);
+        double score = normal_quantile(random_unit(&random));
         if (key == TUNING_NETWORK_BANDWIDTH ||
             key == TUNING_SCALE_UP_BANDWIDTH) /* no link beats its wire rate */
             score = -fabs(score);

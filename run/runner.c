@@ -49,9 +49,10 @@ struct Batch {
 };
 
 /* An entry is a status digit, then the result or the error as JSON, on one line. */
-static const char *failure_entry(Arena *arena, const Error *err) {
+static const char *failure_entry(Arena *arena, const Error *err, bool was_too_costly) {
     const char *parts[] = {err->message, err->file, err->key};
     cJSON *json = json_adopt(arena, cJSON_CreateStringArray(parts, COUNT_OF(parts)));
+    cJSON_AddItemToArray(json, cJSON_CreateBool(was_too_costly));
     return arena_printf(arena, "%d%s", (int)err->status, json_print(arena, json, false));
 }
 
@@ -67,7 +68,8 @@ static bool read_entry(Arena *arena, const char *entry, CaseResult *out, Error *
         *out = (CaseResult){.status = out->status,
                             .message = json_text(json, "0"),
                             .file = json_text(json, "1"),
-                            .key = json_text(json, "2")};
+                            .key = json_text(json, "2"),
+                            .was_too_costly = cJSON_IsTrue(json_at(json, "3"))};
     return true;
 }
 
@@ -79,14 +81,10 @@ bool case_failure(const CaseResult *result, Error *err) {
     return false;
 }
 
-bool case_was_too_costly(const CaseResult *result) {
-    return result->status == STATUS_CANNOT_RUN && strstr(result->message, WORK_SPENT);
-}
-
 double case_work_done(const Case *c, const CaseResult *result) {
     if (result->run)
         return json_number(result->run->json, "work");
-    return case_was_too_costly(result) ? c->most_work : 0;
+    return result->was_too_costly ? c->most_work : 0;
 }
 
 /* A case leaves nothing behind but free memory, so it does not matter which ran here before it. */
@@ -95,11 +93,12 @@ static bool run_claimed(const Queue *queue, size_t index, const Fabric *fabric, 
     const Batch *batch = queue->batch;
     Arena *arena = arena_new();
     cJSON *result;
-    bool worked = case_work(arena, &batch->prepared[index], fabric, &result, err);
+    bool was_too_costly;
+    bool worked = case_work(arena, &batch->prepared[index], fabric, &result, &was_too_costly, err);
     bool go_on = worked || err->status != STATUS_FAILED;
     if (go_on) {
         const char *entry = worked ? arena_printf(arena, "0%s", json_print(arena, result, false))
-                                   : failure_entry(arena, err);
+                                   : failure_entry(arena, err, was_too_costly);
         text_printf(reply, "%zu %s\n", index, entry);
         go_on = !batch->runner->journal ||
                 journal_record(batch->runner->journal, batch->digests[index], entry, err);

@@ -26,13 +26,12 @@ typedef struct {
     const char *file, *key;       /* as in an Error */
     const RunResult *run;         /* NULL unless the status is STATUS_OK */
     const PreparedCase *prepared; /* likewise */
+    bool was_too_costly;          /* it gave up at its most_work */
 } CaseResult;
 
 /* Sets *err to the failure of a case that has no result, and is false. */
 bool case_failure(const CaseResult *result, Error *err);
 
-/* Whether it gave up at its most_work. */
-bool case_was_too_costly(const CaseResult *result);
 /* What a case with a most_work took of it. */
 double case_work_done(const Case *c, const CaseResult *result);
 

@@ -181,11 +181,15 @@ void trial_close(const Trial *trial, const PreparedCase *prepared, cJSON *result
 }
 
 bool case_work(Arena *arena, const PreparedCase *prepared, const Fabric *fabric, cJSON **result,
-               Error *err) {
+               bool *was_too_costly, Error *err) {
     Trial trial;
-    if (!trial_open(arena, prepared, fabric, &trial, result, err) ||
-        !prepared->workload->kind->run(&trial, *result, err))
+    *was_too_costly = false;
+    if (!trial_open(arena, prepared, fabric, &trial, result, err))
         return false;
+    if (!prepared->workload->kind->run(&trial, *result, err)) {
+        *was_too_costly = trial.work->most > 0 && trial.work->done > trial.work->most;
+        return false;
+    }
     trial_close(&trial, prepared, *result);
     if (prepared->c.most_work > 0)
         cJSON_AddNumberToObject(*result, "work", ceil(trial.work->done));

@@ -17,6 +17,7 @@ bool trial_open(Arena *arena, const PreparedCase *prepared, const Fabric *fabric
 /* Adds what a result says of the platform, and of failures. */
 void trial_close(const Trial *trial, const PreparedCase *prepared, cJSON *result);
 
-/* The two, with the kind's `run` between them. */
+/* The two, with the kind's `run` between them. *was_too_costly says whether it failed for having
+ * passed its most_work. */
 bool case_work(Arena *arena, const PreparedCase *prepared, const Fabric *fabric, cJSON **result,
-               Error *err);
+               bool *was_too_costly, Error *err);

@@ -194,7 +194,7 @@ bool search_layouts(const Problem *problem, const Candidates *candidates, Effort
             break;
     }
     for (size_t i = out->ran; i < out->tried.count; i++)
-        if (case_was_too_costly(&out->tried.items[i].result)) {
+        if (out->tried.items[i].result.was_too_costly) {
             out->too_costly++;
             state.prospects[out->tried.items[i].candidate - state.candidates].taken = false;
         }

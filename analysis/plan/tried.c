@@ -127,7 +127,8 @@ static void read_results(Tried *tried, Placing placing, const CaseResult *result
     bool is_short = tried->candidate->few_micro_batches[0] > 0;
     const CaseResult *shorter = &results[placing.shorter];
     if (placing.is_hopeless) {
-        tried->result = (CaseResult){STATUS_CANNOT_RUN, .message = WORK_SPENT};
+        tried->result =
+            (CaseResult){STATUS_CANNOT_RUN, .message = WORK_SPENT, .was_too_costly = true};
     } else {
         tried->result = is_short && !shorter->run ? *shorter : results[placing.own];
         tried->work = case_work_done(&tried->c, &results[placing.own]) +

@@ -65,7 +65,7 @@ static void describe_times(const Tried *tried, cJSON *row) {
 void sizing_describe_run(const Problem *problem, const Tried *tried, cJSON *row) {
     const Candidate *candidate = tried->candidate;
     const RunResult *run = tried->result.run;
-    if (!run && !case_was_too_costly(&tried->result)) {
+    if (!run && !tried->result.was_too_costly) {
         sizing_describe_absent(tried->result.message, row);
         return;
     }

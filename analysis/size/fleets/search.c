@@ -384,7 +384,7 @@ void fleet_search_note(FleetSearch *search, Attempt attempt, CaseResult result) 
                 : result.message;
         probe->abandoned = true;
         probe->checks_idle = false;
-        probe->too_costly = case_was_too_costly(&result);
+        probe->too_costly = result.was_too_costly;
     } else if (probe->checks_idle) {
         note_idle(search, probe, run);
     } else {

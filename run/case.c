@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/json/python.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "run/migration.h"
@@ -31,7 +32,9 @@ bool case_set_json(Arena *arena, Case *c, const char *key, const cJSON *value, E
 
 bool case_set(Arena *arena, Case *c, const char *key, const char *value, Error *err) {
     cJSON *json;
-    if (json_parse(arena, value, arena_printf(arena, "--set %s", key), &json, err))
+    bool may_hold_config = names_match(key, "workload.model");
+    if ((may_hold_config ? json_parse_python : json_parse)(
+            arena, value, arena_printf(arena, "--set %s", key), &json, err))
         return case_set_json(arena, c, key, json, err);
     if (value[0] == '{' || value[0] == '[')
         return false;

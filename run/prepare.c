@@ -3,6 +3,7 @@
 #include "base/files/path.h"
 #include "base/files/use.h"
 #include "base/json/presets.h"
+#include "base/json/python.h"
 #include "base/random.h"
 #include "run/migration.h"
 #include "sim/scenario/placement.h"
@@ -41,7 +42,7 @@ bool case_load_workload(Arena *arena, Case *c, const char *argument, Error *err)
     c->workload = (Source){0};
     if (argument[0] == '{' && !path_exists(argument)) {
         cJSON *written;
-        return json_parse(arena, argument, "workload", &written, err) &&
+        return json_parse_python(arena, argument, "workload", &written, err) &&
                preset_resolve(arena, "workloads", (Source){.json = written}, &c->workload, err);
     }
     if (!preset_text("workloads", argument) && path_exists(argument) &&

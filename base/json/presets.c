@@ -7,6 +7,7 @@
 #include "base/embedded.h"
 #include "base/files/known.h"
 #include "base/files/text.h"
+#include "base/json/python.h"
 
 enum { MAX_BASES = 16, MAX_KEYS = 1000, LONGEST_NAME = 127 };
 
@@ -89,7 +90,9 @@ static bool load_named(Arena *arena, const char *kind, Source reference, Source 
         if (!json_parse(arena, text, path, &json, err))
             return false;
     } else if (*name && path_exists(path)) {
-        if (!file_suits_as_json(path, use_of(kind), err) || !json_read(arena, path, &json, err))
+        bool may_hold_config = use_of(kind) & (FOR_MODEL | FOR_WORKLOAD);
+        if (!file_suits_as_json(path, use_of(kind), err) ||
+            !(may_hold_config ? json_read_python : json_read)(arena, path, &json, err))
             return false;
     } else if (names.count == 0) {
         return BAD_SOURCE(err, reference, "there is no file %s; check the path", path);

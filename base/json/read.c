@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/files/text.h"
-#include "base/json/json.h"
+#include "base/json/python.h"
 #include "base/map.h"
 #include "base/random.h"
 #include "base/text.h"
@@ -111,7 +111,6 @@ static const char *find_repeated(Arena *arena, const cJSON *json) {
     return NULL;
 }
 
-/* Python writes Infinity and NaN into models' configs and benchmarks' results. They become text. */
 static const char *quote_non_finite(Arena *arena, const char *text) {
     static const char *const words[] = {"-Infinity", "Infinity", "NaN"};
     Text out = {.arena = arena};
@@ -139,10 +138,6 @@ bool json_parse(Arena *arena, const char *text, const char *file, cJSON **out, E
                          "nested deeper than the limit of %d levels; flatten it", MAX_NESTING);
     const char *stop = text;
     cJSON *json = cJSON_ParseWithOpts(text, &stop, true);
-    if (!json && (strstr(text, "\"model_type\"") || strstr(text, "\"request_rate\""))) {
-        text = quote_non_finite(arena, text);
-        json = cJSON_ParseWithOpts(text, &stop, true);
-    }
     if (!json)
         return syntax_error(arena, text, stop, file, err);
     json_adopt(arena, json);
@@ -151,6 +146,11 @@ bool json_parse(Arena *arena, const char *text, const char *file, cJSON **out, E
         return BAD_INPUT(err, file, repeated, "this key is repeated; keep one");
     *out = json;
     return true;
+}
+
+bool json_parse_python(Arena *arena, const char *text, const char *file, cJSON **out, Error *err) {
+    bool may_have_any = strstr(text, "Infinity") || strstr(text, "NaN");
+    return json_parse(arena, may_have_any ? quote_non_finite(arena, text) : text, file, out, err);
 }
 
 static bool check_lists(const cJSON *json, const char *file, const char *key, Error *err) {
@@ -167,4 +167,10 @@ bool json_read(Arena *arena, const char *path, cJSON **out, Error *err) {
     char *text;
     return file_read_text(arena, path, MAX_JSON_BYTES, &text, err) &&
            json_parse(arena, text, path, out, err) && check_lists(*out, path, NULL, err);
+}
+
+bool json_read_python(Arena *arena, const char *path, cJSON **out, Error *err) {
+    char *text;
+    return file_read_text(arena, path, MAX_JSON_BYTES, &text, err) &&
+           json_parse_python(arena, text, path, out, err) && check_lists(*out, path, NULL, err);
 }

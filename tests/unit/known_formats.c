@@ -124,11 +124,24 @@ static void a_slip_in_the_right_kind_of_file_keeps_its_own_message(void **state)
     }
 }
 
+static void infinity_is_read_only_where_python_may_have_written_it(void **state) {
+    const char *config = "{\"model_type\": \"llama\", \"time_step_limit\": [0.0, Infinity]}";
+    const char *job = arena_printf(*state, "{\"model\": %s}", config);
+    Error err;
+    assert_ok(try_as(*state, scratch_file(*state, "config.json", config), FOR_MODEL, &err), &err);
+    assert_ok(try_as(*state, scratch_file(*state, "job.json", job), FOR_WORKLOAD, &err), &err);
+    assert_ok(try_as(*state, job, FOR_WORKLOAD, &err), &err);
+    assert_ok(case_set(*state, &(Case){0}, "workload.model", config, &err), &err);
+    assert_false(case_set(*state, &(Case){0}, "platform.device", config, &err));
+    assert_contains(err.message, "write a finite number");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(every_input_names_the_format),
         ARENA_TEST(every_preset_suits_its_own_place),
         ARENA_TEST(a_slip_in_the_right_kind_of_file_keeps_its_own_message),
+        ARENA_TEST(infinity_is_read_only_where_python_may_have_written_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

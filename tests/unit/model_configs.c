@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/json/presets.h"
+#include "base/json/python.h"
 #include "tests/support/check.h"
 #include "tests/support/program.h"
 #include "workloads/model/model.h"
@@ -13,7 +14,7 @@ static bool parse(Arena *arena, const char *text, Model *model, Error *err) {
     for (char *quote = strchr(copy, '\''); quote; quote = strchr(quote, '\''))
         *quote = '"';
     cJSON *json;
-    return json_parse(arena, copy, "test", &json, err) &&
+    return json_parse_python(arena, copy, "test", &json, err) &&
            model_parse(arena, (Source){.json = json, .file = "test"}, model, err);
 }
 
@@ -235,7 +236,7 @@ static void quotes_around_every_value_change_nothing(void **state) {
              NULL, &files),
         0);
     for (size_t i = 0; i < files.gl_pathc; i++) {
-        assert_ok(json_read(*state, files.gl_pathv[i], &config, &err), &err);
+        assert_ok(json_read_python(*state, files.gl_pathv[i], &config, &err), &err);
         check_quoted(*state, config);
     }
     globfree(&files);

@@ -5,6 +5,7 @@
 
 #include "analysis/measurements/benchmarks/load.h"
 #include "base/files/text.h"
+#include "base/json/python.h"
 #include "base/units.h"
 
 /* Means by piece and by token differ a little by their weights alone. */
@@ -151,7 +152,7 @@ bool benchmarks_read_json(Measurements *file, char *text,
     Arena *arena = file->arena;
     cJSON *json;
     const cJSON *item;
-    if (json_parse(arena, text, file->path, &json, err)) {
+    if (json_parse_python(arena, text, file->path, &json, err)) {
         if (!cJSON_IsArray(json))
             return add_object(file, json, NULL, read, err);
         cJSON_ArrayForEach (item, json)
@@ -168,7 +169,7 @@ bool benchmarks_read_json(Measurements *file, char *text,
         size_t length = object_length(text);
         const char *where = arena_printf(arena, "line %d", line);
         Error why;
-        if (!json_parse(arena, arena_text(arena, text, length), file->path, &json, &why))
+        if (!json_parse_python(arena, arena_text(arena, text, length), file->path, &json, &why))
             return file->runs.count > 0 &&
                    BAD_INPUT(err, file->path, where, "this result is %s", error_reason(&why));
         if (!add_object(file, json, where, read, err))

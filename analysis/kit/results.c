@@ -4,6 +4,7 @@
 
 #include "analysis/kit/folder.h"
 #include "analysis/measurements/formats.h"
+#include "base/files/signs.h"
 #include "base/files/text.h"
 
 enum { MAX_LOG_BYTES = 256 << 20, QUOTED_BYTES = 160 };
@@ -111,7 +112,7 @@ static bool read_file(Reader *reader, const char *name, Error *err) {
                    "%s has no figure that prerun can read; `bash %s%s` says how to record it.",
                    file.path, job->name, KIT_SCRIPT_ENDING);
     } else if (is_text && !is_of_workload && !probe_log_recognise(&file, text) &&
-               !nccl_log_recognise(text)) {
+               !looks_like_nccl_log(text)) {
         NOTE_FAULT(reader, "%s has no result: %s.", file.path, last_line(arena, text));
     } else if (!is_text || !measurements_read(&file, &why)) {
         if (is_table) { /* which no job can have cut short */

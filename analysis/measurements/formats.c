@@ -4,12 +4,13 @@
 #include "base/files/csv.h"
 #include "base/files/known.h"
 #include "base/files/paste.h"
+#include "base/files/signs.h"
 #include "base/files/text.h"
 
 enum { MAX_FILE_BYTES = 256 << 20 };
 
 static bool network_log_recognise(const Measurements *file, const char *text) {
-    return !file->wanted && nccl_log_recognise(text);
+    return !file->wanted && looks_like_nccl_log(text);
 }
 
 static bool network_log_read(Measurements *file, char *text, Error *err) {

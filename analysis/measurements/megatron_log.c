@@ -4,13 +4,12 @@
 
 #include "analysis/band/quantiles.h"
 #include "analysis/measurements/formats.h"
+#include "base/files/signs.h"
 #include "base/files/text.h"
 #include "base/units.h"
 #include "workloads/import/import.h"
 
 enum { MAX_TABLE_BYTES = 1 << 20 };
-
-static const char iteration_label[] = "elapsed time per iteration";
 
 /* Of the arguments that a log starts with, those that shape the step. */
 static const struct {
@@ -49,7 +48,7 @@ typedef struct {
 
 bool megatron_log_recognise(const Measurements *file, const char *text) {
     (void)file;
-    return strcasestr(text, iteration_label) != NULL;
+    return looks_like_megatron_log(text);
 }
 
 /* After a label that stands as a word, and the dots or colon that follow it; NAN for none. */
@@ -89,7 +88,7 @@ static bool starts_run(const char *line) {
 static TrainingLog read_run(Arena *arena, char **text, const char **line, int *number) {
     TrainingLog log = {.table = {.arena = arena}};
     for (; *line; *line = next_line(text), ++*number) {
-        if (strcasestr(*line, iteration_label)) {
+        if (looks_like_megatron_log(*line)) {
             read_iteration(arena, *line, *number, &log);
             continue;
         }
@@ -156,7 +155,7 @@ bool megatron_log_read(Measurements *file, char *text, Error *err) {
     }
     return most_times >= 2 ||
            BAD_INPUT(err, file->path, NULL,
-                     "it has %zu lines with \"%s\" at its last batch size, and the first includes "
-                     "start-up; log at least two",
-                     most_times, iteration_label);
+                     "it has %zu lines with \"elapsed time per iteration\" at its last batch size, "
+                     "and the first includes start-up; log at least two",
+                     most_times);
 }

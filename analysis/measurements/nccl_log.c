@@ -299,10 +299,6 @@ static void read_line(Reader *reader, char *line) {
     }
 }
 
-bool nccl_log_recognise(const char *text) {
-    return strcasestr(text, "busbw") && strcasestr(text, "algbw");
-}
-
 bool nccl_log_parse(Arena *arena, const char *path, char *rest, NcclLog *out, Error *err) {
     *out = (NcclLog){0};
     Reader reader = {.arena = arena, .path = path, .log = out};

@@ -33,9 +33,6 @@ typedef struct {
     TextList warnings;
 } NcclLog;
 
-/* Whether a file's text has an nccl-tests table. */
-bool nccl_log_recognise(const char *text);
-
 bool nccl_log_parse(Arena *arena, const char *path, char *rest, NcclLog *out, Error *err);
 bool nccl_log_read(Arena *arena, const char *path, NcclLog *out, Error *err);
 

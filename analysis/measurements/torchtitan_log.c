@@ -5,6 +5,7 @@
 
 #include "analysis/band/quantiles.h"
 #include "analysis/measurements/formats.h"
+#include "base/files/signs.h"
 #include "base/files/text.h"
 
 /* A first stretch of steps this far below the later ones is still compiling or warming up. */
@@ -48,12 +49,12 @@ static double count_before(const char *line, const char *label) {
 
 /* Early releases called it words a second. */
 static const char *rate_label(const char *text) {
-    return strstr(text, "tps: ") ? "tps: " : strstr(text, "wps: ") ? "wps: " : NULL;
+    return strstr(text, "tps: ") ? "tps: " : "wps: ";
 }
 
 bool torchtitan_log_recognise(const Measurements *file, const char *text) {
     (void)file;
-    return rate_label(text) && strstr(text, "step: ") && strstr(text, "loss: ");
+    return looks_like_torchtitan_log(text);
 }
 
 static void take_dimension(TitanLog *log, const char *name, double size) {
@@ -244,7 +245,7 @@ bool torchtitan_log_read(Measurements *file, char *text, Error *err) {
                 return false;
             log = (TitanLog){0};
         }
-        if (!torchtitan_log_recognise(file, line))
+        if (!looks_like_torchtitan_log(line))
             read_setting(file->arena, line, &log);
         else if (!strstr(line, "validate step"))
             read_step(file->arena, line, number, &log);

@@ -97,9 +97,12 @@ static bool has_magic(const Head *head, const KnownFormat *format) {
 }
 
 static bool fits_content(const Head *head, const KnownFormat *format) {
+    bool is_text = !head->is_json && !head->is_binary;
+    if (format->has_signs)
+        return is_text && format->has_signs(head->bytes);
     bool fits = format->magic.bytes ? has_magic(head, format)
                 : format->keys      ? has_any(head, format->keys, has_key)
-                                    : format->marks[0] && !head->is_json && !head->is_binary;
+                                    : format->marks[0] && is_text;
     for (size_t i = 0; fits && i < COUNT_OF(format->marks) && format->marks[i]; i++)
         fits = has_mark(head, format->marks[i]);
     return fits && !(format->unless && has_mark(head, format->unless));

@@ -34,7 +34,8 @@ typedef struct {
     const char *keys;     /* between spaces: JSON with one of them at its top */
     const char *marks[2]; /* anywhere; alone, they describe text that is not JSON */
     const char *unless;
-    bool is_generic; /* a syntax, which counts only when nothing tells more */
+    bool (*has_signs)(const char *text); /* in place of marks, where a reader asks the same */
+    bool is_generic;                     /* a syntax, which counts only when nothing tells more */
 } KnownFormat;
 
 /* In the order tried, up to a row whose `what` is NULL. */

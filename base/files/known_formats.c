@@ -1,6 +1,8 @@
 /* The table of known.h. A format with several signs has several rows. */
 #include "base/files/known.h"
 
+#include "base/files/signs.h"
+
 #define MAGIC_AT(offset, bytes) .magic = {bytes, sizeof(bytes) - 1, offset}
 #define MAGIC(bytes) MAGIC_AT(0, bytes)
 #define ZIP MAGIC("PK\3\4")
@@ -147,13 +149,11 @@ const KnownFormat known_formats[] = {
     /* Logs and tables */
     {"an nccl-tests log", FOR_MEASUREMENTS | FOR_NCCL_LOG,
      "give it to `prerun calibrate`, or to `prerun collective --measured`",
-     .marks = {"algbw", "busbw"}},
-    {"a Megatron-LM log", FOR_MEASUREMENTS, as_measured, .marks = {"elapsed time per iteration"}},
-    {"a torchtitan log", FOR_MEASUREMENTS, as_measured, .marks = {"step: ", "tps: "}},
+     .has_signs = looks_like_nccl_log},
+    {"a Megatron-LM log", FOR_MEASUREMENTS, as_measured, .has_signs = looks_like_megatron_log},
+    {"a torchtitan log", FOR_MEASUREMENTS, as_measured, .has_signs = looks_like_torchtitan_log},
     {"a result of vLLM's or SGLang's benchmark", FOR_MEASUREMENTS, as_measured,
-     .marks = {"Successful requests:"}},
-    {"a result of `vllm bench throughput`", FOR_MEASUREMENTS, as_measured,
-     .marks = {"Total num output tokens:"}},
+     .has_signs = looks_like_printed_benchmark},
     {"a result of `vllm bench throughput` with no count of tokens", 0,
      "give all that it prints, or the result of `vllm bench serve`",
      .marks = {"Throughput: ", " requests/s, "}},
@@ -173,18 +173,15 @@ const KnownFormat known_formats[] = {
     {"a SimGrid platform", FOR_PLATFORM, as_platform, .marks = {"<platform"}},
     {"a topology file of NCCL's", 0, use_smi, .marks = {"<system", "<cpu"}},
     {"a topology of hwloc's", 0, use_smi, .marks = {"<topology", "<object"}},
-    {"Slurm's topology.conf", FOR_PLATFORM, as_platform, .marks = {"SwitchName="}},
-    {"Slurm's topology.conf", FOR_PLATFORM, as_platform, .marks = {"BlockName="}},
-    {"Slurm's topology.conf", FOR_PLATFORM, as_platform, .marks = {"RingName="}},
-    {"Slurm's topology.conf", FOR_PLATFORM, as_platform, .marks = {"TorusName="}},
-    {"Slurm's topology.yaml", FOR_PLATFORM, as_platform, .marks = {"- topology:"}},
+    {"Slurm's topology.conf", FOR_PLATFORM, as_platform, .has_signs = looks_like_slurm_conf},
+    {"Slurm's topology.yaml", FOR_PLATFORM, as_platform, .has_signs = looks_like_slurm_yaml},
     {"slurm.conf", 0, "give topology.conf or topology.yaml",
      .marks = {"NodeName=", "PartitionName="}},
-    {"the output of ibnetdiscover", FOR_PLATFORM, as_platform, .marks = {"switchguid="}},
-    {"the output of ibnetdiscover", FOR_PLATFORM, as_platform, .marks = {" - SW ", "0x"}},
-    {"the output of iblinkinfo", FOR_PLATFORM, as_platform, .marks = {"] ==(", ")==>"}},
+    {"the output of ibnetdiscover", FOR_PLATFORM, as_platform,
+     .has_signs = looks_like_ibnetdiscover},
+    {"the output of iblinkinfo", FOR_PLATFORM, as_platform, .has_signs = looks_like_iblinkinfo},
     {"the output of ibstat", 0, use_discover, .marks = {"CA type:", "Port GUID:"}},
-    {"an ASTRA-sim network", FOR_PLATFORM, as_platform, .marks = {"npus_count"}},
+    {"an ASTRA-sim network", FOR_PLATFORM, as_platform, .has_signs = looks_like_astra_network},
     {"the output of `nvidia-smi topo -m`", FOR_PLATFORM, as_platform,
      .marks = {"GPU0", "CPU Affinity"}},
     {"the status that nvidia-smi prints", 0, use_smi, .marks = {"NVIDIA-SMI", "Driver Version"}},

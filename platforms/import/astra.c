@@ -3,6 +3,7 @@
 #include <string.h>
 #include <yaml.h>
 
+#include "base/files/signs.h"
 #include "base/units.h"
 #include "platforms/import/listed_network.h"
 
@@ -31,10 +32,6 @@ typedef struct {
     Entry *current; /* whose value comes next */
     int depth;
 } Reader;
-
-static bool recognise(const char *text) {
-    return strcasestr(text, "npus_count") || strcasestr(text, "npus-count");
-}
 
 static bool take_scalar(Reader *reader, const char *text, int line, Error *err) {
     if (reader->current) {
@@ -228,4 +225,4 @@ static bool read_network(Arena *arena, char *text, Import *import, Error *err) {
 }
 
 const Importer astra_importer = {
-    .name = "ASTRA-sim network YAML", .recognise = recognise, .read = read_network};
+    .name = "ASTRA-sim network YAML", .recognise = looks_like_astra_network, .read = read_network};

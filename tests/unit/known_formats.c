@@ -74,6 +74,8 @@ static void every_input_names_the_format(void **state) {
         {"s", BYTES("# size count type time algbw busbw\n"), "is an nccl-tests log",
          FOR_MEASUREMENTS | FOR_NCCL_LOG},
         {"t", BYTES("SwitchName=s0 Nodes=n[1-4]\n"), "is Slurm's topology.conf", FOR_PLATFORM},
+        {"u", BYTES("switchname = s0 nodes = n[1-4]\n"), "is Slurm's topology.conf", FOR_PLATFORM},
+        {"v", BYTES("step: 2 loss: 9.1 wps: 6,400\n"), "is a torchtitan log", FOR_MEASUREMENTS},
     };
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         const char *path = scratch_file(*state, files[i].name, NULL);

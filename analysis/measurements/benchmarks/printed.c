@@ -4,6 +4,7 @@
 
 #include "analysis/measurements/benchmarks/benchmark.h"
 #include "analysis/measurements/formats.h"
+#include "base/files/signs.h"
 #include "base/files/text.h"
 #include "base/units.h"
 
@@ -44,10 +45,7 @@ typedef struct {
 } Reader;
 
 bool printed_benchmark_recognise(const Measurements *file, const char *text) {
-    bool has_table = strcasestr(text, "Successful requests:") && strcasestr(text, "(tok/s):");
-    return (has_table || strcasestr(text, "Mean TTFT (ms):") ||
-            strcasestr(text, "Total num output tokens:")) &&
-           !text_ends_with(file->path, ".json");
+    return looks_like_printed_benchmark(text) && !text_ends_with(file->path, ".json");
 }
 
 static bool end_run(Reader *reader, Error *err) {

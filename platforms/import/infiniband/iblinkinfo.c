@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/files/signs.h"
 #include "base/files/text.h"
 #include "platforms/import/infiniband/subnet.h"
 
@@ -21,10 +22,6 @@ typedef struct {
 } PortLine;
 
 typedef LIST(PortLine) PortLines;
-
-static bool recognise(const char *text) {
-    return strstr(text, "==(") && strstr(text, ")==>");
-}
 
 /* Takes the description out from between its quotes; the numbers before [ are then the last two. */
 static bool read_end(Arena *arena, char *text, End *out) {
@@ -167,4 +164,4 @@ static bool read_links(Arena *arena, char *text, Import *import, Error *err) {
 }
 
 const Importer iblinkinfo_importer = {
-    .name = "iblinkinfo output", .recognise = recognise, .read = read_links};
+    .name = "iblinkinfo output", .recognise = looks_like_iblinkinfo, .read = read_links};

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/files/signs.h"
 #include "base/files/text.h"
 #include "platforms/import/infiniband/subnet.h"
 
@@ -41,12 +42,6 @@ typedef struct {
     int unread;  /* lines of no known form */
     int current; /* the switch whose record this is; -1 in any other */
 } Reader;
-
-static bool recognise(const char *text) {
-    const char *first = text + strspn(text, " \t\n");
-    return strcasestr(text, "switchguid=") || strcasestr(text, "caguid=") || strstr(text, "\"S-") ||
-           strstr(text, " - SW ") || strncmp(first, "SW ", 3) == 0;
-}
 
 static bool matches(Reader *reader, int pattern) {
     return regexec(&reader->compiled[pattern], reader->line, MAX_GROUPS, reader->groups, 0) == 0;
@@ -151,4 +146,4 @@ static bool read_subnet(Arena *arena, char *text, Import *import, Error *err) {
 }
 
 const Importer ibnetdiscover_importer = {
-    .name = "ibnetdiscover output", .recognise = recognise, .read = read_subnet};
+    .name = "ibnetdiscover output", .recognise = looks_like_ibnetdiscover, .read = read_subnet};

@@ -2,13 +2,9 @@
 #include <string.h>
 
 #include "base/files/paste.h"
+#include "base/files/signs.h"
 #include "base/files/text.h"
 #include "platforms/import/slurm/tree.h"
-
-static bool recognise(const char *text) {
-    return strcasestr(text, "SwitchName") || strcasestr(text, "BlockName") ||
-           strcasestr(text, "RingName") || strcasestr(text, "TorusName");
-}
 
 /* Splits at spaces, but for those around = or after a comma, and drops quotes. */
 static TextList split_settings(Arena *arena, char *line) {
@@ -74,6 +70,6 @@ static bool read_conf(Arena *arena, char *text, Import *import, Error *err) {
 }
 
 const Importer slurm_importer = {.name = "Slurm topology.conf",
-                                 .recognise = recognise,
+                                 .recognise = looks_like_slurm_conf,
                                  .read = read_conf,
                                  .takes_oversubscription = true};

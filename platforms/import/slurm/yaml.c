@@ -4,12 +4,8 @@
 #include <string.h>
 
 #include "base/files/paste.h"
+#include "base/files/signs.h"
 #include "platforms/import/slurm/tree.h"
-
-static bool recognise(const char *text) {
-    return strcasestr(text, "- topology:") ||
-           (strcasestr(text, "topology") && strcasestr(text, "cluster_default"));
-}
 
 /* YAML takes a name such as 7 for a number. */
 static const char *text_of(Arena *arena, const cJSON *value) {
@@ -101,6 +97,6 @@ static bool read_yaml(Arena *arena, char *text, Import *import, Error *err) {
 }
 
 const Importer slurm_yaml_importer = {.name = "Slurm topology.yaml",
-                                      .recognise = recognise,
+                                      .recognise = looks_like_slurm_yaml,
                                       .read = read_yaml,
                                       .takes_oversubscription = true};

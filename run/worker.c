@@ -5,7 +5,7 @@
 
 #include "run/migration.h"
 #include "run/notes.h"
-#include "run/whole_run.h"
+#include "run/trial/whole_run.h"
 #include "sim/bursts.h"
 
 bool case_fabric_gpus(Arena *arena, const PreparedCase *prepared, int *out, Error *err) {

@@ -1,7 +1,7 @@
 /* A prepared case on its loaded fabric. runner.c decides which process does each part. */
 #pragma once
 
-#include "run/trial.h"
+#include "run/trial/trial.h"
 
 /* The GPUs that the fabric must have; 0 for a case with no platform. Bad input for a case with no
  * count of GPUs. */

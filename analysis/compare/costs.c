@@ -4,7 +4,7 @@
 
 #include "analysis/compare/study.h"
 #include "base/json/presets.h"
-#include "run/whole_run.h"
+#include "run/trial/whole_run.h"
 
 static const double hours_per_year = 365 * 24;
 

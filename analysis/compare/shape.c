@@ -4,7 +4,7 @@
 #include "analysis/compare/study.h"
 #include "analysis/plan/plan.h"
 #include "run/changes.h"
-#include "run/goodput.h"
+#include "run/trial/goodput.h"
 #include "workloads/training/divide.h"
 
 /* A job that fills a limit seldom divides its batch, which may therefore grow by this share. */

@@ -1,4 +1,4 @@
-#include "run/goodput.h"
+#include "run/trial/goodput.h"
 
 #include <math.h>
 

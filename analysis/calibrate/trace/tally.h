@@ -1,7 +1,7 @@
 /* A step's kernel time by class of operator, as a trace recorded it and as a workload has it. */
 #pragma once
 
-#include "run/trial.h"
+#include "run/trial/trial.h"
 
 typedef enum {
     CLASS_PRODUCTS,

@@ -1,7 +1,7 @@
 /* One collective at one or more sizes, each run alone, as nccl-tests runs them. */
 #include <math.h>
 
-#include "run/trial.h"
+#include "run/trial/trial.h"
 #include "sim/collectives/collective.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 /* One serving case on its way from the workload to the result. */
 #pragma once
 
-#include "run/trial.h"
+#include "run/trial/trial.h"
 #include "workloads/serving/engine.h"
 #include "workloads/serving/fleet/fleet.h"
 

@@ -1,6 +1,6 @@
 #include "workloads/tasks/tasks.h"
 
-#include "run/trial.h"
+#include "run/trial/trial.h"
 
 static bool read_workload(Memo *memo, Source source, Workload *out, Error *err) {
     TaskWorkload *tasks = ARENA_NEW(memo->arena, TaskWorkload);

@@ -1,7 +1,7 @@
 /* One step of a trace, made ready to simulate. */
 #pragma once
 
-#include "run/trial.h"
+#include "run/trial/trial.h"
 #include "traces/formats.h"
 #include "traces/lowering.h"
 #include "traces/widen.h"

@@ -1,7 +1,7 @@
 /* A training workload on the GPUs of one trial. */
 #pragma once
 
-#include "run/trial.h"
+#include "run/trial/trial.h"
 #include "workloads/training/divide.h"
 #include "workloads/training/step/step.h"
 

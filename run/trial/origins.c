@@ -1,4 +1,4 @@
-#include "run/origins.h"
+#include "run/trial/origins.h"
 
 #include <stdlib.h>
 

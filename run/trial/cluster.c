@@ -2,9 +2,9 @@
  */
 #include <math.h>
 
-#include "run/origins.h"
-#include "run/timeline.h"
-#include "run/trial.h"
+#include "run/trial/origins.h"
+#include "run/trial/timeline.h"
+#include "run/trial/trial.h"
 
 enum { PROFILE_POINTS = 20, FAULTS_NAMED = 8, SLOW_RANKS_NAMED = 5 };
 

@@ -1,7 +1,7 @@
 /* What a run's time and cost come to, once its failures and its idle GPUs are counted. */
 #pragma once
 
-#include "run/trial.h"
+#include "run/trial/trial.h"
 
 /* Adds "goodput" and "failures" when the scenario has failures. Then amends "train" and the cost of
  * a token, which the kind has worked out for the job's own GPUs and no failure. */

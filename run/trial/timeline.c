@@ -1,4 +1,4 @@
-#include "run/timeline.h"
+#include "run/trial/timeline.h"
 
 #include <math.h>
 

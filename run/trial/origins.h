@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "run/trial.h"
+#include "run/trial/trial.h"
 
 /* Adds "origins", unless there are none. */
 void origins_describe(const Trial *trial, const Job *job, const Outcome *outcome, cJSON *result);

@@ -1,9 +1,9 @@
-#include "run/whole_run.h"
+#include "run/trial/whole_run.h"
 
 #include <math.h>
 
-#include "run/goodput.h"
 #include "run/notes.h"
+#include "run/trial/goodput.h"
 #include "sim/scenario/placement.h"
 
 int rented_gpus(const Platform *platform, const Scenario *scenario, int job_gpus) {

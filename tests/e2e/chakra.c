@@ -1,4 +1,5 @@
 /* Chakra traces whose replayed times follow by hand. */
+#include "analysis/export/export.h"
 #include "tests/support/chakra_writer.h"
 #include "tests/support/check.h"
 #include "tests/support/program.h"
@@ -160,6 +161,43 @@ static void unusable_files_are_refused(void **state) {
     refused(*state, trace, 2, "byte 8, after 0 nodes: the file is truncated");
 }
 
+enum { EXPORTED_RANKS = 8 };
+
+/* Adds up each rank's collectives in two stages, of 1 and 3 layers, of two replicas of two GPUs. */
+static void export_collective_times(Arena *arena, bool rank_by_rank, double *seconds) {
+    Case c = {.gpus = EXPORTED_RANKS, .detail_rank = rank_by_rank};
+    const char *folder = scratch_file(arena, rank_by_rank ? "apart" : "folded", NULL);
+    const char *job =
+        "{\"model\": {\"base\": \"llama3-8b\", \"layers\": 4}, \"seq_len\": 512, "
+        "\"global_batch\": 4, \"parallel\": {\"tp\": 2, \"pp\": 2, \"first_stage_layers\": 1}}";
+    cJSON *result;
+    Error err;
+    assert_ok(case_load_workload(arena, &c, job, &err) &&
+                  case_set(arena, &c, "platform.device", "h100-80gb", &err) &&
+                  case_set(arena, &c, "platform.gpus_per_node", "2", &err) &&
+                  export_chakra(arena, &c, folder, &result, &err),
+              &err);
+    Labels labels = {.arena = arena};
+    ChakraReader *reader = chakra_reader_new(arena, &labels, 1 << 20);
+    for (int rank = 0; rank < EXPORTED_RANKS; rank++) {
+        const char *path = json_text(result, arena_printf(arena, "files.%d", rank));
+        ChakraFile file = {0};
+        assert_ok(chakra_file_read(reader, path, &file, &err), &err);
+        for (size_t i = 0; i < file.nodes.count; i++)
+            if (file.nodes.items[i].type == CHAKRA_COLLECTIVE)
+                seconds[rank] += file.nodes.items[i].seconds;
+    }
+}
+
+static void a_folded_rank_is_exported_with_its_own_times(void **state) {
+    double folded_s[EXPORTED_RANKS] = {0}, apart_s[EXPORTED_RANKS] = {0};
+    export_collective_times(*state, false, folded_s);
+    export_collective_times(*state, true, apart_s);
+    assert_true(apart_s[EXPORTED_RANKS - 1] > 1.2 * apart_s[0]);
+    for (int rank = 0; rank < EXPORTED_RANKS; rank++)
+        assert_close(folded_s[rank], apart_s[rank], 0.01);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(kernels_share_the_gpu_and_wait_for_their_inputs),
@@ -176,6 +214,7 @@ int main(void) {
         ARENA_TEST(cycles_are_named),
         ARENA_TEST(an_operator_may_use_what_it_encloses),
         ARENA_TEST(unusable_files_are_refused),
+        ARENA_TEST(a_folded_rank_is_exported_with_its_own_times),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

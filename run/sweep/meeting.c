@@ -80,18 +80,32 @@ static void make_folders(Arena *arena, const char *folder) {
     mkdir(folder, 0700);
 }
 
+/* A file server may know the user by another number, which a new file there then bears. */
+static bool is_own_number(Arena *arena, const char *path, uid_t owner) {
+    if (owner == geteuid())
+        return true;
+    char *probe = arena_printf(arena, "%s.XXXXXX", path);
+    int file = mkostemp(probe, O_CLOEXEC);
+    if (file < 0)
+        return false;
+    struct stat status;
+    bool is_own = fstat(file, &status) == 0 && status.st_uid == owner;
+    close(file);
+    unlink(probe);
+    return is_own;
+}
+
 /* What it holds goes into the answer, so it must be a file that no other user could have written.
  */
-static bool open_own_file(const char *path, int *out, Error *err) {
+static bool open_own_file(Arena *arena, const char *path, int *out, Error *err) {
     struct stat status;
     *out = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (*out < 0)
         return BAD_INPUT(err, path, "--meet",
                          "cannot be opened: %s; name a folder that all the shards can write to",
                          strerror(errno));
-    /* A file server may know the user by another number, but lets only an owner change a mode. */
     if (fstat(*out, &status) == 0 && S_ISREG(status.st_mode) &&
-        (status.st_uid == geteuid() || fchmod(*out, 0600) == 0))
+        is_own_number(arena, path, status.st_uid))
         return true;
     close(*out);
     return BAD_INPUT(err, path, "--meet", "is not a file of yours; name a folder of your own");
@@ -101,7 +115,7 @@ static bool open_own_file(const char *path, int *out, Error *err) {
 static bool open_journal(Arena *arena, Meeting *meeting, Error *err) {
     for (int tries = 0; tries < 2; tries++) {
         int file;
-        if (!open_own_file(meeting->path, &file, err))
+        if (!open_own_file(arena, meeting->path, &file, err))
             return false;
         if (journal_adopt(arena, meeting->path, file, &meeting->journal, err))
             return true;

@@ -24,6 +24,7 @@ enum { PROGRESS_EVERY_MS = 100, MOST_LOADERS = 256 };
 typedef struct {
     atomic_size_t claimed;
     atomic_size_t finished;
+    atomic_int loaders;
     atomic_bool loaded;
 } Counters;
 
@@ -34,7 +35,6 @@ typedef struct {
     const Batch *batch;
     LIST(size_t) cases;
     Counters *counters;
-    int loaders;
 } Queue;
 
 struct Batch {
@@ -107,19 +107,65 @@ static bool run_claimed(const Queue *queue, size_t index, const Fabric *fabric, 
     return go_on;
 }
 
-static bool be_loader(void *context, Text *reply, Error *err) {
-    const Queue *queue = context;
-    const PreparedCase *first = &queue->batch->prepared[queue->cases.items[0]];
-    const Fabric *fabric;
-    arenas_keep_freed_memory();
-    if (!case_load_fabric(reply->arena, first, &fabric, err))
-        return false;
-    queue->counters->loaded = true;
-    for (size_t next; (next = queue->counters->claimed++) < queue->cases.count;) {
-        if (!run_claimed(queue, queue->cases.items[next], fabric, reply, err))
-            return false;
-        queue->counters->finished++;
+static const PreparedCase *first_case(const Queue *queue) {
+    return &queue->batch->prepared[queue->cases.items[0]];
+}
+
+/* SimGrid loads one file in a process, and may abort on it, so such a fabric has its own loaders.
+ */
+static bool is_from_file(const Queue *queue) {
+    const Platform *platform = first_case(queue)->platform;
+    return platform && platform->network_import;
+}
+
+/* Joins the queue with the most work for each loader, so that large fabrics start first. */
+static Queue *join_neediest_queue(const Batch *batch, bool is_new_loader) {
+    Queue *neediest = NULL;
+    double most = 0;
+    for (size_t i = 0; i < batch->queues.count; i++) {
+        Queue *queue = batch->queues.items[i];
+        int loaders = queue->counters->loaders;
+        double waiting = (double)queue->cases.count - (double)queue->counters->claimed;
+        double need = waiting * first_case(queue)->c.gpus / (loaders + 1);
+        if (waiting > loaders && need > most && (is_new_loader || !is_from_file(queue))) {
+            most = need;
+            neediest = queue;
+        }
     }
+    if (neediest)
+        neediest->counters->loaders++;
+    return neediest;
+}
+
+/* A fabric that is refused fails all its cases, but not the batch. */
+static bool empty_queue(const Queue *queue, Text *reply, Error *err) {
+    Arena *arena = arena_new();
+    Counters *counters = queue->counters;
+    const Fabric *fabric;
+    bool is_loaded = case_load_fabric(arena, first_case(queue), &fabric, err);
+    bool go_on = is_loaded || err->status != STATUS_FAILED;
+    if (is_loaded)
+        counters->loaded = true;
+    for (size_t next; go_on && (next = counters->claimed++) < queue->cases.count;) {
+        size_t index = queue->cases.items[next];
+        if (is_loaded)
+            go_on = run_claimed(queue, index, fabric, reply, err);
+        else
+            text_printf(reply, "%zu %s\n", index, failure_entry(arena, err, false));
+        counters->finished += go_on;
+    }
+    counters->loaders--;
+    arena_free(arena);
+    return go_on;
+}
+
+/* It goes on to other fabrics, since a fork costs more than a small case. */
+static bool be_loader(void *context, Text *reply, Error *err) {
+    arenas_keep_freed_memory();
+    for (const Queue *queue = context; queue;
+         queue = is_from_file(queue) ? NULL : join_neediest_queue(queue->batch, false))
+        if (!empty_queue(queue, reply, err))
+            return false;
     return true;
 }
 
@@ -130,14 +176,11 @@ static void fail_case(Batch *batch, size_t index, const Error *err) {
                                          .key = arena_printf(batch->arena, "%s", err->key)};
 }
 
-/* A fabric that cannot be loaded fails all its cases, but not the batch. */
+/* A loader that dies of a file has refused it. */
 static bool fail_queue(Batch *batch, Queue *queue, Error *err) {
-    const Platform *platform = batch->prepared[queue->cases.items[0]].platform;
-    if (err->status == STATUS_FAILED) {
-        if (queue->counters->loaded || !platform || !platform->network_import)
-            return false;
-        foreign_network_refused(batch->arena, platform->name, err->message, err);
-    }
+    if (queue->counters->loaded || !is_from_file(queue))
+        return false;
+    foreign_network_refused(batch->arena, first_case(queue)->platform->name, err->message, err);
     queue->counters->claimed = queue->counters->finished = queue->cases.count;
     for (size_t i = 0; i < queue->cases.count; i++)
         fail_case(batch, queue->cases.items[i], err);
@@ -155,25 +198,7 @@ static bool collect(Batch *batch, Queue *queue, Child *loader, Error *err) {
         collected = read_entry(batch->arena, entry + 1, &batch->results[index], err);
     }
     arena_free(scratch);
-    queue->loaders--;
     return collected || fail_queue(batch, queue, err);
-}
-
-/* The queue with the most work for each loader, so that large fabrics start first. */
-static Queue *neediest_queue(const Batch *batch) {
-    Queue *neediest = NULL;
-    double most = 0;
-    for (size_t i = 0; i < batch->queues.count; i++) {
-        Queue *queue = batch->queues.items[i];
-        double waiting = (double)queue->cases.count - (double)queue->counters->claimed;
-        double need =
-            waiting * batch->prepared[queue->cases.items[0]].c.gpus / (queue->loaders + 1);
-        if (waiting > queue->loaders && need > most) {
-            most = need;
-            neediest = queue;
-        }
-    }
-    return neediest;
 }
 
 static size_t loader_limit(const Runner *runner) {
@@ -196,7 +221,7 @@ static void report_progress(const Batch *batch) {
 
 typedef struct {
     Child children[MOST_LOADERS];
-    Queue *queues[MOST_LOADERS];
+    Queue *queues[MOST_LOADERS]; /* that each began with */
     size_t count;
     int signal_fd; /* readable once the user has asked to stop */
 } Loaders;
@@ -240,14 +265,13 @@ static bool run_queues(Batch *batch, Error *err) {
     size_t limit = loader_limit(batch->runner);
     bool healthy = true;
     while (healthy) {
-        Queue *queue = loaders.count < limit ? neediest_queue(batch) : NULL;
+        Queue *queue = loaders.count < limit ? join_neediest_queue(batch, true) : NULL;
         if (!queue && loaders.count == 0)
             break;
         if (!queue) {
             healthy = collect_finished(batch, &loaders, err);
         } else if ((healthy =
                         child_start(be_loader, queue, &loaders.children[loaders.count], err))) {
-            queue->loaders++;
             loaders.queues[loaders.count++] = queue;
         }
     }

@@ -1,5 +1,6 @@
-/* Simulates cases on all cores: each loader is a process that wires one fabric, and runs its cases
- * in turn. The calling process never starts SimGrid. Results do not depend on the number of jobs.
+/* Simulates cases on all cores: each loader is a process that wires a fabric, runs its cases in
+ * turn, and goes on to another. The calling process never starts SimGrid. Results do not depend on
+ * the number of jobs.
  */
 #pragma once
 

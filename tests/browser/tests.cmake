@@ -6,7 +6,8 @@ if(NOT PRERUN_SANITIZE)
              COMMAND sh -c "command -v node >/dev/null || { echo 'Skipped: node is missing'; exit 77; }
                             exec node tests/browser/${name}.js"
              WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-    set_tests_properties(browser_${name} PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77
+    # They are the longest, so the cost makes them start first.
+    set_tests_properties(browser_${name} PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77 COST 60
                          ENVIRONMENT PRERUN=$<TARGET_FILE:prerun>)
   endforeach()
 endif()

@@ -255,7 +255,8 @@ static void no_count_is_both_skipped_and_advised(void **state) {
     const char *const jobs[] = {
         WEAK, PIPELINE "--gpus 16,32,64", FSDP "--weak --quick --gpus 8,16,32,64,128",
         "scale examples/resnet50.json --platform ethernet-100g --gpus 8,16,32,64 --quick",
-        "scale llama3-8b-chat --platform dgx-h100 --gpus 1,2,4 --quick"};
+        "scale llama3-8b-chat --platform dgx-h100 --gpus 1,2,4 --quick "
+        "--set workload.requests.output_tokens=16 --set workload.requests.count=64"};
     const double tolerances[] = {0.05, 0.15, 0.9};
     int skipped = 0;
     for (size_t i = 0; i < COUNT_OF(jobs) * COUNT_OF(tolerances); i++) {

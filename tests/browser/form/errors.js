@@ -1,7 +1,11 @@
 // What is wrong is marked where it was typed, and long work can be stopped.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
+import { setTimeout as pause } from "node:timers/promises";
 import { errorBeside, field, open, page, pick, press, server, settled, shownCommand } from "./driver.js";
+
+/** The server learns of a closed connection a little after the page does. */
+const POLL_MS = 10, MOST_POLLS = 500;
 
 /** @type {import("./driver.js").Tests} */
 export const tests = {
@@ -45,7 +49,7 @@ export const tests = {
     assert.notEqual(children(), "");
     await press("Cancel");
     await page.getByText("Cancelled: the simulation has stopped").waitFor();
-    await page.evaluate(() => fetch("icon.svg"));
+    for (let i = 0; i < MOST_POLLS && children() !== ""; i++) await pause(POLL_MS);
     assert.equal(children(), "");
     assert.equal(await page.locator("button:focus").innerText(), "Simulate again");
   },

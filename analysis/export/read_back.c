@@ -9,46 +9,6 @@
 #include "workloads/import/import.h"
 #include "workloads/training/divide.h"
 
-/* The keys that describe the data, the hosts and the speed of the stack, and not the launch. */
-static const char *const facts[] = {"expert_imbalance",
-                                    "seq_len_spread",
-                                    "host_optimizer_rate",
-                                    "train_tokens",
-                                    "data_loader.batch_time",
-                                    "data_loader.sample_size",
-                                    "expert_skew",
-                                    "router_lag",
-                                    "speculative.acceptance",
-                                    NULL};
-static const char *const software_facts[] = {"gemm_efficiency",
-                                             "fp8_efficiency",
-                                             "attention_efficiency",
-                                             "pointwise_traffic",
-                                             "optimizer_traffic",
-                                             "overlap_slowdown",
-                                             "launch_time",
-                                             "expert_launch_time",
-                                             "routing_time",
-                                             "expert_sync_time",
-                                             "step_overhead",
-                                             "runtime_memory",
-                                             "graph_memory",
-                                             "collective_memory",
-                                             "launch",
-                                             "extra_launches",
-                                             "expert_launch",
-                                             "iteration_overhead",
-                                             "sequence_overhead",
-                                             "request_overhead",
-                                             "token_overhead",
-                                             "handover_overhead",
-                                             "expert_scalar_work",
-                                             "expert_floor",
-                                             "graph_floor",
-                                             "all_reduce_barrier",
-                                             "dispatch_overhead",
-                                             NULL};
-
 static void drop(cJSON *object, const char *key) {
     cJSON_DeleteItemFromObjectCaseSensitive(object, key);
 }
@@ -157,9 +117,8 @@ static bool is_under(const char *key, const char *start) {
 
 static void report(Launch *launch, const LaunchReason *reasons, const char *key,
                    const cJSON *wanted, const cJSON *got) {
-    if (text_starts_with(key, "software.")
-            ? name_index(key + strlen("software."), software_facts) >= 0
-            : name_index(key, facts) >= 0) {
+    const Field *field = field_at(launch->training ? &training_schema : &serving_schema, key);
+    if (field && field->is_fact) {
         if (launch->facts)
             json_add_copy(launch->facts, key, wanted);
         else

@@ -33,6 +33,7 @@ typedef struct {
     FieldKind kind;
     size_t offset;
     bool required;
+    bool is_fact;         /* of the data, the hosts or a stack's speed: no launch can choose it */
     const char *fallback; /* as a user would write it; NULL leaves the struct's value as it is */
     double min, max;      /* inclusive; a max of 0 means no upper limit */
     const char *const *choices; /* NULL-terminated */

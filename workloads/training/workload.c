@@ -56,13 +56,14 @@ static const Field parallel_fields[] = {
 static const Schema parallel_schema = SCHEMA("Parallel layout", Parallel, parallel_fields);
 
 static const Field loader_fields[] = {
-    {FIELD_AS("batch_time", DataLoader, batch_s, DURATION), .fallback = "0", .max = 86400,
-     .help = "one worker's time to prepare a micro-batch"},
+    {FIELD_AS("batch_time", DataLoader, batch_s, DURATION), .is_fact = true, .fallback = "0",
+     .max = 86400, .help = "one worker's time to prepare a micro-batch"},
     {FIELD(DataLoader, workers, INTEGER), .fallback = "2", .max = 4096,
      .help = "worker processes for each rank; 0 loads in the training process"},
     {FIELD(DataLoader, pinned_memory, FLAG), .fallback = "true",
      .help = "batches are copied to the GPU in the background"},
-    {FIELD_AS("sample_size", DataLoader, sample_bytes, BYTES), .fallback = "0", .max = 1e12,
+    {FIELD_AS("sample_size", DataLoader, sample_bytes, BYTES), .is_fact = true, .fallback = "0",
+     .max = 1e12,
      .help = "one sequence as it is copied to the GPU; 0 for 64-bit tokens and labels"},
 };
 static const Schema loader_schema = SCHEMA("Data loader", DataLoader, loader_fields);
@@ -119,20 +120,21 @@ static const Field training_fields[] = {
      .help = "each layer is launched as one graph; the profile's by default"},
     {FIELD(Training, offload, CHOICE), .fallback = "none", .choices = offload_names,
      .help = "what lives in host memory: the optimizer, or under ZeRO 3 all the weights too"},
-    {FIELD(Training, host_optimizer_rate, COUNT), .fallback = "500M", .min = 1, .max = 1e13,
+    {FIELD(Training, host_optimizer_rate, COUNT), .is_fact = true, .fallback = "500M", .min = 1,
+     .max = 1e13,
      .help = "parameters a second that one rank's CPU cores update when offloaded: 30 bytes each "
              "at 15 GB/s, an eighth of a two-socket host's memory bandwidth in practice"},
     {FIELD(Training, batch_split, CHOICE), .fallback = "even", .choices = split_names,
      .help = "weighted gives faster devices more of the batch"},
     {FIELD(Training, data_loader, OBJECT), .schema = &loader_schema,
      .help = "how batches reach the GPU; by default they are always ready"},
-    {FIELD(Training, expert_imbalance, NUMBER), .min = 1, .max = 4096,
+    {FIELD(Training, expert_imbalance, NUMBER), .is_fact = true, .min = 1, .max = 4096,
      .help = "tokens routed to the busiest expert-parallel rank, over the mean; 1 for routing that "
              "is forced to balance; by default that of a router trained with an auxiliary loss"},
-    {FIELD(Training, seq_len_spread, NUMBER), .fallback = "0", .max = 1,
+    {FIELD(Training, seq_len_spread, NUMBER), .is_fact = true, .fallback = "0", .max = 1,
      .help = "standard deviation of the sequences' lengths, over seq_len, their mean; memory is "
              "counted for the longest in a batch"},
-    {FIELD(Training, train_tokens, COUNT), .fallback = "0", .max = 1e18,
+    {FIELD(Training, train_tokens, COUNT), .is_fact = true, .fallback = "0", .max = 1e18,
      .help = "tokens of the whole run, such as 300B, for its time, energy and cost"},
 };
 

@@ -175,6 +175,7 @@ static void export_collective_times(Arena *arena, bool rank_by_rank, double *sec
     assert_ok(case_load_workload(arena, &c, job, &err) &&
                   case_set(arena, &c, "platform.device", "h100-80gb", &err) &&
                   case_set(arena, &c, "platform.gpus_per_node", "2", &err) &&
+                  case_set(arena, &c, "platform.hop_delay", "0", &err) &&
                   export_chakra(arena, &c, folder, &result, &err),
               &err);
     Labels labels = {.arena = arena};

@@ -105,6 +105,19 @@ class Package(unittest.TestCase):
                      for i in (0, 1)]
         self.assertEqual(prerun.merge(*parts), prerun.compare("qwen3-4b", **sweep))
 
+    @needs("pandas")
+    def test_frames_go_in_as_runs_and_settings(self):
+        pandas = importlib.import_module("pandas")
+        runs = pandas.DataFrame({"gpus": [8], "step_time_s": [1.5], "power_w": [float("nan")]})
+        row = pandas.Series({"workload.global_batch": 8})
+        for given in (runs.set_index("gpus"), runs.to_dict("records")):
+            fit = prerun.calibrate(given, platform="dgx-h100", workload="llama3-8b", set=row)
+            self.assertEqual([(figure["gpus"], figure["measured"]) for figure in fit["residuals"]],
+                             [(8, 1.5)])
+        self.assertEqual(
+            prerun.run("llama3-8b", **JOB, set=row, calibration=fit),
+            prerun.run("llama3-8b", **JOB, set=dict(row), calibration=fit["calibration"]))
+
     def test_a_dict_is_exported_and_read_back(self):
         job = {"kind": "serving", "model": "qwen3-4b", "requests": {"count": 2}}
         launch = prerun.export(job, **JOB, to="vllm", out="launch")

@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterable
 from typing import Literal
 
-from ._arguments import Input, Option, Path
+from ._arguments import Input, Measurements, Option, Path
 from ._call import BadInput, CannotRun, Error, Result, call
 
 __all__ = [
@@ -86,9 +86,9 @@ def platform(platform: Input, *, gpus: int | None = None, **options: Option) -> 
     return call("platform", [("platform", platform)], gpus=gpus, **options)
 
 
-def calibrate(*measurements: Input, platform: Input | None = None, out: Path = os.devnull,
-              **options: Option) -> Result:
-    """Fits prerun to measurements. Other functions take the result's "calibration"."""
+def calibrate(*measurements: Measurements, platform: Input | None = None,
+              out: Path = os.devnull, **options: Option) -> Result:
+    """Fits prerun to measurements. Other functions take the result as `calibration`."""
     return call("calibrate", [("measurements", given) for given in measurements],
                 platform=platform, out=out, **options)
 

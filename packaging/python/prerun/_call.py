@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import Any
 
-from ._arguments import Arguments, Input, Option
+from ._arguments import Arguments, Option
 
 
 class Error(Exception):
@@ -51,7 +51,7 @@ def _start(command: str, arguments: Arguments) -> subprocess.CompletedProcess[st
                     "to the program's path") from None
 
 
-def call(command: str, inputs: Iterable[tuple[str, Input]], **options: Option) -> Result:
+def call(command: str, inputs: Iterable[tuple[str, Option]], **options: Option) -> Result:
     """Each input comes with the name of its role, which labels it if it is a dict."""
     with ExitStack() as stack:
         arguments = Arguments(stack)

@@ -158,13 +158,20 @@ static bool too_many_columns(const Csv *csv, int line, Error *err) {
                      MAX_COLUMNS);
 }
 
+/* As pandas leaves its index. Readers would otherwise pass over it without a word. */
+static void name_the_unnamed(Arena *arena, TextList *header) {
+    for (size_t i = 0; i < header->count; i++)
+        if (!*header->items[i])
+            header->items[i] = arena_printf(arena, "column %zu", i + 1);
+}
+
 static bool check_header(const Csv *csv, int line, Error *err) {
     const TextList *header = &csv->header;
     if (header->count > MAX_COLUMNS)
         return too_many_columns(csv, line, err);
     for (size_t i = 0; i < header->count; i++)
         for (size_t j = 0; j < i; j++)
-            if (*header->items[i] && names_match(header->items[i], header->items[j]))
+            if (names_match(header->items[i], header->items[j]))
                 return BAD_INPUT(err, csv->path, NULL,
                                  "line %d: the column \"%.60s\" is repeated; keep one", line,
                                  header->items[i]);
@@ -174,7 +181,8 @@ static bool check_header(const Csv *csv, int line, Error *err) {
 static bool repeats_header(const Csv *csv, const TextList *cells) {
     bool same = cells->count == csv->header.count;
     for (size_t i = 0; same && i < cells->count; i++)
-        same = names_match(cells->items[i], csv->header.items[i]);
+        same = names_match(cells->items[i], csv->header.items[i]) ||
+               (!*cells->items[i] && text_starts_with(csv->header.items[i], "column "));
     return same;
 }
 
@@ -221,6 +229,8 @@ bool csv_read(Arena *arena, const char *path, const char *const *known_columns, 
 
 bool csv_parse(Arena *arena, const char *path, char *text, const char *const *known_columns,
                Csv **out, Error *err) {
+    if (!text[strspn(text, " \t\n")])
+        return BAD_INPUT(err, path, NULL, "is empty; check that it was saved whole");
     Arena *scratch = arena_new();
     HeaderPlace place = find_header(scratch, text, known_columns);
     arena_free(scratch);
@@ -233,6 +243,7 @@ bool csv_parse(Arena *arena, const char *path, char *text, const char *const *kn
     *csv = (Csv){.path = path, .separator = place.separator};
     Cutter cutter = {arena, text + place.offset, place.separator, place.line, false};
     cut_header(&cutter, &csv->header, known_columns);
+    name_the_unnamed(arena, &csv->header);
     *out = csv;
     return check_header(csv, place.line, err) && read_rows(csv, &cutter, err);
 }

@@ -18,6 +18,7 @@ bool csv_parse(Arena *arena, const char *path, char *text, const char *const *kn
 
 size_t csv_row_count(const Csv *csv);
 size_t csv_column_count(const Csv *csv);
+/* One that the header leaves empty is "column N", counted from 1. */
 const char *csv_column_name(const Csv *csv, size_t column);
 bool csv_has_column(const Csv *csv, const char *column);
 int csv_line(const Csv *csv, size_t row);

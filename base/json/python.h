@@ -1,4 +1,4 @@
-/* JSON as Python writes it, in models' configs and benchmarks' results: Infinity, -Infinity and NaN
+/* JSON as Python writes it, in configs, benchmarks' results and traces: Infinity, -Infinity and NaN
  * may stand bare, and are read as that text. Otherwise these are json_parse and json_read. */
 #pragma once
 

@@ -97,6 +97,7 @@ static void a_time_is_read_in_its_unit_or_asked_about(void **state) {
         {"arrival_time", {"0", "500", "3000"}, ASKED},
         {"arrival_min", {"3", "1", "2"}, ASKED},
         {"inter_arrival_s", {"3", "1", "2"}, ASKED},
+        {"think_time", {"3", "1", "2"}, ASKED},
         {"when", {"0", "0.5", "3"}, ASKED},
         {"Timestamp (\xc2\xb5s)", {"0", "5", "3e6"}, 3},
         {"TIMESTAMP (\xce\x9cS)", {"0", "5", "3e6"}, 3},
@@ -122,6 +123,25 @@ static void a_time_is_read_in_its_unit_or_asked_about(void **state) {
             assert_close(trace.timed ? trace.rows.items[2].arrival_s : UNTIMED, rows[i / 2].last_s,
                          0);
     }
+}
+
+/* As pandas saves a frame with its index. */
+static void an_unnamed_column_may_hold_the_times(void **state) {
+    RequestTrace trace;
+    Error err;
+    assert_false(read_timed(*state, ",isl,osl\n0.0,5,5\n0.4,5,5\n1.9,5,5\n", &trace, &err));
+    assert_string_equal(err.key, "column 1");
+    assert_ok(read_timed(*state, ",isl,osl\n0,5,5\n1,5,5\n2,5,5\n", &trace, &err), &err);
+    assert_false(trace.timed);
+}
+
+static void pythons_nan_counts_only_under_a_key_that_is_read(void **state) {
+    assert_int_equal(trace_of(*state, "{\"isl\": 5, \"osl\": 5, \"score\": NaN}\n").rows.count, 1);
+    assert_int_equal(trace_of(*state, "[{\"isl\": 5, \"osl\": 5, \"score\": NaN}]").rows.count, 1);
+    RequestTrace trace;
+    Error err;
+    assert_false(read_timed(*state, "{\"isl\": 5, \"osl\": NaN}\n", &trace, &err));
+    assert_contains(err.message, "whole numbers");
 }
 
 static void millions_tell_which_mark_groups_thousands(void **state) {
@@ -206,6 +226,8 @@ int main(void) {
         ARENA_TEST(bad_traces_name_the_line),
         ARENA_TEST(a_time_is_read_in_its_unit_or_asked_about),
         ARENA_TEST(times_out_of_order_or_out_of_sight_are_not_lost),
+        ARENA_TEST(an_unnamed_column_may_hold_the_times),
+        ARENA_TEST(pythons_nan_counts_only_under_a_key_that_is_read),
         ARENA_TEST(millions_tell_which_mark_groups_thousands),
         ARENA_TEST(only_mooncakes_blocks_make_a_timestamp_surely_milliseconds),
         ARENA_TEST(the_published_samples_read),

@@ -65,7 +65,8 @@ TimeKey time_key_named(const char *name) {
                            ? 2
                            : 0;
         key.sureness = sureness > key.sureness ? sureness : key.sureness;
-        key.is_gap |= is_among(word, "inter interarrival iat gap delay interval delta");
+        key.is_gap |=
+            is_among(word, "inter interarrival iat gap delay interval delta sleep think pause");
         key.is_tally |= is_among(word, "id idx index number turn round seq count n size len length "
                                        "token tokens toks batch");
         key.is_timely |= sureness > 0 || unit_per_s(word) > 0 ||

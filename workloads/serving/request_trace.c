@@ -8,7 +8,7 @@
 #include "base/files/known.h"
 #include "base/files/paste.h"
 #include "base/files/text.h"
-#include "base/json/json.h"
+#include "base/json/python.h"
 #include "base/text.h"
 #include "workloads/serving/arrival_times.h"
 
@@ -113,7 +113,7 @@ static void choose_keys(Reader *reader, TextList keys) {
         TimeKey key = time_key_named(name);
         if (key.is_gap || strcasestr(name, "arriv") || strcasestr(name, "timestamp"))
             leave_unread(trace, name);
-        else if (*name && !key.is_tally && name != reader->input_key && name != reader->output_key)
+        else if (!key.is_tally && name != reader->input_key && name != reader->output_key)
             *LIST_PUSH(reader->arena, &reader->watched) =
                 (Watched){.name = name, .is_timely = key.is_timely};
     }
@@ -172,9 +172,7 @@ static bool read_table(Reader *reader) {
     choose_keys(reader, columns);
     for (size_t i = 0; !reader->trace->timed && csv_row_count(csv) > 0 && i < columns.count; i++)
         if (is_clock_cell(csv_text(csv, 0, columns.items[i])))
-            leave_unread(reader->trace, *columns.items[i]
-                                            ? columns.items[i]
-                                            : arena_printf(reader->arena, "column %zu", i + 1));
+            leave_unread(reader->trace, columns.items[i]);
     if (!reader->input_key || !reader->output_key)
         return BAD_INPUT(
             reader->err, reader->path, NULL, "no column has the %s lengths; name one %s_tokens",
@@ -266,13 +264,23 @@ static int size_blocks(RequestTrace *trace) {
     return any ? tokens : 0;
 }
 
+/* Python writes NaN for what it lacks, often under a key that is not read. */
+static bool read_unusual_line(Reader *reader, const char *line) {
+    Arena *scratch = arena_new();
+    cJSON *json = NULL;
+    bool is_json = json_parse_python(scratch, line, NULL, &json, &(Error){0});
+    bool ok = read_object(reader, is_json ? json : NULL);
+    arena_free(scratch);
+    return ok;
+}
+
 static bool read_lines(Reader *reader, char *text) {
     for (const char *line; (line = next_line(&text));) {
         reader->line++;
         if (!line[strspn(line, " \t")])
             continue;
         cJSON *json = cJSON_ParseWithOpts(line, NULL, true);
-        bool ok = read_object(reader, json);
+        bool ok = json ? read_object(reader, json) : read_unusual_line(reader, line);
         cJSON_Delete(json);
         if (!ok)
             return false;
@@ -283,7 +291,7 @@ static bool read_lines(Reader *reader, char *text) {
 static bool read_list(Reader *reader) {
     cJSON *list;
     const cJSON *item;
-    if (!json_read(reader->arena, reader->path, &list, reader->err))
+    if (!json_read_python(reader->arena, reader->path, &list, reader->err))
         return false;
     reader->is_list = true;
     cJSON_ArrayForEach (item, list) {

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "analysis/measurements/formats.h"
+#include "analysis/measurements/nccl/json.h"
 #include "base/files/csv.h"
 #include "base/files/known.h"
 #include "base/files/paste.h"
@@ -10,7 +11,7 @@
 enum { MAX_FILE_BYTES = 256 << 20 };
 
 static bool network_log_recognise(const Measurements *file, const char *text) {
-    return !file->wanted && looks_like_nccl_log(text);
+    return !file->wanted && (looks_like_nccl_log(text) || nccl_json_recognise(text));
 }
 
 static bool network_log_read(Measurements *file, char *text, Error *err) {

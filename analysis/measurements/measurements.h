@@ -58,6 +58,7 @@ typedef struct {
     LIST(Reading) readings;
     const cJSON *model;                /* as a log tells of it; may be NULL */
     bool shards_gradients, recomputes; /* a log shows that it did, but not just how */
+    bool never_recomputes;             /* it would show that, and does not */
     const StatedRequests *requests;    /* NULL unless it is a benchmark's */
 } MeasuredRun;
 

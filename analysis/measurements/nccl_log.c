@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/measurements/nccl/json.h"
 #include "analysis/measurements/nccl/ranks.h"
 #include "analysis/measurements/nccl/rows.h"
 #include "base/files/known.h"
@@ -40,7 +41,7 @@ bool collective_kind_named(const char *name, CollectiveKind *out) {
     for (size_t i = 0; i < COUNT_OF(spellings); i++) {
         size_t length = strlen(spellings[i].letters);
         if (strncmp(letters, spellings[i].letters, length) == 0 &&
-            (!letters[length] || strcmp(letters + length, "perf") == 0)) {
+            (!letters[length] || text_starts_with(letters + length, "perf"))) {
             *out = spellings[i].kind;
             return true;
         }
@@ -69,7 +70,8 @@ typedef struct {
     Clues clues;
     PrintedRow row; /* the last, which may still go on; its line is 0 when there is none */
     size_t row_count;
-    Error refusal; /* of the first table that cannot be used */
+    unsigned forced_told; /* a bit for each row of `forcing` */
+    Error refusal;        /* of the first table that cannot be used */
 } Reader;
 
 static unsigned bit(CollectiveKind kind) {
@@ -274,9 +276,35 @@ static bool read_table_line(Reader *reader, const Words *words) {
     return true;
 }
 
+/* NCCL's settings that take it off the path that is simulated, at any value where none is given. */
+static const struct {
+    const char *name, *value;
+} forcing[] = {{"NCCL_ALGO", NULL},      {"NCCL_PROTO", NULL},      {"NCCL_MAX_NCHANNELS", NULL},
+               {"NCCL_MAX_CTAS", NULL},  {"NCCL_P2P_DISABLE", "1"}, {"NCCL_IB_DISABLE", "1"},
+               {"NCCL_NVLS_ENABLE", "0"}};
+
+/* "... NCCL INFO NCCL_IB_DISABLE set by environment to 1.", from every rank. */
+static void note_environment(Reader *reader, const Words *words) {
+    int at = words_find(words, 3, "environment");
+    for (size_t i = 0; at > 0 && at + 2 < words->count && i < COUNT_OF(forcing); i++) {
+        const char *value = words->items[at + 2];
+        if (strcasecmp(words->items[at - 3], forcing[i].name) != 0 ||
+            (forcing[i].value && *value != *forcing[i].value) || (reader->forced_told & 1U << i))
+            continue;
+        reader->forced_told |= 1U << i;
+        warn(
+            reader, reader->line,
+            arena_printf(reader->arena,
+                         "it ran with %s=%.*s, which is not simulated, so its cost passes for that "
+                         "of the links; run it again without that, unless your jobs set it too",
+                         forcing[i].name, (int)fmin(strcspn(value, "."), 40), value));
+    }
+}
+
 static void read_line(Reader *reader, char *line) {
     Words words = words_of_line(line);
     Columns columns;
+    note_environment(reader, &words);
     if (words.count < 2 || (reader->in_table && read_table_line(reader, &words)))
         return;
     int starting = words_find(&words, 0, "starting:");
@@ -293,6 +321,10 @@ static void read_line(Reader *reader, char *line) {
             warn(reader, reader->line,
                  "it launched several collectives as one (-m), so small sizes look quicker than a "
                  "lone collective is; run it again without -m");
+    } else if (words_find(&words, 0, "Blocking") >= 0 && words_find(&words, 0, "Enabled:") >= 0) {
+        warn(reader, reader->line,
+             "it waited for each collective (-z), so small sizes look slower than they are in a "
+             "job; run it again without -z");
     } else if (is_rank_line(&words)) {
         leave_test(reader);
         rank_list_add(&reader->ranks, reader->arena, &words);
@@ -302,8 +334,11 @@ static void read_line(Reader *reader, char *line) {
 bool nccl_log_parse(Arena *arena, const char *path, char *rest, NcclLog *out, Error *err) {
     *out = (NcclLog){0};
     Reader reader = {.arena = arena, .path = path, .log = out};
+    bool is_json = nccl_json_recognise(rest);
+    if (is_json && !nccl_json_as_printed(arena, path, &rest, err))
+        return false;
     for (char *line; (line = next_line(&rest));) {
-        reader.line++;
+        reader.line = is_json ? 1 : reader.line + 1; /* nccl-tests writes its JSON on one line */
         read_line(&reader, line);
     }
     end_table(&reader);

@@ -1,4 +1,4 @@
-/* Reads what nccl-tests and rccl-tests print, in their old and new layouts. */
+/* Reads what nccl-tests and rccl-tests print, in their old and new layouts, or save as JSON. */
 #pragma once
 
 #include "base/text.h"
@@ -42,5 +42,5 @@ bool nccl_test_allows(const NcclTest *test, CollectiveKind kind, int ranks);
 const char *nccl_test_doubt(Arena *arena, const char *path, const NcclTest *test,
                             CollectiveKind kind, int ranks);
 
-/* Takes all-reduce, allreduce, all_reduce_perf and the like. */
+/* Takes all-reduce, allreduce, all_reduce_perf_mpi and the like. */
 bool collective_kind_named(const char *name, CollectiveKind *out);

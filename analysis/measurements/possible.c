@@ -239,6 +239,11 @@ void measured_check_model(const Measurements *file, const MeasuredRun *run,
                     "%s ran with activation checkpointing, but the workload does not; set "
                     "workload.recompute.",
                     file->path);
+    if (run->never_recomputes && workload->training->recompute != RECOMPUTE_NONE)
+        result_warn(file->result,
+                    "%s shows no activation checkpointing, but the workload has it; set "
+                    "workload.recompute=none.",
+                    file->path);
     const JsonNumber sizes[] = {
         {"layers", model->layers}, {"hidden", model->hidden}, {"experts", model->experts}};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {

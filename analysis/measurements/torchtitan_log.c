@@ -18,7 +18,8 @@ typedef struct {
     double gpus, tp, pp, cp, ep, expert_tp, replicas;
     double shards_in_ep; /* in the releases whose mesh has no ep of its own */
     double local_batch, global_batch, seq_len, parameters;
-    bool is_sharded, recomputes, recomputes_all;
+    bool is_sharded, recomputes, recomputes_all, offloads;
+    bool is_wrapped;       /* for data parallelism, which comes after any checkpointing */
     const char *precision; /* NULL unless its layers were converted */
     double first_step;
     LIST(double) rates; /* tokens a second on one GPU, without those of the first step */
@@ -132,8 +133,10 @@ static void read_setting(Arena *arena, const char *line, TitanLog *log) {
     bool recomputes = strstr(line, "Applied ") && strstr(line, " activation checkpointing");
     log->recomputes |= recomputes;
     log->recomputes_all |= recomputes && strcasestr(line, "Applied full");
-    log->is_sharded |= log->gpus > log->tp * log->pp &&
-                       (strstr(line, "Applied FSDP") || strstr(line, "Applied HSDP"));
+    bool shards = strstr(line, "Applied FSDP") || strstr(line, "Applied HSDP");
+    log->is_sharded |= shards && log->gpus > log->tp * log->pp;
+    log->is_wrapped |= shards || strstr(line, "Applied DDP");
+    log->offloads |= strstr(line, "Applied CPU Offloading") != NULL;
     static const char *const conversions[][2] = {{"to Float8Linear", "fp8"},
                                                  {"to MXLinear", "mxfp8"},
                                                  {"to MXFP8Linear", "mxfp8"},
@@ -195,6 +198,10 @@ static bool add_settings(const Measurements *file, const TitanLog *log, Measured
             return false;
     if (log->precision)
         set_text(file->arena, run, "precision", log->precision);
+    if (log->offloads) { /* FSDP's policy, which moves the weights too */
+        set_text(file->arena, run, "parallel.zero", "3");
+        set_text(file->arena, run, "offload", "all");
+    }
     if (log->shards_in_ep > 0 && log->ep == 0)
         result_warn(file->result,
                     "%s: its mesh does not tell whether ep is %g or %g, so it is taken to be the "
@@ -209,6 +216,7 @@ static bool add_settings(const Measurements *file, const TitanLog *log, Measured
     run->model = JSON_ADD_NUMBERS(json_new_object(file->arena), {"parameters", log->parameters});
     run->shards_gradients = log->is_sharded;
     run->recomputes = log->recomputes;
+    run->never_recomputes = log->is_wrapped && !log->recomputes;
     return true;
 }
 

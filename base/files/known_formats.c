@@ -21,6 +21,8 @@ static const char save_sheet[] = "save the sheet as CSV";
 static const char save_table[] = "save a table as CSV, or from Nsight Systems export with `nsys "
                                  "export --type sqlite`";
 static const char use_smi[] = "give the node as `nvidia-smi topo -m` prints it";
+static const char use_mesh[] =
+    "give a preset such as mi300x, or a JSON platform with \"scale_up\": \"mesh\"";
 static const char use_discover[] = "give the output of ibnetdiscover or iblinkinfo";
 static const char use_serve[] = "give the result of `vllm bench serve`";
 
@@ -28,6 +30,8 @@ static const char as_workload[] = "give it as the workload, or to `prerun import
 static const char as_model[] = "give it with --set workload.model=FILE";
 static const char as_platform[] = "give it as --platform, or under a platform's \"import\"";
 static const char as_measured[] = "give it to `prerun calibrate`, or to `prerun scale --measured`";
+static const char as_nccl_log[] =
+    "give it to `prerun calibrate`, or to `prerun collective --measured`";
 static const char as_trace[] = "give it to `prerun replay`";
 static const char as_requests[] =
     "give a serving workload --set workload.requests.trace=FILE to run it";
@@ -101,8 +105,8 @@ const KnownFormat known_formats[] = {
     /* Other tools' JSON */
     {"a Jupyter notebook", 0, NULL, .keys = "cells nbformat"},
     {"an index of a model's weights", 0, use_config, .keys = "weight_map"},
-    {"the JSON output of nccl-tests", 0, "give the table that it prints", .keys = "env",
-     .marks = {"\"start_time\"", "\"args\""}},
+    {"the JSON output of nccl-tests", FOR_MEASUREMENTS | FOR_NCCL_LOG, as_nccl_log,
+     .keys = "nccl_version"},
     {"the JSON result of `vllm bench throughput`", 0,
      "give what it prints, which tells the prompts' tokens from the answers'",
      .keys = "total_num_tokens"},
@@ -147,8 +151,7 @@ const KnownFormat known_formats[] = {
      .keys = "measurements step_time_s step_time_ms tokens_per_s ttft_s itl_s output_tokens_per_s"},
 
     /* Logs and tables */
-    {"an nccl-tests log", FOR_MEASUREMENTS | FOR_NCCL_LOG,
-     "give it to `prerun calibrate`, or to `prerun collective --measured`",
+    {"an nccl-tests log", FOR_MEASUREMENTS | FOR_NCCL_LOG, as_nccl_log,
      .has_signs = looks_like_nccl_log},
     {"a Megatron-LM log", FOR_MEASUREMENTS, as_measured, .has_signs = looks_like_megatron_log},
     {"a torchtitan log", FOR_MEASUREMENTS, as_measured, .has_signs = looks_like_torchtitan_log},
@@ -182,6 +185,9 @@ const KnownFormat known_formats[] = {
     {"the output of iblinkinfo", FOR_PLATFORM, as_platform, .has_signs = looks_like_iblinkinfo},
     {"the output of ibstat", 0, use_discover, .marks = {"CA type:", "Port GUID:"}},
     {"an ASTRA-sim network", FOR_PLATFORM, as_platform, .has_signs = looks_like_astra_network},
+    {"the output of `nvidia-smi topo -p2p`", 0, use_smi, .marks = {"GPU0", "Chipset not supported"},
+     .unless = "CPU Affinity"},
+    {"the topology that rocm-smi prints", 0, use_mesh, .marks = {"between two GPUs", "GPU0"}},
     {"the output of `nvidia-smi topo -m`", FOR_PLATFORM, as_platform,
      .marks = {"GPU0", "CPU Affinity"}},
     {"the status that nvidia-smi prints", 0, use_smi, .marks = {"NVIDIA-SMI", "Driver Version"}},

@@ -152,6 +152,14 @@ static void what_is_missing_is_told(void **state) {
         {RESULT("\"request_throughput\": 5"), "10 requests were under way"},
         {RESULT("\"request_rate\": 5, \"num_prompts\": 9"), "7 requests failed"},
         {AIPERF("{\"concurrency\": 4}"), "lengths"},
+        {AIPERF("{\"input\": {\"prompt\": {\"prefix_prompt\": {\"pool_size\": 2}}}}"),
+         "share prefixes"},
+        {AIPERF("{\"input\": {\"conversation\": {\"turn\": {\"mean\": 3}}}}"), "share prefixes"},
+        {RESULT("\"cache_report\": {\"cache_hit_rate_pct\": 60}"), "share prefixes"},
+        {"Mean TTFT (ms): 5\nCache hit rate:    60.0%\n", "share prefixes"},
+        {"Namespace(seed=0, random_prefix_len=500)\nMean TTFT (ms): 5\n", "share prefixes"},
+        {RESULT("\"server_info\": {\"tp_size\": 4}"), "had 4 GPUs, but 8 are simulated"},
+        {",gpus,step_time_s\n0,8,1\n,gpus,step_time_s\n", "column 1 is not used"},
         {"step: 10 loss: 7 tps: 900\nstep: 20 loss: 7 tps: 1,000\n", "does not state its batch"},
         {"step: 1 loss: 7 tps: 9\nstep: 2 loss: 7 tps: 900\nstep: 3 loss: 7 tps: 900\nstep: 4 "
          "loss: 7 tps: 400\nstep: 5 loss: 7 tps: 400\n",
@@ -220,6 +228,83 @@ static void torchtitans_older_mesh_gives_its_experts(void **state) {
     assert_string_equal(setting(file.runs.items, "precision"), "mxfp8");
 }
 
+static void torchtitan_tells_of_offloading_and_of_no_checkpointing(void **state) {
+    const MeasuredRun *run =
+        read_text(*state, "Applied FSDP to the model\nApplied CPU Offloading to the model\n"
+                          "step: 1 loss: 7 tps: 5\nstep: 2 loss: 7 tps: 9\n")
+            .runs.items;
+    assert_string_equal(setting(run, "offload"), "all");
+    assert_true(run->never_recomputes);
+}
+
+static void sglangs_server_tells_its_gpus(void **state) {
+    for (int shares_experts = 0; shares_experts <= 1; shares_experts++) {
+        const char *text = arena_printf(
+            *state,
+            RESULT(
+                "\"server_info\": {\"tp_size\": 4, \"dp_size\": 2, \"enable_dp_attention\": %s}"),
+            shares_experts ? "true" : "false");
+        Measurements file = {*state, scratch_file(*state, "result", text),
+                             .result = result_new(*state)};
+        Error err;
+        assert_ok(measurements_read(&file, &err), &err);
+        assert_int_equal(file.runs.items[0].gpus, shares_experts ? 4 : 8);
+    }
+}
+
+#define ITERATION(ms, more) " iteration 5/ 9 | elapsed time per iteration (ms): " #ms " |" more "\n"
+#define TWO_ITERATIONS ITERATION(900, "") ITERATION(500, "")
+
+static void only_megatrons_own_count_of_gpus_is_taken(void **state) {
+    static const struct {
+        const char *start;
+        int gpus;
+    } rows[] = {
+        {"using world size: 64, data-parallel-size: 4\n  world_size ...... 64\n"
+         "[INFO] [config.py:9:print]   world_size ...... 4\n",
+         64},
+        {"  world_size ...... 64\nConfig mesh_device None world_size = 4\n", 64},
+        {"[INFO] [config.py:9:print]   world_size ...... 4\n", 0},
+        {"WORLD_SIZE=8\n", 0},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        const char *text = arena_printf(*state, "%s" TWO_ITERATIONS, rows[i].start);
+        assert_int_equal(read_text(*state, text).runs.items[0].gpus, rows[i].gpus);
+    }
+}
+
+static void megatrons_log_replaces_the_workloads_settings(void **state) {
+    static const char *const rows[][3] = {
+        {" tensor_model_parallel_size ... 4\nVisionConfig(a=1, tensor_model_parallel_size=1)\n",
+         "tp", "4"},
+        {" use_distributed_optimizer ... False\n", "parallel.zero", "0"},
+        {" use_distributed_optimizer ... True\n use_torch_fsdp2 ... True\n", "parallel.zero", "3"},
+        {" use_distributed_optimizer ... False\n deepspeed_config ... lost.json\n", "parallel.zero",
+         "untouched"},
+        {"---- end of arguments ----\n[config.py:9:print]   zero_optimization_stage ...... 1\n",
+         "zero", "1"},
+        {" overlap_grad_reduce ... False\n", "software.overlap_grad_reduce", "false"},
+        {" optimizer_cpu_offload ... True\n", "offload", "\"optimizer\""},
+        {" pipeline_model_parallel_size ... 4\n decoder_first_pipeline_num_layers ... 5\n",
+         "parallel.first_stage_layers", "5"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        Measurements file =
+            read_text(*state, arena_printf(*state, "%s" TWO_ITERATIONS, rows[i][0]));
+        assert_string_equal(setting(file.runs.items, rows[i][1]), rows[i][2]);
+    }
+}
+
+static void a_curriculum_is_timed_at_its_last_length(void **state) {
+#define AT_LENGTH(ms, tokens) ITERATION(ms, " actual seqlen: " #tokens " |")
+    const MeasuredRun *run =
+        read_text(*state, " seq_length ... 2048\n" AT_LENGTH(100, 64) AT_LENGTH(100, 64) AT_LENGTH(
+                              100, 64) AT_LENGTH(100, 64) AT_LENGTH(250, 512) AT_LENGTH(300, 512))
+            .runs.items;
+    assert_close(measured_setting(run, "workload.seq_len")->number, 512, 0);
+    assert_close(measured_value(run, "step_time_s"), 0.3, 1e-12);
+}
+
 /* Twenty times what the GPU can serve: the run is an overload, and still has its latencies. */
 static void calibrate_fits_a_benchmark_under_its_own_load(void **state) {
     const char *job = "llama3-8b-chat --platform dgx-h100 --gpus 1";
@@ -253,6 +338,11 @@ int main(void) {
         ARENA_TEST(what_is_missing_is_told),
         ARENA_TEST(what_cannot_be_used_is_refused),
         ARENA_TEST(torchtitan_gives_its_warm_steps_and_its_layout),
+        ARENA_TEST(torchtitan_tells_of_offloading_and_of_no_checkpointing),
+        ARENA_TEST(sglangs_server_tells_its_gpus),
+        ARENA_TEST(only_megatrons_own_count_of_gpus_is_taken),
+        ARENA_TEST(megatrons_log_replaces_the_workloads_settings),
+        ARENA_TEST(a_curriculum_is_timed_at_its_last_length),
         ARENA_TEST(calibrate_fits_a_benchmark_under_its_own_load),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,5 @@
 #include "analysis/measurements/nccl_log.h"
+#include "analysis/measurements/formats.h"
 #include "tests/support/check.h"
 #include "tests/support/paths.h"
 #include "tests/support/program.h"
@@ -206,6 +207,50 @@ static void cpu_times_are_refused(void **state) {
     assert_contains(err.message, "line 1: its times are the CPU's");
 }
 
+static void a_program_may_have_a_suffix(void **state) {
+    assert_int_equal(
+        read_text(*state, "# Collective test starting: all_reduce_perf_mpi\n" TABLE("")).kinds,
+        1U << COLLECTIVE_ALL_REDUCE);
+    assert_int_equal(
+        read_text(*state, "# Collective test starting: alltoallv_perf\n" TABLE("")).kinds, 0);
+}
+
+static void settings_that_are_not_simulated_are_told_once(void **state) {
+#define SET(name, value) "a:1:1 [0] NCCL INFO " name " set by environment to " value "\n"
+    static const char *const rows[][2] = {
+        {SET("NCCL_ALGO", "Tree") SET("NCCL_ALGO", "Tree"), "NCCL_ALGO=Tree,"},
+        {SET("NCCL_P2P_DISABLE", "0.") SET("NCCL_IB_DISABLE", "1."), "NCCL_IB_DISABLE=1,"},
+        {SET("NCCL_SOCKET_IFNAME", "eth0") "# Blocking Enabled: wait for completion\n", "-z"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        const char *text = arena_printf(*state, "%s" TABLE(""), rows[i][0]);
+        NcclLog log = read_path(*state, scratch_file(*state, "a.log", text));
+        assert_int_equal(log.warnings.count, 1);
+        assert_contains(log.warnings.items[0], rows[i][1]);
+    }
+}
+
+/* Two processes of two GPUs each, of which the file lists only the first. */
+static void the_json_output_gives_the_same_test(void **state) {
+    const char *path = source_path(*state, "tests/fixtures/measurements/nccl-tests.json");
+    Measurements file = {*state, path, .result = result_new(*state)};
+    Error err;
+    assert_ok(measurements_read(&file, &err), &err);
+    const NcclTest *test = file.network.tests.items;
+    assert_int_equal(test->kinds, 1U << COLLECTIVE_ALL_REDUCE);
+    assert_true(test->gpus == 4 && test->nodes == 2 && test->rows.count == 2);
+    assert_string_equal(test->device, "NVIDIA H100 80GB HBM3");
+    assert_close(test->rows.items[1].bytes, 8e9, 0);
+    assert_close(test->rows.items[1].time_s, 0.2, 1e-12);
+    assert_int_equal(file.network.warnings.count, 1);
+    assert_contains(file.network.warnings.items[0], "NCCL_PROTO=Simple");
+    const char *of_cpu =
+        "{\"args\": [], \"nccl_version\": 1, \"results\": [{\"in_place\": {\"cpu_time\": 5}}]}";
+    assert_false(
+        nccl_log_read(*state, scratch_file(*state, "a.json", of_cpu), &(NcclLog){0}, &err));
+    assert_contains(err.message, "the CPU's");
+}
+
 static void reads_published_logs(void **state) {
     static const struct {
         const char *name;
@@ -245,6 +290,9 @@ int main(void) {
         ARENA_TEST(groups_inside_nodes_take_the_time_of_one_node),
         ARENA_TEST(processes_that_ran_alone_are_not_added_up),
         ARENA_TEST(cpu_times_are_refused),
+        ARENA_TEST(a_program_may_have_a_suffix),
+        ARENA_TEST(settings_that_are_not_simulated_are_told_once),
+        ARENA_TEST(the_json_output_gives_the_same_test),
         ARENA_TEST(reads_published_logs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -70,7 +70,8 @@ static void stray_lines_in_ibnetdiscover_are_counted_in_a_warning(void **state) 
                                     "ibwarn: MAD timed out\nand again\n"
                                     "SW 1 2 0xA0 4x HDR - CA 11 1 0xe1 ( 'leaf' - 'n2 mlx5_0' )\n"
                                     "SW 1 3 0xa0 4x SDR 'leaf'\n"
-                                    "CA 11 1 0xe1 4x HDR - SW 1 2 0xa0 ( 'n2 mlx5_0' - 'leaf' )\n");
+                                    "CA 11 1 0xe1 4x HDR - SW 1 2 0xa0 ( 'n2 mlx5_0' - 'leaf' )\n"
+                                    "root@head:~# exit\n```\n");
     const Fabric *fabric =
         must_build(*state, arena_printf(*state, "{'import': '%s', 'device': 'h200'}", path), 1);
     assert_int_equal(fabric->node_count, 2);
@@ -134,6 +135,27 @@ static void a_pasted_matrix_counts_its_real_nics(void **state) {
     }
 }
 
+static void a_matrix_of_pcie_alone_is_pointed_out(void **state) {
+    const char *matrix = "GPU0 GPU1 CPU Affinity\nGPU0 X PIX 0-7\nGPU1 PIX X 0-7\n"
+                         "  PIX  = Connection traversing at most a single PCIe bridge\n";
+    assert_contains(from_text(*state, matrix)->warnings.items[0], "topo -mp");
+    assert_int_equal(
+        from_text(*state, arena_printf(*state, "%s  NV#  = Links\n", matrix))->warnings.count, 0);
+}
+
+static void adapters_find_their_host_without_a_space(void **state) {
+    static const char *const names[] = {" mlx5_", ":mlx5_", "_mlx5_", "-HCA-", "/ib"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        Text text = {.arena = *state};
+        for (int port = 0; port < 4; port++)
+            text_printf(&text, "SW 1 %d 0xa0 4x HDR - CA 1%d 1 0xe%d ( 'leaf' - 'gpu-%d%s%d' )\n",
+                        port + 1, port, port, port / 2, names[i], port % 2);
+        const Fabric *fabric = from_text(*state, text_chars(&text));
+        assert_int_equal(fabric->node_count, 2);
+        assert_string_equal(fabric->node_names[1], "gpu-1");
+    }
+}
+
 static void loopbacks_and_service_hosts_are_no_part_of_the_cluster(void **state) {
     const char *path = source_path(*state, "tests/fixtures/platforms/services.xml");
     const cJSON *result = run_prerun_json(
@@ -192,6 +214,9 @@ static void faulty_files_are_refused_with_the_place(void **state) {
         {"SwitchName=a Nodes=n[1-2]\n", "platform.nic_bandwidth"},
         {"SwitchName=a Switches=b\nSwitchName=c Nodes=n1\n", "line 1: switch b is never defined"},
         {"SwitchName=a Switches=b\nSwitchName=b Switches=a\nSwitchName=c Nodes=n1\n", "loop"},
+        {"SwitchName=a Nodes=n[1-2]\nBlockName=b Nodes=n[1-2]\n", "line 2: has both"},
+        {"\tGPU0\tGPU1\nGPU0\tX\tOK\nGPU1\tOK\tX\n  CNS  = Chipset not supported\n", "topo -p2p"},
+        {"== Weight between two GPUs ==\n GPU0 GPU1\nGPU0 0 15\nGPU1 15 0\n", "rocm-smi"},
         {"RingName=r Nodes=n[1-4]\n", "line 1: is a ring topology"},
         {"- topology: t\n  torus3d: {toruses: []}\n", "is a torus topology"},
         {"- topology: t\n  tree: {switches: [{switch: a, node: n1}]}\n", "\"node\" is not a key"},
@@ -239,6 +264,8 @@ int main(void) {
         ARENA_TEST(slurms_other_forms_give_the_same_tree),
         ARENA_TEST(the_default_of_slurms_yaml_gives_uneven_domains),
         ARENA_TEST(a_pasted_matrix_counts_its_real_nics),
+        ARENA_TEST(a_matrix_of_pcie_alone_is_pointed_out),
+        ARENA_TEST(adapters_find_their_host_without_a_space),
         ARENA_TEST(loopbacks_and_service_hosts_are_no_part_of_the_cluster),
         ARENA_TEST(simai_gives_rates_latencies_and_the_device),
         ARENA_TEST(another_nic_rate_scales_the_imported_network),

@@ -68,6 +68,16 @@ static bool holds_text(const cJSON *json, const char *text) {
     return holds;
 }
 
+/* Each turn of a conversation repeats those before it. Releases nest these keys differently. */
+static bool shares_prefixes(const cJSON *config) {
+    const cJSON *prefix = cJSON_IsObject(config) ? json_given(config, "prefix_prompt") : NULL;
+    bool shares = json_number(prefix, "num") > 0 || json_number(prefix, "pool_size") > 0 ||
+                  json_number(config, "turn.mean") > 1;
+    for (const cJSON *child = config->child; child && !shares; child = child->next)
+        shares = shares_prefixes(child);
+    return shares;
+}
+
 static void read_load(const cJSON *config, Benchmark *out) {
     const cJSON *load = find_load(config);
     const JsonNumber shapes[] = {{"constant", INFINITY},
@@ -87,8 +97,7 @@ static void read_load(const cJSON *config, Benchmark *out) {
     out->follows_trace = names_match(json_text(load, "type"), "fixed_schedule") ||
                          cJSON_IsTrue(json_at(load, "fixed_schedule")) ||
                          cJSON_IsTrue(json_at(config, "input.fixed_schedule"));
-    out->shares_prefixes = json_given_number(config, "input.prefix_prompt.num") > 0 ||
-                           json_given_number(config, "input.prefix_prompt.pool_size") > 0;
+    out->shares_prefixes = shares_prefixes(config);
 }
 
 static void read_export(const cJSON *object, Benchmark *out) {

@@ -83,6 +83,17 @@ static void warn_of_conditions(const Measurements *file, const Benchmark *benchm
                     place);
 }
 
+static double gpus_of(const Measurements *file, const Benchmark *benchmark, const char *place) {
+    if (!isnan(benchmark->values[BENCH_GPUS]))
+        return benchmark->values[BENCH_GPUS];
+    if (file->gpus > 0 && benchmark->server_gpus > 0 && benchmark->server_gpus != file->gpus)
+        result_warn(file->result,
+                    "%s: its server had %g GPUs, but %d are simulated. Leave out --gpus, unless a "
+                    "router spread the requests over several such servers.",
+                    place, benchmark->server_gpus, file->gpus);
+    return file->gpus > 0 ? file->gpus : benchmark->server_gpus;
+}
+
 bool benchmark_add(Measurements *file, Benchmark benchmark, Error *err) {
     const double *values = benchmark.values;
     Origin origin = {file->path, benchmark.where};
@@ -107,9 +118,7 @@ bool benchmark_add(Measurements *file, Benchmark benchmark, Error *err) {
     settle_unstreamed(benchmark.values);
     MeasuredRun *run = measured_run_new(file, benchmark.where, err);
     return run &&
-           measured_run_add_number(file, run, "gpus",
-                                   isnan(values[BENCH_GPUS]) ? file->gpus : values[BENCH_GPUS],
-                                   err) &&
+           measured_run_add_number(file, run, "gpus", gpus_of(file, &benchmark, place), err) &&
            measured_run_add_number(file, run, "tp", values[BENCH_TP], err) &&
            measured_run_add_number(file, run, "pp", values[BENCH_PP], err) &&
            add_figures(file, values, run, err) &&

@@ -24,6 +24,9 @@ typedef enum {
     BENCH_VALUE_COUNT
 } BenchValue;
 
+/* A chat template alone makes a few percent of a prompt hit the cache. */
+enum { NOTABLE_HIT_PERCENT = 10 };
+
 /* 0 for what is not told. */
 typedef struct {
     double mean, stddev, min, max;
@@ -37,7 +40,8 @@ typedef struct {
     BenchLengths input, output;
     bool follows_trace; /* which decides its lengths and times */
     bool ramps_up, shares_prefixes;
-    const char *fault; /* why it cannot be read, or NULL */
+    double server_gpus; /* of the one that answered, which may be among others; 0 when not told */
+    const char *fault;  /* why it cannot be read, or NULL */
 } Benchmark;
 
 Benchmark benchmark_new(const char *where);

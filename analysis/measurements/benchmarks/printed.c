@@ -1,5 +1,6 @@
 /* What `vllm bench serve`, `vllm bench throughput` and SGLang's benchmarks print. */
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "analysis/measurements/benchmarks/benchmark.h"
@@ -150,15 +151,30 @@ static bool read_values(Reader *reader, const char *at, Error *err) {
     return true;
 }
 
+static double number_behind(const char *line, const char *label) {
+    const char *at = strstr(line, label);
+    return at ? strtod(at + strlen(label), NULL) : 0;
+}
+
+/* Both tools first print their arguments, and SGLang may end with how the cache did. */
+static bool shows_shared_prefixes(const char *line) {
+    return number_behind(line, "random_prefix_len=") > 0 ||
+           strstr(line, "dataset_name='prefix_repetition'") ||
+           strstr(line, "dataset_name='generated-shared-prefix'") ||
+           number_behind(line, "Cache hit rate:") >= NOTABLE_HIT_PERCENT;
+}
+
 static bool read_line(Reader *reader, const char *line, Error *err) {
     bool is_offline = strstr(line, "Offline Throughput Benchmark");
     bool ramps_up = strstr(line, "Traffic ramp-up"), is_timed = strstr(line, "Self timing is set");
     double gpus = measured_gpus_line(line);
-    if ((is_offline || ramps_up || is_timed || gpus > 0) && !end_run(reader, err))
+    bool starts_run = is_offline || ramps_up || is_timed || gpus > 0 || strstr(line, "Namespace(");
+    if (starts_run && !end_run(reader, err))
         return false;
     reader->is_offline |= is_offline;
     reader->benchmark.ramps_up |= ramps_up;
     reader->benchmark.follows_trace |= is_timed;
+    reader->benchmark.shares_prefixes |= shows_shared_prefixes(line);
     reader->gpus = gpus > 0 ? gpus : reader->gpus;
     return read_throughput(reader, line, err) && read_values(reader, line, err);
 }

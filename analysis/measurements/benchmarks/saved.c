@@ -71,12 +71,28 @@ static void read_lengths(const cJSON *object, Benchmark *out) {
     out->output = listed_lengths(answers, answers);
     const char *dataset = json_text(object, "dataset_name");
     double share = json_given_number(object, "random_range_ratio");
-    out->shares_prefixes = strstr(dataset, "prefix") != NULL;
+    out->shares_prefixes =
+        strstr(dataset, "prefix") ||
+        json_number(object, "cache_report.cache_hit_rate_pct") >= NOTABLE_HIT_PERCENT;
     if (text_starts_with(dataset, "random") && share >= 0 && share < 1 &&
         json_given(object, "random_input_len") && !json_given(object, "num_prompts")) {
         out->input.is_uniform = out->output.is_uniform = true;
         out->input.least_share = out->output.least_share = share;
     }
+}
+
+/* With attention in data parallel, SGLang's tp_size counts the GPUs of all its replicas. */
+static void read_server(const cJSON *server, Benchmark *out) {
+    double *values = out->values;
+    double tp = json_number(server, "tp_size"), pp = json_number(server, "pp_size");
+    bool has_own_replicas = cJSON_IsFalse(json_at(server, "enable_dp_attention"));
+    if (isnan(values[BENCH_TP]) && has_own_replicas)
+        values[BENCH_TP] = tp;
+    if (isnan(values[BENCH_PP]))
+        values[BENCH_PP] = pp;
+    if (tp >= 1)
+        out->server_gpus =
+            tp * fmax(pp, 1) * (has_own_replicas ? fmax(json_number(server, "dp_size"), 1) : 1);
 }
 
 static void read_result(const cJSON *object, Benchmark *out) {
@@ -96,12 +112,7 @@ static void read_result(const cJSON *object, Benchmark *out) {
         values[BENCH_CLIENTS] = 0;
     if (isnan(values[BENCH_FAILED]))
         values[BENCH_FAILED] = json_given_number(object, "num_prompts") - values[BENCH_COMPLETED];
-    /* With attention in data parallel, SGLang's tp_size counts the GPUs of the experts. */
-    if (isnan(values[BENCH_TP]) &&
-        cJSON_IsFalse(json_at(object, "server_info.enable_dp_attention")))
-        values[BENCH_TP] = json_number(object, "server_info.tp_size");
-    if (isnan(values[BENCH_PP]))
-        values[BENCH_PP] = json_given_number(object, "server_info.pp_size");
+    read_server(json_at(object, "server_info"), out);
     out->ramps_up = json_given(object, "ramp_up_strategy") != NULL;
     out->follows_trace = names_match(json_text(object, "request_rate"), "trace");
     read_lengths(object, out);

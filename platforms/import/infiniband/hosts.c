@@ -18,8 +18,18 @@ static int compare_ports(const void *left, const void *right) {
     return order ? order : a->port != b->port ? a->port - b->port : a->leaf - b->leaf;
 }
 
+/* rdma-ndd puts a space before the adapter's name, unless it was given another format. */
+static size_t host_name_length(const char *description) {
+    size_t length = strcspn(description, " :/");
+    for (size_t i = 1; i < length && !strchr(description, ' '); i++)
+        if (strchr("-_.", description[i]) && (text_starts_with(description + i + 1, "mlx") ||
+                                              strncasecmp(description + i + 1, "HCA", 3) == 0))
+            return i;
+    return length;
+}
+
 static const char *adapter_name(const AdapterPort *port) {
-    return port->description + strcspn(port->description, " ");
+    return port->description + host_name_length(port->description);
 }
 
 static bool is_same_adapter(const AdapterPort *a, const AdapterPort *b) {
@@ -44,8 +54,8 @@ static HostList named_hosts(Arena *arena, AdapterPorts ports, int *anonymous_por
     HostList hosts = {0};
     for (size_t first = 0, end = 0; first < ports.count; first = end) {
         const char *description = ports.items[first].description;
-        size_t length = strcspn(description, " ");
-        while (end < ports.count && strcspn(ports.items[end].description, " ") == length &&
+        size_t length = host_name_length(description);
+        while (end < ports.count && host_name_length(ports.items[end].description) == length &&
                strncmp(ports.items[end].description, description, length) == 0)
             end++;
         Host host = {arena_text(arena, description, length), &ports.items[first],

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/files/paste.h"
 #include "base/files/signs.h"
 #include "base/files/text.h"
 #include "platforms/import/infiniband/subnet.h"
@@ -142,6 +143,7 @@ static bool read_subnet(Arena *arena, char *text, Import *import, Error *err) {
             return FAILED(err, "cannot compile the patterns for ibnetdiscover");
         arena_defer(arena, free_pattern, &reader->compiled[i]);
     }
+    paste_blank_frame(text);
     return read_lines(reader, text, err) && subnet_finish(&reader->subnet, err);
 }
 

@@ -148,6 +148,11 @@ static const PcieTree *find_pcie_tree(Import *import, const Matrix *matrix, int 
     return arena_copy(import->arena, &tree, 1, sizeof tree);
 }
 
+/* `topo -mp` prints the same matrix without the NVLinks, and a legend that lacks their line. */
+static bool may_hide_nvlinks(const char *text) {
+    return strstr(text, "topo -mp") || (strstr(text, "a single PCIe") && !strstr(text, "NV#"));
+}
+
 static bool read_matrix(Arena *arena, char *text, Import *import, Error *err) {
     (void)arena;
     Matrix matrix;
@@ -157,6 +162,9 @@ static bool read_matrix(Arena *arena, char *text, Import *import, Error *err) {
     cJSON_AddNumberToObject(import->facts, "gpus_per_node", matrix.gpus);
     ScaleUp scale_up = classify(&matrix, import);
     json_add_text(import->facts, "scale_up", "%s", scale_up_names[scale_up]);
+    if (scale_up == SCALE_UP_PCIE && matrix.gpus > 1 && may_hide_nvlinks(text))
+        import_warn(import, "It looks like the output of `nvidia-smi topo -mp`, which leaves out "
+                            "NVLink. If these GPUs have any, give that of `nvidia-smi topo -m`.");
     int near_nics = count_nics(&matrix, import);
     if (scale_up == SCALE_UP_PCIE || scale_up == SCALE_UP_BRIDGE)
         import->pcie = find_pcie_tree(import, &matrix, near_nics);

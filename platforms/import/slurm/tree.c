@@ -64,11 +64,15 @@ bool slurm_tree_add(SlurmTree *tree, SlurmEntry entry, Error *err) {
     if (name_table_add(&tree->names, arena, entry.name) < (int)tree->switches.count)
         return BAD_INPUT(err, import->path, entry.where, "%.60s is defined twice; keep one",
                          entry.name);
+    if (tree->switches.count > 0 && tree->blocks != entry.is_block)
+        return BAD_INPUT(
+            err, import->path, entry.where,
+            "has both switches and blocks, and a topology is of one or the other; keep one kind");
     size_t known = tree->nodes.names.count;
     for (size_t i = 0; i < added.nodes.count; i++)
         name_table_add(&tree->nodes, arena, added.nodes.items[i]);
     added.new_nodes = (int)(tree->nodes.names.count - known);
-    tree->blocks |= entry.is_block;
+    tree->blocks = entry.is_block;
     *LIST_PUSH(arena, &tree->switches) = added;
     return import_check_size(import, (double)tree->switches.count, 0, err);
 }

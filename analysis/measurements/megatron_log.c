@@ -132,7 +132,7 @@ static TrainingLog read_run(Arena *arena, char **text, const char **line, int *n
             read_iteration(arena, *line, *number, &log);
             continue;
         }
-        if (log.last_line > 0 && starts_run(*line))
+        if ((log.last_line > 0 || log.is_past_table) && starts_run(*line))
             break;
         read_setting(arena, *line, &log);
     }
@@ -194,9 +194,9 @@ bool megatron_log_read(Measurements *file, char *text, Error *err) {
         if (log.times_s.count >= 2 && !add_run(file, &log, err))
             return false;
     }
-    return most_times >= 2 || BAD_INPUT(err, file->path, NULL,
-                                        "it has %zu lines with \"elapsed time per iteration\" at "
-                                        "its last batch size and length, "
-                                        "and the first includes start-up; log at least two",
-                                        most_times);
+    return most_times >= 2 ||
+           BAD_INPUT(err, file->path, NULL,
+                     "it has %zu lines with \"elapsed time per iteration\" at its last batch size "
+                     "and length, and the first includes start-up; log at least two",
+                     most_times);
 }

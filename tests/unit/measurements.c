@@ -266,6 +266,8 @@ static void only_megatrons_own_count_of_gpus_is_taken(void **state) {
         {"  world_size ...... 64\nConfig mesh_device None world_size = 4\n", 64},
         {"[INFO] [config.py:9:print]   world_size ...... 4\n", 0},
         {"WORLD_SIZE=8\n", 0},
+        {"using world size: 8\n---- end of arguments ----\nout of memory\nusing world size: 16\n",
+         16},
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         const char *text = arena_printf(*state, "%s" TWO_ITERATIONS, rows[i].start);

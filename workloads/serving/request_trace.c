@@ -219,7 +219,7 @@ static void look_for_hidden_times(const Reader *reader, const cJSON *json) {
 
 static bool read_object(Reader *reader, const cJSON *json) {
     RequestTrace *trace = reader->trace;
-    if (!cJSON_IsObject(json))
+    if (!json || !cJSON_IsObject(json))
         return refuse(reader, "write one whole JSON object on each line");
     TextList keys = {0};
     for (const cJSON *member = json->child; member && !reader->key_count; member = member->next)

@@ -138,10 +138,9 @@ bool subnet_attach_hosts(Arena *arena, AdapterPorts ports, ListedNetwork *networ
     TextList small = {0}, lacking = {0}, extra = {0};
     for (size_t i = 0; i < hosts.count; i++) {
         Host host = hosts.items[i];
+        TextList *odd = 2 * host.count <= usual ? &small : host.count < usual ? &lacking : &extra;
         if (host.count != usual)
-            *LIST_PUSH(arena, 2 * host.count <= usual ? &small
-                              : host.count < usual    ? &lacking
-                                                      : &extra) = host.name;
+            *LIST_PUSH(arena, odd) = host.name;
         if (2 * host.count <= usual)
             continue;
         attach_host(arena, network, hosts, host, (int)import->node_names.count, usual);

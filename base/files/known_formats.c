@@ -25,6 +25,8 @@ static const char use_mesh[] =
     "give a preset such as mi300x, or a JSON platform with \"scale_up\": \"mesh\"";
 static const char use_discover[] = "give the output of ibnetdiscover or iblinkinfo";
 static const char use_serve[] = "give the result of `vllm bench serve`";
+static const char write_job[] =
+    "give the DeepSpeed or Accelerate config that it runs with, or write the job as a workload";
 
 static const char as_workload[] = "give it as the workload, or to `prerun import`";
 static const char as_model[] = "give it with --set workload.model=FILE";
@@ -194,6 +196,12 @@ const KnownFormat known_formats[] = {
     {"a SimAI topology", FOR_PLATFORM, as_platform, .marks = {"Gbps ", "s 0"}},
 
     /* Jobs */
+    {"a Kubernetes manifest", FOR_WORKLOAD, as_workload, .marks = {"apiVersion:", "containers:"}},
+    {"a Docker Compose file", 0, "give the service's command, in a file of its own",
+     .marks = {"services:", "image:"}},
+    {"a config of LLaMA-Factory", 0, write_job,
+     .marks = {"model_name_or_path:", "finetuning_type:"}},
+    {"a config of Axolotl", 0, write_job, .marks = {"base_model:", "sequence_len:"}},
     {"a Megatron-LM launch script", FOR_WORKLOAD, as_workload, .marks = {"--num-layers"}},
     {"a list of Megatron-LM's arguments", FOR_WORKLOAD, as_workload, .marks = {"num_layers ..."}},
     {"a torchtitan config", FOR_WORKLOAD, as_workload, .marks = {"[model]", "[training]"}},

@@ -6,7 +6,8 @@
 #include "workloads/import/import.h"
 
 #define MODEL                                                                                      \
-    "--num-layers 8 --hidden-size 64 --num-attention-heads 4 --vocab-size 512 --seq-length 128 "
+    "--num-layers 8 --hidden-size 64 --num-attention-heads 4 --vocab-size 512 --seq-length 128 "   \
+    "--cross-entropy-loss-fusion "
 #define LAUNCH "torchrun --nproc_per_node 8 pretrain_gpt.py " MODEL
 
 /* `expected` holds KEY=VALUE between semicolons, as JSON without quotes; ~ stands for "contains",
@@ -64,6 +65,15 @@ static void a_script_is_followed_to_its_launch(void **state) {
         {"A='--swiglu --bf16'\n" LAUNCH "\"$A\"", "precision=bf16;imported.gpus=8"},
         {"A=4\ntorchrun --nnodes=$A --nproc-per-node 8 train_gpt5b.py " MODEL, "imported.gpus=32"},
         {"A=4\ntorchrun --nnodes $N --nproc-per-node 8 a.py " MODEL, "imported.gpus="},
+        {"#SBATCH -N 8\nsrun -N 2 --ntasks-per-node=8 python a.py " MODEL, "imported.gpus=16"},
+        {"#SBATCH -N 2\nA=1\nsrun torchrun --nproc-per-node gpu a.py " MODEL, "imported.gpus="},
+        {"A=24\nmpirun -np $A python a.py " MODEL, "imported.gpus=24"},
+        {"export NCCL_IB_DISABLE=1\n" LAUNCH, "imported.assumed~NCCL_IB_DISABLE=1 is not"},
+        {"export NCCL_IB_DISABLE=0\n" LAUNCH, "imported.assumed=[]"},
+        {"A=1\nmegatron sft --tensor_model_parallel_size 2 --lora_rank 8 --fp16 true",
+         "precision=fp16;lora.rank=8;imported.needs=[model,seq_len,parallel.zero,recompute]"},
+        {"A=1\n--num-layers 8 --hidden-size 64", "precision=fp32"},
+        {"export NCCL_ALGO=Ring\nARGS=(" MODEL ")", "imported.assumed~NCCL_ALGO=Ring"},
         {"ARGS=(" MODEL "--bf16)", "precision=bf16"},
         {"A=1\n" LAUNCH "\\\n# --fp16 \\\n --bf16",
          "precision=bf16;imported.assumed~cuts it short"},
@@ -93,6 +103,12 @@ static void what_is_open_is_asked_for_only_if_it_bears_on_the_step(void **state)
          "imported.needs=[micro_batch];imported.open~$GPUS"},
         {LAUNCH "--bf16 $EXTRA", "imported.needs=[];imported.assumed~$EXTRA"},
         {"source lost.sh\n" LAUNCH "--bf16 $SHARED", "error~lost.sh"},
+        {"source lost.sh\n" LAUNCH "--tensor-model-parallel-size ${TP:-1} --lr ${LR:-1}",
+         "imported.needs=[parallel.tp];imported.open~$TP may come from lost.sh"},
+        {"source lost.sh\n" LAUNCH "--context-parallel-size=${CP:-1}",
+         "imported.needs=[parallel.cp]"},
+        {"source lost.sh\n[ \"$FP8\" = 1 ] && P='--fp8-format e4m3'\n" LAUNCH "$P",
+         "imported.needs=[precision]"},
         {LAUNCH "$(cat flags.txt)", "error~flags.txt"},
         {"[ $2 = bf16 ] && P=--bf16\n" LAUNCH "--micro-batch-size $1 $P",
          "error~needs its arguments"},
@@ -109,6 +125,43 @@ static void what_is_open_is_asked_for_only_if_it_bears_on_the_step(void **state)
          "imported.assumed~--brand-new-trick;imported.ignored=[--lr]"},
     };
     check_rows(*state, "#!/bin/bash\n", rows, COUNT_OF(rows));
+}
+
+#define POD(container)                                                                             \
+    "{spec: {containers: [{resources: {limits: {nvidia.com/gpu: 8}}, " container "}]}}"
+#define TRAINS                                                                                     \
+    POD("command: [bash, -c, '" LAUNCH "--context-parallel-size $CP'], env: [{name: CP, value: "   \
+        "2}]")
+
+static void a_manifest_is_read_by_its_containers(void **state) {
+    static const Row rows[] = {
+        {"kind: Service\n---\nkind: Deployment\nspec: {replicas: 3, template: " POD(
+             "image: 'vllm/vllm-openai:v1', env: [{name: N, value: '4'}], "
+             "args: [--model, Qwen/Qwen3-8B, -tp, $(N), --max-num-seqs, 9]") "}",
+         "model=qwen3-8b;parallel.tp=4;max_batch=9;imported.gpus=24"},
+        {"kind: PyTorchJob\nspec:\n Master: {template: " TRAINS
+         "}\n Worker: {replicas: 3, template: " TRAINS "}",
+         "parallel.cp=2;imported.gpus=32;imported.assumed=[]"},
+        {"kind: JobSet\njobs: [{replicas: 2, spec: {parallelism: 3, template: " TRAINS "}}]",
+         "imported.gpus=48"},
+        {"kind: LeaderWorkerSet\nspec: {size: 2, leaderTemplate: " POD(
+             "command: [vllm, serve, Qwen/Qwen3-8B, '-tp=${TP}']") ", "
+                                                                   "workerTemplate:"
+                                                                   " " POD("comman"
+                                                                           "d: "
+                                                                           "[ray, "
+                                                                           "start"
+                                                                           "]") "}",
+         "imported.needs~parallel.tp;imported.gpus=16"},
+        {"kind: Pod\nt: " POD("envFrom: [{configMapRef: {name: m}}], "
+                              "command: [sh, -c, 'vllm serve Qwen/Qwen3-8B -tp ${TP:-1}']"),
+         "imported.needs~parallel.tp"},
+        {"kind: Job\nt: " POD("command: [bash, /app/lost.sh]"), "error~Kubernetes manifest"},
+        {"kind: Job\n{{- if .Values.a }}\nb: 1", "error~helm template"},
+    };
+    check_rows(*state, "apiVersion: v1\n", rows, COUNT_OF(rows));
+    check_row(*state, "{\n# a note\n\"pipe_parallel_size\": 2, \"zero_optimization\": {}}",
+              "error~GPT-NeoX");
 }
 
 static void flags_mean_what_megatron_makes_of_them(void **state) {
@@ -142,6 +195,13 @@ static void flags_mean_what_megatron_makes_of_them(void **state) {
         {"--train-samples 2_000 --num-workers many", "train_tokens=256000"},
         {"--vocab-extra-ids 1", "model.vocab=640"},
         {"--attention-backend local", "attention=eager"},
+        {"--num-experts 4 --moe-router-fusion", "imported.assumed~were on: --moe-permute-fusion."},
+        {"--num-experts 4 --moe-router-fusion --moe-permute-fusion", "imported.assumed=[]"},
+        {"--cross-entropy-loss-fusion False", "imported.assumed~on: --cross-entropy-loss-fusion."},
+        {"--vocab-size 0 --tokenizer-type Llama2Tokenizer --tokenizer-model a/tokenizer.model",
+         "model.vocab=32000"},
+        {"--vocab-size 0 --tokenizer-type Llama2Tokenizer --tokenizer-model llama/own-100k.model",
+         "imported.needs=[model.vocab]"},
         {"--cp-comm-type a2a", "imported.assumed~ring"},
         {"--cp-comm-type p2p", "imported.assumed=[]"},
     };
@@ -239,6 +299,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(a_script_is_followed_to_its_launch),
         ARENA_TEST(what_is_open_is_asked_for_only_if_it_bears_on_the_step),
+        ARENA_TEST(a_manifest_is_read_by_its_containers),
         ARENA_TEST(flags_mean_what_megatron_makes_of_them),
         ARENA_TEST(megatron_deepspeed_reads_the_config_that_the_script_writes),
         ARENA_TEST(the_trainer_fills_in_what_is_auto),

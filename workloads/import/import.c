@@ -4,6 +4,7 @@
 
 #include "base/files/text.h"
 #include "base/json/yaml.h"
+#include "workloads/import/kubernetes.h"
 #include "workloads/import/readers.h"
 
 enum { MAX_SETTINGS_BYTES = 1 << 20 };
@@ -94,14 +95,20 @@ static bool parse_yaml(Arena *arena, const char *path, const char *text, cJSON *
     return true;
 }
 
-bool import_text(Arena *arena, const char *path, const char *text, Source *out, Error *err) {
-    *out = (Source){.file = path};
+/* Its files look like DeepSpeed's, and hold the model and the layout too. */
+static bool is_for_gpt_neox(const char *text) {
+    return (strstr(text, "\"pipe_parallel_size\":") || strstr(text, "\"pipe-parallel-size\":") ||
+            strstr(text, "\"pos_emb\":") || strstr(text, "\"pos-emb\":"));
+}
+
+static bool read_settings(Arena *arena, const char *path, const char *text, bool may_be_yaml,
+                          Source *out, Error *err) {
     bool is_json = text[strspn(text, " \t\n")] == '{', is_large = strlen(text) > MAX_SETTINGS_BYTES;
     is_json |= !is_large && deepspeed_recognise(deepspeed_parse(arena, text)); /* after a comment */
     cJSON *json = NULL;
     if (is_json && !parse_json(arena, text, &json))
         return true;
-    if (!is_json && !is_large && !parse_yaml(arena, path, text, &json, err))
+    if (may_be_yaml && !is_json && !is_large && !parse_yaml(arena, path, text, &json, err))
         return false;
     Source stated = {json_new_object(arena), .file = path};
     if (!is_json)
@@ -124,6 +131,45 @@ bool import_text(Arena *arena, const char *path, const char *text, Source *out, 
            BAD_INPUT(err, path, NULL,
                      "is past the limit of 1 MiB for another tool's settings; keep only the "
                      "settings");
+}
+
+/* Each container is started once, so the servers of a pool are not counted. */
+static bool read_manifest(Arena *arena, const char *path, const char *text, Source *out,
+                          Error *err) {
+    Manifest manifest;
+    if (!manifest_read(arena, path, text, &manifest, err))
+        return false;
+    Error fault = {0};
+    const char *script = text_chars(&manifest.script);
+    if (!read_settings(arena, path, script, false, out, &fault))
+        return BAD_INPUT(err, path, "in the commands of this Kubernetes manifest", "%s",
+                         error_reason(&fault));
+    if (!out->json)
+        return BAD_INPUT(err, path, NULL,
+                         "is a Kubernetes manifest in which no container starts vLLM, SGLang, "
+                         "Megatron-LM, torchtitan or DeepSpeed; give the script or the config that "
+                         "its image holds");
+    if (!import_apply_comments(arena, text, out, err))
+        return false;
+    cJSON *imported = json_member(out->json, "imported");
+    if (manifest.gpus > 0)
+        json_put_number(imported, "gpus", manifest.gpus);
+    if (manifest.has_copies && json_at(out->json, "prefill_pool")) {
+        cJSON_DeleteItemFromObjectCaseSensitive(json_member(out->json, "prefill_pool"), "replicas");
+        json_append_text(json_member(imported, "needs"), "prefill_pool.replicas");
+    }
+    return true;
+}
+
+bool import_text(Arena *arena, const char *path, const char *text, Source *out, Error *err) {
+    *out = (Source){.file = path};
+    if (strlen(text) <= MAX_SETTINGS_BYTES && manifest_recognise(text))
+        return read_manifest(arena, path, text, out, err);
+    if (is_for_gpt_neox(text))
+        return BAD_INPUT(err, path, NULL,
+                         "is a config of GPT-NeoX, which prerun does not read; write the job as a "
+                         "workload (docs/training.md)");
+    return read_settings(arena, path, text, true, out, err);
 }
 
 bool import_recognise(Arena *arena, const char *path, Source *out, Error *err) {

@@ -122,6 +122,7 @@ static void read_recipe(Draft *draft) {
     double mtp_layers = argument_number(draft, "mtp-num-layers", 0);
     if (mtp_layers > 0)
         draft_number(draft, "mtp_layers", mtp_layers);
+    argument_carry(draft, "lora-rank", "lora.rank"); /* of the programs built on it */
     const char *optimizer = argument_text(draft, "optimizer");
     if (optimizer && (names_match(optimizer, "muon") || names_match(optimizer, "dist_muon")))
         draft_text(draft, "optimizer", "muon");
@@ -152,6 +153,51 @@ static void read_kernels(Draft *draft) {
     bool on_scores = argument_number(draft, "attention-dropout", 0.1) > 0 && unfused;
     draft_flag(draft, "software.dropout",
                argument_number(draft, "hidden-dropout", 0.1) > 0 || on_scores);
+}
+
+/* Megatron-LM has these off by default, and the profile's kernels are fused throughout. */
+static void note_missing_fusions(Draft *draft) {
+    static const char *const flags[] = {"cross-entropy-loss-fusion", "moe-permute-fusion",
+                                        "moe-router-fusion"};
+    bool has_experts = json_at(draft->workload, "parallel.expert_tp") != NULL;
+    Text missing = {.arena = draft->arena};
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        if (!argument_switch(draft, flags[i], false) && (i == 0 || has_experts))
+            text_printf(&missing, "%s--%s", missing.length > 0 ? ", " : "", flags[i]);
+    if (missing.length > 0 &&
+        names_match(json_text(draft->workload, "software.base"), "megatron-core"))
+        json_append_text(draft->assumed,
+                         "The step is simulated as if these were on: %s. The real one is slower, "
+                         "and may need more memory; workload.software.fusion=partial unfuses "
+                         "these kernels and some others.",
+                         text_chars(&missing));
+}
+
+/* Megatron-LM does not start without --seq-length, so a program that does is built on it, as
+ * ms-swift and slime are, and has defaults of its own. */
+static bool has_own_defaults(const Draft *draft, const Arguments *arguments) {
+    return arguments->is_launch &&
+           !arguments_have(draft->settings, "seq-length use-checkpoint-args") &&
+           !name_is_among(json_text(draft->settings, "script"), megatron_program.programs);
+}
+
+static void ask_for_defaults(Draft *draft, const cJSON *given) {
+    static const struct {
+        const char *key, *flags;
+    } choices[] = {
+        {"precision", "bf16 fp16 fp[48]-format"},
+        {"parallel.zero", "use-distributed-optimizer use-*-fsdp*"},
+        {"recompute", "recompute-granularity recompute-activations"},
+    };
+    for (size_t i = 0; i < COUNT_OF(choices); i++)
+        if (!arguments_have(given, choices[i].flags)) {
+            draft_drop(draft, choices[i].key);
+            draft_need(draft, choices[i].key);
+        }
+    json_append_text(
+        draft->assumed,
+        "The program is not Megatron-LM's own. The overlaps, kernels and dispatcher "
+        "that its flags leave out are Megatron-LM's defaults, and may not be its own.");
 }
 
 /* Whether sends overlap also depends on the schedule, which the profile knows. */
@@ -205,6 +251,7 @@ void megatron_read_step(Draft *draft, const Arguments *arguments) {
                                              {"model-parallel-size", "tensor-model-parallel-size"}};
     for (size_t i = 0; i < COUNT_OF(renamed); i++)
         argument_rename(draft, renamed[i][0], renamed[i][1]);
+    const cJSON *given = has_own_defaults(draft, arguments) ? arguments->values : NULL;
     megatron_check_limits(draft);
     bool is_fork = megatron_translate_fork(draft);
     megatron_read_parallelism(draft);
@@ -217,4 +264,7 @@ void megatron_read_step(Draft *draft, const Arguments *arguments) {
     read_gradients(draft);
     if (is_fork)
         megatron_read_engine(draft, arguments);
+    note_missing_fusions(draft);
+    if (given)
+        ask_for_defaults(draft, given);
 }

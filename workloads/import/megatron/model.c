@@ -2,9 +2,16 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/files/path.h"
 #include "base/units.h"
 #include "workloads/import/known_models.h"
 #include "workloads/import/megatron/parts.h"
+
+/* Llama2Tokenizer reads any file of SentencePiece's, and Meta's is named tokenizer.model. */
+static bool may_be_llamas(const char *path) {
+    return strcasestr(path_name(path), "llama") || !text_ends_with(path, ".model") ||
+           strcmp(path_name(path), "tokenizer.model") == 0;
+}
 
 /* That of the tokenizer's usual files; 0 when there is no telling. */
 static double usual_vocabulary(Draft *draft, const char *tokenizer, bool encoder) {
@@ -19,7 +26,8 @@ static double usual_vocabulary(Draft *draft, const char *tokenizer, bool encoder
     } else if (encoder && strstr(json_text(draft->settings, "vocab-file"), "uncased")) {
         whose = "uncased BERT";
         vocab = 30522;
-    } else if (strcasestr(tokenizer, "Llama2")) {
+    } else if (strcasestr(tokenizer, "Llama2") &&
+               may_be_llamas(json_text(draft->settings, "tokenizer-model"))) {
         whose = "Llama 2";
         vocab = 32000;
     } else if (encoder ||

@@ -70,9 +70,7 @@ const Framework megatron_program = {
     "moe-router-load-balancing-type moe-min-capacity create-moe-param-group kd-* *-teacher "
     "use-mcore-models enable-experimental distributed-backend local-rank *gloo* "
     "init-model-with-meta-device *rng-tracker deepspeed-activation-checkpointing deepspeed-config "
-    "inference-* "
-    /* What the profile takes to be on. */
-    "cross-entropy-*fusion* moe-permute-fusion",
+    "inference-* cross-entropy-fusion-impl",
     .examples = examples,
     .read = megatron_read_step,
 };

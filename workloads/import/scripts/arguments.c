@@ -3,8 +3,6 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
-#include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/files/path.h"
@@ -167,31 +165,6 @@ size_t first_mark_flag(Arena *arena, const Framework *program, ShellWords words)
     return words.count;
 }
 
-/* 0 when no flag of the launcher gives a plain count; -1 when there is no such flag. */
-static double launcher_count(Arena *arena, ShellWords words, const char *flags) {
-    double count = -1;
-    for (size_t i = 0; i + 1 < words.count; i++) {
-        if (!is_flag(words.items[i]) || !name_is_among(flag_name(arena, words.items[i]), flags))
-            continue;
-        const char *equals = strchr(words.items[i].text, '=');
-        ShellWord word = words.items[i + !equals];
-        const char *text = equals ? equals + 1 : word.text;
-        bool is_plain =
-            word.doubt == SHELL_KNOWN && strlen(text) < 7 && !text[strspn(text, "0123456789")];
-        count = is_plain ? strtod(text, NULL) : 0;
-    }
-    return count;
-}
-
-/* torchrun takes one node unless told otherwise, and deepspeed all those of its host file. */
-static double launched_gpus(Arena *arena, ShellWords launcher) {
-    double each = launcher_count(arena, launcher, "nproc-per-node");
-    if (each > 0)
-        return each * fabs(launcher_count(arena, launcher, "nnodes"));
-    return fmax(launcher_count(arena, launcher, "num-gpus"), 0) *
-           fmax(launcher_count(arena, launcher, "num-nodes"), 0);
-}
-
 /* The words before the program are its launcher's. Returns the place of the first after it. */
 static size_t skip_launcher(Scanner *scanner, ShellWords words) {
     size_t mark = first_mark_flag(scanner->arena, scanner->program, words), found = 0;
@@ -203,7 +176,7 @@ static size_t skip_launcher(Scanner *scanner, ShellWords words) {
     }
     if (found > 0) {
         json_add_text(scanner->out->values, "script", "%s", path_name(words.items[found - 1].text));
-        scanner->out->gpus = launched_gpus(scanner->arena, (ShellWords){words.items, found, found});
+        scanner->out->launcher = (ShellWords){words.items, found, found};
         return found;
     }
     size_t first = 0;

@@ -17,8 +17,9 @@ typedef struct {
     cJSON *values;
     LIST(OpenFlag) open;
     bool has_defaults;           /* they are a printed table, with the flags that no one gave */
+    bool is_launch;              /* they are a whole command's, and no mere list */
     const ShellCommand *command; /* NULL for pasted text */
-    double gpus;                 /* that the launcher starts; 0 when it does not say */
+    ShellWords launcher;         /* up to the program's file; none when it is not named */
     TextList notes;
     const char *lost; /* why some flags cannot be known at all, and the remedy */
 } Arguments;

@@ -83,6 +83,7 @@ static Arguments first_launch(Arena *arena, const Framework *program, const Shel
         return (Arguments){0};
     Arguments found = arguments_of_words(arena, program, best.words);
     found.command = best.command ? best.command : &script->unused;
+    found.is_launch = !is_list;
     if (others > 0)
         *LIST_PUSH(arena, &found.notes) = arena_printf(
             arena, "The script %s %d more job%s after the one on line %d, which is the one read.",
@@ -137,15 +138,15 @@ bool arguments_find(Arena *arena, const Framework *program, SettingsFile file, A
     TextSort sort = file.json && !strstr(file.text, "#!") && text_ends_with(file.path, "ml")
                         ? TEXT_FLAG_LIST
                         : sort_of(file.text);
-    ShellScript script = {0};
+    ShellScript *script = ARENA_NEW(arena, ShellScript); /* *out points into it */
     Error fault;
     bool is_read =
-        sort == TEXT_FLAG_LIST || shell_read(arena, file.path, file.text, &script, &fault);
+        sort == TEXT_FLAG_LIST || shell_read(arena, file.path, file.text, script, &fault);
     bool is_whole = false;
-    Arguments found = first_launch(arena, program, &script, &is_whole);
+    Arguments found = first_launch(arena, program, script, &is_whole);
     if (found.values && (is_read || (is_whole && sort == TEXT_SCRIPT))) {
-        for (size_t i = 0; i < script.notes.count; i++)
-            *LIST_PUSH(arena, &found.notes) = script.notes.items[i];
+        for (size_t i = 0; i < script->notes.count; i++)
+            *LIST_PUSH(arena, &found.notes) = script->notes.items[i];
         if (!is_read)
             *LIST_PUSH(arena, &found.notes) =
                 arena_printf(arena, "The script is read only up to %s.", fault.key);
@@ -159,5 +160,5 @@ bool arguments_find(Arena *arena, const Framework *program, SettingsFile file, A
         *out = arguments_of_words(arena, program, words);
     else if (!is_read)
         *err = fault;
-    return sort != TEXT_SCRIPT || (is_read && refuse_idle(arena, file.path, &script, err));
+    return sort != TEXT_SCRIPT || (is_read && refuse_idle(arena, file.path, script, err));
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "workloads/import/scripts/arguments.h"
+#include "workloads/import/scripts/launcher.h"
 
 enum { MAX_LISTED_FLAGS = 40 };
 
@@ -160,8 +161,7 @@ bool arguments_read(Arena *arena, const Framework *program, const char *file,
     try_open_flags(&reading, values);
     for (size_t i = 0; i < arguments->notes.count; i++)
         json_append_text(reading.draft.assumed, "%s", arguments->notes.items[i]);
-    if (arguments->gpus > 0)
-        json_put_number(reading.draft.imported, "gpus", arguments->gpus);
+    launcher_read(arena, arguments->command, arguments->launcher, reading.draft.imported);
     list_unread(&reading);
     *workload = reading.draft.workload;
     return true;

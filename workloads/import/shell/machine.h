@@ -111,6 +111,8 @@ int shell_launch(Shell *shell, TextList words);
 int source_script(Shell *shell, const char *path, TextList arguments);
 /* Returns a syntax error, with shell->line left at it; NULL when there is none. */
 const char *run_file(Shell *shell, const char *path, const char *text);
+/* From here on, a variable that the script does not set may come from `name`. */
+void miss_settings(Shell *shell, const char *verb, const char *name);
 /* If the text is just a program's output, takes it for settings that are missing. */
 void miss_settings_in(Shell *shell, const char *text);
 ShellCommand command_of(Shell *shell, TextList words);
@@ -123,11 +125,13 @@ const char *mark_of_output(Shell *shell, const char *program);
 const char *mark_like(Shell *shell, const char *text);
 bool has_mark(const char *text);
 void take_as_unset(Shell *shell, const char *name);
-/* Takes what is unset in the text as empty. */
+/* Takes what is unset in the text as empty, unless a missed file may set it. */
 const char *without_unset(Shell *shell, const char *text);
 int marked_is_empty(Shell *shell, const char *text); /* as an exit status */
 /* With `stand_in` for each mark, or what it stands for when that is NULL. */
 ShellWord marked_word(Shell *shell, const char *text, const char *stand_in);
+/* ${NAME:-fallback} where a missed file may set NAME, whose mark is `missed`. */
+const char *default_after_miss(Shell *shell, const char *missed, const char *fallback);
 const char *merge_texts(Shell *shell, const char *a, const char *b);
 TextList merge_lists(Shell *shell, TextList a, TextList b);
 
@@ -159,6 +163,8 @@ void state_merge(Shell *shell, ShellState other);
 /* Goes back to a state, but for the files written since. */
 void state_restore(Shell *shell, ShellState before);
 void keep_only_exported(Shell *shell);
+/* The files that the script has written stay, and so does $PWD, by which they are found. */
+void forget_variables(Shell *shell);
 
 /* files.c */
 const char *path_from_here(Shell *shell, const char *path);
@@ -217,6 +223,7 @@ typedef struct {
     size_t departures;
     SavedList *locals;
     bool is_deciding, exports_all, ignores_case;
+    const char *missed_file;
 } Subshell;
 Subshell subshell_enter(Shell *shell);
 void subshell_leave(Shell *shell, Subshell outer);
@@ -250,6 +257,12 @@ TextList slurm_after_options(Shell *shell, TextList words);
 void slurm_export(Shell *shell, const char *list);
 /* `options` are sbatch's. When NULL, #SBATCH lines still make a job, unless this is one already. */
 void slurm_start_job(Shell *shell, const char *text, const TextList *options);
+/* `options` are srun's. */
+void slurm_start_step(Shell *shell, TextList options);
+
+/* containers.c. `words` follow a program's name: if it starts a container, the environment becomes
+ * that container's. */
+void container_enter(Shell *shell, const char *program, TextList words);
 
 /* sed.c. NULL when the script has more than substitutions. */
 const char *sed_apply(Shell *shell, const char *script, bool is_extended, const char *text);

@@ -141,12 +141,16 @@ static Parameter with_default(Shell *shell, const Reference *reference, const ch
                 only(shell, merge_texts(shell, expand_text(shell, sign + 1, EXPAND_TEXT), ""))};
     if (*sign == '+')
         return (Parameter){.word = is_lacking == EXIT_TRUE ? "" : sign + 1};
-    if (is_lacking != EXIT_TRUE)
+    bool is_missed =
+        is_lacking == EXIT_UNKNOWN && marked_word(shell, text, NULL).doubt == SHELL_MISSED;
+    if (is_lacking != EXIT_TRUE && !is_missed)
         return own;
-    if (*sign == '-')
+    if (*sign == '-' && !is_missed)
         return (Parameter){.word = sign + 1};
-    text = expand_text(shell, sign + 1, EXPAND_TEXT);
-    variable_set(shell, reference->name, text);
+    const char *fallback = expand_text(shell, sign + 1, EXPAND_TEXT);
+    text = is_missed ? default_after_miss(shell, text, fallback) : fallback;
+    if (*sign == '=')
+        variable_set(shell, reference->name, text);
     return (Parameter){.items = only(shell, text)};
 }
 

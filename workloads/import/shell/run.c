@@ -176,7 +176,8 @@ static int run_for(Shell *shell, const Node *node) {
 
 Subshell subshell_enter(Shell *shell) {
     Subshell outer = {state_copy(shell),  shell->departures.count, shell->locals,
-                      shell->is_deciding, shell->exports_all,      shell->ignores_case};
+                      shell->is_deciding, shell->exports_all,      shell->ignores_case,
+                      shell->missed_file};
     shell->locals = NULL;
     shell->is_deciding = false;
     return outer;
@@ -189,6 +190,7 @@ void subshell_leave(Shell *shell, Subshell outer) {
     shell->is_deciding = outer.is_deciding;
     shell->exports_all = outer.exports_all;
     shell->ignores_case = outer.ignores_case;
+    shell->missed_file = outer.missed_file;
     shell->flow = FLOW_ON;
 }
 

@@ -40,7 +40,7 @@ static bool sets_up_environment(const char *path) {
            strstr(path, "/profile.d/") || strstr(path, "/init/");
 }
 
-static void miss_settings(Shell *shell, const char *verb, const char *name) {
+void miss_settings(Shell *shell, const char *verb, const char *name) {
     shell->missed_file = text_as_utf8(shell->arena, arena_printf(shell->arena, "%.200s", name));
     shell_note(shell, "Line %d %s %s, which cannot be read here: what it sets is missing.",
                shell->line, verb, shell->missed_file);
@@ -170,6 +170,13 @@ static bool run_inner_script(Shell *shell, TextList words, int *status) {
             slurm_export(shell, *word == '-' ? word + strlen("--export=") : word);
         } else if (assignment_length(word) > 0 || text_starts_with(word, "--env=")) {
             variable_pass_on(shell, *word == '-' ? word + strlen("--env=") : word);
+        } else if (strcmp(path_name(word), "srun") == 0) {
+            slurm_start_step(shell, rest);
+        } else if (strcmp(path_name(word), "salloc") == 0) {
+            slurm_start_job(shell, "", &rest);
+        } else if (word_is_among(path_name(word),
+                                 " docker nvidia-docker podman nerdctl apptainer singularity ")) {
+            container_enter(shell, path_name(word), rest);
         } else if (strcmp(path_name(word), "sbatch") == 0) {
             return submit_job(shell, rest, status);
         } else if (word_is_among(path_name(word), " bash sh zsh ")) {

@@ -91,7 +91,7 @@ const char *without_unset(Shell *shell, const char *text) {
         text_add_bytes(&kept, text, (size_t)(mark - text));
         text = mark;
         ShellWord cause = take_cause(shell, &text);
-        if (cause.doubt <= SHELL_MISSED)
+        if (cause.doubt == SHELL_UNSET)
             take_as_unset(shell, cause.text + 1);
         else
             text_add_bytes(&kept, mark, (size_t)(text - mark));
@@ -135,17 +135,27 @@ static const char *mark_of_branch(Shell *shell, ShellDoubt doubt) {
 }
 
 /* Each word gets a mark of its own, since the text may be split later. */
+static const char *doubted_text(Shell *shell, const char *text, const char *mark) {
+    Text doubted = {.arena = shell->arena};
+    shell_spend(shell, 4 * (double)strlen(text) + 64);
+    for (const char *c = text; *c && !shell->has_failed; c++) {
+        if (!isspace((unsigned char)*c) && (c == text || isspace((unsigned char)c[-1])))
+            text_add(&doubted, mark);
+        text_add_bytes(&doubted, c, 1);
+    }
+    return text_chars(&doubted);
+}
+
 static void add_doubted(Shell *shell, TextList *list, const char *const *items, size_t count) {
     const char *mark = mark_of_branch(shell, SHELL_PERHAPS);
-    for (size_t i = 0; i < count && shell_spend(shell, 4 * (double)strlen(items[i]) + 64); i++) {
-        Text doubted = {.arena = shell->arena};
-        for (const char *c = items[i]; *c; c++) {
-            if (!isspace((unsigned char)*c) && (c == items[i] || isspace((unsigned char)c[-1])))
-                text_add(&doubted, mark);
-            text_add_bytes(&doubted, c, 1);
-        }
-        *LIST_PUSH(shell->arena, list) = text_chars(&doubted);
-    }
+    for (size_t i = 0; i < count && !shell->has_failed; i++)
+        *LIST_PUSH(shell->arena, list) = doubted_text(shell, items[i], mark);
+}
+
+const char *default_after_miss(Shell *shell, const char *missed, const char *fallback) {
+    const char *why = marked_word(shell, missed, NULL).why;
+    return *fallback ? doubted_text(shell, fallback, mark_new(shell, SHELL_PERHAPS, "", why))
+                     : missed;
 }
 
 /* What the two start and end with stays known, as when one branch adds a flag to many. */

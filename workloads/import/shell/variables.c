@@ -285,3 +285,9 @@ void keep_only_exported(Shell *shell) {
             set_slot(shell, slot, NULL);
     }
 }
+
+void forget_variables(Shell *shell) {
+    for (size_t slot = 0; slot < shell->variables.count; slot++)
+        if (!is_file(shell, slot) && strcmp(shell->variables.items[slot]->name, "PWD") != 0)
+            set_slot(shell, slot, NULL);
+}

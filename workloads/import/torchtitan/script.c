@@ -3,7 +3,7 @@
 
 #include "base/files/path.h"
 #include "base/json/toml.h"
-#include "workloads/import/shell/shell.h"
+#include "workloads/import/scripts/launcher.h"
 #include "workloads/import/torchtitan/parts.h"
 
 /* The index of the word after the program; 0 when the command starts another. */
@@ -78,6 +78,8 @@ static bool read_launch(Arena *arena, SettingsFile file, const ShellCommand *com
     if (!torchtitan_read(arena, file, &read.json, err) ||
         !import_apply_comments(arena, text, &read, err))
         return false;
+    launcher_read(arena, command, (ShellWords){command->words.items, first, first},
+                  json_member(read.json, "imported"));
     *workload = read.json;
     return true;
 }
@@ -100,6 +102,9 @@ bool torchtitan_script_try(Arena *arena, SettingsFile file, const cJSON **worklo
                              "starts a second job, unlike the first; keep one of them");
         *workload = read ? read : *workload;
     }
+    for (size_t i = 0; *workload && i < script.notes.count; i++)
+        json_append_text(json_member(json_member(*workload, "imported"), "assumed"), "%s",
+                         script.notes.items[i]);
     if (is_whole || !(*workload || strstr(file.text, "torchtitan.train")))
         return true;
     *err = fault;

@@ -103,7 +103,9 @@ static void write_dispatch(Writing *w) {
         return;
     ADD(w, "--expert-model-parallel-size %d --expert-tensor-parallel-size %d", p->ep,
         training->model.mlp_bias ? 1 : w->launch->layout.expert_tp);
-    ADD(w, "--moe-grouped-gemm --moe-permute-fusion --moe-token-dispatcher-type %s",
+    ADD(w,
+        "--moe-grouped-gemm --moe-permute-fusion --moe-router-fusion --moe-token-dispatcher-type "
+        "%s",
         is_deep                        ? "flex --moe-router-dtype fp32"
         : software->dispatch_by_gather ? "allgather"
                                        : "alltoall");

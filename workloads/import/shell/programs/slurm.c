@@ -12,12 +12,18 @@ static Option take_option(Shell *shell, TextList *words) {
     static const char switches[] =
         " -H -k -O -Q -s -v -W --contiguous --exclusive --get-user-env --hold --ignore-pbs --nice "
         "--no-kill --no-requeue --overcommit --oversubscribe --parsable --propagate --quiet "
-        "--reboot --requeue --spread-job --test-only --use-min-nodes --verbose --wait ";
+        "--reboot --requeue --spread-job --test-only --use-min-nodes --verbose --wait "
+        /* srun's, and those of Pyxis. */
+        "-E -K -l -u -X --exact --kill-on-bad-exit --label --overlap --preserve-env --pty "
+        "--unbuffered --container-entrypoint --container-mount-home --container-remap-root "
+        "--container-writable --no-container-entrypoint --no-container-mount-home "
+        "--no-container-remap-root ";
     const char *word = words->items[0];
     size_t length = word[1] == '-' ? strcspn(word, "=") : strnlen(word, 2);
     Option option = {arena_text(shell->arena, word, length), word + length + (word[length] == '=')};
     *words = texts_after(*words, 1);
-    if (!word[length] && words->count > 0 && !word_is_among(word, switches)) {
+    if (!word[length] && words->count > 0 && *words->items[0] != '-' &&
+        !word_is_among(word, switches)) {
         option.value = words->items[0];
         *words = texts_after(*words, 1);
     }
@@ -125,4 +131,24 @@ void slurm_start_job(Shell *shell, const char *text, const TextList *options) {
     if (array[digits])
         shell_note(shell, "Of the job array %.60s, the first task is read.",
                    marked_word(shell, array, NULL).text);
+}
+
+/* What srun does not say is the allocation's, and with no count of tasks each node gets one. */
+void slurm_start_step(Shell *shell, TextList options) {
+    Job step = {shell, "", options};
+    const char *job_nodes = variable_text(shell, "SLURM_JOB_NUM_NODES");
+    const char *nodes = count_in(shell, job_option(step, " --nodes -N "));
+    const char *node_tasks = count_in(shell, job_option(step, " --ntasks-per-node "));
+    const char *tasks = count_in(shell, job_option(step, " --ntasks -n "));
+    const char *job_node_tasks = variable_text(shell, "SLURM_NTASKS_PER_NODE");
+    if (!tasks && !node_tasks && !(nodes && job_node_tasks))
+        tasks = variable_text(shell, "SLURM_NTASKS");
+    set_counts(step);
+    nodes = nodes ? nodes : job_nodes;
+    node_tasks = node_tasks ? node_tasks : job_node_tasks ? job_node_tasks : "1";
+    if (!tasks && nodes)
+        tasks = shell_arithmetic(shell, arena_printf(shell->arena, "%s*%s", nodes, node_tasks));
+    set_all(shell, "SLURM_JOB_NUM_NODES", job_nodes);
+    set_all(shell, "SLURM_STEP_NUM_NODES", nodes);
+    set_all(shell, "SLURM_NTASKS SLURM_NPROCS SLURM_STEP_NUM_TASKS", tasks);
 }

@@ -25,7 +25,7 @@ static double prefill_bytes(Arena *arena, const ServingWorkload *workload, Kerne
     Job *job = job_new(arena, "test", 1, SERVING_SLOT_COUNT);
     StageProgram out = {.job = job, .program = program_new(job)};
     Batch batch = {.prompts = 1, .prompt_tokens = TOKENS, .prompt_scores = 5000, .iterations = 1};
-    const Program *program = stage_lower(&plan, &batch, &out);
+    const Program *program = stage_lower(&plan, &batch, &(BatchLayers){0}, &out);
     double bytes = 0;
     for (int i = 0; i < program_task_count(program); i++) {
         const Task *task = program_task(program, i);

@@ -32,7 +32,7 @@ static const Task *layer_task(Arena *arena, const ServingWorkload *workload, Sta
     Job *job = job_new(arena, "test", 1, SERVING_SLOT_COUNT);
     StageProgram out = {.job = job, .program = program_new(job)};
     batch.iterations = 1;
-    return program_task(stage_lower(&plan, &batch, &out), 0);
+    return program_task(stage_lower(&plan, &batch, &(BatchLayers){0}, &out), 0);
 }
 
 static Collective collective_of(const Task *task, int number) {

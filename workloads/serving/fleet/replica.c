@@ -7,6 +7,7 @@ static const double launch_bound_share = 0.8;
 
 typedef struct {
     const Batch *batch; /* NULL when none is in flight */
+    BatchLayers layers;
     int requests;
     int stage;
     uint64_t ticket; /* above 0 while it waits for that stage */
@@ -50,7 +51,8 @@ static void run_stage(Replica *replica, Lane *lane) {
     lane->ticket = 0;
     lane->stage_started_s = now_s(replica);
     session_run(replica->pool->session, stage->ranks[0],
-                stage_lower(&replica->pool->plans[lane->stage], lane->batch, &stage->program));
+                stage_lower(&replica->pool->plans[lane->stage], lane->batch, &lane->layers,
+                            &stage->program));
 }
 
 static void start_batch(Replica *replica) {

@@ -17,6 +17,7 @@ static LayerStack stack_of(Arena *arena, const Model *model, ServingLayout layou
             Layer *layer = ARENA_NEW(arena, Layer);
             layout_build_layer(layout, model, kind, layer);
             stack.layers[stack.kind_count] = layer;
+            stack.kinds[stack.kind_count] = kind;
             counts[kind] = &stack.counts[stack.kind_count++];
         }
         ++*counts[kind];
@@ -35,6 +36,7 @@ StagePlan stage_plan(Arena *arena, const ServingWorkload *workload, ServingLayou
                       .layers =
                           stack_of(arena, model, layout, layout_first_layer(layout, model, stage),
                                    layout_first_layer(layout, model, stage + 1)),
+                      .first = stage == 0,
                       .last = stage == layout.pp - 1};
 
     const Speculation *speculation = &workload->speculative;
@@ -254,20 +256,41 @@ static void close_block(Pass *pass, int times) {
     Task task = pass->task;
     task.block = pass->block;
     task.repeat *= times;
-    task.after_sync = pass->out->blocks_used == 1;
+    task.after_sync = pass->out->tasks++ == 0;
     program_add(pass->out->program, task);
 }
 
-/* Leaves the block of the head open. */
-static void add_stack(Pass *pass, const LayerStack *stack, double logit_rows, int times) {
+/* Into the open block. Returns the parts of the batch. */
+static int lower_layer(const Pass *pass, const Layer *layer) {
+    Pass part = *pass;
+    int parts = layer->parameters[PART_EXPERT] > 0 && experts_halve(&part) ? 2 : 1;
+    add_layer(&part, layer);
+    return parts;
+}
+
+/* The same, or opens the block that an earlier stage filled. */
+static int open_shared_layer(Pass *pass, const Layer *layer, LoweredLayer *lowered) {
+    if (!lowered->block)
+        lowered->block = block_new(pass->out->job, "iteration");
+    pass->block = lowered->block;
+    if (lowered->parts == 0) {
+        block_clear(pass->block);
+        lowered->parts = lower_layer(pass, layer);
+    }
+    return lowered->parts;
+}
+
+/* Leaves the block of the head open. `shared` is NULL for a draft, which one stage runs. */
+static void add_stack(Pass *pass, const LayerStack *stack, BatchLayers *shared, double logit_rows,
+                      int times) {
     pass->model = stack->model;
-    for (int kind = 0; kind < stack->kind_count; kind++) {
-        const Layer *layer = stack->layers[kind];
-        open_block(pass);
-        Pass part = *pass;
-        int halves = layer->parameters[PART_EXPERT] > 0 && experts_halve(&part) ? 2 : 1;
-        int repeat = times * halves * stack->counts[kind];
-        add_layer(&part, layer);
+    for (int i = 0; i < stack->kind_count; i++) {
+        const Layer *layer = stack->layers[i];
+        if (!shared)
+            open_block(pass);
+        int parts = shared ? open_shared_layer(pass, layer, &shared->kinds[stack->kinds[i]])
+                           : lower_layer(pass, layer);
+        int repeat = times * parts * stack->counts[i];
         close_block(pass, repeat);
         pass->out->launches += pass->block->launches * repeat * pass->task.repeat;
     }
@@ -313,14 +336,14 @@ static void add_drafting(Pass *pass, const Batch *batch) {
     int steps = pass->plan->workload->speculative.draft_tokens;
     count_tokens(pass, batch, 1);
     if (batch->prompts > 0) {
-        add_stack(pass, &pass->plan->draft, pass->share.decoders, 1);
+        add_stack(pass, &pass->plan->draft, NULL, pass->share.decoders, 1);
         close_block(pass, 1);
         steps--;
     }
     pass->share.prompts = pass->share.prompt_tokens = 0;
     count_tokens(pass, &(Batch){.decoders = batch->decoders}, 1);
     if (batch->decoders > 0 && steps > 0) {
-        add_stack(pass, &pass->plan->draft, pass->share.decoders, steps);
+        add_stack(pass, &pass->plan->draft, NULL, pass->share.decoders, steps);
         close_block(pass, steps);
     }
 }
@@ -339,7 +362,8 @@ Phase batch_phase(const Batch *batch) {
     return batch->prompts > 0 ? PHASE_PREFILL : PHASE_DECODE;
 }
 
-const Program *stage_lower(const StagePlan *plan, const Batch *batch, StageProgram *out) {
+const Program *stage_lower(const StagePlan *plan, const Batch *batch, BatchLayers *layers,
+                           StageProgram *out) {
     const ServingWorkload *workload = plan->workload;
     Pass pass = {
         .plan = plan,
@@ -353,15 +377,18 @@ const Program *stage_lower(const StagePlan *plan, const Batch *batch, StageProgr
                    (batch->prompts == 0 || workload->model.encoder_only)};
     program_clear(out->program);
     out->blocks_used = 0;
+    out->tasks = 0;
     out->launches = 0;
+    for (int kind = 0; plan->first && kind < workload->model.kind_count; kind++)
+        layers->kinds[kind].parts = 0;
     count_tokens(&pass, batch, 1 + workload->speculative.draft_tokens);
     if (batch->loaded_bytes > 0) {
         open_block(&pass);
         pass_add_kernel(&pass, kernel_moving(KERNEL_HOST_COPY, pass.share.loaded_bytes));
         close_block(&pass, 1);
     }
-    add_stack(&pass, &plan->layers, pass.share.first_tokens + pass.share.decoders * pass.queries,
-              1);
+    add_stack(&pass, &plan->layers, layers,
+              pass.share.first_tokens + pass.share.decoders * pass.queries, 1);
     add_scheduler(&pass);
     close_block(&pass, 1);
     if (plan->draft.kind_count > 0)

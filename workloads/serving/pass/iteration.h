@@ -23,6 +23,7 @@ typedef struct {
 typedef struct {
     const Model *model;
     const Layer *layers[MAX_LAYER_KINDS];
+    int kinds[MAX_LAYER_KINDS]; /* as the model numbers them */
     int counts[MAX_LAYER_KINDS];
     int kind_count;
 } LayerStack;
@@ -45,7 +46,7 @@ typedef struct {
     Precision wide; /* of all but the layers' products */
     LayerStack layers;
     LayerStack draft; /* empty but on the last stage of a speculating replica */
-    bool last;
+    bool first, last;
 } StagePlan;
 
 StagePlan stage_plan(Arena *arena, const ServingWorkload *workload, ServingLayout layout,
@@ -57,11 +58,25 @@ typedef struct {
     Program *program;
     LIST(Block *) blocks;
     size_t blocks_used;
+    int tasks;
     uint32_t passes;
     double launches; /* of the layers in the present program */
 } StageProgram;
 
-const Program *stage_lower(const StagePlan *plan, const Batch *batch, StageProgram *out);
+/* A layer of one kind, for one batch. */
+typedef struct {
+    Block *block;
+    int parts; /* of the batch, that each run the block; 0 until it is lowered */
+} LoweredLayer;
+
+/* A batch's layers, by the model's kinds. They are the same at every stage, so the first stage that
+ * has a kind lowers it for all. Empty when zeroed; a batch starts it afresh at stage 0. */
+typedef struct {
+    LoweredLayer kinds[MAX_LAYER_KINDS];
+} BatchLayers;
+
+const Program *stage_lower(const StagePlan *plan, const Batch *batch, BatchLayers *layers,
+                           StageProgram *out);
 
 /* With these shares of its prompts and of its decoders. */
 Batch batch_part(const Batch *batch, double prompts, double decoders);

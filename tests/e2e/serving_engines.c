@@ -167,6 +167,15 @@ static void a_remedy_minds_all_that_would_stop_the_fleet(void **state) {
         "also pass 8192 tokens");
 }
 
+/* 141 GB of weights take two GPUs, and the case has one. */
+static void a_wider_replica_comes_with_the_gpus_for_it(void **state) {
+    const char *job = "'{\"kind\": \"serving\", \"model\": \"llama3-70b\", \"requests\": "
+                      "{\"count\": 2}}' --platform dgx-h100";
+    const char *remedy = "--set workload.parallel.tp=2 --gpus 2";
+    assert_contains(run_prerun(*state, "run %s --gpus 1", job).err, remedy);
+    assert_int_equal(run_prerun(*state, "run %s %s", job, remedy).status, 0);
+}
+
 static void no_memory_share_is_suggested_where_none_would_do(void **state) {
     ProgramRun run = attempt(*state, LLAMA FEW, H100 " --set workload.software.graph_memory=100GB");
     assert_int_equal(run.status, 3);
@@ -198,6 +207,7 @@ int main(void) {
         ARENA_TEST(a_long_answer_is_cut_or_its_request_rejected),
         ARENA_TEST(a_remedy_minds_all_that_would_stop_the_fleet),
         ARENA_TEST(a_key_of_the_default_engine_changes_nothing_else),
+        ARENA_TEST(a_wider_replica_comes_with_the_gpus_for_it),
         ARENA_TEST(no_memory_share_is_suggested_where_none_would_do),
         ARENA_TEST(recommended_fleets_start),
     };

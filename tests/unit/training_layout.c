@@ -1,4 +1,6 @@
 /* Layouts, schedules and memory, against closed forms. */
+#include <string.h>
+
 #include "tests/support/check.h"
 #include "workloads/training/divide.h"
 #include "workloads/training/schedule.h"
@@ -193,6 +195,39 @@ static void the_nearest_count_divides_and_fits(void **state) {
     assert_int_equal(training_nearest_gpus(&training, 1, 1, 70e9), 24); /* 1129 GB of state */
 }
 
+static const char *memory_advice(Arena *arena, const Training *training, int gpus) {
+    Device device = {.name = "a GPU", .memory_bytes = 85e9};
+    Layout layout;
+    Error err;
+    assert_ok(training_layout(training, gpus, &layout, &err), &err);
+    assert_false(training_check_memory(arena, training, &layout, &device,
+                                       (Room){.capacity_bytes = device.memory_bytes}, &err));
+    return arena_printf(arena, "%s", err.message);
+}
+
+/* Activations shrink with more GPUs only once a replica has a single micro-batch. */
+static void a_far_larger_cluster_is_no_remedy(void **state) {
+    Training training = training_of(
+        *state, "{\"model\": \"qwen3-32b\", \"seq_len\": 6500, \"seq_len_spread\": 0.77, "
+                "\"global_batch\": 8192, \"parallel\": {\"tp\": 4, \"pp\": 2}}");
+    assert_int_equal(training_nearest_gpus(&training, 128, 1, 85e9), 8 * 8192);
+    const char *advice = memory_advice(*state, &training, 128);
+    assert_contains(advice, "recompute=full");
+    assert_null(strstr(advice, "--gpus"));
+    Error err;
+    assert_false(
+        training_layout_within(&training, 100, (Room){.capacity_bytes = 85e9}, &(Layout){0}, &err));
+    assert_null(strstr(err.message, "65536"));
+}
+
+/* 70B parameters have 1129 GB of state, which 8 GPUs cannot hold however it is split. */
+static void advice_leaves_out_what_does_not_help(void **state) {
+    Training training = training_of(*state, "{\"model\": \"llama3-70b\", \"global_batch\": 256}");
+    const char *advice = memory_advice(*state, &training, 8);
+    assert_contains(advice, "offload=optimizer");
+    assert_null(strstr(advice, "parallel.tp"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(defaults_come_from_the_profile),
@@ -206,6 +241,8 @@ int main(void) {
         ARENA_TEST(flops_are_six_for_each_weight_and_half_the_square),
         ARENA_TEST(schedules_run_every_pass_and_hold_what_they_say),
         ARENA_TEST(the_nearest_count_divides_and_fits),
+        ARENA_TEST(a_far_larger_cluster_is_no_remedy),
+        ARENA_TEST(advice_leaves_out_what_does_not_help),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

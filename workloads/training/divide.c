@@ -258,6 +258,14 @@ static bool advise_fixes(const Training *training, int gpus, double capacity_byt
     return true;
 }
 
+/* The next count that divides and fits; 0 if it is so far off that the layout is what to change. */
+static int advised_gpus_above(const Training *training, int gpus, Room room) {
+    enum { MOST_GROWTH = 16 };
+    int above = training_nearest_gpus(training, gpus, 1, room.capacity_bytes);
+    bool is_far = above / MOST_GROWTH > training_nearest_gpus(training, gpus, 1, 0);
+    return is_far || (room.most_gpus > 0 && above > room.most_gpus) ? 0 : above;
+}
+
 bool training_layout_within(const Training *training, int gpus, Room room, Layout *out,
                             Error *err) {
     Fix fix;
@@ -265,9 +273,7 @@ bool training_layout_within(const Training *training, int gpus, Room room, Layou
         return true;
     bool advised = advise_fixes(training, gpus, room.capacity_bytes, err);
     int below = training_nearest_gpus(training, gpus, -1, room.capacity_bytes);
-    int above = training_nearest_gpus(training, gpus > 0 ? gpus : 1, 1, room.capacity_bytes);
-    if (room.most_gpus > 0 && above > room.most_gpus)
-        above = 0;
+    int above = advised_gpus_above(training, gpus > 0 ? gpus : 1, room);
     const char *joint = advised || !fix.key ? ", or" : ";";
     if (below && above)
         error_append(err, "%s use %d or %d GPUs", joint, below, above);

@@ -1,6 +1,8 @@
 /* What to tell the owner of a job that does not fit: changes that were checked to fit. */
 #include "workloads/training/divide.h"
 
+#include <math.h>
+
 #include "base/text.h"
 #include "base/units.h"
 
@@ -101,11 +103,12 @@ static void add_changes(Text *text, const Training *before, const Training *afte
     add_choice(text, "offload", offload_names, before->offload, after->offload);
 }
 
-/* Repeats a step until the job fits, and notes that. Steps that save nothing are taken back. */
-static bool repeat_until_it_fits(Search *search, Training *training, Step *step) {
+/* Repeats a step until the job fits, and gives what it then needs; INFINITY if it does not divide.
+ * Steps that save nothing are taken back. */
+static double repeat_until_it_fits(const Search *search, Training *training, Step *step) {
     Layout layout;
     if (!training_divides(training, search->gpus, &layout))
-        return false;
+        return INFINITY;
     double least = training_memory(training, &layout).peak;
     for (Training tried = *training; least > search->room.capacity_bytes && step(&tried);) {
         if (!training_divides(&tried, search->gpus, &layout))
@@ -118,30 +121,56 @@ static bool repeat_until_it_fits(Search *search, Training *training, Step *step)
             *training = tried;
         }
     }
-    if (least > search->room.capacity_bytes)
-        return false;
-    add_changes(&search->found, search->original, training);
-    text_printf(&search->found, " (%s)", quantity_text(search->found.arena, QUANTITY_BYTES, least));
-    return true;
+    return least;
 }
 
+/* In the order in which a person would try them. */
+static Step *const steps[] = {shrink_micro_batch, shard_more,    recompute_more, widen_tensors,
+                              deepen_pipeline,    split_context, offload_more};
+
+/* Takes in turn the steps whose bits are set. Returns whether the job then fits. */
+static bool take_steps(const Search *search, unsigned chosen, Training *out, double *peak_bytes) {
+    *out = *search->original;
+    *peak_bytes = INFINITY;
+    for (size_t i = 0; i < COUNT_OF(steps); i++)
+        if (chosen >> i & 1)
+            *peak_bytes = repeat_until_it_fits(search, out, steps[i]);
+    return *peak_bytes <= search->room.capacity_bytes;
+}
+
+static void offer_if_it_fits(Search *search, unsigned chosen) {
+    Training changed;
+    double peak_bytes;
+    if (!take_steps(search, chosen, &changed, &peak_bytes))
+        return;
+    add_changes(&search->found, search->original, &changed);
+    text_printf(&search->found, " (%s)",
+                quantity_text(search->found.arena, QUANTITY_BYTES, peak_bytes));
+}
+
+/* Each step alone, or else all together but the drastic ones that can be done without. */
 static void find_changes(Search *search) {
-    static Step *const steps[] = {shrink_micro_batch, shard_more,    recompute_more, widen_tensors,
-                                  deepen_pipeline,    split_context, offload_more};
-    for (size_t i = 0; i < COUNT_OF(steps); i++) {
-        Training alone = *search->original;
-        repeat_until_it_fits(search, &alone, steps[i]);
-    }
-    Training together = *search->original;
-    for (size_t i = 0; i < COUNT_OF(steps) && search->found.length == 0; i++)
-        repeat_until_it_fits(search, &together, steps[i]);
+    for (size_t i = 0; i < COUNT_OF(steps); i++)
+        offer_if_it_fits(search, 1U << i);
+    if (search->found.length > 0)
+        return;
+    unsigned chosen = (1U << COUNT_OF(steps)) - 1;
+    for (size_t i = COUNT_OF(steps) - 1; steps[i] != recompute_more; i--)
+        if (take_steps(search, chosen & ~(1U << i), &(Training){0}, &(double){0}))
+            chosen &= ~(1U << i);
+    offer_if_it_fits(search, chosen);
 }
 
-/* More GPUs as they are, or else with everything sharded and recomputed. */
+/* More GPUs as they are, or else with everything sharded and recomputed. Where the present ones can
+ * do, nobody would ask for many times as many. */
 static void find_count(Search *search) {
+    enum { MOST_GROWTH = 4 };
     Training training = *search->original;
     int gpus = training_nearest_gpus(&training, search->gpus, 1, search->room.capacity_bytes);
-    if (gpus == 0 && search->found.length == 0) {
+    bool is_far = gpus == 0 || gpus > (double)MOST_GROWTH * search->gpus;
+    if (is_far && search->found.length > 0)
+        return;
+    if (is_far) {
         training.parallel.zero = 3;
         training.parallel.shard_group = 0;
         training.recompute = RECOMPUTE_FULL;

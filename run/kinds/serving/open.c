@@ -1,5 +1,6 @@
 /* Fits a serving workload to its platform: precisions, memory, and which requests can ever run. */
 #include <math.h>
+#include <string.h>
 
 #include "base/units.h"
 #include "run/kinds/serving/service.h"
@@ -41,6 +42,20 @@ static bool holds(const Service *service, const ServingWorkload *workload, Servi
     return memory.cache_bytes > request_cache_bytes(&service->setup, &memory, tokens);
 }
 
+/* The fewest GPUs, from the case's on, that make whole replicas once `key` has that layout. */
+static int gpus_for(const Service *service, ServingLayout layout, const char *key) {
+    ServingWorkload changed = service->workload;
+    bool is_pools = strcmp(key, "parallel") != 0;
+    if (!is_pools)
+        changed.parallel = layout;
+    if (is_pools || !json_given(changed.source.json, "prefill_pool.parallel"))
+        changed.prefill_pool.parallel = layout;
+    int gpus = service->trial.gpus;
+    while (!serving_count_replicas(&changed, gpus, &(ReplicaCounts){0}, &(Error){0}))
+        gpus++;
+    return gpus;
+}
+
 /* Widens tensor parallelism up to a node, and then adds stages. */
 static void suggest_layout(const Service *service, ServingLayout layout, const char *key,
                            double tokens, Error *err) {
@@ -50,9 +65,14 @@ static void suggest_layout(const Service *service, ServingLayout layout, const c
          wider.pp <= workload->model.layers && wider.pp <= 256 &&
          (most_gpus == 0 || layout_replica_gpus(wider) <= most_gpus);) {
         if (holds(service, workload, wider, tokens)) {
+            int gpus = gpus_for(service, wider, key);
+            if (most_gpus > 0 && gpus > most_gpus)
+                break;
             error_append(err, " It fits with --set workload.%s.tp=%d", key, wider.tp);
             if (wider.pp != layout.pp)
                 error_append(err, " --set workload.%s.pp=%d", key, wider.pp);
+            if (gpus != service->trial.gpus)
+                error_append(err, " --gpus %d", gpus);
             error_append(err, ", on %d GPUs a replica.", layout_replica_gpus(wider));
             return;
         }

@@ -63,6 +63,6 @@ uint64_t case_digest(const Case *c) {
     for (size_t i = 0; i < COUNT_OF(inputs); i++)
         key = source_digest(key, inputs[i]);
     double settings[] = {c->gpus,     c->detail_rank, c->ignore_memory, c->skip_blame,
-                         c->timeline, c->most_work,   c->skip_overload};
+                         c->timeline, c->most_work,   c->cut_failure};
     return random_mix_bytes(key, settings, sizeof settings);
 }

@@ -17,8 +17,9 @@ typedef struct {
     bool ignore_memory;
     /* Leaves out the reruns that tell `straggler` and `contention` from the other causes. */
     bool skip_blame;
-    /* A fleet that is offered more than its capacity serves only a few requests. */
-    bool skip_overload;
+    /* A fleet that is sure to fail is cut short: past its capacity it serves only a few requests,
+     * and a run of no given length takes no more once too many have missed their targets. */
+    bool cut_failure;
     bool timeline; /* adds "timeline" to the result */
     /* For a case that a question tries on its own: it cannot run past this much Work (sim/setup.h),
      * and its result has the "work" that it took. 0 for neither. */

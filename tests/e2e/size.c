@@ -14,11 +14,16 @@ static const cJSON *technique(const cJSON *result, const char *name) {
 }
 
 /* The `run` line of a row, on a number of GPUs. */
-static const char *run_line(Arena *arena, const cJSON *result, const cJSON *row, double gpus) {
+static const char *run_line_on(Arena *arena, const char *platform, const cJSON *result,
+                               const cJSON *row, double gpus) {
     const char *file =
         scratch_file(arena, "workload.json", json_print(arena, json_at(result, "workload"), false));
-    return arena_printf(arena, "run %s --platform dgx-a100 --gpus %.0f %s", file, gpus,
+    return arena_printf(arena, "run %s --platform %s --gpus %.0f %s", file, platform, gpus,
                         set_flags_text(arena, json_at(row, "set")));
+}
+
+static const char *run_line(Arena *arena, const cJSON *result, const cJSON *row, double gpus) {
+    return run_line_on(arena, "dgx-a100", result, row, gpus);
 }
 
 static void a_narrower_precision_is_not_called_fp8(void **state) {
@@ -143,6 +148,34 @@ static void a_tight_target_between_tokens_gets_a_prefill_pool(void **state) {
     assert_true(json_number(run, "e2e_s.mean") <= 60 * 0.013 / 0.8);
 }
 
+/* An A100 multiplies fp8 weights in 16 bits, so whatever fleet serves bf16 serves them too. But
+ * they also fit on two GPUs, which take too long over such a prompt to make a pool. */
+static void a_pool_too_slow_for_the_first_token_gives_way_to_a_quicker_layout(void **state) {
+    const cJSON *result = run_prerun_json(
+        *state, "size --model mixtral-8x22b --platform dgx-a100 --inference --rate 3 --ttft 5s "
+                "--itl 40ms --input-tokens 16000 --output-tokens 16 --set "
+                "workload.requests.count=100");
+    assert_contains(json_text(technique(result, "bf16"), "layout"), "(tp 4) for prefill");
+    assert_contains(json_text(technique(result, "fp8"), "layout"), "(tp 4) for prefill");
+}
+
+/* So many replicas are first judged by a slice, and int8 takes the figures of fp8. */
+static void a_large_fleet_under_a_rate_is_as_run_finds_it(void **state) {
+    const cJSON *result =
+        run_prerun_json(*state, "size --model llama3-8b --platform dgx-h100 --inference --rate 100 "
+                                "--itl 6ms --output-tokens 8");
+    const cJSON *row = technique(result, "int8");
+    double gpus = json_number(row, "gpus");
+    assert_string_equal(
+        json_text(cJSON_GetObjectItem(json_at(row, "set"), "workload.precision"), ""), "int8");
+    const cJSON *run =
+        run_prerun_json(*state, "%s", run_line_on(*state, "dgx-h100", result, row, gpus));
+    assert_true(cJSON_IsTrue(json_at(run, "meets_targets")));
+    assert_close(json_number(run, "output_tokens_per_s"), json_number(row, "output_tokens_per_s"),
+                 0);
+    assert_close(json_number(run, "energy_j_per_token"), json_number(row, "energy_j_per_token"), 0);
+}
+
 /* Here a pool saves GPUs without --itl too, so it must be tried without it. */
 static void a_further_target_never_saves_gpus(void **state) {
     const char *question = "size --model llama3-70b --platform dgx-h100 --inference --rate 30 "
@@ -253,6 +286,8 @@ int main(void) {
         ARENA_TEST(an_inference_fleet_meets_its_target_and_one_replica_fewer_does_not),
         ARENA_TEST(a_request_rate_gets_no_replica_more_than_it_needs),
         ARENA_TEST(a_tight_target_between_tokens_gets_a_prefill_pool),
+        ARENA_TEST(a_pool_too_slow_for_the_first_token_gives_way_to_a_quicker_layout),
+        ARENA_TEST(a_large_fleet_under_a_rate_is_as_run_finds_it),
         ARENA_TEST(a_further_target_never_saves_gpus),
         ARENA_TEST(a_hybrid_models_state_takes_room),
         ARENA_TEST(requests_that_the_engine_rejects_are_given_as_the_reason),

@@ -27,13 +27,20 @@ static bool attempt_case(const Sizing *sizing, Attempt *attempt, Case *out) {
     cJSON *set = json_clone(sizing->arena, attempt->set);
     bool alone = probe->checks_idle || (probe->scaled && attempt->prefill_replicas == 0 &&
                                         probe->workload->requests.concurrency > 0);
-    if (probe->checks_idle)
+    int replicas = alone ? 1 : attempt->replicas, pool = attempt->prefill_replicas;
+    if (attempt->slice > 0) {
+        replicas = attempt->slice;
+        pool = (int)ceil((double)pool * attempt->slice / attempt->replicas);
+        load_set_slice(probe->workload, (double)attempt->slice / attempt->replicas, set);
+        if (pool > 0)
+            set_number(set, "workload.prefill_pool.replicas", pool);
+    } else if (probe->checks_idle)
         load_set_idle(probe->workload, set);
     else if (probe->scaled)
         load_set_short(probe->workload, alone ? attempt->replicas : 1, set);
     if (!case_with(sizing->arena, &sizing->base, set, out, sizing->err))
         return false;
-    out->gpus = probe_gpus(probe, alone ? 1 : attempt->replicas, attempt->prefill_replicas);
+    out->gpus = probe_gpus(probe, replicas, pool);
     out->skip_blame = probe->checks_idle || probe->scaled; /* neither is ever the answer */
     return true;
 }
@@ -108,9 +115,10 @@ static bool are_twins(const PreparedCase *a, const PreparedCase *b) {
     const ServingWorkload *first = a->workload->serving, *second = b->workload->serving;
     bool alike = !first->as_stored && !second->as_stored &&
                  serving_weight_bytes(first->precision) == serving_weight_bytes(second->precision);
-    for (int i = 0; i < a->platform->device_count; i++)
-        alike &= a->platform->devices[i].peak_flops[first->precision] ==
-                 a->platform->devices[i].peak_flops[second->precision];
+    for (int i = 0; i < a->platform->device_count; i++) {
+        const double *peaks = a->platform->devices[i].peak_flops;
+        alike &= peaks[first->precision] > 0 && peaks[first->precision] == peaks[second->precision];
+    }
     return alike;
 }
 
@@ -141,36 +149,33 @@ static bool search_formats(const Sizing *sizing) {
            add_pool_probes(sizing) && run_probes(sizing, fleet_search_next_or_confirmation);
 }
 
-static bool confirm_twins(const Sizing *sizing) {
-    for (FleetSearch *search = sizing->searches; search < sizing->searches + sizing->count;
-         search++) {
-        const FleetSearch *twin = first_twin(sizing, search);
-        SizedFleet fleet = fleet_search_best(twin);
-        search->reason = twin->reason;
-        if (twin != search && fleet.run)
-            fleet_search_adopt(search, &fleet);
-    }
-    return run_probes(sizing, fleet_search_next);
+/* A twin's simulations would be the same in every figure, so it takes the first one's. */
+static void fill_format(Arena *arena, const FleetSearch *search, Format *format) {
+    const ServingWorkload *workload = format->job.workload->serving;
+    format->best = fleet_search_best(search);
+    format->untried = fleet_search_untried(search);
+    format->reason = format->untried.count > 0
+                         ? "no fleet was found within the limit on work; raise --effort"
+                         : search->reason;
+    if (!format->best.run || search->workload == workload)
+        return;
+    cJSON *set = json_clone(arena, format->best.set);
+    set_text(set, "workload.precision", precision_names[workload->precision]);
+    format->best.set = set;
 }
 
 bool fleets_search(const Runner *runner, Arena *arena, const Case *base, double effort,
                    Format *formats, size_t count, Error *err) {
     Sizing sizing = {runner, arena, *base, ARENA_ARRAY(arena, FleetSearch, count), count, err};
     sizing.base.most_work = effort * fleet_work;
-    sizing.base.skip_overload = true;
+    sizing.base.cut_failure = true;
     int most_gpus = size_most_gpus(formats->job.platform, MAX_GPUS);
     for (size_t i = 0; i < count; i++)
         sizing.searches[i] =
             fleet_search_start(arena, &formats[i].job, most_gpus, effort * format_work);
-    if (!search_formats(&sizing) || !confirm_twins(&sizing))
+    if (!search_formats(&sizing))
         return false;
-    for (size_t i = 0; i < count; i++) {
-        const FleetSearch *search = &sizing.searches[i];
-        formats[i].best = fleet_search_best(search);
-        formats[i].untried = fleet_search_untried(first_twin(&sizing, search));
-        formats[i].reason = formats[i].untried.count > 0
-                                ? "no fleet was found within the limit on work; raise --effort"
-                                : search->reason;
-    }
+    for (size_t i = 0; i < count; i++)
+        fill_format(arena, first_twin(&sizing, &sizing.searches[i]), &formats[i]);
     return true;
 }

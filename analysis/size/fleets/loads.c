@@ -29,11 +29,23 @@ static double short_count(const ServingWorkload *workload) {
     enum { STAYS = 3, FEWEST_REQUESTS = 2000 };
     const RequestPlan *load = &workload->requests;
     const LatencyTargets *targets = &workload->targets;
-    double stay_s = targets->itl_s > 0   ? targets->ttft_s + load->output.mean * targets->itl_s
-                    : targets->e2e_s > 0 ? targets->e2e_s
-                                         : INFINITY;
+    double stay_s =
+        targets->itl_s > 0 ? targets->ttft_s + load->output.mean * targets->itl_s : targets->e2e_s;
+    if (stay_s == 0)
+        return request_plan_count(load, 0);
     return fmin(fmax(ceil(load->rate_per_s * STAYS * stay_s), FEWEST_REQUESTS),
-                request_plan_count(load, 0));
+                request_plan_count(load, STAYS * stay_s));
+}
+
+int load_slice_replicas(const ServingWorkload *workload, int replicas) {
+    enum { FEWEST_REQUESTS = 300, LEAST_SAVING = 3 };
+    double slice = ceil(replicas * FEWEST_REQUESTS / short_count(workload));
+    return workload->requests.rate_per_s > 0 && LEAST_SAVING * slice <= replicas ? (int)slice : 0;
+}
+
+void load_set_slice(const ServingWorkload *workload, double share, cJSON *set) {
+    JSON_ADD_NUMBERS(set, {"workload.requests.rate_per_s", share * workload->requests.rate_per_s},
+                     {"workload.requests.count", ceil(share * short_count(workload))});
 }
 
 void load_set_short(const ServingWorkload *workload, int replicas, cJSON *set) {

@@ -12,5 +12,11 @@ bool load_may_shorten(const ServingWorkload *workload);
 /* Clients are shared out among that many replicas, of which the case then has one. */
 void load_set_short(const ServingWorkload *workload, int replicas, cJSON *set);
 
+/* The few of so many replicas that can show a fleet under a rate to be far too slow; 0 where they
+ * would save little. */
+int load_slice_replicas(const ServingWorkload *workload, int replicas);
+/* A share of the short run's rate, for as long. */
+void load_set_slice(const ServingWorkload *workload, double share, cJSON *set);
+
 /* That many prompts at once, with no answers. The case must have no requests of its own left. */
 void load_set_prompts(const ServingWorkload *workload, double count, cJSON *set);

@@ -33,6 +33,7 @@ typedef struct {
     double full_replicas; /* that the load would fill to their capacity; 0 when unknown */
     int least;            /* no fewer replicas can do */
     int failed;           /* the most that were simulated and failed */
+    int sliced;           /* the last fleet that a slice of it did not rule out */
     double growth;        /* the least share of `failed` by which the next fleet is larger */
     int refinements;      /* fleets simulated since one passed */
     LoadPoint idle, met, missed, missed_before;

@@ -121,24 +121,24 @@ SizedFleet fleet_search_best(const FleetSearch *search) {
     return best ? best->passed : (SizedFleet){0};
 }
 
-static Probe *add_pool_probe(FleetSearch *search, Replica decode, Replica prefill,
-                             int prefill_replicas) {
-    Probe *probe = add_probe(search, decode);
-    JSON_ADD_NUMBERS(probe->set, {"workload.prefill_pool.parallel.tp", prefill.layout.tp},
-                     {"workload.prefill_pool.parallel.pp", prefill.layout.pp},
-                     {"workload.prefill_pool.parallel.ep", prefill.layout.ep});
-    probe->prefill_replica = prefill;
-    probe->prefill_replicas = prefill_replicas;
-    probe->checks_idle = false;
-    probe->scaled = may_scale(search);
-    return probe;
+static void give_pool(const FleetSearch *search, Probe *probe) {
+    ServingLayout layout = search->prefiller->replica.layout;
+    set_number(probe->set, "workload.prefill_pool.parallel.tp", layout.tp);
+    set_number(probe->set, "workload.prefill_pool.parallel.pp", layout.pp);
+    set_number(probe->set, "workload.prefill_pool.parallel.ep", layout.ep);
+    probe->prefill_replica = search->prefiller->replica;
+    probe->prefill_replicas = search->prefill_replicas;
+    probe->prefill_failed = 0;
 }
 
 static void add_pool_beside(FleetSearch *search, const Probe *plain) {
-    if (search->prefill_replicas > 0 && !plain->abandoned)
-        probe_inherit(add_pool_probe(search, plain->replica, search->prefill_replica,
-                                     search->prefill_replicas),
-                      plain);
+    if (!search->prefiller || plain->abandoned)
+        return;
+    Probe *probe = add_probe(search, plain->replica);
+    give_pool(search, probe);
+    probe->checks_idle = false;
+    probe->scaled = may_scale(search);
+    probe_inherit(probe, plain);
 }
 
 /* The prompts a second that a prefill pool is first sized for; 0 where no pool can save GPUs, as
@@ -171,25 +171,32 @@ bool fleet_search_wants_prefill_rate(const FleetSearch *search, const Probe *pro
            !(has_rate(search) && probe->checks_idle);
 }
 
+/* The layout that the prompts need fewest GPUs of, among those that take at most that share of the
+ * target for a lone one. */
+static void choose_prefiller(FleetSearch *search, double most_of_target) {
+    double per_s = pool_load_per_s(search), fewest_gpus = most_gainful_gpus(search) + 1;
+    search->prefiller = NULL;
+    for (size_t i = 0; i < search->probes.count; i++) {
+        const Probe *probe = search->probes.items[i];
+        double replicas = fmax(ceil(per_s / probe->prompts_per_s), 1);
+        if (probe->prompts_per_s == 0 || replicas * probe->replica.gpus >= fewest_gpus ||
+            probe->idle.over_target[LATENCY_TTFT] > most_of_target ||
+            replica_spare_experts(&search->workload->model, probe->replica.layout) > 0)
+            continue;
+        search->prefiller = probe;
+        search->prefill_replicas = (int)replicas;
+        fewest_gpus = replicas * probe->replica.gpus;
+    }
+}
+
 /* A pool for prefill keeps prompts and other requests' tokens from stalling each other, so it can
- * save GPUs under any target. It takes the layout that the load needs fewest GPUs of. Decoding is
- * tried in every layout, since the best without a pool depends on the targets. */
+ * save GPUs under any target. Decoding is tried in every layout, since the best without a pool
+ * depends on the targets. */
 void fleet_search_add_pool_probes(FleetSearch *search) {
     const Model *model = &search->workload->model;
     const Probe *best = best_probe(search);
     size_t plain_count = search->probes.count;
-    double per_s = pool_load_per_s(search), fewest_gpus = most_gainful_gpus(search) + 1;
-    for (size_t i = 0; i < plain_count; i++) {
-        const Probe *probe = search->probes.items[i];
-        double replicas = fmax(ceil(per_s / probe->prompts_per_s), 1);
-        if (probe->prompts_per_s == 0 || replicas * probe->replica.gpus >= fewest_gpus ||
-            probe->idle.over_target[LATENCY_TTFT] > 1 ||
-            replica_spare_experts(model, probe->replica.layout) > 0)
-            continue;
-        search->prefill_replica = probe->replica;
-        search->prefill_replicas = (int)replicas;
-        fewest_gpus = replicas * probe->replica.gpus;
-    }
+    choose_prefiller(search, 1);
     for (size_t i = 0; i < plain_count; i++) {
         const Probe *probe = search->probes.items[i];
         /* Pipelines are slow to simulate, and wide experts span the same nodes. */
@@ -198,15 +205,6 @@ void fleet_search_add_pool_probes(FleetSearch *search) {
         if (!has_better && !(has_rate(search) && probe->checks_idle))
             add_pool_beside(search, probe);
     }
-}
-
-void fleet_search_adopt(FleetSearch *search, const SizedFleet *fleet) {
-    Probe *probe = fleet->prefill_replicas == 0
-                       ? add_probe(search, fleet->replica)
-                       : add_pool_probe(search, fleet->replica, fleet->prefill_replica,
-                                        fleet->prefill_replicas);
-    probe->checks_idle = probe->scaled = false;
-    probe->least = fleet->replicas;
 }
 
 /* What the probe would simulate next, among the fleets that would be a gain. */
@@ -236,6 +234,16 @@ static double promise_of(const Probe *probe) {
            probe_gpus(probe, probe_next_replicas(probe), probe->prefill_replicas);
 }
 
+/* Most fleets that are tried before one of their layout passes are far too slow between tokens,
+ * which a few of their replicas show as well as all. */
+static Attempt slice_first(Attempt attempt) {
+    const Probe *probe = attempt.probe;
+    if (probe && probe->scaled && !probe->checks_idle && !probe->passed.run &&
+        probe->workload->targets.itl_s > 0 && probe->sliced != attempt.replicas)
+        attempt.slice = load_slice_replicas(probe->workload, attempt.replicas);
+    return attempt;
+}
+
 Attempt fleet_search_next(const FleetSearch *search) {
     Probe *best = best_probe(search);
     if (search->work > search->most_work * (best ? 1 : OVERRUN))
@@ -249,7 +257,7 @@ Attempt fleet_search_next(const FleetSearch *search) {
                                               promise_of(attempt.probe) < promise_of(next.probe))))
             next = attempt;
     }
-    return next;
+    return slice_first(next);
 }
 
 Attempt fleet_search_next_idle(const FleetSearch *search) {
@@ -293,6 +301,34 @@ static bool lacks_prefill(const ServingWorkload *workload, const RunResult *run)
     double itl_s = workload->targets.itl_s > 0 ? workload->targets.itl_s : INFINITY;
     return !run->overloaded && json_number(run->json, "tpot_s.p90") <= itl_s &&
            json_number(run->json, "cache.limiting_share") < 0.25;
+}
+
+/* Whether most first tokens are late although few can have waited, as all take as long or the pool
+ * could take twice the load. Unless such a pool has passed, its layout is then too slow. */
+static bool prefills_too_slowly(const FleetSearch *search, int pool, const RunResult *run) {
+    const ServingWorkload *workload = search->workload;
+    for (size_t i = 0; i < search->probes.count; i++)
+        if (search->probes.items[i]->prefill_replicas > 0 &&
+            search->probes.items[i]->met.replicas > 0)
+            return false;
+    double median_s = json_number(run->json, "ttft_s.p50");
+    return has_rate(search) && workload->targets.ttft_s > 0 && workload->targets.share > 0.5 &&
+           median_s > workload->targets.ttft_s &&
+           (json_number(run->json, "ttft_s.p90") < 1.01 * median_s ||
+            pool * search->prefiller->prompts_per_s >= 2 * workload->requests.rate_per_s);
+}
+
+/* Gives every pool a layout that is clearly quicker, or else gives pools up. */
+static void replace_prefiller(FleetSearch *search) {
+    const double quicker = 0.9;
+    choose_prefiller(search, quicker * search->prefiller->idle.over_target[LATENCY_TTFT]);
+    for (size_t i = 0; i < search->probes.count; i++) {
+        Probe *probe = search->probes.items[i];
+        if (probe->prefill_replicas > 0 && search->prefiller)
+            give_pool(search, probe);
+        else if (probe->prefill_replicas > 0)
+            probe->abandoned = true;
+    }
 }
 
 /* A fleet says how much it can take. Another takes as much for each replica, unless a scenario or a
@@ -343,7 +379,18 @@ static void note_idle(FleetSearch *search, Probe *probe, const RunResult *run) {
         add_pool_beside(search, probe);
 }
 
-static void note_fleet(const FleetSearch *search, Attempt attempt, const RunResult *run) {
+static void note_small_pool(FleetSearch *search, Attempt attempt, const RunResult *run) {
+    int pool = attempt.prefill_replicas;
+    if (prefills_too_slowly(search, pool, run)) {
+        replace_prefiller(search);
+        return;
+    }
+    double growth = attempt.confirms ? first_growth : 0.2;
+    attempt.probe->prefill_failed = pool;
+    attempt.probe->prefill_replicas = (int)ceil((1 + growth) * pool);
+}
+
+static void note_fleet(FleetSearch *search, Attempt attempt, const RunResult *run) {
     Probe *probe = attempt.probe;
     int pool = attempt.prefill_replicas;
     bool trims_pool = probe->passed.run && attempt.replicas == probe->passed.replicas;
@@ -358,14 +405,25 @@ static void note_fleet(const FleetSearch *search, Attempt attempt, const RunResu
     } else if (trims_pool) {
         probe->prefill_failed = pool;
     } else if (pool > 0 && lacks_prefill(search->workload, run)) {
-        double growth = attempt.confirms ? first_growth : 0.2;
-        probe->prefill_failed = pool;
-        probe->prefill_replicas = (int)ceil((1 + growth) * pool);
+        note_small_pool(search, attempt, run);
     } else {
         probe_note_failure(probe, attempt.replicas, run);
         if (pool == 0 && !attempt.confirms && !probe->passed.run)
             rule_out_wider(search, probe, run);
     }
+}
+
+/* A slice's load is less even than its fleet's, so only a wide miss by most requests counts. */
+static void note_slice(const FleetSearch *search, Attempt attempt, const RunResult *run) {
+    const double sure_miss = 1.1;
+    if (!run ||
+        !(json_number(run->json, "tpot_s.p50") > sure_miss * search->workload->targets.itl_s)) {
+        attempt.probe->sliced = attempt.replicas;
+        return;
+    }
+    probe_note_failure(attempt.probe, attempt.replicas, run);
+    if (attempt.prefill_replicas == 0)
+        rule_out_wider(search, attempt.probe, run);
 }
 
 void fleet_search_note(FleetSearch *search, Attempt attempt, CaseResult result) {
@@ -378,7 +436,9 @@ void fleet_search_note(FleetSearch *search, Attempt attempt, CaseResult result) 
         probe->least = attempt.replicas;
         probe->full_replicas = 0;
     }
-    if (!run || run->requests.rejected > 0) { /* however many replicas there are */
+    if (attempt.slice > 0) {
+        note_slice(search, attempt, run);
+    } else if (!run || run->requests.rejected > 0) { /* however many replicas there are */
         search->reason =
             run ? "the engine rejects the longest requests; `prerun run` names the limit"
                 : result.message;

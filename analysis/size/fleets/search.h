@@ -17,8 +17,8 @@ typedef struct {
     double most_work;  /* past it, the search settles for the best fleet so far */
     Replicas replicas; /* that fit */
     LIST(Probe *) probes;
-    Replica prefill_replica; /* of its pools; with 0 replicas until one is chosen */
-    int prefill_replicas;
+    const Probe *prefiller; /* whose layout its pools take; NULL while there is none */
+    int prefill_replicas;   /* that a pool starts with */
     double work;
     const char *reason; /* why no fleet was found */
 } FleetSearch;
@@ -27,6 +27,7 @@ typedef struct {
 typedef struct {
     Probe *probe; /* NULL for none */
     int replicas, prefill_replicas;
+    int slice;     /* of the replicas, those that are simulated with their share; 0 for all */
     bool confirms; /* a fleet that passed when scaled, as a whole */
     cJSON *set;    /* the caller's to fill */
 } Attempt;
@@ -39,8 +40,6 @@ void fleet_search_add_expert_probes(FleetSearch *search);
 /* Whether the probe's prompts_per_s must be measured before pools are added. */
 bool fleet_search_wants_prefill_rate(const FleetSearch *search, const Probe *probe);
 void fleet_search_add_pool_probes(FleetSearch *search);
-/* Takes the fleet that a format of the same speed and size has found, to be confirmed. */
-void fleet_search_adopt(FleetSearch *search, const SizedFleet *fleet);
 
 Attempt fleet_search_next(const FleetSearch *search);
 /* The same, but none once a loaded fleet is due. */

@@ -19,14 +19,19 @@ static bool run(const Trial *trial, cJSON *result, Error *err) {
     if (plan->rate_per_s > 0 && !service_probe(service, &stay_s, err))
         return false;
     service->requested = request_plan_count(plan, SETTLING_STAYS * stay_s);
-    if (trial->c->skip_overload && !plan->trace_path && !plan->is_one_run &&
-        service->capacity_per_s > 0 && plan->rate_per_s > service->capacity_per_s)
+    bool may_cut = trial->c->cut_failure && !plan->trace_path && !plan->is_one_run;
+    if (may_cut && service->capacity_per_s > 0 && plan->rate_per_s > service->capacity_per_s)
         service->requested = OVERLOADED_REQUESTS;
     if (!service_draw(service, service->requested, &service->setup, &service->intake, err))
         return false;
+    service->setup.stops_once_missed = may_cut && plan->rate_per_s > 0 && plan->count == 0 &&
+                                       plan->duration_s == 0 &&
+                                       service->setup.request_count == service->requested;
     Job *job = fleet_job(trial->arena, &service->setup, &service->totals);
     if (!trial_simulate(&service->trial, job, false, &service->outcome, err))
         return false;
+    service->requested -= service->totals->called_off;
+    service->setup.request_count -= service->totals->called_off;
     if (service->totals->completed < service->setup.request_count)
         return FAILED(err, "the scheduler stopped after %d of %d requests",
                       service->totals->completed, service->setup.request_count);

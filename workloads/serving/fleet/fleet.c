@@ -207,10 +207,21 @@ static void finish(Fleet *fleet) {
     session_stop(fleet->session);
 }
 
+static void call_off_if_missed(Fleet *fleet) {
+    FleetSetup *setup = &fleet->setup;
+    FleetTotals *totals = &fleet->totals;
+    double allowed = ceil((1 - fleet->workload->targets.share) * setup->request_count);
+    if (!setup->stops_once_missed || totals->completed - totals->within_targets <= allowed)
+        return;
+    totals->called_off += setup->request_count - fleet->dealt;
+    setup->request_count = fleet->dealt;
+}
+
 static void complete(Fleet *fleet, Side *side, int replica, Request *request) {
     double now_s = session_now_s(fleet->session);
     scheduler_release(side->schedulers[replica], request, request->held_bytes);
     record(fleet, request, now_s);
+    call_off_if_missed(fleet);
     side->tallies[replica].answers++;
     side->tallies[replica].tokens += request->output_tokens;
     side->tallies[replica].last_answer_s = now_s;

@@ -20,6 +20,7 @@ typedef struct {
     int request_count;
     int concurrency;
     bool steady; /* the clients are out of step, and their start and their drain are not measured */
+    bool stops_once_missed; /* no request arrives once the targets can no longer be met */
     uint64_t seed;
     bool with_spans; /* of the first few replicas of each pool */
     int longest_run; /* the most decode iterations that may run as one program */
@@ -44,6 +45,7 @@ typedef struct {
 typedef struct {
     double end_s;
     int completed;
+    int called_off; /* requests that never came: see stops_once_missed */
     /* From here to `tpot`, of the measured requests alone. */
     int within_targets;
     double measured_tokens; /* of their answers */

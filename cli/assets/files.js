@@ -12,7 +12,7 @@ export const MAX_FILE_MIB = 256;
 /** @type {Record<string, string>} */
 const ROLE_NAMES = {
   model: "model", job: "job", trace: "trace", platform: "cluster", network: "network", node: "server",
-  calibration: "calibration", benchmark: "benchmark", measured: "measured runs",
+  calibration: "calibration", benchmark: "benchmark", measured: "measured runs", requests: "requests",
 };
 
 /**
@@ -61,6 +61,7 @@ function putToUse(catalog, configuration, { name, role, task, tells_job, tells_m
     delete values.model_base;
     for (const id of ["workload", "serving_workload"]) if (catalog.presets.workloads[values[id]]) delete values[id];
   }
+  if (role === "requests") values.request_file = name;
   if (role === "platform") giveToMachine(catalog, configuration, "server", name);
   if (role === "network" || role === "node") giveToMachine(catalog, configuration, `${role}_file`, name);
   if (role === "measured" || (role === "trace" && configuration.view === "size")) configuration.view = "scale";

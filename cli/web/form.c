@@ -13,8 +13,9 @@ static const char form_path[] = "cli/assets/form.json";
 
 const char *const view_names[] = {"size", "scale", "compare", NULL};
 const char *const form_task_names[] = {"training", "inference", NULL};
-const char *const role_names[] = {"model", "job",         "trace",     "platform", "network",
-                                  "node",  "calibration", "benchmark", "measured", NULL};
+const char *const role_names[] = {"model",    "job",      "trace",       "platform",
+                                  "network",  "node",     "calibration", "benchmark",
+                                  "measured", "requests", NULL};
 static const char *const type_names[] = {"number", "count",      "bytes",  "rate",   "duration",
                                          "power",  "gpu_counts", "points", "switch", "choice",
                                          "preset", "job",        "file",   NULL};
@@ -180,6 +181,10 @@ bool field_is_in_section(const FormField *field, const char *section) {
 bool field_is_of_layout(const FormField *field) {
     return field->detail && field_is_in_section(field, "Job") &&
            !field_is_in_view(field, VIEW_COMPARE);
+}
+
+bool field_is_of_lengths(const FormField *field) {
+    return field_is_in_section(field, "Load") && text_ends_with(field->id, "put_tokens");
 }
 
 bool field_suits_trace(const FormField *field) {

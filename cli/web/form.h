@@ -23,6 +23,7 @@ typedef enum {
     ROLE_CALIBRATION,
     ROLE_BENCHMARK, /* a test of the machine, to calibrate on */
     ROLE_MEASURED,  /* runs of the job itself */
+    ROLE_REQUESTS,  /* a trace of them, as the load */
     NO_ROLE,
 } FileRole;
 extern const char *const role_names[];
@@ -90,6 +91,8 @@ bool field_is_in_view(const FormField *field, View view);
 bool field_is_in_section(const FormField *field, const char *section);
 /* Whether it says how a job lies on its GPUs, which `size` and `compare` find for themselves. */
 bool field_is_of_layout(const FormField *field);
+/* Whether it says how long requests are, which a trace of them says too. */
+bool field_is_of_lengths(const FormField *field);
 /* A recording has its model, layout and batch in it. */
 bool field_suits_trace(const FormField *field);
 

@@ -343,7 +343,7 @@ static void an_upload_stays_in_its_folder_and_goes_with_the_server(void **state)
         400, "", "kit's scripts");
     expect_refusal(arena,
                    upload(server, "load.jsonl", "{\"input_length\": 1}\n{\"input_length\": 2}\n"),
-                   400, "", "trace of requests");
+                   400, "", "an output_length");
     assert_int_equal(files_like(arena, "prerun-ui-*/[0-9a-f]*/*"), COUNT_OF(names));
     assert_int_equal(web_stop(server), 0);
     assert_int_equal(files_like(arena, "prerun-ui-*"), 0);
@@ -419,6 +419,37 @@ static void what_a_file_needs_is_marked_at_its_field(void **state) {
         "\"view\": \"scale\"");
     assert_string_equal(json_text(answer, "errors.1.field"), "tp");
     assert_null(json_at(answer, "errors.2"));
+}
+
+#define WITH_TRACE                                                                                 \
+    "\"task\": \"inference\", \"values\": {\"request_file\": \"load.csv\", \"input_tokens\": "     \
+    "\"9\", "
+
+/* Two gaps in 4 s, and prompts of 20 tokens on average. */
+static void a_trace_of_requests_is_the_whole_load(void **state) {
+    static const char timed[] = "arrival_s,input_tokens,output_tokens,ttft_s\n"
+                                "0,10,2,0.1\n1,20,2,0.1\n4,30,2,0.1\n";
+    WebServer *server = start(*state, "10min");
+    const cJSON *answer = answer_with(server, "load.csv", timed, WITH_TRACE SMALL_JOB "}");
+    assert_string_equal(json_text(answer, "form.suggested.rate"), "0.5");
+    assert_contains(json_text(answer, "shown_page"), "20 tokens in and 2 out");
+    answer = answer_with(server, "load.csv", timed,
+                         "\"view\": \"scale\", " WITH_TRACE
+                         "\"serving_workload\": \"llama3-8b-chat\", \"serving_gpus\": \"1\"}");
+    assert_contains(json_text(answer, "shown_page"), "0.5 requests/s");
+    answer = answer_with(server, "load.csv", "input_tokens,output_tokens\n10,2\n20,2\n",
+                         WITH_TRACE SMALL_JOB "}");
+    assert_string_equal(json_text(answer, "cautions.0.field"), "rate");
+    answer = answer_with(server, "load.csv", "time,input_tokens,output_tokens\n0,1,2\n5,1,2\n",
+                         WITH_TRACE SMALL_JOB "}");
+    assert_string_equal(json_text(answer, "errors.0.field"), "request_file");
+    assert_contains(json_text(answer, "errors.0.message"), "arrival_ms");
+    expect_refusal(*state, upload(server, "a.csv", "prompt_tokens,completion_tokens\n1,2\n1,x\n"),
+                   400, "", "line 3");
+    expect_refusal(
+        *state,
+        upload(server, "b.csv", "gpus,input_tokens,output_tokens,ttft_s\n1,5,6,x\n2,5,6,1\n"), 400,
+        "", "ttft_s");
 }
 
 /* The workstation has no NICs, and so no speed for those of the file. */
@@ -642,6 +673,7 @@ int main(void) {
         ARENA_TEST(a_job_that_cannot_run_here_is_not_suggested),
         ARENA_TEST(a_dropped_job_keeps_its_gpus_and_its_accumulation),
         ARENA_TEST(what_a_file_needs_is_marked_at_its_field),
+        ARENA_TEST(a_trace_of_requests_is_the_whole_load),
         ARENA_TEST(no_count_is_suggested_that_lacks_a_network),
         ARENA_TEST(a_value_that_is_not_used_is_marked),
         ARENA_TEST(a_report_is_shown_in_the_forms_words),

@@ -71,6 +71,33 @@ static bool read_measurements(const Summary *about, const char *path, Error *err
     return true;
 }
 
+/* A table of benchmarks has lengths too, but also a count of GPUs. */
+static bool take_requests(const Summary *about, const char *path, bool timed, Error *err) {
+    RequestTrace trace;
+    char *text;
+    if (!request_trace_read(about->arena, path, &trace, err) ||
+        !file_read_text(about->arena, path, MAX_UPLOAD_BYTES, &text, err))
+        return false;
+    if (trace.timed != timed || trace.rows.count < 2 ||
+        strcasestr(arena_text(about->arena, text, strcspn(text, "}\n")), "gpus"))
+        return BAD_INPUT(err, path, NULL,
+                         "is no trace of requests, which has a row for each of two or more, and no "
+                         "count of GPUs");
+    set_role(about, ROLE_REQUESTS);
+    set_task(about, TASK_INFERENCE);
+    summarise_requests(about, &trace);
+    return true;
+}
+
+/* Times of arrival make a table a trace, even where it also has each request's latency. */
+static bool read_timed_requests(const Summary *about, const char *path, Error *err) {
+    return take_requests(about, path, true, err);
+}
+
+static bool read_lengths(const Summary *about, const char *path, Error *err) {
+    return take_requests(about, path, false, err);
+}
+
 /* Another tool's settings may be incomplete until the form has filled them in. */
 static bool read_job(const Summary *about, const char *path, Error *err) {
     const WorkloadKind *kind;
@@ -158,11 +185,13 @@ static const struct {
     const char *presets; /* that such a file may have as its base */
 } readers[] = {
     {read_trace, FOR_TRACE, NULL},
+    {read_timed_requests, 0, NULL},
     {read_measurements, FOR_MEASUREMENTS | FOR_NCCL_LOG, NULL},
     {read_job, FOR_WORKLOAD, "workloads"},
     {read_model, FOR_MODEL, "models"},
     {read_platform, FOR_PLATFORM, "platforms"},
     {read_calibration, FOR_CALIBRATION, NULL},
+    {read_lengths, FOR_REQUESTS, NULL},
 };
 
 static bool refuse_unknown(Arena *arena, const KnownFormat *known, const char *path, Error *err) {
@@ -175,8 +204,7 @@ static bool refuse_unknown(Arena *arena, const KnownFormat *known, const char *p
     text += strspn(text, " \t\n");
     if (!*text)
         return BAD_INPUT(err, path, NULL, "is empty");
-    bool has_lines_of_json = known && known->uses == FOR_REQUESTS;
-    if (*text == '{' && !has_lines_of_json && !json_parse(arena, text, path, &json, err))
+    if (*text == '{' && !json_parse(arena, text, path, &json, err))
         return false;
     if (json_given(json, "base"))
         return BAD_INPUT(err, path, NULL,
@@ -197,7 +225,12 @@ static bool is_script_of_kit(Arena *arena, const char *path) {
            strstr(text, "\n# Written by prerun: see README.md");
 }
 
-/* When no reader takes it, the fault is the one found by the reader that it looks meant for. */
+static bool names_a_line(const Error *err) {
+    return strstr(err->message, ": line ") != NULL;
+}
+
+/* When no reader takes it, the fault is the one found by the reader that it looks meant for. Of
+ * two such, one that can name the line has understood more. */
 static bool read_any(const Summary *about, const char *path, Error *err) {
     const KnownFormat *known = known_format_of_file(path, 0);
     cJSON *json = NULL;
@@ -213,7 +246,7 @@ static bool read_any(const Summary *about, const char *path, Error *err) {
             return true;
         bool is_meant = base ? readers[i].presets && preset_text(readers[i].presets, base)
                              : known && (known->uses & readers[i].uses);
-        if (is_meant && !has_fault)
+        if (is_meant && (!has_fault || (!names_a_line(err) && names_a_line(&fault))))
             *err = fault;
         has_fault |= is_meant;
     }
@@ -227,8 +260,9 @@ static void put_in_forms_words(const Question *question, cJSON *sentences) {
 }
 
 static const char *refusal_of(const Question *question, const char *name, const Error *err) {
-    static const char rule[] = "the form follows no path inside a file, so leave that out; a model "
-                               "or a topology can be dropped beside it";
+    static const char rule[] =
+        "the form follows no path inside a file, so leave that out; a model, "
+        "a topology or a trace of requests can be dropped beside it";
     if (strstr(err->message, "there is no file") || strstr(err->message, strerror(ENOENT)))
         return arena_printf(question->arena, "%s names another file; %s",
                             *err->key ? err->key : "it", rule);

@@ -86,6 +86,34 @@ void summarise_job(const Summary *summary, const cJSON *workload) {
         SAY_ASSUMED(summary, "These have no effect: %s", listed(&ignored));
 }
 
+void summarise_requests(const Summary *summary, const RequestTrace *trace) {
+    double count = (double)trace->rows.count, input = 0, output = 0;
+    double span_s = trace->rows.items[trace->rows.count - 1].arrival_s;
+    int longest = 0;
+    bool shares_prefixes = false;
+    for (size_t i = 0; i < trace->rows.count; i++) {
+        const RequestShape *row = &trace->rows.items[i];
+        input += row->input_tokens;
+        output += row->output_tokens;
+        longest = (int)fmax(longest, row->input_tokens + row->output_tokens);
+        shares_prefixes |= row->block_count > 0;
+    }
+    bool has_unit = trace->doubt == TIMES_SURE || trace->doubt == TIMES_ASSUMED_MS;
+    SAY_READ(summary, "%.0f requests%s%s", count,
+             !has_unit ? ""
+             : !trace->timed
+                 ? ", with no times"
+                 : arena_printf(summary->arena, " over %s",
+                                quantity_text(summary->arena, QUANTITY_DURATION, span_s)),
+             shares_prefixes ? ", and the prefixes that they share" : "");
+    SAY_READ(summary, "On average %.0f tokens in and %.0f out; the longest has %d in all",
+             input / count, output / count, longest);
+    if (trace->doubt == TIMES_ASSUMED_MS)
+        SAY_ASSUMED(summary, "Its %s is in milliseconds, as Mooncake's is", trace->time_key);
+    if (trace->skipped > 0)
+        SAY_ASSUMED(summary, "Rows with no prompt or no output are left out: %d", trace->skipped);
+}
+
 static const char *size_text(Arena *arena, double nodes) {
     return nodes > 0 ? arena_printf(arena, ", of %.0f server%s", nodes, nodes == 1 ? "" : "s") : "";
 }

@@ -14,5 +14,6 @@ void summarise_model(const Summary *summary, const Model *model);
 void summarise_job(const Summary *summary, const cJSON *workload);
 void summarise_platform(const Summary *summary, const Platform *platform);
 void summarise_topology(const Summary *summary, const Import *import);
+void summarise_requests(const Summary *summary, const RequestTrace *trace);
 void summarise_calibration(const Summary *summary, const Calibration *calibration);
 void summarise_measurements(const Summary *summary, const Measurements *file);

@@ -44,7 +44,8 @@ static void note_unserved_load(const Question *question, const cJSON *result) {
     } causes[] = {{"ttft", "target", misses},
                   {"itl", "target", misses},
                   {"input_tokens", "reject", rejects},
-                  {"output_tokens", "reject", rejects}};
+                  {"output_tokens", "reject", rejects},
+                  {"request_file", "reject", rejects}};
     Text reasons = {.arena = question->arena};
     const cJSON *row;
     cJSON_ArrayForEach (row, json_at(result, "techniques")) {

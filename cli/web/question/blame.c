@@ -72,6 +72,12 @@ static const FormField *named_field(const Question *question, const Error *err) 
     return found;
 }
 
+static const Upload *named_file(const Question *question, const Error *err) {
+    const Upload *file = question_file(question, path_name(err->file));
+    bool is_trace = question_is_of_trace(question) && names_match(err->file, TRACE_FOLDER);
+    return is_trace ? question_job_file(question) : file;
+}
+
 static void mark(const Question *question, const FormField *field, const Error *err) {
     Arena *arena = question->arena;
     const char *reason = error_reason(err);
@@ -88,14 +94,10 @@ static void mark(const Question *question, const FormField *field, const Error *
         return;
     if (is_own_fault(err))
         complain(question, field, "%s", reason);
+    else if (field && field->takes == ROLE_REQUESTS && named_file(question, err))
+        complain(question, field, "%s", wording_of_file(question, err));
     else
         complain(question, field, "%s%s", subject, wording_plain(question, reason));
-}
-
-static const Upload *named_file(const Question *question, const Error *err) {
-    const Upload *file = question_file(question, path_name(err->file));
-    bool is_trace = question_is_of_trace(question) && names_match(err->file, TRACE_FOLDER);
-    return is_trace ? question_job_file(question) : file;
 }
 
 /* "add --set KEY=VALUE", where VALUE is in capitals, or an example, if only the user knows it. */

@@ -6,7 +6,7 @@
 #include "cli/web/errand.h"
 #include "run/changes.h"
 
-static const char model_key[] = "workload.model";
+static const char model_key[] = "workload.model", load_key[] = "workload.requests";
 
 bool model_is_edited(const Question *question) {
     FOR_EACH_FIELD (field, question->form)
@@ -44,17 +44,21 @@ static void set_field(const Question *question, const FormJob *job, const FormFi
     const char *replaced =
         field->replaces ? form_field(question->form, field->replaces)->key : NULL;
     set_text(set, field->key, question_value(question, field));
-    if (replaced && jobs_own(job, replaced))
+    if (replaced && jobs_own(job, replaced) && !question_chosen(question, "request_file"))
         set_absent(set, replaced);
 }
 
-/* All but those of the machine. */
+/* All but those of the machine. A trace of requests leaves nothing of the job's own load. */
 static cJSON *job_settings(const Question *question, const FormJob *job) {
     cJSON *set = json_new_object(question->arena);
     const cJSON *suggested;
+    bool replaces_load = question_chosen(question, "request_file") != NULL;
     set_model(question, job, set);
+    if (replaces_load && jobs_own(job, load_key))
+        set_absent(set, load_key);
     cJSON_ArrayForEach (suggested, job->set)
-        if (strcmp(suggested->string, model_key) != 0)
+        if (strcmp(suggested->string, model_key) != 0 &&
+            !(replaces_load && text_starts_with(suggested->string, load_key)))
             json_add_copy(set, suggested->string, suggested);
     FOR_EACH_FIELD (field, question->form)
         if (field->key && field->machine == 0 && strcmp(field->key, model_key) != 0 &&

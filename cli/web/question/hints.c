@@ -7,6 +7,7 @@
 #include "analysis/export/keys.h"
 #include "analysis/size/question.h"
 #include "cli/web/errand.h"
+#include "cli/web/question/blame.h"
 #include "cli/web/question/machines.h"
 #include "cli/web/question/parts.h"
 #include "cli/web/question/wording.h"
@@ -43,7 +44,7 @@ void hints_start(const Question *question) {
     cJSON_AddObjectToObject(form, "reasons");
     cJSON *absent = cJSON_AddArrayToObject(form, "absent");
     FOR_EACH_FIELD (field, question->form)
-        if (question_is_of_trace(question) && !field_suits_trace(field))
+        if (question_has_from_trace(question, field))
             json_append_text(absent, "%s", field->id);
     start_files(question, cJSON_AddObjectToObject(form, "files"));
     cJSON_AddObjectToObject(form, "launches");
@@ -203,6 +204,25 @@ static void add_trace(const Question *question, const TraceWorkload *trace) {
             json_append_text(assumed, "%s", wording_about_file(question, notes[list].items[i]));
 }
 
+static void add_requests(const Question *question, const RequestPlan *load) {
+    const RequestTrace *trace = &load->trace;
+    bool has_times = trace->timed && trace->rows.items[trace->rows.count - 1].arrival_s > 0;
+    const char *pace = question_chosen(question, "concurrency") ? "sent by the clients below"
+                       : !question_chosen(question, "rate")
+                           ? (has_times ? "at its own times" : "all at once")
+                       : has_times ? "with its times stretched to the rate below"
+                                   : "at random times, at the rate below";
+    note(question, form_field(question->form, "request_file"),
+         arena_printf(question->arena, "Its requests, %s", pace));
+    if (load->rate_per_s > 0)
+        hints_suggest(question, form_field(question->form, "rate"),
+                      quantity_text(question->arena, QUANTITY_NUMBER, load->rate_per_s));
+    else if (load->concurrency == 0)
+        caution(question, form_field(question->form, "rate"),
+                "the trace has no times, so all its requests come at once; type a rate, or a "
+                "concurrency");
+}
+
 /* The job's own framework comes first. */
 static void add_launches(const Question *question, KindId kind, const char *software) {
     for (int is_own = 1; is_own >= 0; is_own--)
@@ -235,6 +255,8 @@ void hints_add(const Question *question, const FormJob *job, bool is_settled, in
                 question, field,
                 value_text(arena, field, json_at(keys, field->key + strlen("workload."))));
     add_model_note(question, job, model);
+    if (is_settled && question_chosen(question, "request_file"))
+        add_requests(question, &workload->serving->requests);
     if (is_settled && question->view == VIEW_SCALE)
         add_launches(question, workload->kind->id, json_text(keys, "software"));
     if (is_settled) {

@@ -130,11 +130,17 @@ static bool is_in_view(const Question *question, const FormField *field) {
            (question->seeks_layout && (is_recipe || field->machine > 1));
 }
 
+bool question_has_from_trace(const Question *question, const FormField *field) {
+    return (!field_suits_trace(field) && question_is_of_trace(question)) ||
+           (field_is_of_lengths(field) &&
+            typed(question, form_field(question->form, "request_file")));
+}
+
 bool question_has(const Question *question, const FormField *field) {
     if ((field->task != ANY_TASK && field->task != question->task) ||
         !is_in_view(question, field) || !question_has_machine(question, field->machine))
         return false;
-    if (!field_suits_trace(field) && question_is_of_trace(question))
+    if (question_has_from_trace(question, field))
         return false;
     if (field->type == TYPE_FILE)
         return typed(question, field) || files_count(question->files, field->takes) > 0;

@@ -38,6 +38,8 @@ const char **question_slot(const Question *question, const FormField *field);
 
 /* Whether the field is on the page, and so counts. */
 bool question_has(const Question *question, const FormField *field);
+/* Whether a dropped trace, of a job or of requests, takes the field's place. */
+bool question_has_from_trace(const Question *question, const FormField *field);
 /* NULL when the user left it empty, or it does not count. */
 const char *question_value(const Question *question, const FormField *field);
 const char *question_chosen(const Question *question, const char *id);

@@ -68,6 +68,17 @@ export const tests = {
     assert.match(await page.innerText("#files"), /Not used here/);
   },
 
+  async "a trace of requests is the load, until it is removed"() {
+    await open("model=qwen3-4b&layers=2&global_batch=8&input_tokens=16&output_tokens=2");
+    await take(example("requests.csv"));
+    assert.match(await page.innerText("#files"), /10 requests over 12\.5 s/);
+    assert.match(await page.innerText("#finding"), /0\.72 requests\/s/);
+    assert.equal(await field("Prompt tokens").count(), 0);
+    await press("Remove");
+    await settled();
+    assert.match(await shownCommand(), /--input-tokens 16 .*--inference$/);
+  },
+
   async "measured points, dropped or typed, pin the band"() {
     await open("view=scale&model=gpt2&gpus=8,32&weak=true");
     await take(example("small-fsdp.json"), example("measured-steps.csv"));

@@ -70,6 +70,11 @@ void command_add_precisions(const Launch *launch, Text *command) {
         command_add(command, "--kv-cache-dtype fp8_e4m3");
 }
 
+int launch_even_redundant_experts(const Launch *launch, int gpus) {
+    int experts = launch->serving->model.experts;
+    return ceil_div(experts + launch->serving->redundant_experts, gpus) * gpus - experts;
+}
+
 bool launch_drafts_itself(const Launch *launch) {
     const ServingWorkload *workload = launch->serving;
     const char *hub = known_model_names(launch->arena, &workload->model).hub;
@@ -153,6 +158,12 @@ static void add_draft_model(Launch *launch, Text *script) {
     const char *checkpoint =
         source.json ? checkpoint_of(launch->arena, source, &speculation->draft, &hub) : NULL;
     add_variable(script, "DRAFT_MODEL", checkpoint);
+    if (source.json && speculation->draft.vocab != launch->serving->model.vocab)
+        launch_omit(launch,
+                    "The engine drafts only with a model of the same vocabulary, and %s has %d "
+                    "tokens against %d. Choose another workload.speculative.draft_model.",
+                    speculation->draft.name, speculation->draft.vocab,
+                    launch->serving->model.vocab);
     if (source.json && !checkpoint)
         launch_add_fact(script, "speculative.draft_model",
                         launch_model_json(launch->arena, source, &speculation->draft));
@@ -295,7 +306,8 @@ void launch_write_fleet(Launch *launch, LaunchPools pools, const FleetEngine *en
     text_add(script,
              "# Its arguments go to each server. Clients connect to the first node, at PORT.\n");
     add_model(launch, script);
-    add_draft_model(launch, script);
+    if (!engine->drops_speculation)
+        add_draft_model(launch, script);
     add_nodes(launch, script);
     text_add(script, "trap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n");
     for (int i = pools.count; i-- > 0;)

@@ -34,6 +34,7 @@ typedef struct {
     const char *router;       /* the words that start it */
     const char *pools;        /* its flag for separate pools */
     const char *prefill_port; /* what follows a prefill server's address there; may be "" */
+    bool drops_speculation;
     /* Adds one server's command. In it $slot is its first GPU on the node, $part counts its `parts`
      * nodes from 0, and $port is its own. Each has `part_gpus` GPUs. */
     void (*add_server)(Launch *launch, const LaunchPool *pool, int parts, int part_gpus,
@@ -47,5 +48,7 @@ void launch_write_fleet(Launch *launch, LaunchPools pools, const FleetEngine *en
 void command_add(Text *command, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* --dtype or --quantization, and --kv-cache-dtype, which the engines have in common. */
 void command_add_precisions(const Launch *launch, Text *command);
+/* The workload's redundant experts, and as many more as give each of `gpus` the same number. */
+int launch_even_redundant_experts(const Launch *launch, int gpus);
 /* Whether the served checkpoint has a module that drafts, and no other model is named for it. */
 bool launch_drafts_itself(const Launch *launch);

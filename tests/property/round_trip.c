@@ -183,11 +183,61 @@ static void what_would_not_start_is_listed(void **state) {
     }
 }
 
+/* Each row keeps a rule by which the engine refuses to start. `settings` are between spaces, and
+ * `text` is in the script or among what is not exported, or after "!" in neither. */
+static void an_export_keeps_the_engines_rules(void **state) {
+#define WIDE "model=qwen3-30b-a3b parallel.ep=8 "
+#define DISPATCH "SGLANG_DEEPEP_NUM_MAX_DISPATCH_TOKENS_PER_RANK="
+    static const struct {
+        const LaunchTarget *target;
+        const char *settings, *text;
+    } rows[] = {
+        {&sglang_target, WIDE "max_batch=128", "!" DISPATCH},
+        {&sglang_target, WIDE "max_batch=100 speculative.draft_tokens=2", DISPATCH "384 "},
+        {&sglang_target, WIDE "max_batch=2048", "--max-running-requests 8192 "},
+        {&sglang_target, WIDE "dispatch=low-latency", "--chunked-prefill-size 8192 "},
+        {&sglang_target, WIDE "redundant_experts=3", "--ep-num-redundant-experts 8 "},
+        {&sglang_target, WIDE "speculative.draft_model=qwen3-4b", "!--speculative"},
+        {&sglang_target, "model=qwen3-8b parallel.pp=2 speculative.draft_tokens=2", "!DRAFT_MODEL"},
+        {&sglang_target, "model=deepseek-v3.2 max_batch_tokens=3000", "prefill-size 3008 "},
+        {&sglang_target, "model=qwen3-8b host_cache=9GB prefill_pool.replicas=1",
+         "--hicache-size 9 \"$@\" &\n    fi\ndone\n\n# Decode"},
+        {&sglang_target, "model=qwen3-8b host_cache=9GB prefill_pool.replicas=1",
+         "!--hicache-size 9 \"$@\" &\n    fi\ndone\n\nroutes"},
+        {&sglang_target, "model=nemotron3-nano parallel.tp=8 parallel.ep=2", "an ep of 1 or 8"},
+        {&vllm_target, WIDE "redundant_experts=3", "num_redundant_experts 8 "},
+        {&vllm_target, WIDE "dispatch=high-throughput", "cuda_graphs is true, and becomes false"},
+        {&vllm_target, WIDE "chunked_prefill=false max_seq_len=512", "--max-num-batched-tokens"},
+        {&vllm_target, "model=qwen3-8b speculative.draft_model=qwen3-4b max_batch_tokens=512",
+         "--max-num-seqs 256 "},
+        {&vllm_target, "model=qwen3-8b speculative.draft_model=llama3-1b", "same vocabulary"},
+        {&vllm_target, "model=qwen3-8b parallel.pp=2 speculative.draft_tokens=2", "no pipeline"},
+    };
+    Arena *arena = *state;
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        const Axis axes[] = {{"kind", "serving"}, {"software", rows[i].target->name}, {0}};
+        Case c = drawn_case(arena, &(Random){1, 0}, axes, "8");
+        Error err;
+        char *rest = arena_printf(arena, "%s", rows[i].settings);
+        for (char *value; (value = strsep(&rest, " "));) {
+            const char *key = arena_printf(arena, "workload.%s", strsep(&value, "="));
+            assert_ok(case_set(arena, &c, key, value, &err), &err);
+        }
+        Launch launch;
+        assert_ok(export_launch(&(Memo){.arena = arena}, &c, rows[i].target, &launch, &err), &err);
+        Text *all = launch.files.items[0].text;
+        for (size_t j = 0; j < launch.not_exported.count; j++)
+            text_add(all, launch.not_exported.items[j]);
+        bool is_absent = *rows[i].text == '!';
+        if (is_absent == (strstr(text_chars(all), rows[i].text + is_absent) != NULL))
+            fail_msg("%s: %s\n%s", rows[i].settings, rows[i].text, text_chars(all));
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        ARENA_TEST(torchtitan_jobs_read_back),
-        ARENA_TEST(vllm_fleets_read_back),
-        ARENA_TEST(what_would_not_start_is_listed),
+        ARENA_TEST(torchtitan_jobs_read_back),      ARENA_TEST(vllm_fleets_read_back),
+        ARENA_TEST(what_would_not_start_is_listed), ARENA_TEST(an_export_keeps_the_engines_rules),
         ARENA_TEST(sglang_fleets_read_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -266,6 +266,12 @@ static void a_torchtitan_script_may_leave_values_open(void **state) {
     assert_contains(
         import_refusal(*state, "train.sh", RUN_TRAIN "--training.local_batch_size $(x)", 8),
         "--set workload.micro_batch=");
+    assert_contains(
+        import_refusal(*state, "train.sh", ". lost.sh\n" RUN_TRAIN "--training.seq_len ${S:-8}", 8),
+        "--set workload.seq_len=");
+    assert_contains(
+        json_text(import_on(*state, "train.sh", ". lost.sh\n" RUN_TRAIN, 8, ""), "warnings"),
+        "lost.sh");
 }
 
 static void accelerate_gives_the_sharding_and_asks_for_the_scripts_part(void **state) {

@@ -99,9 +99,39 @@ static void a_flag_is_read_in_each_of_its_spellings(void **state) {
          "parallel.ep=8 dispatch=deepep"},
         {SGLANG "--cuda-graph-backend-decode disabled", "cuda_graphs=false"},
         {SGLANG "--disable-decode-cuda-graph", "cuda_graphs=false"},
+        {SGLANG "--context-length 32Ki", "max_seq_len=32768"},
+        {SGLANG "--context-length 1M", "max_seq_len=1000000"},
+        {VLLM "--max-model-len 1M", "max_seq_len=1048576"},
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++)
         assert_keys(*state, served(*state, rows[i][0]), rows[i][1]);
+}
+
+static void a_flag_brings_what_the_engine_derives_from_it(void **state) {
+#define EAGLE SGLANG "--speculative-algorithm EAGLE3 --speculative-num-steps 3 "
+#define DEEPEP SGLANG "--tp 4 --dp 4 --enable-dp-attention --moe-a2a-backend deepep "
+    static const char *const rows[][2] = {
+        {EAGLE, "max_batch=48"},
+        {EAGLE "--max-running-requests 200", "max_batch=200"},
+        {EAGLE "--tp 8 --dp 8 --enable-dp-attention", "max_batch=6"},
+        {SGLANG "--speculative-algorithm DFLASH --speculative-num-steps 1 "
+                "--speculative-num-draft-tokens 16",
+         "speculative.draft_tokens=15"},
+        {DEEPEP "--deepep-mode normal", "cuda_graphs=false"},
+        {SGLANG "--tp 8 --moe-a2a-backend deepep --deepep-mode normal", "cuda_graphs=false"},
+        {DEEPEP "--deepep-mode normal --disaggregation-mode prefill & " DEEPEP
+                "--deepep-mode low_latency --disaggregation-mode decode",
+         "cuda_graphs= dispatch=deepep"},
+        {VLLM "-dp 8 -ep --all2all-backend deepep_high_throughput", "cuda_graphs=false"},
+        {VLLM "-cc.cudagraph_mode=FULL_DECODE_ONLY", "software.graph_tokens=0 cuda_graphs="},
+        {VLLM "-q experts_int8", "precision= expert_precision=int8"},
+        {"srun -N 3 " SGLANG "--disaggregation-mode prefill", "prefill_pool.replicas=3"},
+        {"srun -N 2 " SGLANG "--disaggregation-mode prefill --nnodes 2", "prefill_pool.replicas=1"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        assert_keys(*state, served(*state, rows[i][0]), rows[i][1]);
+    assert_contains(json_text(served(*state, "NCCL_P2P_DISABLE=1 " VLLM), "warnings"),
+                    "NCCL_P2P_DISABLE=1 is not simulated");
 }
 
 static void flags_after_a_broken_line_are_read_and_named(void **state) {
@@ -130,6 +160,7 @@ static void what_a_script_does_not_settle_is_asked_for(void **state) {
         {"vllm serve $1 --port 1", "--set workload.model="},
         {"vllm serve Qwen/Qwen3-8B -tp $(nvidia-smi -L | wc -l)", "--set workload.parallel.tp="},
         {"vllm serve Qwen/Qwen3-8B -tp $TP --port 1", "--set workload.parallel.tp="},
+        {"source lost.sh; vllm serve Qwen/Qwen3-8B -tp ${TP:-1}", "--set workload.parallel.tp="},
         {"for n in 8 64; do vllm serve Qwen/Qwen3-8B --max-num-seqs $n; done",
          "--set workload.max_batch="},
         {"if probe; then E=--enforce-eager; fi; vllm serve Qwen/Qwen3-8B $E",
@@ -153,6 +184,7 @@ int main(void) {
         ARENA_TEST(sglangs_groups_share_its_limits),
         ARENA_TEST(a_server_is_found_behind_its_launcher_and_in_its_config),
         ARENA_TEST(a_flag_is_read_in_each_of_its_spellings),
+        ARENA_TEST(a_flag_brings_what_the_engine_derives_from_it),
         ARENA_TEST(flags_after_a_broken_line_are_read_and_named),
         ARENA_TEST(a_benchmark_keeps_the_limit_that_binds),
         ARENA_TEST(what_a_script_does_not_settle_is_asked_for),

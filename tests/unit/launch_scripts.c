@@ -74,6 +74,8 @@ static void a_script_is_followed_to_its_launch(void **state) {
          "precision=fp16;lora.rank=8;imported.needs=[model,seq_len,parallel.zero,recompute]"},
         {"A=1\n--num-layers 8 --hidden-size 64", "precision=fp32"},
         {"export NCCL_ALGO=Ring\nARGS=(" MODEL ")", "imported.assumed~NCCL_ALGO=Ring"},
+        {"A=1\ntorchrun train.py --num_layers=32 --hidden_width=4096",
+         "error~few of Megatron-LM's"},
         {"ARGS=(" MODEL "--bf16)", "precision=bf16"},
         {"A=1\n" LAUNCH "\\\n# --fp16 \\\n --bf16",
          "precision=bf16;imported.assumed~cuts it short"},
@@ -128,7 +130,8 @@ static void what_is_open_is_asked_for_only_if_it_bears_on_the_step(void **state)
 }
 
 #define POD(container)                                                                             \
-    "{spec: {containers: [{resources: {limits: {nvidia.com/gpu: 8}}, " container "}]}}"
+    "{spec: {containers: [{image: vllm/vllm-openai, resources: {limits: {nvidia.com/gpu: "         \
+    "8}}, " container "}]}}"
 #define TRAINS                                                                                     \
     POD("command: [bash, -c, '" LAUNCH "--context-parallel-size $CP'], env: [{name: CP, value: "   \
         "2}]")
@@ -136,7 +139,7 @@ static void what_is_open_is_asked_for_only_if_it_bears_on_the_step(void **state)
 static void a_manifest_is_read_by_its_containers(void **state) {
     static const Row rows[] = {
         {"kind: Service\n---\nkind: Deployment\nspec: {replicas: 3, template: " POD(
-             "image: 'vllm/vllm-openai:v1', env: [{name: N, value: '4'}], "
+             "env: [{name: N, value: '4'}], "
              "args: [--model, Qwen/Qwen3-8B, -tp, $(N), --max-num-seqs, 9]") "}",
          "model=qwen3-8b;parallel.tp=4;max_batch=9;imported.gpus=24"},
         {"kind: PyTorchJob\nspec:\n Master: {template: " TRAINS

@@ -149,16 +149,16 @@ static bool read_manifest(Arena *arena, const char *path, const char *text, Sour
                          "is a Kubernetes manifest in which no container starts vLLM, SGLang, "
                          "Megatron-LM, torchtitan or DeepSpeed; give the script or the config that "
                          "its image holds");
-    if (!import_apply_comments(arena, text, out, err))
-        return false;
     cJSON *imported = json_member(out->json, "imported");
+    if (!cJSON_IsArray(json_member(imported, "needs")))
+        return true; /* a comment has replaced it */
     if (manifest.gpus > 0)
         json_put_number(imported, "gpus", manifest.gpus);
     if (manifest.has_copies && json_at(out->json, "prefill_pool")) {
         cJSON_DeleteItemFromObjectCaseSensitive(json_member(out->json, "prefill_pool"), "replicas");
         json_append_text(json_member(imported, "needs"), "prefill_pool.replicas");
     }
-    return true;
+    return import_apply_comments(arena, text, out, err);
 }
 
 bool import_text(Arena *arena, const char *path, const char *text, Source *out, Error *err) {

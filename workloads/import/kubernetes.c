@@ -1,5 +1,5 @@
-/* A Kubernetes manifest as the script that its containers amount to. Pods are found wherever they
- * are, so any kind of job or deployment will do. Rules: "Define a Command and Arguments for a
+/* A Kubernetes manifest as the script that its containers amount to. Whatever names an image
+ * is one, so any kind of job or deployment will do. Rules: "Define a Command and Arguments for a
  * Container" in Kubernetes' manual. */
 #include "workloads/import/kubernetes.h"
 
@@ -7,6 +7,8 @@
 
 #include "base/files/path.h"
 #include "base/json/yaml.h"
+
+enum { MAX_VALUES = 100000 }; /* aliases let a short file hold many */
 
 static const char name_letters[] =
     "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
@@ -112,30 +114,40 @@ static double copies_of(const cJSON *parent, const cJSON *child) {
 
 static void add_pods(Manifest *manifest, const cJSON *object, double pods) {
     const cJSON *item;
-    cJSON_ArrayForEach (item, json_at(object, "containers")) {
-        const cJSON *limit;
-        cJSON_ArrayForEach (limit, json_at(item, "resources.limits"))
-            if (limit->string && text_ends_with(limit->string, ".com/gpu"))
-                manifest->gpus += pods * json_given_number(limit, "");
-        manifest->has_copies |= pods != 1;
-        add_container(&manifest->script, item);
+    manifest->values++;
+    if (!cJSON_IsString(json_at(object, "image"))) {
+        for (item = object->child; item; item = item->next)
+            if (!item->string || strcmp(item->string, "initContainers") != 0)
+                add_pods(manifest, item, pods * copies_of(object, item));
+        return;
     }
-    for (item = object->child; item; item = item->next)
-        add_pods(manifest, item, pods * copies_of(object, item));
+    cJSON_ArrayForEach (item, json_at(object, "resources.limits"))
+        if (item->string && text_ends_with(item->string, ".com/gpu"))
+            manifest->gpus += pods * json_given_number(item, "");
+    manifest->has_copies |= pods != 1;
+    add_container(&manifest->script, object);
 }
 
 bool manifest_read(Arena *arena, const char *path, const char *text, Manifest *out, Error *err) {
     *out = (Manifest){.script.arena = arena};
-    for (const char *end; *text; text = end + (*end != '\0')) {
+    int number = 1;
+    for (const char *end; *text; text = end + (*end != '\0'), number++) {
         end = strstr(text, "\n---");
         end = end ? end : text + strlen(text);
         cJSON *document;
+        Error fault;
         if (!yaml_to_json(arena, arena_text(arena, text, (size_t)(end - text)), path, &document,
-                          &(Error){0}))
+                          &fault))
             return BAD_INPUT(err, path, NULL,
-                             "is a Kubernetes manifest that is not valid YAML; if it is a "
-                             "template, give what `helm template` or the like makes of it");
+                             "is a Kubernetes manifest, and its document %d has a fault on its %s: "
+                             "%s. If it is a template, give what `helm template` makes of it",
+                             number, fault.key, error_reason(&fault));
         add_pods(out, document, 1);
+        if (out->values + out->script.length / 10 > MAX_VALUES)
+            return BAD_INPUT(
+                err, path, NULL,
+                "is a Kubernetes manifest past the limit of about %d values; keep only the job",
+                MAX_VALUES);
     }
     return true;
 }

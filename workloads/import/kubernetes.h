@@ -7,6 +7,7 @@
 typedef struct {
     Text script;     /* starts each container once, with its environment */
     double gpus;     /* of all the pods; 0 or NAN when it does not say */
+    size_t values;   /* that were looked at */
     bool has_copies; /* of some pod */
 } Manifest;
 

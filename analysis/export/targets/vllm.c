@@ -30,7 +30,7 @@ static void add_layout(const Launch *launch, const LaunchPool *pool, Text *comma
                     pool->overlaps && pool->dispatch != DISPATCH_ALL_TO_ALL ? " --enable-dbo" : "");
     if (pool->balances)
         command_add(command, "--enable-eplb --eplb-config.num_redundant_experts %d",
-                    launch->serving->redundant_experts);
+                    launch_even_redundant_experts(launch, pool->stage_gpus));
 }
 
 /* DeepEP's low-latency buffers hold a whole batch for each expert, so a pool that only decodes gets
@@ -60,7 +60,13 @@ static void add_limits(Launch *launch, const LaunchPool *pool, Text *command) {
         length = workload->max_seq_len;
     if (tokens < requests && workload->software.states_batch_tokens)
         requests = tokens;
-    bool limits_tokens = settings.chunked_prefill || workload->software.states_batch_tokens;
+    if (!settings.chunked_prefill && !workload->software.states_batch_tokens && tokens < length)
+        tokens = length;
+    if (workload->speculative.draft_source.json && requests > tokens / 2)
+        requests = ceil_div(tokens, 2); /* it keeps a token of each request for the draft model */
+    bool limits_tokens =
+        settings.chunked_prefill || workload->software.states_batch_tokens || length > 0 ||
+        (workload->model.max_context > 0 && workload->model.max_context < requests);
     if (!settings.chunked_prefill && limits_tokens && (length == 0 || length > tokens) &&
         (workload->model.max_context == 0 || workload->model.max_context > tokens))
         length = tokens;
@@ -145,8 +151,11 @@ static const LaunchReason reasons[] = {
     {"dispatch",
      "a vLLM server has one of DeepEP's modes, and only with experts of each GPU's own"},
     {"overlap_batches", "vLLM overlaps batches only with DeepEP"},
-    {"redundant_experts", "vLLM copies experts only as it balances them"},
-    {"max_batch", "vLLM needs max_batch_tokens to reach max_batch"},
+    {"redundant_experts",
+     "vLLM copies experts only as it balances them, and gives each GPU as many"},
+    {"cuda_graphs", "vLLM has none under DeepEP's high-throughput mode"},
+    {"max_batch",
+     "vLLM needs max_batch_tokens to reach max_batch, and with a draft model to pass it"},
     {"max_batch_tokens",
      "vLLM needs it to reach max_batch and, without chunks, the longest request"},
     {"max_seq_len", "without chunks, vLLM needs max_batch_tokens to reach it"},
@@ -169,8 +178,15 @@ static bool write_vllm(Launch *launch, Error *err) {
         pool->server_replicas = pool->servers;
         pool->servers = 1;
     }
-    launch_write_fleet(launch, pools,
-                       &(FleetEngine){"vllm-router", "--vllm-pd-disaggregation", "", add_server});
+    bool has_stages = workload->parallel.pp > 1 || workload->prefill_pool.parallel.pp > 1;
+    if (has_stages && (workload->speculative.draft_tokens > 0 || workload->model.encoder_only))
+        launch_omit(launch,
+                    "vLLM has no pipeline for most models that %s, and then does not start. If so, "
+                    "set workload.parallel.pp to 1.",
+                    workload->model.encoder_only ? "only encode" : "draft");
+    launch_write_fleet(
+        launch, pools,
+        &(FleetEngine){"vllm-router", "--vllm-pd-disaggregation", "", false, add_server});
     return launch_read_back(launch, reasons, err);
 }
 

@@ -189,6 +189,10 @@ static void ask_for_defaults(Draft *draft, const cJSON *given) {
         {"parallel.zero", "use-distributed-optimizer use-*-fsdp*"},
         {"recompute", "recompute-granularity recompute-activations"},
     };
+    if (!arguments_have(given, "*-model-parallel-size micro-batch-size num-attention-heads"))
+        draft_refuse(draft, NULL,
+                     "starts a program that has few of Megatron-LM's flags, and no --seq-length; "
+                     "write the job as a workload (docs/training.md)");
     for (size_t i = 0; i < COUNT_OF(choices); i++)
         if (!arguments_have(given, choices[i].flags)) {
             draft_drop(draft, choices[i].key);

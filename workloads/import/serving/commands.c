@@ -39,6 +39,7 @@ static const char *const vllm_aliases[][2] = {
     {"-q", "--quantization"},
     {"-r", "--node-rank"},
     {"-cc", "--compilation-config"},
+    {"-ac", "--attention-config"},
     {"-sc", "--speculative-config"},
     {"-O", "--optimization-level"},
     {"--cuda-graph-sizes", "--max-cudagraph-capture-size"},
@@ -61,6 +62,10 @@ static const char *const sglang_aliases[][2] = {
     {"--attention-context-parallel-size", "--attn-cp-size"},
     {"--decode-context-parallel-size", "--dcp-size"},
     {"--moe-data-parallel-size", "--moe-dp-size"},
+    {"--cuda-graph-bs-decode", "--cuda-graph-bs"},
+    {"--enable-prefill-context-parallel", "--enable-prefill-cp"},
+    {"--enable-dsa-prefill-context-parallel", "--enable-prefill-cp"},
+    {"--enable-nsa-prefill-context-parallel", "--enable-prefill-cp"},
     {"--cuda-graph-max-bs-decode", "--cuda-graph-max-bs"},
     {0},
 };
@@ -81,7 +86,8 @@ static const char sglang_flags[] =
     "--max-running-requests --max-prefill-tokens --max-total-tokens --page-size "
     "--chunked-prefill-size --disable-radix-cache --disable-overlap-schedule --enable-dp-attention "
     "--enable-mixed-chunk --enable-two-batch-overlap --moe-a2a-backend --speculative-algorithm "
-    "--speculative-draft-model-path --speculative-num-steps --speculative-num-draft-tokens ";
+    "--lora-paths --speculative-draft-model-path --speculative-num-steps "
+    "--speculative-num-draft-tokens ";
 static const char benchmark_flags[] = "--random-input-len --random-output-len --random-prefix-len "
                                       "--random-range-ratio --num-prompts --max-concurrency ";
 

@@ -20,11 +20,16 @@ double server_count(Draft *draft, const char *flag, const char *key) {
         return 0;
     double number;
     const char *rest = number_scan(json_text(draft->settings, flag), &number);
-    static const char letters[] = "kKmM";
-    static const double units[] = {1e3, 1 << 10, 1e6, 1 << 20};
-    const char *letter = rest && *rest && !rest[1] ? strchr(letters, *rest) : NULL;
-    if (letter && number > 0 && number < 1e9 && setting_take(draft, flag))
-        return floor(number * units[letter - letters]);
+    static const struct {
+        const char *name;
+        double in_vllm, in_sglang;
+    } units[] = {{"k", 1e3, 1e3}, {"K", 1 << 10, 1 << 10}, {"Ki", 1 << 10, 1 << 10},
+                 {"m", 1e6, 1e6}, {"M", 1 << 20, 1e6},     {"Mi", 1 << 20, 1 << 20}};
+    bool is_vllm = names_match(json_text(draft->workload, "software.base"), "vllm");
+    for (size_t i = 0; rest && i < COUNT_OF(units); i++)
+        if (strcmp(rest, units[i].name) == 0 && number > 0 && number < 1e9 &&
+            setting_take(draft, flag))
+            return floor(number * (is_vllm ? units[i].in_vllm : units[i].in_sglang));
     return setting_count(draft, flag, 1, 0);
 }
 
@@ -81,7 +86,8 @@ static const char *precision_named(const char *name) {
 static const char *take_precision(Draft *draft, const char *flag, const char *key) {
     const char *name = setting_text(draft, flag, "auto");
     const char *precision = strchr(name, '$') ? NULL : precision_named(name);
-    if (!precision && !names_match(name, "auto") && !names_match(name, "none"))
+    static const char *const blanks[] = {"auto", "none", "unquant", NULL};
+    if (!precision && name_index(name, blanks) < 0)
         draft_need(draft, key);
     return precision;
 }
@@ -108,6 +114,9 @@ void server_read_precisions(Server *server) {
     if (!is_stored && (names_match(json_text(draft->settings, "--load-format"), "bitsandbytes") ||
                        names_match(json_text(draft->settings, "--load-format"), "gguf")))
         setting_rename(draft, "--load-format", "--quantization");
+    static const char *const of_experts[] = {"experts_int8", "mxfp4", NULL};
+    if (name_index(json_text(draft->settings, "--quantization"), of_experts) >= 0)
+        draft_text(draft, "expert_precision", take_precision(draft, "--quantization", "precision"));
     const char *narrow = take_precision(draft, "--quantization", "precision");
     const char *wide = take_precision(draft, "--dtype", "precision");
     const char *cache = take_precision(draft, "--kv-cache-dtype", "kv_precision");
@@ -120,6 +129,13 @@ void server_read_precisions(Server *server) {
 int server_experts(const Server *server) {
     Model model;
     return read_served_model(server, &model) ? model.experts : -1;
+}
+
+/* A prefill pool launches no graph in any case, and has no say in the decode pool's. */
+void server_write_dispatch(Server *server, const char *mode) {
+    draft_text(&server->draft, "dispatch", mode);
+    if (names_match(mode, "high-throughput") && !server->only_prefills)
+        draft_flag(&server->draft, "cuda_graphs", false);
 }
 
 void server_write_layout(Draft *draft, double tp, double pp, double ep, double stage_gpus) {
@@ -138,6 +154,7 @@ void server_write_routing(Draft *draft, const char *policy) {
                                               {"consistent_hash", "prefix"},
                                               {"prefix_hash", "prefix"},
                                               {"power_of_two", "least-loaded"},
+                                              {"sticky_least_loaded", "least-loaded"},
                                               {"total_requests", "least-loaded"},
                                               {"total_tokens", "least-loaded"},
                                               {"shortest_queue", "least-loaded"}};

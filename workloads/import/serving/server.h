@@ -9,6 +9,7 @@ typedef struct {
     const ShellCommand *command;
     const cJSON *stated_model; /* in a comment of the script; may be NULL */
     double replicas;           /* that this one server runs */
+    bool only_prefills;
 } Server;
 
 void vllm_read_server(Server *server);
@@ -20,7 +21,7 @@ void benchmark_read(Draft *draft, Engine engine);
 
 /* Whether a switch is on. If the script does not settle that, `key` is asked for. */
 bool server_switch(Draft *draft, const char *flag, const char *key);
-/* A count, which may end in k, K, m or M as vLLM's do; 0 when it is absent, or `key` is asked for.
+/* A count, which may end in a unit such as k; 0 when it is absent, or `key` is asked for.
  */
 double server_count(Draft *draft, const char *flag, const char *key);
 /* Copies such a count, or any number, to the key. */
@@ -34,6 +35,8 @@ void server_read_precisions(Server *server);
 /* The served model's routed experts; -1 while it is not known. */
 int server_experts(const Server *server);
 
+/* Either engine turns CUDA graphs off under DeepEP's high-throughput mode. */
+void server_write_dispatch(Server *server, const char *mode);
 void server_write_layout(Draft *draft, double tp, double pp, double ep, double stage_gpus);
 /* A router's or a server's name for a policy. */
 void server_write_routing(Draft *draft, const char *policy);

@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "base/random.h"
 #include "workloads/import/readers.h"
+#include "workloads/import/scripts/launcher.h"
 #include "workloads/import/serving/server.h"
 
 enum { MAX_UNLIKE_PROGRAMS = 256 };
@@ -113,18 +114,23 @@ static void join(Fleet *fleet, Pool *pool, const Launched *program) {
     Arena *arena = whole->arena;
     Draft draft = draft_start(arena, (Source){program->flags, .file = whole->file}, "",
                               json_text(whole->workload, "software.base"), whole->err);
+    bool spans_nodes = json_at(draft.settings, "--nnodes") ||
+                       json_at(draft.settings, "--data-parallel-size-local");
     bool is_first = take_place(&draft);
     uint64_t key =
         random_mix_text(pool == &fleet->prefill, json_print(arena, draft.settings, false));
     Server *server = map_get(&fleet->known, key);
     if (!server) {
-        server = arena_copy(arena, &(Server){draft, program->command, fleet->stated_model, 1}, 1,
-                            sizeof *server);
+        server = arena_copy(
+            arena,
+            &(Server){draft, program->command, fleet->stated_model, 1, pool == &fleet->prefill}, 1,
+            sizeof *server);
         map_put(&fleet->known, arena, key, server);
         if (program->role == PROGRAM_BENCHMARK)
             benchmark_read(&server->draft, program->engine);
         else
             (program->engine == ENGINE_VLLM ? vllm_read_server : sglang_read_server)(server);
+        launcher_note_environment(program->command, server->draft.assumed);
         const cJSON *keys;
         whole->failed = !settings_finish(&server->draft, &keys);
         const char *prefix = pool == &fleet->prefill ? "prefill_pool." : "";
@@ -135,7 +141,7 @@ static void join(Fleet *fleet, Pool *pool, const Launched *program) {
         if (program->role == PROGRAM_SERVER)
             add_all(whole->ignored, server->draft.ignored, "", arena);
     }
-    pool->servers += is_first;
+    pool->servers += is_first * (spans_nodes ? 1 : fmax(launcher_tasks(program->command), 1));
     pool->server_replicas = server->replicas;
     if (fleet->known.count > MAX_UNLIKE_PROGRAMS)
         draft_refuse(whole, NULL,
@@ -226,6 +232,10 @@ static void write_pools(Fleet *fleet) {
 
 static void read_router(Fleet *fleet, const Launched *router) {
     const char *policy = json_text(router->flags, "--policy");
+    if (json_at(router->flags, "--prefill-policy") || json_at(router->flags, "--decode-policy"))
+        add_once(
+            fleet->draft.assumed,
+            "The router has a policy for each pool, and both are simulated with workload.routing.");
     server_write_routing(&fleet->draft, *policy ? policy : "cache_aware");
     fleet->routed_prefills = 0;
     for (size_t i = 0; i < router->command->words.count; i++)

@@ -5,7 +5,7 @@
 #include "workloads/import/serving/server.h"
 #include "workloads/serving/software.h"
 
-enum { DEFAULT_PREFILL_TOKENS = 16384 };
+enum { DEFAULT_PREFILL_TOKENS = 16384, SPECULATING_REQUESTS = 48 };
 
 /* For a flag that has "auto" among its choices. */
 static bool is_open(Draft *draft, const char *flag, const char *key) {
@@ -13,13 +13,22 @@ static bool is_open(Draft *draft, const char *flag, const char *key) {
            setting_is_open(draft, flag, key);
 }
 
-static void read_experts(Draft *draft, const char *backend, double ep, double groups) {
+static void read_experts(Server *server, const char *backend, double ep, double groups) {
+    Draft *draft = &server->draft;
     static const char *const modes[] = {"auto", "normal", "low_latency", NULL};
+    if (*backend && (groups == 1 || !text_starts_with(backend, "deepep")))
+        json_append_text(draft->assumed, "--moe-a2a-backend %.60s is simulated as %s.", backend,
+                         groups > 1 ? "DeepEP"
+                                    : "an all-reduce after the experts, since attention is not "
+                                      "data-parallel");
+    if (groups == 1 && *backend && !server->only_prefills &&
+        names_match(json_text(draft->settings, "--deepep-mode"), "normal"))
+        draft_flag(draft, "cuda_graphs", false);
     if (groups > 1) {
         int mode = is_open(draft, "--deepep-mode", "dispatch")
                        ? 0
                        : setting_choice(draft, "--deepep-mode", modes, 0);
-        draft_text(draft, "dispatch", dispatch_names[*backend ? mode : DISPATCH_ALL_TO_ALL]);
+        server_write_dispatch(server, dispatch_names[*backend ? mode : DISPATCH_ALL_TO_ALL]);
         draft_text(draft, "overlap_batches",
                    server_switch(draft, "--enable-two-batch-overlap", "overlap_batches") ? "always"
                                                                                          : "never");
@@ -68,7 +77,7 @@ static double read_layout(Server *server) {
     server->replicas = dense ? dp * groups : dp;
     server_write_layout(draft, stage / groups, pp, dense ? 1 : ep, dense ? stage / groups : stage);
     if (!dense)
-        read_experts(draft, backend, ep, groups);
+        read_experts(server, backend, ep, groups);
     else if (groups > 1)
         json_append_text(draft->assumed, "Data-parallel attention on a model without experts is "
                                          "simulated as whole replicas: the real cache is larger.");
@@ -96,6 +105,13 @@ static void share_default_chunk(Draft *draft, double groups) {
 /* The groups share the limits that the flags give. */
 static void read_limits(Draft *draft, double groups) {
     double requests = server_count(draft, "--max-running-requests", "max_batch");
+    if (requests == 0 && json_at(draft->workload, "speculative")) {
+        requests = SPECULATING_REQUESTS;
+        json_append_text(draft->assumed,
+                         "Under speculation SGLang runs only %d requests at once, unless "
+                         "--max-running-requests says otherwise.",
+                         SPECULATING_REQUESTS);
+    }
     if (requests > 0)
         draft_number(draft, "max_batch", fmax(floor(requests / groups), 1));
     double most = server_count(draft, "--max-prefill-tokens", "max_batch_tokens");
@@ -145,6 +161,12 @@ static void read_switches(Draft *draft) {
         draft_flag(draft, "schedules_ahead", false);
     if (server_switch(draft, "--enable-mixed-chunk", "software.mixed_batches"))
         draft_flag(draft, "software.mixed_batches", true);
+    if (json_at(draft->workload, "software.mixed_batches") &&
+        json_at(draft->workload, "speculative"))
+        json_append_text(
+            draft->assumed,
+            "Many releases of SGLang pass over --enable-mixed-chunk under speculation. If its log "
+            "says so, set workload.software.mixed_batches to false.");
     if (server_switch(draft, "--disable-custom-all-reduce", "software.own_all_reduce"))
         draft_text(draft, "software.own_all_reduce", "0");
 }
@@ -160,6 +182,9 @@ static void read_speculation(Server *server) {
         return;
     double steps = server_count(draft, "--speculative-num-steps", key);
     double verified = server_count(draft, "--speculative-num-draft-tokens", key);
+    static const char *const in_one_step[] = {"dflash", "dspark", "ngram", NULL};
+    if (name_index(method, in_one_step) >= 0)
+        steps = 0;
     if (steps == 0 && verified == 0)
         draft_need(draft, key);
     server_write_speculation(server, steps > 0 ? steps : verified - 1, method,
@@ -180,6 +205,20 @@ static const Caveat caveats[] = {
     {"--mamba-ssm-dtype", NULL, "set workload.model.state_precision"},
     {"--moe-dp-size", "1", "each expert is taken to be held once"},
     {"--cpu-offload-gb", NULL, "the real server needs less memory, and is much slower"},
+    {"--offload-group-size", "-1", "the real server needs less memory, and is much slower"},
+    {"--kt-weight-path", NULL, "the real experts are on the host, and much slower"},
+    {"--enable-hisparse", NULL, "the real cache holds more requests"},
+    {"--enable-lmcache", NULL, "workload.host_cache is the nearest thing"},
+    {"--max-mamba-cache-size", NULL, "set workload.max_batch to the requests that it allows"},
+    {"--mamba-full-memory-ratio", NULL, "states and pages are taken to share one pool"},
+    {"--swa-full-tokens-ratio", NULL, "all layers are taken to share one pool"},
+    {"--max-queued-requests", NULL, "no request is turned away"},
+    {"--pp-max-micro-batch-size", NULL, "only workload.max_batch limits a batch"},
+    {"--enable-dynamic-chunking", NULL, "every chunk has the same size"},
+    {"--enable-pdmux", NULL, "prefill and decoding take turns"},
+    {"--dllm-algorithm", NULL, "tokens are taken to be generated one by one"},
+    {"--encoder-only", NULL, "a server that only encodes images is taken for one that generates"},
+    {"--is-embedding", NULL, "for a model that only embeds, ask for one output token"},
     {"--lora-paths", NULL, "the real server is slower"},
     {"--enable-lora", NULL, "the real server is slower"},
     {"--json-model-override-args", NULL, "make the same changes under workload.model"},
@@ -189,10 +228,14 @@ static const Caveat caveats[] = {
     {"--prefill-max-requests", NULL, "only its tokens limit a batch of prompts"},
     {"--num-continuous-decode-steps", "1", "workload.poll_iterations is the nearest thing"},
     {"--cuda-graph-max-bs", NULL, "larger batches are really slower"},
+    {"--cuda-graph-bs", NULL, "larger batches are really slower"},
     {"--enable-deterministic-inference", NULL, "the real server is slower"},
     {"--enable-single-batch-overlap", NULL, "the real server is faster"},
     {"--enable-torch-compile", NULL, other_kernels},
     {"--attention-backend", "fa3", other_kernels},
+    {"--prefill-attention-backend", "fa3", other_kernels},
+    {"--decode-attention-backend", "fa3", other_kernels},
+    {"--model-impl", "auto", other_kernels},
     {"--moe-runner-backend", "auto", other_kernels},
 };
 
@@ -200,8 +243,9 @@ void sglang_read_server(Server *server) {
     Draft *draft = &server->draft;
     server_read_model(server, "--model-path", "model");
     server_read_precisions(server);
-    read_limits(draft, read_layout(server));
-    read_switches(draft);
+    double groups = read_layout(server);
     read_speculation(server);
+    read_limits(draft, groups);
+    read_switches(draft);
     settings_warn(draft, caveats, COUNT_OF(caveats));
 }

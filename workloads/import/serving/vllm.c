@@ -23,7 +23,7 @@ static void read_dispatch(Server *server, bool spreads) {
     const char *mode = is_low_latency                                  ? "low-latency"
                        : spreads && strstr(backend, "high_throughput") ? "high-throughput"
                                                                        : "all-to-all";
-    draft_text(draft, "dispatch", mode);
+    server_write_dispatch(server, mode);
     if (spreads && *backend && !strstr(backend, "deepep_") && !strchr(backend, '$') &&
         !names_match(backend, "allgather_reducescatter"))
         json_append_text(draft->assumed,
@@ -105,8 +105,10 @@ static void read_switches(Draft *draft) {
     setting_rename(draft, "--compilation-config.max_cudagraph_capture_size",
                    "--max-cudagraph-capture-size");
     server_carry_count(draft, "--max-cudagraph-capture-size", "software.graph_tokens");
-    bool no_graphs =
-        names_match(json_text(draft->settings, "--compilation-config.cudagraph_mode"), "none");
+    const char *mode = json_text(draft->settings, "--compilation-config.cudagraph_mode");
+    bool no_graphs = names_match(mode, "none");
+    if (names_match(mode, "full_decode_only"))
+        draft_number(draft, "software.graph_tokens", 0);
     no_graphs |= json_given_number(draft->settings, "--optimization-level") == 0 &&
                  setting_take(draft, "--optimization-level");
     no_graphs |= server_switch(draft, "-O0", "cuda_graphs");
@@ -141,10 +143,18 @@ static const Caveat caveats[] = {
     {"--cpu-offload-gb", NULL, "the real server needs less memory, and is much slower"},
     {"--offload-group-size", NULL, "the real server needs less memory, and is much slower"},
     {"--enable-lora", NULL, "the real server is slower"},
+    {"--hf-config-path", NULL, "set workload.model to that config"},
     {"--hf-overrides", NULL, "make the same changes under workload.model"},
     {"--rope-scaling", NULL, "set workload.model.max_context to the longer context"},
     {"--disable-sliding-window", NULL, "set workload.max_seq_len to the window"},
     {"--long-prefill-token-threshold", NULL, "one prompt may fill a whole batch"},
+    {"--max-num-partial-prefills", "1", "prompts are prefilled one after another"},
+    {"--scheduler-cls", NULL, "the scheduler is taken to be vLLM's own"},
+    {"--ubatch-size", NULL, "workload.overlap_batches is the nearest thing"},
+    {"--cudagraph-capture-sizes", NULL, "set workload.software.graph_tokens to the largest"},
+    {"--kv-sharing-fast-prefill", NULL, "prompts are really prefilled faster"},
+    {"--mamba-cache-dtype", "auto", "set workload.model.state_precision"},
+    {"--convert", "auto", "for a model that only embeds, ask for one output token"},
     {"--scheduling-policy", "fcfs", "requests are served in order"},
     {"--performance-mode", "balanced",
      "set workload.max_batch and workload.max_batch_tokens from the log"},
@@ -157,6 +167,8 @@ static const Caveat caveats[] = {
     {"--task", "generate", "for a model that only embeds, ask for one output token"},
     {"--attention-backend", "FLASH_ATTN", other_kernels},
     {"--moe-backend", "auto", other_kernels},
+    {"--linear-backend", "auto", other_kernels},
+    {"--kernel-config", NULL, other_kernels},
     {"--model-impl", "auto", other_kernels},
     {"--compilation-config", NULL, other_kernels},
 };

@@ -50,7 +50,7 @@ static cJSON *read_flags(Arena *arena, ShellWords words, size_t first) {
 }
 
 static bool read_launch(Arena *arena, SettingsFile file, const ShellCommand *command, size_t first,
-                        const cJSON **workload, Error *err) {
+                        TextList notes, const cJSON **workload, Error *err) {
     cJSON *flags = read_flags(arena, command->words, first), *config;
     const char *line = arena_printf(arena, "line %d", command->line);
     const char *path = cJSON_GetStringValue(json_member(flags, "job.config_file"));
@@ -75,11 +75,14 @@ static bool read_launch(Arena *arena, SettingsFile file, const ShellCommand *com
     file.json = config;
     file.stated_model = file.stated_model ? file.stated_model : json_given(stated.json, "model");
     Source read = {.file = path};
-    if (!torchtitan_read(arena, file, &read.json, err) ||
-        !import_apply_comments(arena, text, &read, err))
+    if (!torchtitan_read(arena, file, &read.json, err))
         return false;
-    launcher_read(arena, command, (ShellWords){command->words.items, first, first},
-                  json_member(read.json, "imported"));
+    cJSON *imported = json_member(read.json, "imported");
+    launcher_read(arena, command, (ShellWords){command->words.items, first, first}, imported);
+    for (size_t i = 0; i < notes.count; i++)
+        json_append_text(json_member(imported, "assumed"), "%s", notes.items[i]);
+    if (!import_apply_comments(arena, text, &read, err))
+        return false;
     *workload = read.json;
     return true;
 }
@@ -95,16 +98,13 @@ bool torchtitan_script_try(Arena *arena, SettingsFile file, const cJSON **worklo
         const ShellCommand *command = &script.commands.items[i];
         size_t first = after_program(command->words);
         const cJSON *read = NULL;
-        if (first > 0 && !read_launch(arena, file, command, first, &read, err))
+        if (first > 0 && !read_launch(arena, file, command, first, script.notes, &read, err))
             return false;
         if (read && *workload && !cJSON_Compare(read, *workload, true))
             return BAD_INPUT(err, command->file, arena_printf(arena, "line %d", command->line),
                              "starts a second job, unlike the first; keep one of them");
         *workload = read ? read : *workload;
     }
-    for (size_t i = 0; *workload && i < script.notes.count; i++)
-        json_append_text(json_member(json_member(*workload, "imported"), "assumed"), "%s",
-                         script.notes.items[i]);
     if (is_whole || !(*workload || strstr(file.text, "torchtitan.train")))
         return true;
     *err = fault;

@@ -1,6 +1,7 @@
 // The scaling view's last panel: what to take to a cluster, and how to bring measurements back.
 import { fetchArchive } from "./client.js";
 import { byId, download, html, sentence } from "./dom.js";
+import { plural } from "./units.js";
 import { beginWait } from "./waiting.js";
 
 /** @import { Answer } from "./client.js" */
@@ -30,7 +31,9 @@ export function showDownloads({ result, form }) {
   byId("launch").hidden = Object.keys(form.launches).length === 0;
   byId("saved").replaceChildren();
   offer("launch-target", Object.entries(form.launches));
-  offer("launch-gpus", (result.points ?? []).map((/** @type {{gpus: number}} */ { gpus }) => [`${gpus}`, `on ${gpus} GPUs`]));
+  /** @type {{gpus: number}[]} */
+  const points = result.points ?? [];
+  offer("launch-gpus", points.map(({ gpus }) => [`${gpus}`, `on ${plural(gpus, "GPU")}`]));
 }
 
 /** A download is for the question that it was asked of. */

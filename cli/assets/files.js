@@ -1,5 +1,5 @@
 // Dropped files: the choices that each one makes, and the list that tells what was read.
-import { FEWEST_MACHINES, freeMachine, hasMachine, jobId, machineId } from "./configuration.js";
+import { FEWEST_MACHINES, freeMachine, hasMachine, jobId, machineId, removeMachine } from "./configuration.js";
 import { button, byId, html, sentence } from "./dom.js";
 
 /** @import { Complaint, Derived, FileReport, Uploaded } from "./client.js" */
@@ -16,15 +16,18 @@ const ROLE_NAMES = {
 };
 
 /**
- * With it go the choices that name it.
+ * With it go the choices that name it, and the details of an added machine whose server it was.
+ * @param {Catalog} catalog
  * @param {Configuration} configuration
  * @param {(file: KeptFile) => boolean} goes
  */
-export function removeFiles(configuration, goes) {
+export function removeFiles(catalog, configuration, goes) {
   const names = configuration.files.filter(goes).map(({ name }) => name);
   configuration.files = configuration.files.filter((file) => !goes(file));
   for (const [id, value] of Object.entries(configuration.values))
     if (names.includes(value)) delete configuration.values[id];
+  for (const { machine } of catalog.fields)
+    if (!hasMachine(configuration, machine)) removeMachine(catalog, configuration, machine);
 }
 
 /**
@@ -69,20 +72,26 @@ function putToUse(catalog, configuration, { name, role, task, tells_job, tells_m
 
 /**
  * A file replaces one of its name. There is one job, of which the files of a trace are parts, and one
- * calibration, but in a comparison.
+ * calibration, but in a comparison. A file that the form was waiting for changes no choice.
  * @param {Catalog} catalog
  * @param {Configuration} configuration
  * @param {Uploaded[]} dropped
+ * @param {KeptFile[]} awaited
  */
-export function addFiles(catalog, configuration, dropped) {
+export function addFiles(catalog, configuration, dropped, awaited) {
   const earlier = new Set(configuration.files);
   for (const file of dropped) {
     const { id, name, role } = file;
+    const place = configuration.files.find((other) => other.name === name && other.role === role);
+    if (place && awaited.some((other) => other.id === place.id)) {
+      place.id = id;
+      continue;
+    }
     const isSole = role === "calibration" && configuration.view !== "compare";
     const rivals = ["job", "trace"].includes(role) ? ["job", "trace"] : isSole ? [role] : [];
     /** @param {KeptFile} other */
     const isSibling = (other) => role === "trace" && other.role === role && !earlier.has(other);
-    removeFiles(configuration, (other) =>
+    removeFiles(catalog, configuration, (other) =>
       other.name === name ? other.role !== role : rivals.includes(other.role) && !isSibling(other),
     );
     configuration.files = [...configuration.files.filter((other) => other.name !== name), { id, name, role }];

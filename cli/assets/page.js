@@ -16,6 +16,11 @@ import { beginWait, cancelWaits } from "./waiting.js";
 
 const TYPING_PAUSE_MS = 300;
 const CHOOSING_PAUSE_MS = 60;
+/** The sections whose details lie on top of a dropped file or a preset. @type {Record<string, string[]>} */
+const SECTIONS_UNDER = {
+  model: ["Model", "Job"], job: ["Model", "Job", "Data", "Load"],
+  platform: ["Server"], network: ["Server"], node: ["Server"],
+};
 
 /** @type {Catalog} */
 const catalog = await (await fetch("catalog")).json();
@@ -32,6 +37,8 @@ let derived = underived;
 let heard;
 /** @type {Answer | undefined} */
 let answer;
+/** Those that the form names, and the server no longer has. @type {KeptFile[]} */
+let lostFiles = [];
 /** @type {import("./waiting.js").Wait | undefined} */
 let asking;
 
@@ -68,6 +75,7 @@ function problemFor(complaint) {
 function showReply(reply) {
   const complaints = "errors" in reply ? reply.errors : reply.cautions;
   derived = reply.form ?? underived;
+  if (reply.form) lostFiles = configuration.files.filter(({ name }) => !Object.hasOwn(derived.files, name));
   showForm(complaints);
   form.mark(complaints, "result" in reply);
   byId("problems").replaceChildren(...complaints.map(problemFor));
@@ -127,12 +135,19 @@ function cancel() {
   again.focus();
 }
 
-/** Details that the user typed outlast a change of preset, so they are brought into view. @param {string} section */
-function pointOutDetails(section) {
-  const labels = configurations.editedDetails(catalog, configuration, section).map(({ label }) => label);
-  if (labels.length === 0) return;
-  form.openDetails(section);
-  notify(`Your changes still apply: ${labels.join(", ")}`);
+/**
+ * What the user typed outlasts a change of what it was typed for, so it is brought into view.
+ * Measurements are of the whole question.
+ * @param {string[]} sections
+ */
+function pointOutChoices(sections) {
+  const measured = form.rows.map(({ field }) => field).filter(({ type }) => type === "points" && sections.length > 0);
+  const fields = [
+    ...[...new Set(sections)].flatMap((section) => configurations.editedDetails(catalog, configuration, section)),
+    ...measured.filter((field) => configurations.applies(field, configuration) && field.id in configuration.values),
+  ];
+  for (const { section, detail } of fields) if (detail) form.openDetails(section);
+  if (fields.length > 0) notify(`Your changes still apply: ${fields.map(({ label }) => label).join(", ")}`);
 }
 
 /**
@@ -149,7 +164,8 @@ function change(field, value) {
   }
   const gone = configurations.choose(catalog, configuration, field, value, isNamed ? model : undefined);
   if (gone.length > 0) notify(`The job ${gone[0]} is for another model, so the form suggests one again`);
-  else if (["preset", "job"].includes(field.type) && !field.detail) pointOutDetails(field.section);
+  else if (["preset", "job"].includes(field.type) && !field.detail)
+    pointOutChoices(SECTIONS_UNDER[field.section.toLowerCase()] ?? [field.section]);
   if (value === configurations.CUSTOM) form.openDetails(field.section);
   update(field.options.length > 0 ? CHOOSING_PAUSE_MS : TYPING_PAUSE_MS);
 }
@@ -193,9 +209,10 @@ function scaleSizedJob() {
     const hasFile = next.files.some(({ role }) => ["job", "trace", "measured"].includes(role));
     next.view = "scale";
     if (hasReadyJob || hasFile || id in next.values) next.values[id] = configurations.SIZED;
-    pointOutDetails("Job");
+    pointOutChoices(["Job"]);
   });
   output.focus();
+  output.scrollIntoView();
 }
 
 function followLink() {
@@ -223,19 +240,21 @@ async function takeFiles(files) {
   const saved = await Promise.all(files.map(saving.looksSaved));
   if (saved.includes(true)) await loadSaved(files[saved.lastIndexOf(true)]);
   const others = files.filter((_, i) => !saved[i]);
+  const awaited = saved.includes(true) ? configuration.files : lostFiles;
   const kept = configuration.files.filter((file) => !others.some(({ name }) => name === file.name));
   const { taken, refused } = await sendFiles(others, kept.length);
-  showRefused(refused);
-  if (taken.length === 0) return;
-  visit((next) => addFiles(catalog, next, taken));
-  notify(`Read ${taken.length > 1 ? `${taken.length} files` : taken[0].name}`);
-  if (taken.some(({ role }) => role === "model")) pointOutDetails("Model");
-  if (taken.some(({ role }) => role === "job")) pointOutDetails("Job");
+  if (taken.length > 0) visit((next) => addFiles(catalog, next, taken, awaited));
+  const used = taken.filter(({ id }) => configuration.files.some((file) => file.id === id));
+  const message = "another of this drop has its name or its part; the form takes one job and one calibration at a time";
+  showRefused([...refused, ...taken.filter((file) => !used.includes(file)).map(({ name }) => ({ name, message }))]);
+  if (used.length === 0) return;
+  notify(`Read ${used.length > 1 ? `${used.length} files` : used[0].name}`);
+  pointOutChoices(used.flatMap(({ role }) => SECTIONS_UNDER[role] ?? []));
 }
 
 /** @param {KeptFile[]} group */
 function removeGroup(group) {
-  visit((next) => removeFiles(next, (file) => group.some(({ name }) => name === file.name)));
+  visit((next) => removeFiles(catalog, next, (file) => group.some(({ name }) => name === file.name)));
   output.focus();
 }
 

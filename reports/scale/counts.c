@@ -198,8 +198,11 @@ static const char *layout_text(Arena *arena, const cJSON *item) {
     Text text = {.arena = arena};
     FOR_EACH (member, item, "set") {
         const char *dot = strrchr(member->string, '.');
-        const char *value =
-            cJSON_IsString(member) ? member->valuestring : json_print(arena, member, false);
+        bool has_fraction =
+            cJSON_IsNumber(member) && member->valuedouble != floor(member->valuedouble);
+        const char *value = cJSON_IsString(member) ? member->valuestring
+                            : has_fraction         ? arena_printf(arena, "%g", member->valuedouble)
+                                                   : json_print(arena, member, false);
         if (!cJSON_IsNull(member))
             text_add_item(&text, " ",
                           arena_printf(arena, "%s=%s", dot ? dot + 1 : member->string, value));

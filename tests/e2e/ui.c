@@ -119,6 +119,16 @@ static void errors_name_their_field_in_its_words(void **state) {
         {"{\"view\": \"scale\", \"task\": \"inference\", \"values\": {\"model\": \"llama3-70b\", "
          "\"serving_workload\": \"custom\"}}",
          422, "serving_workload", "memory"},
+        {"{\"view\": \"scale\", \"values\": {\"gpus\": \"512, 16,384\"}}", 400, "gpus",
+         "write 16384"},
+        {"{\"view\": \"scale\", \"values\": {\"model\": \"gpt2\", \"gpu_memory\": \"80MB\"}}", 422,
+         "gpu_memory", "so little"},
+        {"{\"view\": \"scale\", \"task\": \"inference\", \"values\": {\"model\": \"gpt2\", "
+         "\"input_tokens\": \"2000\"}}",
+         422, "input_tokens", "context"},
+        {"{\"view\": \"compare\", \"task\": \"inference\", \"values\": {\"model\": \"gpt2\", "
+         "\"input_tokens\": \"2000\"}}",
+         422, "input_tokens", "context"},
         {"{\"view\": \"merge\"}", 400, "", "view"},
         {"{\"values\": 3}", 400, "", "object"},
         {"{\"values\": ", 400, "", "JSON"},
@@ -402,6 +412,67 @@ static void a_dropped_job_keeps_its_gpus_and_its_accumulation(void **state) {
     assert_string_equal(json_text(answer, "cautions.0.field"), "global_batch");
 }
 
+/* With one step of accumulation, 8 sequences divide among 2, 4 and 8 GPUs, but not among 6. */
+static void a_files_micro_batch_follows_the_count(void **state) {
+    const cJSON *answer =
+        answer_with(start(*state, "10min"), "ds.json",
+                    "{\"train_batch_size\": 8, \"gradient_accumulation_steps\": 1, \"bf16\": "
+                    "{\"enabled\": true}}",
+                    "\"view\": \"scale\", \"values\": {\"gpus\": \"2, 4, 6\", " SMALL_JOB "}");
+    assert_true(text_starts_with(json_text(answer, "cautions.0.message"), "6 GPUs cannot"));
+    assert_string_equal(json_text(answer, "cautions.0.remedy"), "2, 4, 8");
+}
+
+/* Three tiers of 4-port switches join 4^3 / 4 NICs. */
+static void counts_keep_within_what_the_switches_join(void **state) {
+    static const char values[] = "\"view\": \"scale\", \"values\": {\"server\": \"small.json\", "
+                                 "\"workload\": \"custom\", " SMALL_JOB;
+    WebServer *server = start(*state, "10min");
+    WebReply file =
+        upload(server, "small.json",
+               "{\"device\": \"h100-80gb\", \"gpus_per_node\": 1, \"nics_per_node\": 1, "
+               "\"nic_bandwidth\": \"400Gbps\", \"topology\": \"fat-tree\", \"switch_ports\": 4}");
+    WebReply reply = ask_with(server, file, arena_printf(*state, "%s, \"gpus\": \"64\"}", values));
+    expect_refusal(*state, reply, 400, "gpus", "too few ports");
+    assert_string_equal(json_text(json_of(*state, reply), "form.suggested.gpus"), "1, 4, 16");
+}
+
+/* The second of these GPUs has no bf16. */
+static void every_kind_of_gpu_in_a_server_counts(void **state) {
+    const cJSON *answer = answer_with(
+        start(*state, "10min"), "mixed.json", "{\"device\": [\"rtx-a6000\", \"rtx-8000\"]}",
+        "\"view\": \"compare\", \"values\": {\"server\": \"mixed.json\", \"compare_gpus\": \"2\", "
+        "\"global_batch\": \"2\", " SMALL_JOB "}");
+    assert_string_equal(json_text(answer, "form.suggested.precision"), "fp16");
+    assert_contains(json_text(answer, "form.notes.server"), "rtx-8000");
+    assert_non_null(json_at(answer, "result.cases.1"));
+}
+
+static void both_values_of_a_clash_are_marked(void **state) {
+    WebReply reply =
+        ask(start(*state, "10min"), "{\"values\": {\"heads\": \"4\", \"kv_heads\": \"16\"}}");
+    assert_string_equal(json_text(json_of(*state, reply), "errors.0.field"), "kv_heads");
+    assert_string_equal(json_text(json_of(*state, reply), "errors.1.field"), "heads");
+}
+
+static void what_may_be_meant_otherwise_is_pointed_out(void **state) {
+    WebServer *server = start(*state, "10min");
+    const cJSON *answer = json_of(
+        *state,
+        ask(server, "{\"view\": \"scale\", \"values\": {\"model\": \"gpt2\", \"layers\": \"2\", "
+                    "\"seq_len\": \"1k\", \"global_batch\": \"8\", \"gpus\": \"8\", \"measured\": "
+                    "\"8: 1\"}}"));
+    assert_string_equal(json_text(answer, "cautions.0.remedy"), "1024");
+    assert_contains(json_text(answer, "form.notes.measured"), "Micro-batch");
+    answer =
+        json_of(*state, ask(server, "{\"values\": {\"global_batch\": \"4M\", \"tokens\": \"x\"}}"));
+    assert_contains(json_text(answer, "errors.1.message"), "counts sequences");
+    answer = answer_with(
+        server, "nccl.log", read_or_fail(*state, "examples/all-reduce-16-gpus.log"),
+        "\"values\": {\"server\": \"dgx-a100\", \"global_batch\": \"1\", " SMALL_JOB "}");
+    assert_string_equal(json_text(answer, "cautions.0.field"), "server");
+}
+
 static void what_a_file_needs_is_marked_at_its_field(void **state) {
     WebServer *server = start(*state, "10min");
     const cJSON *answer = answer_with(
@@ -499,8 +570,8 @@ static const char *prose_of(Arena *arena, const char *page) {
 }
 
 static void a_report_is_shown_in_the_forms_words(void **state) {
-    static const char *const jargon[] = {"--", "prerun calibrate", "platform.", "workload.",
-                                         "docs/"};
+    static const char *const jargon[] = {"--",    "prerun calibrate", "platform.", "workload.",
+                                         "docs/", "bottleneck: “"};
     Arena *arena = *state;
     WebServer *server = start(arena, "10min");
     for (View view = VIEW_SIZE; view <= VIEW_COMPARE; view++)
@@ -672,6 +743,11 @@ int main(void) {
         ARENA_TEST(a_topology_keeps_its_own_rates),
         ARENA_TEST(a_job_that_cannot_run_here_is_not_suggested),
         ARENA_TEST(a_dropped_job_keeps_its_gpus_and_its_accumulation),
+        ARENA_TEST(a_files_micro_batch_follows_the_count),
+        ARENA_TEST(counts_keep_within_what_the_switches_join),
+        ARENA_TEST(every_kind_of_gpu_in_a_server_counts),
+        ARENA_TEST(both_values_of_a_clash_are_marked),
+        ARENA_TEST(what_may_be_meant_otherwise_is_pointed_out),
         ARENA_TEST(what_a_file_needs_is_marked_at_its_field),
         ARENA_TEST(a_trace_of_requests_is_the_whole_load),
         ARENA_TEST(no_count_is_suggested_that_lacks_a_network),

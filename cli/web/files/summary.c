@@ -118,9 +118,17 @@ static const char *size_text(Arena *arena, double nodes) {
     return nodes > 0 ? arena_printf(arena, ", of %.0f server%s", nodes, nodes == 1 ? "" : "s") : "";
 }
 
+const char *summary_of_gpus(Arena *arena, const Platform *platform) {
+    Text kinds = {.arena = arena};
+    for (int i = 0; i < platform->device_count; i++)
+        text_printf(&kinds, "%s%s", i > 0 ? " and " : "", platform->devices[i].name);
+    return arena_printf(arena, "%d %s %s", platform->gpus_per_node,
+                        platform->device_count > 1 ? "GPUs, mixed from" : "x", text_chars(&kinds));
+}
+
 void summarise_platform(const Summary *summary, const Platform *platform) {
-    SAY_READ(summary, "A cluster%s with %d x %s each", size_text(summary->arena, platform->nodes),
-             platform->gpus_per_node, platform->devices->name);
+    SAY_READ(summary, "A cluster%s; a server has %s", size_text(summary->arena, platform->nodes),
+             summary_of_gpus(summary->arena, platform));
     read_fields(summary, platform->source.json, "platform.", ANY_TASK);
     assume_all(summary, platform->assumptions);
     assume_all(summary, platform->warnings);

@@ -17,3 +17,6 @@ void summarise_topology(const Summary *summary, const Import *import);
 void summarise_requests(const Summary *summary, const RequestTrace *trace);
 void summarise_calibration(const Summary *summary, const Calibration *calibration);
 void summarise_measurements(const Summary *summary, const Measurements *file);
+
+/* Those of one server, as in "8 x h100-80gb". */
+const char *summary_of_gpus(Arena *arena, const Platform *platform);

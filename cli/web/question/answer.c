@@ -26,42 +26,18 @@ unsigned question_refusal(const Question *question, cJSON *body) {
 /* Those that only a simulation could tell. */
 static void note_skipped_counts(const Question *question, const cJSON *result) {
     const cJSON *skipped = json_at(result, "skipped.0");
-    if (skipped && !question->findings->cautions->child)
+    if (skipped && !is_listed(question->findings->cautions, question_counts_field(question)))
         caution(question, question_counts_field(question),
-                "%.0f GPUs cannot run this job: %s. The nearest that can is %.0f",
-                json_number(skipped, "gpus"), wording_plain(question, json_text(skipped, "reason")),
+                "%.0f GPU%s cannot run this job: %s. The nearest that can is %.0f",
+                json_number(skipped, "gpus"), json_number(skipped, "gpus") == 1 ? "" : "s",
+                wording_plain(question, json_text(skipped, "reason")),
                 json_number(skipped, "nearest_gpus"));
-}
-
-/* When no precision will do, and the cause is not memory. The rows tell it only in words. */
-static void note_unserved_load(const Question *question, const cJSON *result) {
-    static const char misses[] =
-        "the model fits, but no number of these servers meets the targets; allow more time";
-    static const char rejects[] =
-        "a request is longer than the model's context, or than the cache can hold; shorten it";
-    static const struct {
-        const char *id, *word, *message;
-    } causes[] = {{"ttft", "target", misses},
-                  {"itl", "target", misses},
-                  {"input_tokens", "reject", rejects},
-                  {"output_tokens", "reject", rejects},
-                  {"request_file", "reject", rejects}};
-    Text reasons = {.arena = question->arena};
-    const cJSON *row;
-    cJSON_ArrayForEach (row, json_at(result, "techniques")) {
-        if (json_number(row, "gpus") > 0)
-            return;
-        text_add(&reasons, json_text(row, "reason"));
-    }
-    for (size_t i = 0; i < COUNT_OF(causes); i++)
-        if (question_chosen(question, causes[i].id) && strstr(text_chars(&reasons), causes[i].word))
-            caution(question, form_field(question->form, causes[i].id), "%s", causes[i].message);
 }
 
 static void review_size(const Question *question, FormJob *job, const cJSON *result) {
     job_adopt_defaults(question, result, job);
     hints_add(question, job, true, 0);
-    note_unserved_load(question, result);
+    blame_unsized(question, result, caution);
     cJSON *reasons = json_member(question->findings->form, "reasons");
     const cJSON *row;
     cJSON_ArrayForEach (row, json_at(result, "techniques"))

@@ -6,12 +6,16 @@
 #include "base/files/path.h"
 #include "cli/web/question/wording.h"
 
-static bool is_marked(const Question *question, const FormField *field) {
+bool is_listed(const cJSON *entries, const FormField *field) {
     const cJSON *entry;
-    cJSON_ArrayForEach (entry, question->findings->errors)
+    cJSON_ArrayForEach (entry, entries)
         if (field && strcmp(json_text(entry, "field"), field->id) == 0)
             return true;
     return false;
+}
+
+static bool is_marked(const Question *question, const FormField *field) {
+    return is_listed(question->findings->errors, field);
 }
 
 static cJSON *add_entry(cJSON *list, const FormField *field, const char *message) {
@@ -164,11 +168,14 @@ static bool take_out_culprits(Question *question, Check check, const void *conte
         guilts[field - fields] = guilt_of(question, field, check, context, err);
         most = guilts[field - fields] > most ? guilts[field - fields] : most;
     }
-    FOR_EACH_FIELD (field, question->form)
-        if (most != INNOCENT && guilts[field - fields] == most) {
-            mark(question, field, err);
-            *question_slot(question, field) = NULL;
-        }
+    /* Of two typed values that clash, either may be the one that was just changed. */
+    Guilt least = most == NAMED ? MENDS : most;
+    for (Guilt guilt = most; guilt >= least && guilt != INNOCENT; guilt--)
+        FOR_EACH_FIELD (field, question->form)
+            if (guilts[field - fields] == guilt) {
+                mark(question, field, err);
+                *question_slot(question, field) = NULL;
+            }
     return most != INNOCENT;
 }
 
@@ -201,6 +208,56 @@ static bool is_target(const FormField *field) {
     return field->key && text_starts_with(field->key, "workload.targets.");
 }
 
+static bool is_of_requests(const FormField *field) {
+    return field_is_of_lengths(field) || field->takes == ROLE_REQUESTS;
+}
+
+static bool is_memory(const FormField *field) {
+    return field->key && strcmp(field->key, "platform.device.memory") == 0;
+}
+
+static bool rejects_requests(const char *message) {
+    return strstr(message, "rejected") || strstr(message, "longest requests");
+}
+
+static bool is_implicated(const FormField *field, const Error *err) {
+    bool rejects = rejects_requests(err->message);
+    return (field_is_of_layout(field) && is_of_layout(err)) ||
+           (is_memory(field) && strcasestr(err->message, "out of memory")) ||
+           (is_of_requests(field) && rejects) ||
+           (is_target(field) && !rejects && strstr(err->message, "within its targets"));
+}
+
+/* The rows tell the cause only in words. */
+static const char *unsized_fault(const FormField *field, const char *reasons) {
+    if (is_target(field) && strstr(reasons, "target"))
+        return "the model fits, but no number of these servers meets the targets; allow more time";
+    if (is_of_requests(field) && rejects_requests(reasons))
+        return "a request is longer than the model's context, or than the cache can hold; shorten "
+               "it";
+    if (is_memory(field) && (strstr(reasons, "needs at least") || strstr(reasons, "no layout")))
+        return "no layout of this job fits in so little";
+    return NULL;
+}
+
+bool blame_unsized(const Question *question, const cJSON *result, Marker *marker) {
+    Text reasons = {.arena = question->arena};
+    bool is_blamed = false;
+    FOR_EACH (row, result, "techniques") {
+        if (json_number(row, "gpus") > 0)
+            return false;
+        text_add(&reasons, json_text(row, "reason"));
+    }
+    FOR_EACH_FIELD (field, question->form) {
+        const char *fault = unsized_fault(field, text_chars(&reasons));
+        if (!fault || !question_value(question, field))
+            continue;
+        marker(question, field, "%s", fault);
+        is_blamed = true;
+    }
+    return is_blamed;
+}
+
 /* Where a job that cannot run is marked when no value of the user's is to blame. */
 static const FormField *likeliest_field(const Question *question) {
     return question->view == VIEW_COMPARE ? question_counts_field(question)
@@ -218,6 +275,11 @@ bool blame_error(const Question *question, const Error *err) {
         question->findings->status = STATUS_FAILED;
         return false;
     }
+    if (strcmp(err->key, "switch_ports") == 0 && question->view != VIEW_SIZE) {
+        complain(question, question_counts_field(question),
+                 "the network's switches have too few ports to join so many GPUs; choose fewer");
+        return false;
+    }
     const Upload *file = named_file(question, err);
     if (file && (file->role == ROLE_MEASURED || file->role == ROLE_BENCHMARK)) {
         mark_file(question, file, err);
@@ -230,8 +292,7 @@ bool blame_error(const Question *question, const Error *err) {
     FOR_EACH_FIELD (field, question->form)
         if (question_value(question, field) &&
             (wording_mentions(question->arena, error_reason(err), field) ||
-             (field_is_of_layout(field) && is_of_layout(err)) ||
-             (is_target(field) && strstr(err->message, "within its targets"))))
+             is_implicated(field, err)))
             mark(question, field, err);
     if (!has_complaints(question) && file)
         mark_file(question, file, err);

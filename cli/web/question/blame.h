@@ -16,6 +16,7 @@ cJSON *caution(const Question *question, const FormField *field, const char *for
     __attribute__((format(printf, 3, 4)));
 cJSON *complain_of_file(const Question *question, const char *name, const char *message);
 bool has_complaints(const Question *question);
+bool is_listed(const cJSON *entries, const FormField *field);
 
 /* Must be cheap, and leave no complaint. */
 typedef bool (*Check)(const Question *question, const void *context, Error *err);
@@ -27,3 +28,9 @@ bool blame_check(Question *question, Check check, const void *context, const For
 
 /* For the error of a simulation, which is too costly to try again. Always false. */
 bool blame_error(const Question *question, const Error *err);
+
+/* When a result of `size` has no servers in any row, marks the typed values that its reasons speak
+ * of, with `complain` or `caution`. False when there is none. */
+typedef cJSON *Marker(const Question *question, const FormField *field, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+bool blame_unsized(const Question *question, const cJSON *result, Marker *marker);

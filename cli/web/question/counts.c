@@ -6,6 +6,7 @@
 #include "analysis/plan/space.h"
 #include "cli/web/question/blame.h"
 #include "cli/web/question/values.h"
+#include "platforms/fabric.h"
 #include "run/changes.h"
 #include "run/kinds/training/setup.h"
 
@@ -26,6 +27,7 @@ typedef struct {
     int first;
     Room room;
     bool weak, replans;
+    double accumulation_steps; /* of a file whose micro-batch follows from the count; else 0 */
 } Scaling;
 
 /* A dropped file gave NICs to a server that had none. */
@@ -34,12 +36,20 @@ static bool lacks_nic_speed(const Platform *platform) {
            !platform_has(platform, "nic_bandwidth");
 }
 
+/* By the job, the form or the user. */
+static bool is_given(const Question *question, const FormJob *job, const char *id) {
+    return json_given(job->json, id) || question_chosen(question, id) ||
+           cJSON_GetObjectItem(job->set, form_field(question->form, id)->key);
+}
+
 static bool scaling_from(const Question *question, const FormJob *job, int first, Scaling *out,
                          Error *err) {
     *out = (Scaling){question, job, .first = first, .weak = question_is_on(question, "weak"),
                      .replans = question_is_on(question, "replan")};
     if (!question_prepare(question, job, first, &out->prepared, err))
         return false;
+    if (is_given(question, job, "global_batch") && !is_given(question, job, "micro_batch"))
+        out->accumulation_steps = json_number(job->json, "imported.accumulation_steps");
     out->room = training_room(out->prepared.platform, false);
     if (lacks_nic_speed(out->prepared.platform))
         out->room.most_gpus = out->prepared.platform->gpus_per_node;
@@ -99,6 +109,12 @@ static Verdict judge_training(const Scaling *scaling, int gpus) {
                                                        "workload.global_batch", batch, &(Error){0});
         return has_batch && fits_any_layout(scaling->question, &c) ? RUNS : NO_LAYOUT;
     }
+    if (scaling->accumulation_steps > 0) {
+        double size = batch * copy_gpus(scaling) / (gpus * scaling->accumulation_steps);
+        if (size != floor(size) || size < 1 || size > batch)
+            return UNDIVIDED;
+        training.micro_batch = (int)size;
+    }
     if (!training_divides(&training, gpus, &layout))
         return UNDIVIDED;
     return training_memory(&training, &layout).peak <= scaling->room.capacity_bytes ? RUNS
@@ -136,7 +152,8 @@ static int nearest(const Scaling *scaling, int gpus, int direction) {
     const Workload *workload = scaling->prepared.workload;
     int most = scaling->room.most_gpus;
     gpus = direction < 0 && gpus > most ? most : gpus;
-    if (workload->training && !scaling->replans && !(scaling->weak && scaling->first > 0)) {
+    if (workload->training && !scaling->replans && !(scaling->weak && scaling->first > 0) &&
+        !(scaling->accumulation_steps > 0)) {
         Training training = *workload->training;
         training.global_batch = (int)batch_on(scaling, gpus);
         int found = training_nearest_gpus(&training, gpus, direction, scaling->room.capacity_bytes);
@@ -186,14 +203,28 @@ static bool explain_none(const Scaling *scaling, Error *err) {
                     quantity_text(arena, QUANTITY_BYTES, scaling->room.capacity_bytes));
 }
 
+bool devices_suit_job(const PreparedCase *prepared, Error *err) {
+    const Training *training = prepared->workload->training;
+    for (int i = 0; training && i < prepared->platform->device_count; i++)
+        if (!training_check_device(training, &prepared->platform->devices[i], err))
+            return false;
+    return true;
+}
+
 bool counts_exist(const Question *question, const void *job, Error *err) {
     Scaling scaling;
     if (!scaling_from(question, job, 0, &scaling, err))
         return false;
-    const Training *training = scaling.prepared.workload->training;
-    return (!training ||
-            training_check_device(training, scaling.prepared.platform->devices, err)) &&
+    return devices_suit_job(&scaling.prepared, err) &&
            (nearest(&scaling, 1, 1) > 0 || explain_none(&scaling, err));
+}
+
+/* The presets' switches join more GPUs than are ever suggested, and wiring is dear. */
+static bool can_be_wired(const Scaling *scaling, int gpus) {
+    const Question *question = scaling->question;
+    return !question_file(question, question_server(question)) ||
+           fabric_build(question->arena, scaling->prepared.platform, gpus, &(Fabric){0},
+                        &(Error){0});
 }
 
 static GpuCounts counts_from(const Scaling *any, int least) {
@@ -206,7 +237,7 @@ static GpuCounts counts_from(const Scaling *any, int least) {
     const int further[] = {first, nearest(&scaling, first * ratio, -1),
                            nearest(&scaling, first * ratio * ratio, -1)};
     for (size_t i = 0; i < COUNT_OF(further); i++)
-        if (further[i] >= first)
+        if (further[i] >= first && (i == 0 || can_be_wired(&scaling, further[i])))
             counts_add(any->question->arena, &counts, further[i]);
     return counts;
 }
@@ -226,7 +257,8 @@ GpuCounts counts_suggest(const Question *question, const FormJob *job) {
      */
     if (counts.count >= 2 || ((workload->serving || job->written_gpus) && counts.count == 1))
         return counts;
-    GpuCounts smaller = counts_from(&any, 1);
+    /* A recording may be all communication, which takes no time on one GPU. */
+    GpuCounts smaller = counts_from(&any, workload->trace ? 2 : 1);
     return smaller.count > counts.count ? smaller : counts;
 }
 

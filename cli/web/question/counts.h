@@ -3,6 +3,9 @@
 
 #include "cli/web/question/command.h"
 
+/* Whether each kind of GPU in the machine has the job's precision. */
+bool devices_suit_job(const PreparedCase *prepared, Error *err);
+
 /* Whether there is any. A Check, with the FormJob as its context. */
 bool counts_exist(const Question *question, const void *job, Error *err);
 

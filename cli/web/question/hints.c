@@ -7,6 +7,7 @@
 #include "analysis/export/keys.h"
 #include "analysis/size/question.h"
 #include "cli/web/errand.h"
+#include "cli/web/files/summary.h"
 #include "cli/web/question/blame.h"
 #include "cli/web/question/machines.h"
 #include "cli/web/question/parts.h"
@@ -75,6 +76,10 @@ void hints_add_fit(const Question *question, const Upload *log, const cJSON *res
     json_append_text(file_list(question, log, "assumed"), "They ran on the server chosen here, %s",
                      question_server(question));
     hints_add_warnings(question, log, result);
+    cJSON_ArrayForEach (item, json_at(result, "warnings"))
+        if (strstr(item->valuestring, "but the platform has"))
+            caution(question, form_machine_field(question->form, "server", question->machine), "%s",
+                    wording_about_file(question, item->valuestring));
 }
 
 static const char *figure_text(Arena *arena, double value) {
@@ -84,7 +89,7 @@ static const char *figure_text(Arena *arena, double value) {
 static const char *network_text(Arena *arena, const Platform *platform) {
     if (platform->nics_per_node == 0)
         return "none";
-    return arena_printf(arena, "%d x %g Gbps %s with %s, %s%s", platform->nics_per_node,
+    return arena_printf(arena, "%d x %g Gbps %s (%s), %s%s", platform->nics_per_node,
                         platform->nic_bytes_per_s * 8e-9, transport_names[platform->transport],
                         congestion_control_names[platform->congestion_control],
                         platform->network_import ? "wired as in its file"
@@ -123,8 +128,9 @@ static void add_machine(const Question *on, const Platform *platform) {
     const char *described = json_text(platform->source.json, "description");
     if (machine_settings(on)->child || !*described)
         described = arena_printf(
-            arena, "%d x %s with %s each; network: %s", platform->gpus_per_node, device->name,
-            quantity_text(arena, QUANTITY_BYTES, device->memory_bytes), network);
+            arena, "%s, with %s%s each; network: %s", summary_of_gpus(arena, platform),
+            platform->device_count > 1 ? "at least " : "",
+            quantity_text(arena, QUANTITY_BYTES, platform_least_memory_bytes(platform)), network);
     note(on, form_machine_field(on->form, "server", on->machine), described);
     json_add_text(part(on, "machines"), machine_name(on), "%s", network);
 }
@@ -223,6 +229,29 @@ static void add_requests(const Question *question, const RequestPlan *load) {
                 "concurrency");
 }
 
+/* A sized layout follows the counts and the benchmarks, so it may not be the one that was run. */
+static void add_measured_layout(const Question *question, const FormJob *job) {
+    Text layout = {.arena = question->arena};
+    FOR_EACH_FIELD (field, question->form)
+        if (field->key && field_is_in_section(field, "Job") && question_has(question, field) &&
+            !question_value(question, field) && cJSON_GetObjectItem(job->set, field->key))
+            text_printf(&layout, "%s%s %s", layout.length > 0 ? ", " : "", field->label,
+                        json_text(part(question, "suggested"), field->id));
+    if (layout.length == 0)
+        return;
+    const char *text = arena_printf(question->arena,
+                                    "They are taken as runs with the suggested %s. If yours "
+                                    "differed, type that under Job details",
+                                    text_chars(&layout));
+    if (question_value(question, question_points_field(question)))
+        note(question, question_points_field(question), text);
+    for (size_t i = 0; i < question->files.count; i++) {
+        const Upload *file = question->files.items[i];
+        if (file->role == ROLE_MEASURED && !file_unused_for(question, file))
+            json_append_text(file_list(question, file, "assumed"), "%s", text);
+    }
+}
+
 /* The job's own framework comes first. */
 static void add_launches(const Question *question, KindId kind, const char *software) {
     for (int is_own = 1; is_own >= 0; is_own--)
@@ -257,6 +286,14 @@ void hints_add(const Question *question, const FormJob *job, bool is_settled, in
     add_model_note(question, job, model);
     if (is_settled && question_chosen(question, "request_file"))
         add_requests(question, &workload->serving->requests);
+    const char *weights = cJSON_GetStringValue(cJSON_GetObjectItem(job->set, "workload.precision"));
+    if (!is_settled && question->view == VIEW_SIZE && workload->serving && weights)
+        json_append_text(file_list(question, question_job_file(question), "assumed"),
+                         "Its weights may change: this view leads with the widest that fit, and "
+                         "has a row for %s",
+                         weights);
+    if (is_settled && job->sized_gpus > 0)
+        add_measured_layout(question, job);
     if (is_settled && question->view == VIEW_SCALE)
         add_launches(question, workload->kind->id, json_text(keys, "software"));
     if (is_settled) {

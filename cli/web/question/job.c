@@ -204,6 +204,8 @@ static bool refuse_unsized(const Question *question, const cJSON *result) {
     int last = question->task == TASK_TRAINING ? cJSON_GetArraySize(rows) - 1 : 0;
     const char *reason = json_text(cJSON_GetArrayItem(rows, last), "reason");
     question->findings->status = STATUS_CANNOT_RUN;
+    if (blame_unsized(question, result, complain))
+        return false;
     complain(question, question_job_field(question),
              "the first view finds no layout for this model on this server: %s",
              wording_plain(question, reason));
@@ -237,7 +239,9 @@ static bool size_job(const Question *question, FormJob *job) {
     bool lowered = counts_lower_micro_batch(question, job);
     job->note =
         arena_printf(question->arena, "The first view finds %s%s%s", json_text(row, "layout"),
-                     row == json_at(result, "deadline") ? " for your deadline" : "",
+                     row == json_at(result, "deadline") ? " for your deadline"
+                     : json_at(row, "judged")           ? " for the latency targets there"
+                                                        : "",
                      lowered ? "; a smaller micro-batch lets it run on more GPUs" : "");
     return true;
 }
@@ -295,8 +299,7 @@ static bool runs_on_every_device(const Question *question, const FormJob *job) {
     for (on.machine = 1; on.machine <= MOST_MACHINES; on.machine++)
         if (question_has_machine(question, on.machine) &&
             !(question_prepare(&on, job, 0, &prepared, &ignored) &&
-              training_check_device(prepared.workload->training, prepared.platform->devices,
-                                    &ignored)))
+              devices_suit_job(&prepared, &ignored)))
             return false;
     return true;
 }

@@ -185,8 +185,11 @@ void machines_note_skipped(const Question *question, const cJSON *result) {
         for (const Question *on = machines.items; on < machines.items + machines.count; on++) {
             const char *reason = json_text(skipped, "reason");
             const char *server = arena_printf(on->arena, "%s: ", question_server(on));
+            const FormField *memory = form_machine_field(on->form, "gpu_memory", on->machine);
+            bool lacks_memory = question_value(on, memory) && strstr(reason, "out of memory");
             if (strcmp(json_text(skipped, "name"), machine_name(on)) == 0)
-                caution(question, server_field(on), "this machine is left out: %s",
+                caution(question, lacks_memory ? memory : server_field(on),
+                        "this machine is left out: %s",
                         wording_plain(
                             on, reason + (text_starts_with(reason, server) ? strlen(server) : 0)));
         }

@@ -64,6 +64,8 @@ const char *file_unused_for(const Question *question, const Upload *file) {
                    ? NULL
                    : "measured runs pin the band of the scaling view";
     default:
+        if (file->role == ROLE_MODEL && question_is_of_trace(question))
+            return "the trace has its own model";
         return is_chosen(question, file) ? NULL : "it is not chosen in its list";
     }
 }

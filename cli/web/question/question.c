@@ -122,12 +122,12 @@ bool question_has_machine(const Question *question, int machine) {
              typed(question, form_machine_field(question->form, "server", machine))));
 }
 
-/* A layout must suit the precision and the optimizer that the other view has. */
+/* A layout must suit the precision that the other view has. */
 static bool is_in_view(const Question *question, const FormField *field) {
-    bool is_recipe =
+    bool is_precision =
         field->detail && field_is_in_section(field, "Job") && !field_is_of_layout(field);
     return field_is_in_view(field, question->view) ||
-           (question->seeks_layout && (is_recipe || field->machine > 1));
+           (question->seeks_layout && (is_precision || field->machine > 1));
 }
 
 bool question_has_from_trace(const Question *question, const FormField *field) {

@@ -43,10 +43,15 @@ static bool parse_gpus(const char *text, int *out, Error *err) {
 static bool parse_counts(Arena *arena, const char *text, GpuCounts *out, Error *err) {
     char *rest = arena_printf(arena, "%s", text);
     *out = (GpuCounts){0};
-    for (const char *word; (word = strtok_r(rest, ",; ", &rest));) {
+    for (const char *word, *start = rest; (word = strtok_r(rest, ",; ", &rest));) {
+        const char *after = text + (word - start) + strlen(word);
         int gpus;
         if (!parse_gpus(word, &gpus, err))
             return false;
+        bool falls = out->count > 0 && gpus <= out->items[out->count - 1];
+        if (falls && strlen(word) < 3 && *after == ',' && strspn(after + 1, "0123456789") == 3)
+            return BAD_VALUE(err, "a comma starts the next count; write %s%.3s, not %s%.4s", word,
+                             after + 1, word, after);
         counts_add(arena, out, gpus);
     }
     return (out->count >= 1 && out->count <= MOST_COUNTS) ||
@@ -148,6 +153,22 @@ static bool check_value(const Question *question, const FormField *field, const 
            (field != question_counts_field(question) || parse_gpus(*value, &(int){0}, err));
 }
 
+/* In this trade "8k" mostly stands for 8192, and a batch of "4M" for so many tokens. */
+static void doubt_count(const Question *question, const FormField *field, const char *typed) {
+    enum { MOST_USUAL_SEQUENCES = 250000 };
+    double number;
+    if (field->type != TYPE_COUNT || question->seeks_layout || strchr(field->label, '$') ||
+        strcmp(field->id, "tokens") == 0 ||
+        !quantity_parse(QUANTITY_COUNT, typed, NULL, NULL, &number, &(Error){0}))
+        return;
+    if (strcmp(field->id, "global_batch") == 0 && number > MOST_USUAL_SEQUENCES)
+        caution(question, field,
+                "it counts sequences; divide a batch of tokens by the sequence length");
+    else if (strpbrk(typed, "kK") && exp2(round(log2(number / 1000))) == number / 1000)
+        json_add_text(caution(question, field, "%s is read as %.0f", typed, number), "remedy",
+                      "%.0f", number / 1000 * 1024);
+}
+
 static bool is_lost(const Question *question, const char *value) {
     for (size_t i = 0; i < question->lost_files.count; i++)
         if (strcmp(question->lost_files.items[i], value) == 0)
@@ -172,8 +193,13 @@ void values_check(Question *question) {
             continue;
         if (!*value && needs_value(question, field))
             complain(question, field, "a model that starts from nothing needs this");
-        if (!*value || check_value(question, field, value, &err))
+        const char *typed = *value;
+        if (!typed)
             continue;
+        if (check_value(question, field, value, &err)) {
+            doubt_count(question, field, typed);
+            continue;
+        }
         if (!is_lost(question, *value))
             complain(question, field, "%s", error_reason(&err));
         *value = NULL;

@@ -87,6 +87,11 @@ typedef struct {
     int settings;
 } Rewriter;
 
+static bool is_cause(const char *word) {
+    static const char *const of_fleets[] = {"memory_bandwidth", "kv_capacity", NULL};
+    return name_index(word, cause_names) >= 0 || name_index(word, of_fleets) >= 0;
+}
+
 /* A layout, as in "tp=2 micro_batch=4", reads best as it is. */
 static bool is_ours(const Rewriter *rewriter, const char *word, const char *rest) {
     if (rewriter->matter == OF_ERROR)
@@ -96,8 +101,8 @@ static bool is_ours(const Rewriter *rewriter, const char *word, const char *rest
     if (*rest == '=' && strchr(text_chars(&rewriter->clause), '='))
         return false;
     return is_own_flag(rewriter->question->arena, word) ||
-           (strpbrk(word, "_.") && (form_knows_key(word) || name_index(word, cause_names) >= 0 ||
-                                    label_for(rewriter->question, word)));
+           (strpbrk(word, "_.") &&
+            (form_knows_key(word) || is_cause(word) || label_for(rewriter->question, word)));
 }
 
 /* Of a word that has no field. A report also names keys just to say what it assumed of them. */
@@ -128,7 +133,8 @@ static const char *add_word(Rewriter *rewriter, const char *text, size_t length)
         text_add(&rewriter->clause, is_tuning_key(word) ? spelt_out(question->arena, word) : word);
         return rest;
     }
-    const char *label = label_for(question, word);
+    const char *label =
+        rewriter->matter == OF_REPORT && is_cause(word) ? NULL : label_for(question, word);
     rewriter->is_for_command_line |= !label && asks_for_command_line(rewriter, word);
     bool has_value = *rest == '=' || (*rest == ' ' && isdigit((unsigned char)rest[1]));
     if (label && !has_value)
@@ -167,6 +173,10 @@ static const char *add_piece(Rewriter *rewriter, const char *text) {
             text_add(&rewriter->clause, phrases[i][1]);
             return text + strlen(phrases[i][0]);
         }
+    if (text_starts_with(text, "add --set ")) {
+        text_add(&rewriter->clause, "use");
+        return text + strlen("add");
+    }
     if (word_length(text) > 0)
         return add_word(rewriter, text, word_length(text));
     size_t length = closing ? (size_t)(closing + 1 - text) : 1;

@@ -105,7 +105,7 @@ export const tests = {
     await turnTo("inference");
     await settled();
     assert.match(await shownCommand(), /parallel\.tp=2/, "93 GB of weights need two GPUs");
-    await unfold("Layout");
+    await unfold("Job details");
     await field("Tensor parallel").fill("4");
     await turnTo("training");
     assert.deepEqual(await everything(), first);
@@ -155,6 +155,15 @@ export const tests = {
     await settled();
     assert.equal(await field("GPU counts").inputValue(), "4, 8");
     assert.match(await shownCommand(), /llama3-1b.* --weak .*--gpus 4,8$/);
+  },
+
+  async "a recipe holds in the first view, and what was typed for another model is pointed out"() {
+    await open("view=scale&model=gpt2&layers=2&global_batch=8&gpus=8&lora_rank=4&tp=2&measured=8:1");
+    await field("Model").selectOption("llama3-1b");
+    assert.match(await page.innerText("#notice"), /Layers, Tensor parallel, Measured step times$/);
+    await turnTo("size");
+    await settled();
+    assert.match(await shownCommand(), /lora\.rank=4/);
   },
 
   async "an edited preset has its own title and size"() {

@@ -100,5 +100,16 @@ export const tests = {
     await open("format=2&model=config.json&file=model:00:config.json", "failed");
     assert.match(await page.innerText("#files"), /no longer has this file/);
     await take(example("config.json"));
+    await take(example("deepspeed-zero3.json"), example("small-fsdp.json"));
+    assert.match(await page.innerText("#refused"), /^deepspeed-zero3\.json was not taken: .*one job/);
+    await press("Dismiss");
+  },
+
+  async "lost files that are dropped again change no choice"() {
+    const lost = "file=job:00:small-fsdp.json&file=network:01:topology.conf&network_file_2=topology.conf";
+    await open(`format=2&model=gpt2&layers=2&global_batch=8&${lost}`, "failed");
+    await take(example("small-fsdp.json"), example("topology.conf"));
+    assert.match(await shownCommand(), /--model gpt2 /);
+    assert.doesNotMatch(await shownCommand(), /topology/);
   },
 };

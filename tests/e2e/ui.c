@@ -421,6 +421,7 @@ static void a_files_micro_batch_follows_the_count(void **state) {
                     "\"view\": \"scale\", \"values\": {\"gpus\": \"2, 4, 6\", " SMALL_JOB "}");
     assert_true(text_starts_with(json_text(answer, "cautions.0.message"), "6 GPUs cannot"));
     assert_string_equal(json_text(answer, "cautions.0.remedy"), "2, 4, 8");
+    assert_contains(json_text(answer, "shown_page"), "6 GPUs; see “GPU counts”");
 }
 
 /* Three tiers of 4-port switches join 4^3 / 4 NICs. */

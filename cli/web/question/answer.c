@@ -78,13 +78,21 @@ static void mark_notes(const Question *question, const cJSON *result) {
     }
 }
 
-/* What stands at a field is not said again below. */
+/* What stands at a field is not said again below. The command's nearest count may also differ from
+ * the form's, which can lower a micro-batch that it suggested. */
 static const char *in_forms_words(const void *context, const char *prose) {
     const Question *question = context;
     const char *plain = wording_in_report(question, prose);
-    FOR_EACH (entry, question->findings->cautions, "")
+    const char *advice = strstr(prose, " (the nearest that works");
+    const char *count =
+        advice ? arena_text(question->arena, prose, (size_t)(advice - prose)) : NULL;
+    FOR_EACH (entry, question->findings->cautions, "") {
         if (strcmp(json_text(entry, "message"), plain) == 0)
             return "";
+        if (count && strstr(json_text(entry, "message"), count))
+            return arena_printf(question->arena, "%s; see “%s”", count,
+                                question_counts_field(question)->label);
+    }
     return plain;
 }
 

@@ -8,7 +8,7 @@
 typedef struct Bands Bands;
 
 /* `results` are those that the cases themselves gave; a case that failed costs nothing here, and
- * has a band of NAN. One batch of the runner. */
+ * has a band of NAN. */
 bool bands_simulate(const Runner *runner, Arena *arena, const Case *cases,
                     const CaseResult *results, size_t count, const Metric *metric, Bands **out,
                     Error *err);

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/band/shortening.h"
 #include "base/units.h"
 
 const Metric step_time_metric = {"step_time_s", RUN_FIGURE(step_time_s), false, 1, 1};
@@ -20,7 +21,7 @@ const char *const reach_words[] = {"the links inside a node", "the network", "th
                                    "the core switches", "the links between sites"};
 
 /* Runs of the design that vary no single input. */
-enum { PROBE_OWN = INPUT_COUNT, PROBE_BASE, PROBE_CORNER, PROBE_HOP_CORNER };
+enum { PROBE_BASE = INPUT_COUNT, PROBE_CORNER, PROBE_HOP_CORNER };
 /* One corner slows the network's bandwidth and latency, each to CORNER_LEVEL. The other takes the
  * first slower level of its bandwidth and of the hop delay. */
 enum { CORNER_LEVEL = 1, HOP_CORNER_LEVEL = 2 };
@@ -196,19 +197,13 @@ static void read_hop_corner(const Design *design, const RunResult *run, Response
 }
 
 static bool read_probes(const Design *design, const Plan *plan, const CaseResult *probed,
-                        CaseResult *results, Response *out, Error *err) {
+                        const CaseResult *results, Response *out, Error *err) {
     const RunResult *base = NULL;
     for (size_t i = 0; i < plan->probes.count; i++) {
         Probe probe = plan->probes.items[i];
         Response *response = &out[probe.point];
-        if (probe.input == PROBE_OWN)
-            results[probe.point] = probed[i];
-        if (!results[probe.point].run)
-            continue;
-        if (i == 0 || plan->probes.items[i - 1].point != probe.point) {
+        if (i == 0 || plan->probes.items[i - 1].point != probe.point)
             base = results[probe.point].run;
-            read_own(design, base, response);
-        }
         /* Other nodes may be cut off where the scenario's are not; that draw is left out. */
         if (probe.input == INPUT_PLACEMENT && probed[i].status == STATUS_CANNOT_RUN)
             continue;
@@ -223,30 +218,53 @@ static bool read_probes(const Design *design, const Plan *plan, const CaseResult
             read_corner(design, probed[i].run, response);
         else if (probe.input == PROBE_HOP_CORNER)
             read_hop_corner(design, probed[i].run, response);
-        else if (probe.input != PROBE_OWN)
+        else
             read_level(design, probe, base, probed[i].run, response);
     }
     return true;
+}
+
+/* With a limit on its work, a case tells how much it took. */
+static bool run_own(const Runner *runner, Arena *arena, const Case *cases, size_t count,
+                    CaseResult *results, Error *err) {
+    Case *counted = arena_copy(arena, cases, count, sizeof *cases);
+    for (size_t i = 0; i < count; i++)
+        counted[i].most_work = INFINITY;
+    return runner_run(runner, arena, counted, count, results, err);
+}
+
+/* Jitter is drawn pass by pass, so a few micro-batches say little of it. */
+static bool run_probes(const Runner *runner, const Plan *plan, const Shortening *of_points,
+                       CaseResult *probed, Error *err) {
+    Shortening *shortenings = ARENA_ARRAY(plan->arena, Shortening, plan->probes.count);
+    for (size_t i = 0; i < plan->probes.count; i++)
+        if (plan->probes.items[i].input != INPUT_JITTER)
+            shortenings[i] = of_points[plan->probes.items[i].point];
+    return shortened_run(runner, plan->arena, plan->cases.items, shortenings, plan->cases.count,
+                         probed, err);
 }
 
 bool responses_simulate(const Design *design, Arena *arena, const Case *cases, size_t count,
                         CaseResult *results, Response *out, Error *err) {
     assert(design->metric_count <= MAX_METRICS);
     Plan plan = {.arena = arena};
+    Shortening *shortenings = ARENA_ARRAY(arena, Shortening, count);
+    if (!(design->has_results || run_own(design->runner, arena, cases, count, results, err)) ||
+        !shortenings_find(design->runner, arena, results, count, shortenings, err))
+        return false;
     for (size_t i = 0; i < count; i++) {
         PreparedCase given;
-        if (!design->has_results)
-            *plan_probe(&plan, &cases[i], (Probe){i, PROBE_OWN, 0}) = cases[i];
-        /* A case that does not read needs no probes, and its own result gives the reason. */
-        if ((design->has_results && !results[i].run) ||
-            !case_prepare(design->runner->memo, &cases[i], &given, err))
+        if (!results[i].run)
             continue;
+        if (!case_prepare(design->runner->memo, &cases[i], &given, err))
+            return false;
         out[i] = response_before_running(&given);
         if (!plan_point(design, &plan, &given, i, out[i].reach > REACH_NODE, err))
             return false;
+        read_own(design, results[i].run, &out[i]);
     }
     CaseResult *probed = ARENA_ARRAY(arena, CaseResult, plan.cases.count);
-    return runner_run(design->runner, arena, plan.cases.items, plan.cases.count, probed, err) &&
+    return run_probes(design->runner, &plan, shortenings, probed, err) &&
            read_probes(design, &plan, probed, results, out, err);
 }
 

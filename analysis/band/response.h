@@ -58,7 +58,7 @@ typedef struct {
     bool has_results; /* the cases themselves have run already */
 } Design;
 
-/* Fills out[i] for each of the cases that runs, in one batch; and results[i], the case's own,
+/* Fills out[i] for each of the cases that runs; and results[i], the case's own,
  * unless the design has those. */
 bool responses_simulate(const Design *design, Arena *arena, const Case *cases, size_t count,
                         CaseResult *results, Response *out, Error *err);

@@ -32,7 +32,7 @@ typedef struct {
 } Study;
 
 /* Simulates the listed counts, the doublings between them, the measured counts and a few smaller
- * ones, in one batch. It fails when no listed count runs. */
+ * ones. It fails when no listed count runs. */
 bool study_simulate(Arena *arena, const ScaleQuestion *question, const MeasuredList *measured,
                     Study *out, Error *err);
 

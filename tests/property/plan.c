@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "analysis/band/shortening.h"
 #include "analysis/plan/search.h"
 #include "base/random.h"
 #include "run/changes.h"
@@ -176,10 +177,37 @@ static void a_short_search_does_not_gain_by_rejecting_requests(void **state) {
     assert_between(after.run->requests.rejected, 0, before.run->requests.rejected);
 }
 
+/* A whole step of 512 micro-batches is the judge, on a network twenty times slower. */
+static void two_short_steps_tell_how_a_long_one_slows(void **state) {
+    const Runner *runner = new_runner(*state);
+    Case c = case_of(*state,
+                     "{\"kind\": \"training\", \"model\": \"llama3-70b\", \"global_batch\": 512, "
+                     "\"parallel\": {\"tp\": 8, \"pp\": 8, \"vpp\": 5}}",
+                     "{\"base\": \"dgx-h100\"}", 64);
+    c.most_work = INFINITY;
+    CaseResult own, whole, told;
+    Shortening shortening;
+    Error err;
+    assert_ok(runner_run_case(runner, *state, &c, &own, &err), &err);
+    assert_ok(shortenings_find(runner, *state, &own, 1, &shortening, &err), &err);
+    assert_close(shortening.batches[1], 3 * 8, 0);
+    assert_ok(case_set(*state, &c, "calibration.tuning.network_bandwidth", "0.05", &err), &err);
+    assert_ok(runner_run_case(runner, *state, &c, &whole, &err), &err);
+    assert_ok(shortened_run(runner, *state, &c, &shortening, 1, &told, &err), &err);
+    assert_true(whole.run->step_time_s > 1.01 * own.run->step_time_s);
+    assert_close(told.run->step_time_s, whole.run->step_time_s, 0.001);
+
+    assert_ok(case_set(*state, &c, "scenario.jitter", "0.02", &err), &err);
+    assert_ok(runner_run_case(runner, *state, &c, &own, &err), &err);
+    assert_ok(shortenings_find(runner, *state, &own, 1, &shortening, &err), &err);
+    assert_close(shortening.batches[0], 0, 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(the_search_finds_what_brute_force_finds),
         ARENA_TEST(no_simulation_beats_its_bound),
+        ARENA_TEST(two_short_steps_tell_how_a_long_one_slows),
         ARENA_TEST(nothing_is_recommended_when_nothing_fits),
         ARENA_TEST(serving_layouts_meet_their_targets_or_none_is_given),
         ARENA_TEST(a_short_search_does_not_gain_by_rejecting_requests),

@@ -137,6 +137,8 @@ static const char *add_word(Rewriter *rewriter, const char *text, size_t length)
         rewriter->matter == OF_REPORT && is_cause(word) ? NULL : label_for(question, word);
     rewriter->is_for_command_line |= !label && asks_for_command_line(rewriter, word);
     bool has_value = *rest == '=' || (*rest == ' ' && isdigit((unsigned char)rest[1]));
+    if (label && rewriter->settings > 0 && text_starts_with(word, "--"))
+        text_add(&rewriter->clause, "and ");
     if (label && !has_value)
         text_printf(&rewriter->clause, "“%s”", label);
     else

@@ -1,4 +1,4 @@
-/* Runs programs on units: each stream task after task, and within a task segment after segment. */
+/* Runs programs on units. */
 #pragma once
 
 #include "sim/engine/deadlock.h"

@@ -28,6 +28,7 @@ typedef struct Chunk {
     struct Chunk *next;
     struct Chunk **link; /* what points at this chunk */
     size_t mapped_bytes; /* 0 when it is malloc's */
+    char padding[CACHE_LINE_BYTES - 2 * sizeof(void *) - sizeof(size_t)];
     alignas(max_align_t) unsigned char bytes[];
 } Chunk;
 

@@ -7,6 +7,9 @@
 
 typedef struct Arena Arena;
 
+/* An array of many megabytes starts at a multiple of this. */
+enum { CACHE_LINE_BYTES = 64 };
+
 Arena *arena_new(void);
 void arena_free(Arena *arena);
 /* Frees all that it has handed out, for scratch space that a loop uses again. */

@@ -21,10 +21,11 @@ typedef struct Event {
 /* A large job's state is far larger than the cache, and mostly it waits for memory. This asks for
  * bytes that will soon be read, so that several such waits overlap. They need not exist. */
 static inline void prefetch(const void *start, size_t bytes) {
-    enum { CACHE_LINE_BYTES = 64 };
     // NOLINTBEGIN(performance-no-int-to-ptr)
+#pragma GCC unroll 8
     for (size_t at = 0; at < bytes; at += CACHE_LINE_BYTES)
         __builtin_prefetch((const void *)((uintptr_t)start + at));
+    __asm__ volatile(""); /* or GCC drops calls of functions that only prefetch */
     // NOLINTEND(performance-no-int-to-ptr)
 }
 

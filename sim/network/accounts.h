@@ -1,5 +1,6 @@
 /* What each link of a network has carried, for whom, and when. Changes of rate are only noted as
- * they come, and added up link by link in batches, which keeps them out of the simulation's way. */
+ * they come. They are added up at the end, for the few links that a report needs, or for all links
+ * when there are too many to keep. */
 #pragma once
 
 #include "sim/network/state.h"

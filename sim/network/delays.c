@@ -8,7 +8,6 @@ const char *const delay_names[] = {"sharing", "pauses", "rate_cuts", "queues", N
 
 /* What one link has cost the flows of one track. */
 typedef struct TrackDelay {
-    int link;
     bool limits_senders;
     double lost_s[DELAY_COUNT];
     const Track *track;
@@ -21,30 +20,27 @@ typedef struct LinkDelays {
     Holdup holdup; /* only its paused links are kept up */
 } LinkDelays;
 
-typedef LIST(TrackDelay *) TrackDelays;
+/* With its link, so that a search need not follow the pointer. */
+typedef struct {
+    int link;
+    TrackDelay *delay;
+} Culprit;
+typedef LIST(Culprit) Culprits;
 
 /* The simulation knows one link behind each delay. Where others do the same to a flow, all are
  * charged, or the accounts would depend on which came first, and on which flows move as one. */
 typedef struct Ties {
-    TrackDelays holders; /* of its last flow to be held back */
-    TrackDelays pausers; /* the roots of the pauses on its last flow to be paused */
+    Culprits holders; /* of its last flow to be held back */
+    Culprits pausers; /* the roots of the pauses on its last flow to be paused */
     LIST(int) queues;
-    TrackDelay *last;
+    Culprit last;
 } Ties;
-
-/* The highest fair rate on a link, as of one settling. */
-typedef struct {
-    uint64_t settling;
-    double bytes_per_s;
-} Fastest;
 
 struct Delays {
     Arena *arena;
     Map by_track_and_link; /* of TrackDelay */
     Map by_link;           /* of LinkDelays */
     LIST(Flow *) held;     /* at a new fair rate, since the last settling */
-    LIST(Fastest) fastest; /* by link */
-    uint64_t settling;
 };
 
 Delays *delays_new(Arena *arena) {
@@ -74,26 +70,27 @@ static void note_paused(Holdup *holdup, int link) {
 
 static TrackDelay *track_delay(Delays *delays, const Flow *flow, int link) {
     Ties *ties = ties_of(delays, flow->track);
-    if (ties->last && ties->last->link == link)
-        return ties->last;
+    if (ties->last.delay && ties->last.link == link)
+        return ties->last.delay;
     TrackDelay *delay = entry(delays, &delays->by_track_and_link,
                               random_mix(flow->track->number, link), sizeof *delay);
     if (!delay->owner) {
         LinkDelays *owner = entry(delays, &delays->by_link, link, sizeof *owner);
-        *delay = (TrackDelay){link, flow->network->links.items[link].limits_senders,
-                              .track = flow->track, .owner = owner, .next = owner->tracks};
+        *delay = (TrackDelay){flow->network->links.items[link].limits_senders, .track = flow->track,
+                              .owner = owner, .next = owner->tracks};
         owner->tracks = delay;
     }
-    return ties->last = delay;
+    ties->last = (Culprit){link, delay};
+    return delay;
 }
 
 /* The link, with the others of the list if it is one of them. */
-static TrackDelays tied_with(Delays *delays, const Flow *flow, int link, TrackDelays tied) {
+static Culprits tied_with(Delays *delays, const Flow *flow, int link, Culprits tied) {
     for (size_t i = 0; i < tied.count; i++)
-        if (tied.items[i]->link == link)
+        if (tied.items[i].link == link)
             return tied;
     (void)track_delay(delays, flow, link);
-    return (TrackDelays){.items = &flow->track->ties->last, .count = 1};
+    return (Culprits){.items = &flow->track->ties->last, .count = 1};
 }
 
 /* Links further on do not answer for what a flow loses by taking turns at its own NIC. */
@@ -107,12 +104,14 @@ static void charge(Delays *delays, Flow *flow, Delay kind, double elapsed_s) {
         beyond_source_s -= elapsed_s * (flow->bytes_per_s / flow->sendable_bytes_per_s -
                                         flow->bytes_per_s / flow->offered_bytes_per_s);
     const Ties *ties = ties_of(delays, flow->track);
-    TrackDelays holders =
+    Culprits holders =
         tied_with(delays, flow, slowed.link, kind == DELAY_PAUSES ? ties->pausers : ties->holders);
-    for (size_t i = 0; i < holders.count; i++)
-        holders.items[i]->lost_s[kind] += holders.items[i]->limits_senders   ? seconds
-                                          : beyond_source_s > 1e-6 * seconds ? beyond_source_s
-                                                                             : 0;
+    if (beyond_source_s <= 1e-6 * seconds)
+        beyond_source_s = 0;
+    for (size_t i = 0; i < holders.count; i++) {
+        TrackDelay *delay = holders.items[i].delay;
+        delay->lost_s[kind] += delay->limits_senders ? seconds : beyond_source_s;
+    }
 }
 
 void delays_forget_pauses(const Flow *flow) {
@@ -124,12 +123,12 @@ void delays_note_pause(Delays *delays, const Flow *flow, int root, int paused_li
     if (flow->track->path.neighbour)
         return;
     TrackDelay *delay = track_delay(delays, flow, root);
-    TrackDelays *pausers = &flow->track->ties->pausers;
+    Culprits *pausers = &flow->track->ties->pausers;
     for (size_t i = 0; i < pausers->count; i++)
-        if (pausers->items[i] == delay)
+        if (pausers->items[i].link == root)
             return;
     note_paused(&delay->owner->holdup, paused_link);
-    *LIST_PUSH(delays->arena, pausers) = delay;
+    *LIST_PUSH(delays->arena, pausers) = (Culprit){root, delay};
 }
 
 void delays_note_queue(Delays *delays, const Flow *flow, int link, double seconds) {
@@ -171,6 +170,12 @@ void delays_change_rate(Delays *delays, Flow *flow, double bytes_per_s) {
             charge(delays, flow, kind, elapsed_s);
     if (bytes_per_s == 0) /* it has stopped */
         return;
+    if (bytes_per_s == flow->offered_bytes_per_s && bytes_per_s == flow->fair_bytes_per_s &&
+        flow->cut.link < 0) { /* nothing slows most flows */
+        for (Delay kind = 0; kind < DELAY_COUNT; kind++)
+            flow->slowed[kind].share = 0;
+        return;
+    }
     double offered = flow->offered_bytes_per_s, fair = greater(flow->fair_bytes_per_s, bytes_per_s);
     bool is_cut = !is_below(flow->fair_bytes_per_s, flow->cut.bytes_per_s);
     double uncut = is_cut ? greater(fair, flow->uncut_bytes_per_s) : fair;
@@ -184,35 +189,23 @@ void delays_change_rate(Delays *delays, Flow *flow, double bytes_per_s) {
         *LIST_PUSH(delays->arena, &delays->held) = flow;
 }
 
-static double fastest_rate(Delays *delays, const LinkState *link, int id) {
-    while (delays->fastest.count <= (size_t)id)
-        *LIST_PUSH(delays->arena, &delays->fastest) = (Fastest){0};
-    Fastest *fastest = &delays->fastest.items[id];
-    if (fastest->settling != delays->settling) {
-        *fastest = (Fastest){.settling = delays->settling};
-        FOR_FLOWS_ON (link, on)
-            fastest->bytes_per_s = greater(fastest->bytes_per_s, on->flow->fair_bytes_per_s);
-    }
-    return fastest->bytes_per_s;
-}
-
 /* They are offered more than they carry, are full, and have no faster flow. */
 static void find_holders(Delays *delays, Flow *flow) {
     const Network *network = flow->network;
-    TrackDelays *holders = &ties_of(delays, flow->track)->holders;
+    Culprits *holders = &ties_of(delays, flow->track)->holders;
     holders->count = 0;
     flow->tied_bytes_per_s = flow->fair_bytes_per_s;
     flow->sendable_bytes_per_s = flow->offered_bytes_per_s;
     FOR_CROSSINGS (flow->track, CROSSINGS_BUSY, crossing) {
-        const LinkState *link = &network->links.items[crossing->link];
+        LinkState *link = &network->links.items[crossing->link];
         double spare = greater(0, link_spare_rate(network, link));
         bool is_full = spare < 1e-6 * link->capacity_bytes_per_s;
         if ((!is_full && !link->limits_senders) ||
             !is_below(link->capacity_bytes_per_s, link->offered_bytes_per_s))
             continue;
-        bool holds = is_full && (crossing->link == flow->bottleneck ||
-                                 !is_below(flow->fair_bytes_per_s,
-                                           fastest_rate(delays, link, crossing->link)));
+        bool holds =
+            is_full && (crossing->link == flow->bottleneck ||
+                        !is_below(flow->fair_bytes_per_s, link_fastest_rate(network, link)));
         if (link->limits_senders)
             flow->sendable_bytes_per_s =
                 lesser(flow->sendable_bytes_per_s,
@@ -221,13 +214,12 @@ static void find_holders(Delays *delays, Flow *flow) {
                                        flow->fair_bytes_per_s + spare / link->streams));
         if (holds && link->tier >= TIER_NIC) {
             TrackDelay *delay = track_delay(delays, flow, crossing->link);
-            *LIST_PUSH(delays->arena, holders) = delay;
+            *LIST_PUSH(delays->arena, holders) = (Culprit){crossing->link, delay};
         }
     }
 }
 
 void delays_settle(Delays *delays) {
-    delays->settling++;
     for (size_t i = 0; i < delays->held.count; i++) {
         Flow *flow = delays->held.items[i];
         if (flow->bytes_per_s > 0 && flow->slowed[DELAY_SHARING].share > 0 &&

@@ -128,7 +128,8 @@ static void examine(Fairness *fairness, const Flow *flow, bool was_slowed) {
     Tightest tightest = {
         -1, 0, was_slowed ? 0 : greater(0, flow->alone_bytes_per_s - flow->booked_bytes_per_s)};
     size_t looks = 0;
-    prefetch_busy_links(network, flow->track);
+    prefetch(flow->track->ties, CACHE_LINE_BYTES);
+    prefetch_busy_links(network, flow->track, LINK_SUMS_BYTES);
     FOR_CROSSINGS (flow->track, CROSSINGS_BUSY, crossing) {
         const LinkState *link = &network->links.items[crossing->link];
         looks++;

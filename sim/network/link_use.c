@@ -20,7 +20,7 @@ struct LinkTally {
     bool has_epochs;
     Network *network; /* the last to be added */
     const Router *router;
-    LIST(TalliedLink *) links;
+    LIST(TalliedLink *) links; /* with epochs; a single network is read when it is described */
     Map by_name;
     Understudies understudies;
     /* Links inside nodes have room of their own for changes of load, so they take none from others.
@@ -65,14 +65,23 @@ static void name_paused_links(LinkTally *tally, Holdup *holdup) {
     }
 }
 
+/* False when it carried nothing. */
+static bool read_link(const LinkTally *tally, int id, TalliedLink *link) {
+    *link = (TalliedLink){.use = network_link_use(tally->network, id), .link = id, .model = link};
+    if (link->use.bytes == 0)
+        return false;
+    link->alike = router_link(tally->router, id).alike;
+    return true;
+}
+
 /* Epochs number their links differently, so a link is known from one to the next by its name. */
 static TalliedLink *tally_link(LinkTally *tally, int id, Arena *scratch) {
-    TalliedLink link = {.use = network_link_use(tally->network, id), .link = id};
-    if (link.use.bytes == 0)
+    TalliedLink link;
+    if (!read_link(tally, id, &link))
         return NULL;
-    link.alike = router_link(tally->router, id).alike;
+    network_read_load(tally->network, id, &link.use);
     name_paused_links(tally, &link.use.holdup);
-    const char *name = tally->has_epochs ? router_link_name(tally->router, id, scratch) : "";
+    const char *name = router_link_name(tally->router, id, scratch);
     uint64_t key = random_mix_text(0, name);
     TalliedLink *known = map_get(&tally->by_name, key);
     if (known) {
@@ -82,11 +91,9 @@ static TalliedLink *tally_link(LinkTally *tally, int id, Arena *scratch) {
     }
     known = arena_copy(tally->arena, &link, 1, sizeof link);
     *LIST_PUSH(tally->arena, &tally->links) = known->model = known;
-    if (tally->has_epochs) {
-        known->use.name = arena_printf(tally->arena, "%s", name);
-        known->use.ends = router_link_ends(tally->router, id, tally->arena);
-        map_put(&tally->by_name, tally->arena, key, known);
-    }
+    known->use.name = arena_printf(tally->arena, "%s", name);
+    known->use.ends = router_link_ends(tally->router, id, tally->arena);
+    map_put(&tally->by_name, tally->arena, key, known);
     return known;
 }
 
@@ -112,18 +119,21 @@ static void keep_history(LinkTally *tally, TalliedLink *const *links, size_t cou
 }
 
 void link_tally_add(LinkTally *tally, Network *network, const Router *router) {
-    Arena *scratch = arena_new();
-    int count = network_link_count(network);
-    TalliedLink **by_id = ARENA_ARRAY(scratch, TalliedLink *, count);
     tally->network = network;
     tally->router = router;
+    if (!tally->has_epochs)
+        return;
+    Arena *scratch = arena_new();
+    int count = network_link_count(network);
+    network_measure_links(network, NULL);
+    TalliedLink **by_id = ARENA_ARRAY(scratch, TalliedLink *, count);
     for (int id = 0; id < count; id++)
         by_id[id] = tally_link(tally, id, scratch);
-    if (tally->has_epochs)
-        keep_history(tally, by_id, count);
+    keep_history(tally, by_id, count);
     arena_free(scratch);
 }
 
+/* The second counts where a fault has lowered its capacity for a while. */
 static double busy_s(const TalliedLink *link) {
     return fmax(link->use.bytes / link->use.bytes_per_s, link->use.saturated_s);
 }
@@ -132,16 +142,18 @@ static double lost_s(const TalliedLink *link) {
     return delays_total_s(link->use.holdup.lost_s);
 }
 
-/* Keeps `top`, which ends at a NULL or its length, sorted with the highest score first. */
-static void rank_link(TalliedLink **top, size_t length, TalliedLink *link,
+/* Keeps `top`, which ends at a NULL or its length, sorted with the highest score first. False when
+ * the link has no place in it. */
+static bool rank_link(TalliedLink **top, size_t length, TalliedLink *link,
                       double (*score)(const TalliedLink *)) {
     for (size_t i = 0; i < length && link; i++)
         if (!top[i] || score(link) > score(top[i]) * (1 + 1e-9)) {
             for (size_t j = length - 1; j > i; j--)
                 top[j] = top[j - 1];
             top[i] = link;
-            return;
+            return true;
         }
+    return false;
 }
 
 /* Adds the links that those in `top` stand for, as far as they belong there. */
@@ -212,37 +224,69 @@ static LinkUse named_use(LinkTally *tally, const TalliedLink *link, Arena *arena
     return use;
 }
 
-static void describe_congestion(LinkTally *tally, Arena *arena, Outcome *outcome) {
-    TalliedLink *worst[MOST_LINKS_LISTED] = {0};
+typedef struct {
+    TalliedLink *worst[MOST_LINKS_LISTED];
+    TalliedLink *by_tier[TIER_COUNT][LINKS_KEPT_PER_TIER];
+} Ranking;
+
+/* Adds it to the outcome's totals. True when the ranking now points at it. */
+static bool count_link(TalliedLink *link, Ranking *ranking, Outcome *outcome) {
+    const LinkUse *use = &link->use;
+    TierUse *tier = &outcome->tiers[use->tier];
+    int count = 1 + link->alike;
+    tier->links += count;
+    tier->bytes += count * use->bytes;
+    tier->bytes_per_s += count * use->bytes_per_s;
+    tier->peak_share = fmax(tier->peak_share, use->peak_share);
+    bool is_ranked = rank_link(ranking->by_tier[use->tier], LINKS_KEPT_PER_TIER, link, busy_s);
+    if (lost_s(link) > 1e-3 * outcome->time_s) {
+        outcome->congested_count += count;
+        is_ranked |= rank_link(ranking->worst, MOST_LINKS_LISTED, link, lost_s);
+    }
+    return is_ranked;
+}
+
+static Ranking count_links(LinkTally *tally, Outcome *outcome) {
+    Ranking ranking = {0};
     for (size_t i = 0; i < tally->links.count; i++)
-        if (lost_s(tally->links.items[i]) > 1e-3 * outcome->time_s) {
-            outcome->congested_count += 1 + tally->links.items[i]->alike;
-            rank_link(worst, COUNT_OF(worst), tally->links.items[i], lost_s);
-        }
-    rank_understudies(tally, worst, COUNT_OF(worst), lost_s);
-    for (size_t i = 0; i < COUNT_OF(worst) && worst[i]; i++)
-        *LIST_PUSH(arena, &outcome->congested) = named_use(tally, worst[i], arena);
+        count_link(tally->links.items[i], &ranking, outcome);
+    TalliedLink *link = ARENA_NEW(tally->arena, TalliedLink);
+    for (int id = 0; !tally->has_epochs && id < network_link_count(tally->network); id++)
+        if (read_link(tally, id, link) && count_link(link, &ranking, outcome))
+            link = ARENA_NEW(tally->arena, TalliedLink);
+    return ranking;
+}
+
+/* Following a link's load through time is costly, so it is done for the few that are listed. */
+static void measure_ranked(LinkTally *tally, const Ranking *ranking, Outcome *outcome) {
+    LIST(TalliedLink *) ranked = {0};
+    for (size_t i = 0; i < MOST_LINKS_LISTED && ranking->worst[i]; i++)
+        *LIST_PUSH(tally->arena, &ranked) = ranking->worst[i];
+    for (Tier tier = 0; tier < TIER_COUNT; tier++)
+        for (size_t i = 0; i < LINKS_KEPT_PER_TIER && ranking->by_tier[tier][i]; i++)
+            *LIST_PUSH(tally->arena, &ranked) = ranking->by_tier[tier][i];
+    bool *chosen = ARENA_ARRAY(tally->arena, bool, network_link_count(tally->network));
+    for (size_t i = 0; i < ranked.count; i++)
+        chosen[ranked.items[i]->link] = true;
+    network_measure_links(tally->network, chosen);
+    for (size_t i = 0; i < ranked.count; i++)
+        network_read_load(tally->network, ranked.items[i]->link, &ranked.items[i]->use);
+    network_find_peaks(tally->network, chosen, outcome->tiers);
 }
 
 void link_tally_describe(LinkTally *tally, Arena *arena, Outcome *outcome) {
-    describe_congestion(tally, arena, outcome);
-    TalliedLink *by_tier[TIER_COUNT][LINKS_KEPT_PER_TIER] = {0};
-    for (size_t i = 0; i < tally->links.count; i++) {
-        const LinkUse *use = &tally->links.items[i]->use;
-        TierUse *tier = &outcome->tiers[use->tier];
-        int count = 1 + tally->links.items[i]->alike;
-        tier->links += count;
-        tier->bytes += count * use->bytes;
-        tier->bytes_per_s += count * use->bytes_per_s;
-        tier->peak_share = fmax(tier->peak_share, use->peak_share);
-        rank_link(by_tier[use->tier], LINKS_KEPT_PER_TIER, tally->links.items[i], busy_s);
-    }
+    Ranking ranking = count_links(tally, outcome);
+    if (!tally->has_epochs)
+        measure_ranked(tally, &ranking, outcome);
+    rank_understudies(tally, ranking.worst, MOST_LINKS_LISTED, lost_s);
+    for (size_t i = 0; i < MOST_LINKS_LISTED && ranking.worst[i]; i++)
+        *LIST_PUSH(arena, &outcome->congested) = named_use(tally, ranking.worst[i], arena);
     for (Tier tier = 0; tier < TIER_COUNT; tier++)
-        rank_understudies(tally, by_tier[tier], LINKS_KEPT_PER_TIER, busy_s);
+        rank_understudies(tally, ranking.by_tier[tier], LINKS_KEPT_PER_TIER, busy_s);
     TalliedLink *top[TIER_COUNT * LINKS_KEPT_PER_TIER] = {0};
     for (size_t i = 0; i < COUNT_OF(top); i++)
-        rank_link(top, COUNT_OF(top), by_tier[i / LINKS_KEPT_PER_TIER][i % LINKS_KEPT_PER_TIER],
-                  busy_s);
+        rank_link(top, COUNT_OF(top),
+                  ranking.by_tier[i / LINKS_KEPT_PER_TIER][i % LINKS_KEPT_PER_TIER], busy_s);
     if (!tally->has_epochs)
         keep_history(tally, top, COUNT_OF(top));
     for (size_t i = 0; i < COUNT_OF(top) && top[i]; i++) {

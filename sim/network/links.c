@@ -93,15 +93,15 @@ const LinkState *links_add(Network *network, int id, const Link *link) {
     const NetworkOptions *options = &network->options;
     state->capacity_bytes_per_s = link_capacity(network, link);
     calm(network, id);
-    state->tier = link->tier;
+    state->tier = (uint8_t)link->tier;
     state->cable = link->cable;
     state->leaves_switch = router_link_leaves_switch(network->router, id);
     bool enters_gpu = link->tier == TIER_PCIE &&
                       router_link_ends(network->router, id, network->arena).to.kind == VERTEX_GPU;
     state->limits_senders = !state->leaves_switch && !enters_gpu;
     if (link->tier >= TIER_NIC)
-        state->ports = fmax(1, round(link->bytes_per_s * options->tuning->network_bandwidth /
-                                     network->port_bytes_per_s));
+        state->ports = (float)fmax(1, round(link->bytes_per_s * options->tuning->network_bandwidth /
+                                            network->port_bytes_per_s));
     if (options->congestion.queueing_delay_s > 0) /* which follows the demand on every link */
         links_pin(network, id);
     return state;
@@ -114,6 +114,17 @@ double link_carried_rate(const Network *network, const LinkState *link,
         return capacity;
     return capacity *
            (1 - network->options.congestion.incast_loss * (1 - capacity / offered_bytes_per_s));
+}
+
+double link_fastest_rate(const Network *network, LinkState *link) {
+    if (link->fastest_settling != network->settling) {
+        link->fastest_settling = network->settling;
+        link->fastest_bytes_per_s = 0;
+        FOR_FLOWS_ON (link, on)
+            link->fastest_bytes_per_s =
+                greater(link->fastest_bytes_per_s, on->flow->fair_bytes_per_s);
+    }
+    return link->fastest_bytes_per_s;
 }
 
 Track *track_new(Arena *arena, size_t crossing_count) {
@@ -159,16 +170,12 @@ static int prefetch_overdrawn(const Network *network, const Track *track) {
     int first = track->crossing_count;
     for (int i = track->crossing_count - 1; i >= 0; i--)
         if (unoffered[track->crossings[i].link] < 0) {
-            prefetch(&links[track->crossings[i].link], sizeof *links);
+            prefetch(&links[track->crossings[i].link], LINK_LISTS_BYTES);
             first = i;
         }
     for (int i = first; i < track->crossing_count; i++)
-        if (unoffered[track->crossings[i].link] < 0) {
-            const LinkState *link = &links[track->crossings[i].link];
-            prefetch(link->flows.items, sizeof *link->flows.items);
-            prefetch(link->tracks.items,
-                     link->is_busy ? 0 : link->tracks.count * sizeof *link->tracks.items);
-        }
+        if (unoffered[track->crossings[i].link] < 0)
+            prefetch_link_lists(&links[track->crossings[i].link]);
     return first;
 }
 
@@ -220,11 +227,13 @@ void links_take_off(Network *network, const Flow *flow) {
     while (*place != flow)
         place = &(*place)->next_on_track;
     *place = flow->next_on_track;
-    prefetch_busy_links(network, track);
+    prefetch_busy_links(network, track, LINK_LISTS_BYTES);
     network->track_has_flows.items[track->number] = track->flows != NULL;
     double *unoffered = network->unoffered_bytes_per_s.items, offered = flow->offered_bytes_per_s;
     for (int i = 0; i < track->crossing_count; i++)
         unoffered[track->crossings[i].link] += offered * track->crossings[i].streams;
+    FOR_CROSSINGS (track, CROSSINGS_BUSY, crossing)
+        prefetch_link_lists(&network->links.items[crossing->link]);
     bool spreads_pauses = network->options.congestion.pause_spread > 0;
     FOR_CROSSINGS (track, CROSSINGS_BUSY, crossing) {
         LinkState *link = &network->links.items[crossing->link];

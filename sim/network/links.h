@@ -23,10 +23,20 @@ void links_unpin(Network *network, int id);
 /* Lets links cease to be busy. Rates must be settled. */
 void links_calm(Network *network);
 
-static inline void prefetch_busy_links(const Network *network, const Track *track) {
+static inline void prefetch_busy_links(const Network *network, const Track *track, size_t bytes) {
     FOR_CROSSINGS (track, CROSSINGS_BUSY, crossing)
-        prefetch(&network->links.items[crossing->link], offsetof(LinkState, ports));
+        prefetch(&network->links.items[crossing->link], bytes);
 }
+
+/* What it takes to pin a link, or to put a flow on it. */
+static inline void prefetch_link_lists(const LinkState *link) {
+    prefetch(link->flows.items, sizeof *link->flows.items);
+    if (!link->is_busy)
+        prefetch(link->tracks.items, link->tracks.count * sizeof *link->tracks.items);
+}
+
+/* The highest fair rate on a busy link. Only for use within network_settle, once those are set. */
+double link_fastest_rate(const Network *network, LinkState *link);
 
 /* Call it when a busy link's load has changed. */
 static inline void link_note_change(Network *network, int id) {

@@ -248,6 +248,7 @@ double network_stop(Network *network, Flow *flow) {
 
 void network_settle(Network *network) {
     fairness_settle(network->fairness);
+    network->settling++;
     if (network->pauses)
         pauses_settle(network->pauses);
     for (size_t i = 0; i < network->newly_overloaded.count; i++) {

@@ -86,8 +86,15 @@ double network_queueing_delay_s(Network *network, Path *path);
 bool network_fabric_mattered(const Network *network);
 
 int network_link_count(const Network *network);
-/* What a link has carried; its name and profile are left out. */
+/* What a link has carried; its name, peak, time saturated and profile are left out. */
 LinkUse network_link_use(const Network *network, int link);
+/* Once the last flow has stopped, follows the load of some links through time, each at most once.
+ * `chosen` is by link, or NULL for all. Links must be watched. */
+void network_measure_links(Network *network, const bool *chosen);
+/* Sets the peak and the time saturated, for a link that was measured. */
+void network_read_load(const Network *network, int link, LinkUse *use);
+/* Sets each tier's peak. It measures the other links that might beat those `measured` so far. */
+void network_find_peaks(Network *network, const bool *measured, TierUse *tiers);
 
 typedef struct {
     double at_s, bytes_per_s;

@@ -8,6 +8,10 @@
 
 enum { MOST_RATES_REMEMBERED = 4 << 20 };
 
+/* On hashed routes large questions seldom come again. Those of a size are remembered while they
+ * have this credit: each new one spends 1, and each that comes again earns more. */
+enum { FIRST_CREDIT = 2048, CREDIT_FOR_REUSE = 8, SIZE_CLASSES = 64 };
+
 /* A slot of the table that finds, within one question, the constraint with the same proportions. */
 typedef struct {
     uint64_t proportions;
@@ -21,6 +25,7 @@ struct Sharing {
     bool filled_fabric;
     Map answers;
     size_t rates_remembered;
+    int64_t credit_spent[SIZE_CLASSES]; /* by the bits in the count of flows */
 
     /* The present question. */
     uint64_t question;
@@ -174,12 +179,14 @@ static uint64_t question_key(const Sharing *sharing) {
 static const double *find_rates(Sharing *sharing) {
     if (sharing->constraints.count == 0)
         return sharing->limits;
+    int64_t *spent = &sharing->credit_spent[63 - __builtin_clzll(sharing->flow_count)];
     uint64_t key = question_key(sharing);
     const double *known = map_get(&sharing->answers, key);
+    *spent += known ? -CREDIT_FOR_REUSE : *spent < FIRST_CREDIT;
     if (known)
         return known;
     ask_simgrid(sharing);
-    if (sharing->rates_remembered < MOST_RATES_REMEMBERED) {
+    if (*spent < FIRST_CREDIT && sharing->rates_remembered < MOST_RATES_REMEMBERED) {
         sharing->rates_remembered += sharing->flow_count + 8;
         map_put(&sharing->answers, sharing->arena, key,
                 arena_copy(sharing->arena, sharing->rates, sharing->flow_count, sizeof(double)));

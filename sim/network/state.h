@@ -31,8 +31,6 @@ typedef struct {
     double unwatched_bytes_per_s, unwatched_s; /* see network_count_alone */
     struct FusedLoad *fused;                   /* likewise, when links are watched; NULL for none */
     Flow *flows;                               /* those moving on it */
-    Crossing *crossings;
-    int crossing_count;
     int number;
     double source_bytes_per_s; /* alone, if no output of a switch could fill */
     uint64_t key;              /* of its random draws; it changes with each flow */
@@ -42,12 +40,15 @@ typedef struct {
         bool is_noticed;
         double low_bytes_per_s, high_bytes_per_s;
     } change;
-    /* NULL until pauses need them: those onto crossing i are from first_turns[i] to the next. */
-    Turn *turns;
-    int *first_turns;
-    size_t last_change; /* its place in the history, plus 1 */
+    /* NULL until pauses need them: those onto crossing i are from first_feeds[i] to the next. */
+    struct Feed *feeds;
+    int *first_feeds;
+    double bytes_per_s, highest_bytes_per_s; /* of all its flows, when links are watched */
+    size_t last_change;                      /* its place in the history, plus 1 */
     double last_change_s;
     struct Ties *ties; /* NULL until it is first delayed */
+    Crossing *crossings;
+    int crossing_count, feed_count;
     /* Right while it has flows. Every set has the bit after the last crossing. */
     CrossingBits bits[];
 } Track;
@@ -93,8 +94,8 @@ struct Flow {
     double recovery_s;
     double opening_bytes_per_s; /* in its first round trip; 0 until that is asked */
     double queued_s;            /* behind the opening bursts of others */
-    bool is_backlogged;         /* as of backlog_stamp */
-    uint64_t backlog_stamp;
+    bool is_backlogged;         /* as of backlog_settling */
+    uint64_t backlog_settling;
 
     /* What has slowed it since since_s, when links are watched. */
     struct Slowing {
@@ -119,7 +120,8 @@ typedef struct {
     int crossing;
 } TrackOnLink;
 
-/* Only a busy link (links.h) lists its flows and sums them up; any other seems empty here. */
+/* Only a busy link (links.h) lists its flows and sums them up; any other seems empty here. It fills
+ * three cache lines: a walk along a path reads the first, and flows that come and go the second. */
 typedef struct {
     double capacity_bytes_per_s; /* 0 until a path crosses it */
     double spare_bytes_per_s;    /* that, less the booked rates */
@@ -130,25 +132,37 @@ typedef struct {
      * flow's lender, or when that is not known. */
     double lent_bytes_per_s;
     int held_count; /* the flows whose bottleneck it is */
-    int pins;
-    LIST(FlowOnLink) flows; /* in the order that they started */
+    uint8_t tier;
     bool is_busy;
-    bool shows_pins;  /* in its tracks' bits */
-    bool has_changed; /* it is listed in `changed_tight` */
-    bool may_calm;    /* it is listed as a link that may be busy no longer */
-    bool leaves_switch;
+    bool has_changed;    /* it is listed in `changed_tight` */
     bool limits_senders; /* it comes before any switch */
+    struct {
+        size_t count; /* which ends the first line */
+        FlowOnLink *items;
+        size_t capacity;
+    } flows; /* a LIST, in the order that they started */
+
+    LIST(TrackOnLink) tracks;
+    int pins;
+    int place;   /* in the last list of links that it was put in (inputs.c) */
+    float ports; /* the cables that it stands for */
+    int cable;
+    bool leaves_switch;
+    bool shows_pins; /* in its tracks' bits */
+    bool may_calm;   /* it is listed as a link that may be busy no longer */
     bool newly_overloaded;
     bool is_relieved; /* the flows that it holds back are to be settled again */
-    Tier tier;
-    double ports; /* the cables that it stands for */
-    LIST(TrackOnLink) tracks;
+
     uint64_t visit;
-    int cable;
+    uint64_t fastest_settling;
+    double fastest_bytes_per_s; /* as of then */
     struct Standing {
         double at_s, for_bytes_per_s, bytes;
     } standing; /* its queue, as the last flow to end found it */
+    char padding[16];
 } LinkState;
+
+enum { LINK_SUMS_BYTES = CACHE_LINE_BYTES, LINK_LISTS_BYTES = 2 * CACHE_LINE_BYTES };
 
 struct Network {
     Arena *arena;
@@ -176,7 +190,8 @@ struct Network {
     LIST(int) newly_overloaded;
     Map reactions; /* what the transport has worked out before */
     Sharing *sharing;
-    uint64_t visit; /* counts the passes that mark flows or links */
+    uint64_t visit;    /* counts the passes that mark flows or links */
+    uint64_t settling; /* counts the times that fair rates were settled */
 };
 
 typedef struct {

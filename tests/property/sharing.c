@@ -1,6 +1,6 @@
 /* Random flows come and go on a tapered fabric. Whatever shortcuts sharing takes, fair rates must
  * be max-min fair at every moment. Under every transport, no link may pass its capacity, and every
- * byte must arrive. */
+ * byte must arrive. A link's accounts must show the loads that it was seen to have. */
 #include <math.h>
 
 #include "base/random.h"
@@ -28,6 +28,11 @@ typedef struct {
     int count, from[MOST_CONNECTIONS], to[MOST_CONNECTIONS];
 } Connections;
 
+typedef struct {
+    double share, since_s;
+    double peak_share, saturated_s;
+} SeenLoad;
+
 struct Rig {
     Events events;
     Router *router;
@@ -37,6 +42,7 @@ struct Rig {
     bool keeps_paths; /* as a job does; one in six is then long, as a ring's is */
     int started;
     double bytes_sent;
+    LIST(SeenLoad) seen; /* by link */
 };
 
 static void route(const Connections *connections, LinkLoads *loads) {
@@ -87,8 +93,21 @@ static void on_end(Event *event) {
         start_random_flow(test->rig, test);
 }
 
+static void see_loads(Rig *rig, const double *shares) {
+    while (rig->seen.count < (size_t)network_link_count(rig->network))
+        *LIST_PUSH(rig->events.arena, &rig->seen) = (SeenLoad){0};
+    for (size_t link = 0; link < rig->seen.count; link++) {
+        SeenLoad *seen = &rig->seen.items[link];
+        double lasted_s = rig->events.now_s - seen->since_s;
+        seen->peak_share = fmax(seen->peak_share, lasted_s > 0 ? seen->share : 0);
+        seen->saturated_s += seen->share > 0.99 ? lasted_s : 0;
+        seen->share = shares[link];
+        seen->since_s = rig->events.now_s;
+    }
+}
+
 /* Rates are fair when every flow is at its own limit, or the fastest on a full link. */
-static bool check_capacity_and_tell_fairness(const Rig *rig) {
+static bool check_capacity_and_tell_fairness(Rig *rig) {
     bool is_fair = true;
     Arena *arena = arena_new();
     double *load = ARENA_ARRAY(arena, double, network_link_count(rig->network));
@@ -110,6 +129,7 @@ static bool check_capacity_and_tell_fairness(const Rig *rig) {
         }
         is_fair &= held;
     }
+    see_loads(rig, load);
     arena_free(arena);
     return is_fair;
 }
@@ -122,6 +142,30 @@ static void check_bytes(const Rig *rig) {
         on_nics += use.tier == TIER_NIC ? use.bytes : 0;
     }
     assert_close(on_nics - rig->bytes_sent, rig->bytes_sent, 1e-6);
+}
+
+/* The busiest NICs are not among those measured, so their tier's peak has to be looked for. */
+static void check_peaks(const Rig *rig) {
+    bool *chosen = ARENA_ARRAY(rig->events.arena, bool, rig->seen.count);
+    double peaks[TIER_COUNT] = {0};
+    for (int link = 0; link < (int)rig->seen.count; link++) {
+        LinkUse use = network_link_use(rig->network, link);
+        peaks[use.tier] = fmax(peaks[use.tier], rig->seen.items[link].peak_share);
+        chosen[link] = use.tier != TIER_NIC || rig->seen.items[link].peak_share < 0.9;
+    }
+    network_measure_links(rig->network, chosen);
+    for (int link = 0; link < (int)rig->seen.count; link++) {
+        if (!chosen[link] || rig->seen.items[link].peak_share == 0)
+            continue;
+        LinkUse use;
+        network_read_load(rig->network, link, &use);
+        assert_close(use.peak_share, rig->seen.items[link].peak_share, 1e-5);
+        assert_between(use.saturated_s - rig->seen.items[link].saturated_s, -1e-9, 1e-9);
+    }
+    TierUse tiers[TIER_COUNT] = {0};
+    network_find_peaks(rig->network, chosen, tiers);
+    for (Tier tier = 0; tier < TIER_COUNT; tier++)
+        assert_between(tiers[tier].peak_share - peaks[tier], -1e-5, 1e-5);
 }
 
 static const char *const routings[] = {"'adaptive'", "'ecmp'", "'ecmp','queue_pairs':3", "'static'",
@@ -142,6 +186,7 @@ static bool run_rig(Arena *arena, const char *routing, bool keeps_paths, Network
                  .random.seed = options.seed,
                  .keeps_paths = keeps_paths};
     options.tuning = &neutral_tuning;
+    options.watch_links = true;
     rig->network = network_new(arena, &rig->events, rig->router, &options);
     for (TestFlow *test = rig->flows; test < rig->flows + FLOWS; test++) {
         *test = (TestFlow){.end.fire = on_end,
@@ -156,6 +201,7 @@ static bool run_rig(Arena *arena, const char *routing, bool keeps_paths, Network
         is_fair &= check_capacity_and_tell_fairness(rig);
     } while (events_fire_next(&rig->events));
     check_bytes(rig);
+    check_peaks(rig);
     return is_fair;
 }
 

@@ -7,24 +7,23 @@
 #include "sim/network/transports/pauses.h"
 #include "sim/network/transports/transport.h"
 
-/* A link under the fair rates. */
-typedef struct {
-    uint64_t stamp;
-    double fastest_bytes_per_s;
-    uint64_t listing; /* the last list of inputs that it was in, and its place there */
-    size_t place;
-} Survey;
+/* A Turn, onto a crossing of a track. */
+typedef struct Feed {
+    int from_link;
+    int from_crossing; /* that link's number in the track; -1 when it is not in it */
+    int to_crossing;
+    int alike;
+    double streams;
+} Feed;
 
 typedef struct {
     Flow *flow;
     double streams;
-    const Turn *turns, *turns_end; /* by which it comes to the link */
+    const Feed *feeds, *feeds_end; /* by which it comes to the link */
 } Waiter;
 
 struct Inputs {
     Network *network;
-    uint64_t stamp, listing;
-    LIST(Survey) surveys;
     LIST(Waiter) waiters;
     LIST(Input) inputs;
     /* Of the question by port. */
@@ -37,38 +36,20 @@ Inputs *inputs_new(Network *network) {
     return arena_copy(network->arena, &(Inputs){.network = network}, 1, sizeof(Inputs));
 }
 
-void inputs_forget(Inputs *inputs) {
-    inputs->stamp++;
-    while (inputs->surveys.count < inputs->network->links.count)
-        *LIST_PUSH(inputs->network->arena, &inputs->surveys) = (Survey){0};
-}
-
-static double fastest_rate(Inputs *inputs, int id) {
-    Survey *survey = &inputs->surveys.items[id];
-    if (survey->stamp != inputs->stamp) {
-        survey->stamp = inputs->stamp;
-        survey->fastest_bytes_per_s = 0;
-        FOR_FLOWS_ON (&inputs->network->links.items[id], on)
-            survey->fastest_bytes_per_s =
-                greater(survey->fastest_bytes_per_s, on->flow->fair_bytes_per_s);
-    }
-    return survey->fastest_bytes_per_s;
-}
-
 static bool holds_back(Inputs *inputs, int id, const Flow *flow) {
-    const LinkState *link = &inputs->network->links.items[id];
+    LinkState *link = &inputs->network->links.items[id];
     if (flow->bottleneck == id)
         return true;
     return link->demand_bytes_per_s > 0.999 * link->capacity_bytes_per_s &&
            link_spare_rate(inputs->network, link) < 0.001 * link->capacity_bytes_per_s &&
-           !is_below(flow->fair_bytes_per_s, fastest_rate(inputs, id));
+           !is_below(flow->fair_bytes_per_s, link_fastest_rate(inputs->network, link));
 }
 
 /* A flow that is held back before any switch queues in none. */
 static bool is_backlogged(Inputs *inputs, Flow *flow) {
-    if (flow->backlog_stamp == inputs->stamp)
+    if (flow->backlog_settling == inputs->network->settling)
         return flow->is_backlogged;
-    flow->backlog_stamp = inputs->stamp;
+    flow->backlog_settling = inputs->network->settling;
     flow->is_backlogged = false;
     if (!is_below(flow->fair_bytes_per_s, lesser(flow->offered_bytes_per_s, flow->cut.bytes_per_s)))
         return false;
@@ -82,69 +63,122 @@ static bool is_backlogged(Inputs *inputs, Flow *flow) {
 }
 
 static int by_output(const void *a, const void *b) {
-    const Turn *left = a, *right = b;
-    return left->to_link != right->to_link ? left->to_link - right->to_link
-                                           : left->from_link - right->from_link;
+    const Feed *left = a, *right = b;
+    return left->to_crossing != right->to_crossing ? left->to_crossing - right->to_crossing
+                                                   : left->from_link - right->from_link;
 }
 
-/* Here a turn's to_link is the number of the crossing, in the track. */
-static void trace_turns(Inputs *inputs, Track *track) {
-    Arena *arena = inputs->network->arena;
+/* -1 for a link that the track does not cross. Those that it does must know their places. */
+static int crossing_of(const Network *network, const Track *track, int link) {
+    if ((size_t)link >= network->links.count)
+        return -1;
+    int place = network->links.items[link].place;
+    return place < track->crossing_count && track->crossings[place].link == link ? place : -1;
+}
+
+static void trace_feeds(Network *network, Track *track) {
     Turns turns = {.arena = arena_new()};
     if (track->path.trace)
         track->path.trace(track->path.trace_context, &turns);
-    inputs->listing++;
-    for (int i = 0; i < track->crossing_count; i++) {
-        Survey *survey = &inputs->surveys.items[track->crossings[i].link];
-        survey->listing = inputs->listing;
-        survey->place = i;
-    }
-    track->turns = ARENA_ARRAY(arena, Turn, turns.all.count + 1);
-    track->first_turns = ARENA_ARRAY(arena, int, track->crossing_count + 1);
+    for (int i = 0; i < track->crossing_count; i++)
+        network->links.items[track->crossings[i].link].place = i;
+    track->first_feeds = ARENA_ARRAY(network->arena, int, track->crossing_count + 1);
+    track->feeds = ARENA_ARRAY(network->arena, Feed, turns.all.count + 1);
     size_t count = 0;
     for (size_t i = 0; i < turns.all.count; i++) {
-        Turn turn = *turns.all.items[i];
-        if ((size_t)turn.to_link >= inputs->surveys.count ||
-            inputs->surveys.items[turn.to_link].listing != inputs->listing)
+        const Turn *turn = turns.all.items[i];
+        int to = crossing_of(network, track, turn->to_link);
+        if (to < 0)
             continue;
-        turn.to_link = (int)inputs->surveys.items[turn.to_link].place;
-        track->first_turns[turn.to_link + 1]++;
-        track->turns[count++] = turn;
+        track->first_feeds[to + 1]++;
+        track->feeds[count++] =
+            (Feed){turn->from_link, crossing_of(network, track, turn->from_link), to, turn->alike,
+                   turn->streams};
     }
-    qsort(track->turns, count, sizeof(Turn), by_output);
+    track->feed_count = (int)count;
+    qsort(track->feeds, count, sizeof(Feed), by_output);
     for (int i = 0; i < track->crossing_count; i++)
-        track->first_turns[i + 1] += track->first_turns[i];
+        track->first_feeds[i + 1] += track->first_feeds[i];
     arena_free(turns.arena);
 }
 
-static Waiter waiter_of(Inputs *inputs, const FlowOnLink *on) {
+static void prefetch_waiter(const FlowOnLink *on) {
+    const Track *track = on->flow->track;
+    if (!track->feeds)
+        return;
+    prefetch(&track->first_feeds[on->crossing], sizeof(int));
+    /* Most crossings have one, so theirs are about here. */
+    prefetch(&track->feeds[(size_t)on->crossing * track->feed_count / track->crossing_count],
+             sizeof(Feed));
+}
+
+static void add_waiter(Inputs *inputs, const FlowOnLink *on) {
     Track *track = on->flow->track;
-    if (!track->turns)
-        trace_turns(inputs, track);
-    const int *first = &track->first_turns[on->crossing];
-    prefetch(track->turns + first[0], sizeof(Turn));
-    return (Waiter){on->flow, on->streams, track->turns + first[0], track->turns + first[1]};
+    if (!track->feeds)
+        trace_feeds(inputs->network, track);
+    const int *first = &track->first_feeds[on->crossing];
+    *LIST_PUSH(inputs->network->arena, &inputs->waiters) =
+        (Waiter){on->flow, on->streams, track->feeds + first[0], track->feeds + first[1]};
+}
+
+/* Those of a path's earlier links lie close before. */
+static void prefetch_feeds(const FlowOnLink *on) {
+    enum { NEARBY = 4 };
+    const Track *track = on->flow->track;
+    if (!track->feeds)
+        return;
+    int first = track->first_feeds[on->crossing];
+    prefetch(track->feeds + (first > NEARBY ? first - NEARBY : 0), sizeof(Feed) * 2 * NEARBY);
+}
+
+/* A tree grows from link to link, and would wait for memory at each. This asks at once for the
+ * first few that the flows on a link have come by. */
+void inputs_prefetch(Inputs *inputs, int id) {
+    enum { MOST_PER_FLOW = 8, MOST_FLOWS = 6 };
+    const Network *network = inputs->network;
+    const LinkState *links = network->links.items;
+    if (links[id].flows.count > MOST_FLOWS)
+        return;
+    FOR_FLOWS_ON (&links[id], on)
+        prefetch_waiter(on);
+    FOR_FLOWS_ON (&links[id], on)
+        prefetch_feeds(on);
+    int found[MOST_FLOWS * MOST_PER_FLOW], found_count = 0;
+    FOR_FLOWS_ON (&links[id], on) {
+        const Track *track = on->flow->track;
+        int crossings[MOST_PER_FLOW + 1] = {on->crossing}, count = 1;
+        for (int i = 0; track->feeds && i < count; i++)
+            for (int at = track->first_feeds[crossings[i]];
+                 at < track->first_feeds[crossings[i] + 1] && count <= MOST_PER_FLOW; at++) {
+                const Feed *feed = &track->feeds[at];
+                if (feed->from_crossing < 0)
+                    continue;
+                crossings[count++] = feed->from_crossing;
+                found[found_count++] = feed->from_link;
+                prefetch(&links[feed->from_link], LINK_LISTS_BYTES);
+                pauses_prefetch(network->pauses, feed->from_link);
+            }
+    }
+    for (int i = 0; i < found_count; i++)
+        prefetch_link_lists(&links[found[i]]);
 }
 
 static inline Input *input_of(Inputs *inputs, int link) {
-    Survey *survey = &inputs->surveys.items[link];
-    if (survey->listing != inputs->listing) {
-        survey->listing = inputs->listing;
-        survey->place = inputs->inputs.count;
+    int *place = &inputs->network->links.items[link].place;
+    if ((size_t)*place >= inputs->inputs.count || inputs->inputs.items[*place].link != link) {
+        *place = (int)inputs->inputs.count;
         *LIST_PUSH(inputs->network->arena, &inputs->inputs) = (Input){.link = link};
     }
-    return &inputs->inputs.items[survey->place];
+    return &inputs->inputs.items[*place];
 }
 
 static void list_inputs(Inputs *inputs, double absorbed_bytes, Backlog *backlog) {
-    inputs->listing++;
     inputs->inputs.count = 0;
     for (size_t i = 0; i < inputs->waiters.count; i++)
-        for (const Turn *turn = inputs->waiters.items[i].turns;
-             turn < inputs->waiters.items[i].turns_end; turn++) {
-            prefetch(&inputs->surveys.items[turn->from_link], sizeof(Survey));
-            prefetch(&inputs->network->links.items[turn->from_link], sizeof(LinkState));
-            pauses_prefetch(inputs->network->pauses, turn->from_link);
+        for (const Feed *feed = inputs->waiters.items[i].feeds;
+             feed < inputs->waiters.items[i].feeds_end; feed++) {
+            prefetch(&inputs->network->links.items[feed->from_link], LINK_LISTS_BYTES);
+            pauses_prefetch(inputs->network->pauses, feed->from_link);
         }
     for (size_t i = 0; i < inputs->waiters.count; i++) {
         const Waiter *waiter = &inputs->waiters.items[i];
@@ -155,20 +189,20 @@ static void list_inputs(Inputs *inputs, double absorbed_bytes, Backlog *backlog)
         queued_bytes = greater(0, queued_bytes - absorbed_bytes);
         double unsent_bytes = greater(0, flow_bytes_left(flow) - absorbed_bytes);
         double bytes_per_s = flow_unpaused_bytes_per_s(flow);
-        for (const Turn *turn = waiter->turns; turn < waiter->turns_end; turn++) {
-            Input *input = input_of(inputs, turn->from_link);
-            input->alike = turn->alike;
+        for (const Feed *feed = waiter->feeds; feed < waiter->feeds_end; feed++) {
+            Input *input = input_of(inputs, feed->from_link);
+            input->alike = feed->alike;
             input->flow_count++;
-            input->streams += turn->streams;
-            input->queued_bytes += turn->streams * queued_bytes;
-            input->unsent_bytes += turn->streams * unsent_bytes;
+            input->streams += feed->streams;
+            input->queued_bytes += feed->streams * queued_bytes;
+            input->unsent_bytes += feed->streams * unsent_bytes;
             if (bytes_per_s > input->fastest_bytes_per_s)
                 input->fastest_bytes_per_s = bytes_per_s;
         }
     }
     double ports = 0;
     for (size_t i = 0; i < inputs->inputs.count; i++)
-        ports += (1 + inputs->inputs.items[i].alike) *
+        ports += (1.0 + inputs->inputs.items[i].alike) *
                  inputs->network->links.items[inputs->inputs.items[i].link].ports;
     *backlog = (Backlog){inputs->inputs.items, inputs->inputs.count,
                          port_pause_bytes(inputs->network, ports), backlog->stream_bytes};
@@ -192,9 +226,9 @@ static double highest_rate(const Network *network, Flow *flow, int except) {
 /* Every congested input holds as much of the queue, and so gets as much of the output. */
 static double port_weight(Inputs *inputs, const Waiter *waiter) {
     double weight = INFINITY;
-    for (const Turn *turn = waiter->turns; turn < waiter->turns_end; turn++)
-        weight = lesser(weight, inputs->network->links.items[turn->from_link].ports /
-                                    input_of(inputs, turn->from_link)->streams);
+    for (const Feed *feed = waiter->feeds; feed < waiter->feeds_end; feed++)
+        weight = lesser(weight, inputs->network->links.items[feed->from_link].ports /
+                                    input_of(inputs, feed->from_link)->streams);
     return isfinite(weight) ? weight : 1;
 }
 
@@ -260,6 +294,7 @@ bool inputs_of_congested(Inputs *inputs, int id, Backlog *out) {
     double streams = 0, round_trip_s = 0;
     FOR_FLOWS_ON (link, on)
         if (waits_at(inputs, id, on->flow)) {
+            prefetch_waiter(on);
             streams += on->streams;
             round_trip_s = greater(round_trip_s, on->flow->track->path.round_trip_s);
         }
@@ -269,7 +304,7 @@ bool inputs_of_congested(Inputs *inputs, int id, Backlog *out) {
     inputs->waiters.count = 0;
     FOR_FLOWS_ON (link, on)
         if (waits_at(inputs, id, on->flow))
-            *LIST_PUSH(network->arena, &inputs->waiters) = waiter_of(inputs, on);
+            add_waiter(inputs, on);
     *out = (Backlog){.stream_bytes = target_bytes / streams};
     list_inputs(inputs, 0, out);
     if (shares_by_port(network) && out->input_count > 1 && share_by_port(inputs, id))
@@ -283,6 +318,6 @@ void inputs_of_paused(Inputs *inputs, int id, double bytes_per_s, double absorbe
     FOR_FLOWS_ON (&inputs->network->links.items[id], on)
         if (!is_below(flow_unpaused_bytes_per_s(on->flow), bytes_per_s) &&
             is_below(bytes_per_s, on->flow->offered_bytes_per_s))
-            *LIST_PUSH(inputs->network->arena, &inputs->waiters) = waiter_of(inputs, on);
+            add_waiter(inputs, on);
     list_inputs(inputs, absorbed_bytes, backlog);
 }

@@ -25,8 +25,8 @@ typedef struct {
 } Backlog;
 
 Inputs *inputs_new(Network *network);
-/* Call it when fair rates have changed. */
-void inputs_forget(Inputs *inputs);
+/* A hint that a tree is about to grow upstream of the link. */
+void inputs_prefetch(Inputs *inputs, int link);
 
 /* False unless the link is full and holds back flows whose senders could go faster. Where ports
  * share it other than flows would, those flows get their `port_share`. */

@@ -1,6 +1,7 @@
 #include "sim/network/transports/pauses.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "sim/network/delays.h"
 #include "sim/network/links.h"
@@ -29,8 +30,11 @@ typedef struct {
     LIST(Flow *) paced;  /* those that it has paused or given a share by port; some may have left */
 } Tree;
 
+/* It fills a cache line. Most links never have two holds, so the first needs no other. */
 typedef struct {
-    LIST(Hold) holds;
+    Hold only;
+    Hold *several; /* all of them, once it has had more than one */
+    int hold_count, capacity;
     Tree *tree; /* NULL until it is first congested */
     bool is_root, is_stale;
 } PausedLink;
@@ -59,6 +63,29 @@ Pauses *pauses_new(Network *network) {
 
 void pauses_prefetch(const Pauses *pauses, int link) {
     prefetch(&pauses->links.items[link], sizeof(PausedLink));
+}
+
+static Hold *holds_of(PausedLink *link) {
+    return link->several ? link->several : &link->only;
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name that it declares
+#define FOR_HOLDS(link, hold)                                                                      \
+    for (Hold *hold = holds_of(link), *end_ = hold + (link)->hold_count; hold < end_; hold++)
+// NOLINTEND(bugprone-macro-parentheses)
+
+static void add_hold(Arena *arena, PausedLink *link, Hold hold) {
+    if (link->hold_count > 0 && link->hold_count >= link->capacity) {
+        link->capacity = 4 * link->hold_count;
+        Hold *several = ARENA_ARRAY(arena, Hold, link->capacity);
+        link->several = memcpy(several, holds_of(link), link->hold_count * sizeof hold);
+    }
+    holds_of(link)[link->hold_count++] = hold;
+}
+
+static void prefetch_pinned(const Pauses *pauses, const Track *track) {
+    FOR_CROSSINGS (track, CROSSINGS_PINNED, crossing)
+        pauses_prefetch(pauses, crossing->link);
 }
 
 static void widen_change(Track *track, double bytes_per_s) {
@@ -149,16 +176,12 @@ static void follow_change(Pauses *pauses, Track *track) {
         widen_change(track, flow->seen_bytes_per_s = flow->fair_bytes_per_s);
     track->change.is_noticed = false;
     bool meets_pause = false;
-    FOR_CROSSINGS (track, CROSSINGS_PINNED, crossing)
-        pauses_prefetch(pauses, crossing->link);
-    FOR_CROSSINGS (track, CROSSINGS_PINNED, crossing)
-        prefetch(pauses->links.items[crossing->link].holds.items, sizeof(Hold));
+    prefetch_pinned(pauses, track);
     FOR_CROSSINGS (track, CROSSINGS_PINNED, crossing) {
-        const PausedLink *link = &pauses->links.items[crossing->link];
+        PausedLink *link = &pauses->links.items[crossing->link];
         if (link->is_root)
             mark_stale(pauses, crossing->link);
-        for (size_t j = 0; j < link->holds.count; j++) {
-            const Hold *hold = &link->holds.items[j];
+        FOR_HOLDS (link, hold) {
             if (hold->until_s <= network->events->now_s)
                 mark_stale(pauses, hold->root);
             else if (reshapes(track, hold))
@@ -172,19 +195,25 @@ static void follow_change(Pauses *pauses, Track *track) {
 
 /* NULL unless the root's tree holds the link. */
 static Hold *hold_on(const Pauses *pauses, int id, int root) {
-    const PausedLink *link = &pauses->links.items[id];
-    for (size_t i = 0; i < link->holds.count; i++)
-        if (link->holds.items[i].root == root)
-            return &link->holds.items[i];
+    FOR_HOLDS (&pauses->links.items[id], hold)
+        if (hold->root == root)
+            return hold;
     return NULL;
 }
 
 static Hold lift_hold(Pauses *pauses, int id, int root) {
     PausedLink *link = &pauses->links.items[id];
     Hold *place = hold_on(pauses, id, root), hold = *place;
-    *place = link->holds.items[--link->holds.count];
+    *place = holds_of(link)[--link->hold_count];
     links_unpin(pauses->network, id);
     return hold;
+}
+
+static void prefetch_branches(const Pauses *pauses, const Tree *tree) {
+    for (size_t i = 0; i < tree->branches.count; i++) {
+        pauses_prefetch(pauses, tree->branches.items[i].link);
+        prefetch(&pauses->network->links.items[tree->branches.items[i].link], LINK_LISTS_BYTES);
+    }
 }
 
 static void undo_grafts(Pauses *pauses, Tree *tree) {
@@ -241,11 +270,7 @@ static void fell_tree(Pauses *pauses, int root) {
     pauses->root_count--;
     links_unpin(pauses->network, root);
     Tree *tree = link->tree;
-    for (size_t i = 0; i < tree->branches.count; i++) {
-        pauses_prefetch(pauses, tree->branches.items[i].link);
-        prefetch(&pauses->network->links.items[tree->branches.items[i].link],
-                 offsetof(LinkState, ports));
-    }
+    prefetch_branches(pauses, tree);
     for (size_t i = 0; i < tree->branches.count; i++)
         (void)lift_hold(pauses, tree->branches.items[i].link, root);
     for (size_t i = 0; i < tree->paced.count; i++) {
@@ -291,22 +316,21 @@ static void follow_port_shares(Pauses *pauses, int root) {
 /* Alike roots soon share all their branches. Where another tree holds a link just as this one
  * would, this one stops, and is grown again whenever that one is. */
 static bool graft(Pauses *pauses, int id, Hold hold) {
-    const PausedLink *link = &pauses->links.items[id];
-    for (size_t i = 0; i < link->holds.count; i++) {
-        Hold other = link->holds.items[i];
-        if (other.bytes_per_s == hold.bytes_per_s && !is_below(other.until_s, hold.until_s) &&
-            !is_below(hold.absorbed_bytes, other.absorbed_bytes)) {
-            Tree *tree = tree_of(pauses, other.root);
+    FOR_HOLDS (&pauses->links.items[id], other)
+        if (other->bytes_per_s == hold.bytes_per_s && !is_below(other->until_s, hold.until_s) &&
+            !is_below(hold.absorbed_bytes, other->absorbed_bytes)) {
+            Tree *tree = tree_of(pauses, other->root);
             *LIST_PUSH(pauses->network->arena, &tree->grafted) = hold.root;
             return true;
         }
-    }
     return false;
 }
 
+/* A flow that a tighter pause holds is looked at again when that one ends. */
 static void affect_faster(Pauses *pauses, const LinkState *link, double bytes_per_s) {
     FOR_FLOWS_ON (link, on)
-        if (is_below(bytes_per_s, flow_unpaused_bytes_per_s(on->flow)))
+        if (is_below(bytes_per_s, flow_unpaused_bytes_per_s(on->flow)) &&
+            !(on->flow->pause.link >= 0 && is_below(on->flow->pause.bytes_per_s, bytes_per_s)))
             affect(pauses, on->flow);
 }
 
@@ -332,7 +356,7 @@ static void pause_input(Pauses *pauses, Hold from, int parent, const Input *inpu
     hold.spreads = link->leaves_switch && !graft(pauses, input->link, hold);
     Tree *tree = tree_of(pauses, hold.root);
     *LIST_PUSH(network->arena, &tree->branches) = (Branch){input->link, parent};
-    *LIST_PUSH(network->arena, &pauses->links.items[input->link].holds) = hold;
+    add_hold(network->arena, &pauses->links.items[input->link], hold);
     if (input->flow_count < link->flows.count || is_below(bytes_per_s, input->fastest_bytes_per_s))
         affect_faster(pauses, link, bytes_per_s);
 }
@@ -360,6 +384,8 @@ static void grow_tree(Pauses *pauses, int root) {
     if (!tree)
         return;
     tree->stream_bytes = backlog.stream_bytes;
+    if (tree->branches.count > 0)
+        inputs_prefetch(pauses->inputs, root);
     for (size_t place = 0; place < tree->branches.count; place++)
         extend_branch(pauses, tree, root, place);
 }
@@ -373,6 +399,7 @@ static void grow_fork(Pauses *pauses, Fork fork) {
     size_t place = 0, first_new = tree->branches.count;
     while (tree->branches.items[place].link != fork.link)
         place++;
+    inputs_prefetch(pauses->inputs, fork.link);
     extend_branch(pauses, tree, fork.root, place);
     for (place = first_new; place < tree->branches.count; place++)
         extend_branch(pauses, tree, fork.root, place);
@@ -386,13 +413,10 @@ static bool applies_to(const Hold *hold, const Flow *flow) {
 
 static void note_tied_pauses(const Flow *flow) {
     const Network *network = flow->network;
-    FOR_CROSSINGS (flow->track, CROSSINGS_PINNED, crossing) {
-        const PausedLink *link = &network->pauses->links.items[crossing->link];
-        for (const Hold *hold = link->holds.items; hold < link->holds.items + link->holds.count;
-             hold++)
+    FOR_CROSSINGS (flow->track, CROSSINGS_PINNED, crossing)
+        FOR_HOLDS (&network->pauses->links.items[crossing->link], hold)
             if (applies_to(hold, flow) && !is_below(flow->pause.bytes_per_s, hold->bytes_per_s))
                 delays_note_pause(network->delays, flow, hold->root, crossing->link);
-    }
 }
 
 /* Gives a flow the tightest pause on its links. A share by port has its own tree's counted in. */
@@ -400,11 +424,10 @@ static void apply_holds(Flow *flow) {
     Network *network = flow->network;
     Hold tightest = {-1, .bytes_per_s = flow_unpaused_bytes_per_s(flow)};
     bool is_tied = false;
+    prefetch_pinned(network->pauses, flow->track);
     FOR_CROSSINGS (flow->track, CROSSINGS_PINNED, crossing) {
         int id = crossing->link;
-        const PausedLink *link = &network->pauses->links.items[id];
-        for (size_t j = 0; j < link->holds.count; j++) {
-            const Hold *hold = &link->holds.items[j];
+        FOR_HOLDS (&network->pauses->links.items[id], hold) {
             if (!applies_to(hold, flow) || is_below(tightest.bytes_per_s, hold->bytes_per_s))
                 continue;
             if (is_below(hold->bytes_per_s, tightest.bytes_per_s)) {
@@ -451,7 +474,6 @@ void pauses_settle(Pauses *pauses) {
         follow_change(pauses, pauses->changed.items[i]);
     for (size_t i = 0; i < network->changed_tight.count; i++)
         follow_tight_link(pauses, network->changed_tight.items[i]);
-    inputs_forget(pauses->inputs);
     for (size_t i = 0; i < pauses->forks.count; i++)
         prune(pauses, pauses->forks.items[i]);
     for (size_t i = 0; i < pauses->stale.count; i++)

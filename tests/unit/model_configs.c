@@ -300,6 +300,16 @@ static void a_checkpoints_formats_are_read_by_group(void **state) {
     } cases[] = {
         {"'quant_method': 'fp8', 'modules_to_not_convert': ['model.layers.3.mlp.gate', 'lm_head']",
          PRECISION_FP8, PRECISION_FP8, PRECISION_FP8, false},
+        {"'quant_method': 'quark', 'exclude': ['*self_attn*'], 'global_quant_config': {'weight': "
+         "{'dtype': 'fp8_e4m3'}, 'input_tensors': {'dtype': 'fp8_e4m3'}}",
+         PRECISION_BF16, PRECISION_FP8, PRECISION_FP8, false},
+        {"'global_quant_config': {'weight': {'dtype': 'fp4'}}, 'layer_quant_config': "
+         "{'*self_attn*': {'weight': {'dtype': 'fp8_e4m3'}}}",
+         PRECISION_FP8, PRECISION_FP4, PRECISION_FP4, true},
+        {"'quant_method': 'auto-round', 'bits': 4, 'data_type': 'nv_fp', 'act_bits': 4",
+         PRECISION_FP4, PRECISION_FP4, PRECISION_FP4, false},
+        {"'quantization': {'quant_algo': 'FP8'}", PRECISION_FP8, PRECISION_FP8, PRECISION_FP8,
+         false},
         {"'quant_method': 'awq', 'bits': 4", PRECISION_INT4, PRECISION_INT4, PRECISION_INT4, true},
         {"'quant_method': 'mxfp4', 'modules_to_not_convert': ['model.layers.*.self_attn']",
          PRECISION_BF16, PRECISION_FP4, PRECISION_FP4, true},
@@ -355,8 +365,35 @@ static void model_optimizers_file_is_found_beside_the_config(void **state) {
     assert_true(model.quantization.fp8_cache);
 }
 
+/* As in vLLM's config/model.py. */
+static void scaled_positions_lengthen_the_context(void **state) {
+    static const struct {
+        const char *type, *rope;
+        int context;
+    } rows[] = {
+        {"qwen2", "'type': 'yarn', 'factor': 4, 'original_max_position_embeddings': 512", 2048},
+        {"qwen2", "'type': 'yarn', 'factor': 4, 'original_max_position_embeddings': 250", 1000},
+        {"llama", "'rope_type': 'linear', 'factor': '2.0'", 2000},
+        {"llama", "'rope_type': 'llama3', 'factor': 8", 1000},
+        {"gemma3_text", "'rope_type': 'linear', 'factor': 8", 1000},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        const char *keys = arena_printf(
+            *state, "'max_position_embeddings': 1000, 'rope_scaling': {%s}", rows[i].rope);
+        assert_int_equal(family(*state, rows[i].type, keys).max_context, rows[i].context);
+    }
+}
+
+static void phi_3_vision_is_its_language_model(void **state) {
+    Model wrapped = family(*state, "phi3_v", "'img_processor': {'image_dim_out': 1024}");
+    assert_close(model_parameters(&wrapped), 3.82e9, 0.001);
+    assert_contains(wrapped.caveat, "vision tower");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        ARENA_TEST(scaled_positions_lengthen_the_context),
+        ARENA_TEST(phi_3_vision_is_its_language_model),
         ARENA_TEST(this_years_configs_have_their_published_sizes),
         ARENA_TEST(presets_are_the_models_of_their_configs),
         ARENA_TEST(a_familys_defaults_give_the_model_that_transformers_builds),

@@ -60,7 +60,7 @@ static const Family families[] = {
     {"olmo", OLMO, .traits = {GATED}},
     {"olmo2", OLMO, .traits = {GATED, QK_NORM}},
     {"olmo3", OLMO WINDOW(4096, 4), .traits = {GATED, QK_NORM}},
-    {"phi3", SIZES(32, 3072, 32, 8192, 32064, 4096), .traits = {GATED}},
+    {"phi3 phi3_v", SIZES(32, 3072, 32, 8192, 32064, 4096), .traits = {GATED}},
     {"bitnet", SIZES(30, 2560, 20, 6912, 128256, 2048) KV(5), .traits = {GATED}},
     {"glm4", SIZES(40, 4096, 32, 13696, 151552, 131072) GROUPED(2, 128), .traits = {GATED, .qkv_bias = true, .norms_per_layer = 4}},
     {"glm4v glm4v_text", SIZES(40, 4096, 32, 13696, 151552, 32768) KV(2), .traits = {GATED, .qkv_bias = true, .norms_per_layer = 4}},

@@ -8,6 +8,19 @@
 
 #define TIED_KEYS KEYS("tie_word_embeddings", "tie_embedding", "tie_embeddings")
 
+/* Scaled rotary positions reach further, as vLLM works it out. Gemma 3 states the scaled length,
+ * and so do the types of scaling that are not listed. */
+static int scaled_context(Reader *reader, int stated) {
+    const cJSON *rope = take(reader, KEYS("rope_scaling", "rope_parameters"));
+    const char *type = json_text(rope, json_given(rope, "rope_type") ? "rope_type" : "type");
+    double original = config_number(json_at(rope, "original_max_position_embeddings"));
+    double scaled = config_number(json_at(rope, "factor")) *
+                    (!strcmp(type, "yarn") && original > 0 ? original : stated);
+    if (!matches_word("yarn linear dynamic", type, true) || strstr(reader->model_type, "gemma3"))
+        return stated;
+    return stated > 0 && scaled > stated && scaled <= TOKENS ? (int)scaled : stated;
+}
+
 static void read_stack(Reader *reader, Model *model) {
     model->hidden =
         take_needed(reader, KEYS("hidden_size", "n_embd", "n_embed", "d_model"), WIDTH, 0);
@@ -20,6 +33,7 @@ static void read_stack(Reader *reader, Model *model) {
                                       TOKENS, 0);
     if (reader->family.learned_positions)
         model->learned_positions = model->max_context;
+    model->max_context = scaled_context(reader, model->max_context);
     model->tied_embeddings = take_flag(reader, TIED_KEYS, model->tied_embeddings);
     model->parallel_block =
         take_flag(reader, KEYS("use_parallel_residual", "parallel_attn"), model->parallel_block);
@@ -140,7 +154,8 @@ static void find_family(Reader *reader, const cJSON *outer) {
 
 static void note_towers(Reader *reader, const cJSON *outer) {
     bool vision = cJSON_IsObject(json_at(outer, "vision_config")) ||
-                  *json_text(outer, "mm_vision_tower"),
+                  *json_text(outer, "mm_vision_tower") ||
+                  take(reader, KEYS("img_processor", "embd_layer")),
          audio = cJSON_IsObject(json_at(outer, "audio_config"));
     if (vision || audio || outer != reader->source.json)
         add_caveat(reader, "only its language model is counted, not its %s",

@@ -49,9 +49,18 @@ static bool is_general(const cJSON *scheme) {
     return cJSON_GetArraySize(targets) == 0;
 }
 
+/* AMD's Quark names a type for the weights, and another for the inputs if it narrows them. */
+static WeightFormat of_quark(const cJSON *scheme) {
+    WeightFormat format = of_name(json_text(scheme, "weight.dtype"));
+    format.weights_only = !json_given(scheme, "input_tensors");
+    return format;
+}
+
 static WeightFormat main_format(const cJSON *config) {
     const char *method = json_text(config, "quant_method");
     const cJSON *schemes = json_at(config, "config_groups"), *scheme;
+    if (json_given(config, "global_quant_config"))
+        return of_quark(json_at(config, "global_quant_config"));
     WeightFormat named = of_name(method);
     if (named.precision == PRECISION_COUNT)
         named = of_name(json_text(config, "quant_algo"));
@@ -69,7 +78,8 @@ static WeightFormat main_format(const cJSON *config) {
         return of_bits(cJSON_IsTrue(json_at(config, "load_in_4bit")) ? 4 : 8, false, true);
     const cJSON *bits =
         json_at(config, "bits") ? json_at(config, "bits") : json_at(config, "w_bit");
-    return of_bits(config_number(bits), false, true);
+    return of_bits(config_number(bits), strstr(json_text(config, "data_type"), "fp") != NULL,
+                   !(config_number(json_at(config, "act_bits")) <= 8)); /* AutoRound's two keys */
 }
 
 static bool ends_in(const char *name, const char *module) {
@@ -155,7 +165,7 @@ static void read_exceptions(const Reader *reader, const cJSON *config, LayerForm
     const cJSON *listed = json_at(config, "quantized_layers"), *item;
     /* With such a list, the others name what Model Optimizer left as it found it. */
     for (const char *const *key = KEYS("modules_to_not_convert", "ignore", "exclude_modules",
-                                       "ignored_layers", "llm_int8_skip_modules");
+                                       "exclude", "ignored_layers", "llm_int8_skip_modules");
          *key && !listed; key++)
         cJSON_ArrayForEach (item, json_at(config, *key))
             if (cJSON_IsString(item))
@@ -163,6 +173,9 @@ static void read_exceptions(const Reader *reader, const cJSON *config, LayerForm
     cJSON_ArrayForEach (item, json_at(config, "dynamic")) /* GPTQModel's */
         if (item->string && text_starts_with(item->string, "-:"))
             set_named(reader, layers, item->string, wide);
+    cJSON_ArrayForEach (item, json_at(config, "layer_quant_config"))
+        if (item->string)
+            set_named(reader, layers, item->string, of_quark(item));
     cJSON_ArrayForEach (item, listed)
         if (item->string)
             set_named(reader, layers, item->string, of_name(json_text(item, "quant_algo")));
@@ -184,6 +197,8 @@ static const cJSON *find_config(Reader *reader, Source outer) {
     const cJSON *config = take(reader, KEYS("quantization_config", "compression_config"));
     if (!config)
         config = json_at(outer.json, "quantization_config");
+    if (cJSON_IsObject(json_at(config, "quantization"))) /* Model Optimizer's file, pasted whole */
+        config = json_at(config, "quantization");
     if (cJSON_IsObject(config) || !outer.file || !text_ends_with(outer.file, ending))
         return config;
     const char *path = arena_printf(reader->arena, "%.*shf_quant_%s",

@@ -27,6 +27,7 @@ static const char use_discover[] = "give the output of ibnetdiscover or iblinkin
 static const char use_serve[] = "give the result of `vllm bench serve`";
 static const char write_job[] =
     "give the DeepSpeed or Accelerate config that it runs with, or write the job as a workload";
+static const char write_workload[] = "write the job as a workload (docs/training.md)";
 
 static const char as_workload[] = "give it as the workload, or to `prerun import`";
 static const char as_model[] = "give it with --set workload.model=FILE";
@@ -107,6 +108,9 @@ const KnownFormat known_formats[] = {
     /* Other tools' JSON */
     {"a Jupyter notebook", 0, NULL, .keys = "cells nbformat"},
     {"an index of a model's weights", 0, use_config, .keys = "weight_map"},
+    {"a config of PEFT's adapters", 0,
+     "give the base model's config.json as workload.model, and its r as workload.lora.rank",
+     .keys = "peft_type"},
     {"the JSON output of nccl-tests", FOR_MEASUREMENTS | FOR_NCCL_LOG, as_nccl_log,
      .keys = "nccl_version"},
     {"the JSON result of `vllm bench throughput`", 0,
@@ -202,6 +206,8 @@ const KnownFormat known_formats[] = {
     {"a config of LLaMA-Factory", 0, write_job,
      .marks = {"model_name_or_path:", "finetuning_type:"}},
     {"a config of Axolotl", 0, write_job, .marks = {"base_model:", "sequence_len:"}},
+    {"a recipe of NeMo AutoModel", 0, write_workload, .marks = {"_target_: nemo_automodel."}},
+    {"a config of NeMo RL", 0, write_workload, .marks = {"policy:", "train_global_batch_size:"}},
     {"a Megatron-LM launch script", FOR_WORKLOAD, as_workload, .marks = {"--num-layers"}},
     {"a list of Megatron-LM's arguments", FOR_WORKLOAD, as_workload, .marks = {"num_layers ..."}},
     {"a torchtitan config", FOR_WORKLOAD, as_workload, .marks = {"[model]", "[training]"}},

@@ -78,6 +78,16 @@ static void torchtitans_earlier_names_are_read(void **state) {
         "precision=fp8 software.base=pytorch-compile");
 }
 
+static void torchtitans_first_names_and_its_forks_keys_are_not_lost(void **state) {
+    assert_keys(*state,
+                titan(*state, "[training]\ndata_parallel_type = 'ddp'\nfp8_linear = 'dynamic'", 8),
+                "parallel.zero=0 precision=fp8");
+    const cJSON *workload =
+        titan(*state, "n_layers = 2\n[training]\ngradient_accumulation_steps = 4\nmax_norm = 1", 2);
+    assert_keys(*state, workload, "micro_batch=8 global_batch=64");
+    assert_contains(json_text(workload, "warnings"), "without model.n_layers, which may change");
+}
+
 static void a_torchtitan_script_changes_keys_of_its_toml(void **state) {
     const char *path = scratch_file(*state, "train.sh", NULL);
     scratch_file(*state, "job.toml",
@@ -201,6 +211,70 @@ static void nemo_routes_the_experts_of_a_model_that_it_only_names(void **state) 
                 "parallel.expert_tp=2 software.dispatch_by_node=false");
 }
 
+#define WHOLE                                                                                      \
+    NEMO "  num_layers: 4\n  hidden_size: 512\n  num_attention_heads: 8\n"                         \
+         "  encoder_seq_length: 128\n  override_vocab_size: 1024\n"
+
+static void nemo_1_builds_the_model_that_its_keys_describe(void **state) {
+    static const char *const rows[][2] = {
+        {"", "attention=eager model.encoder_only="},
+        {"  mcore_gpt: true", "attention=flash"},
+        {"  mcore_bert: true", "attention=flash model.encoder_only=true"},
+        {"  hybrid_override_pattern: M-*-\n  mamba_ssm_ngroups: 2", "model.linear_key_heads=2"},
+        {"  window_size: 64\n  interleaved_attn_pattern: [3, 1]", "model.sliding_layers=3"},
+        {"  window_size: [64, 0]\n  _target_: a.Gemma2ModelProvider", "model.sliding_layers=2"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        assert_keys(
+            *state,
+            import_on(*state, "job.yaml", arena_printf(*state, WHOLE "%s", rows[i][0]), 8, ""),
+            rows[i][1]);
+    static const char *const refused[][2] = {
+        {WHOLE "  hybrid_override_pattern: null\n  mamba_ssm_ngroups: 8", "Mamba layers"},
+        {NEMO "  data: {seq_length_dec: 128}", "single stack"},
+        {NEMO "  num_layers: 4\n  hidden_size: 512\n  tokenizer: {library: sentencepiece, type: "
+              "GPT2BPETokenizer}",
+         "--set workload.model.vocab="},
+    };
+    for (size_t i = 0; i < COUNT_OF(refused); i++)
+        assert_contains(import_refusal(*state, "job.yaml", refused[i][0], 8), refused[i][1]);
+    const cJSON *unfused = import_on(*state, "job.yaml", WHOLE "  apply_rope_fusion: off", 8, "");
+    assert_contains(json_text(unfused, "warnings"), "simulated as on: apply_rope_fusion");
+}
+
+static void what_nemo_inherits_is_asked_for(void **state) {
+    const char *refusal = import_refusal(
+        *state, "job.yaml", "defaults: [base, _self_]\n" WHOLE "  num_query_groups: null", 8);
+    assert_contains(refusal, "--set workload.parallel.tp=");
+    assert_contains(refusal, "--set workload.model.gated_mlp=");
+    assert_null(strstr(refusal, "kv_heads"));
+    assert_keys(*state,
+                import_on(*state, "job.yaml",
+                          "defaults: [_self_, optional tp_overlap@model.cfg: h100]\n" WHOLE, 8, ""),
+                "model.layers=4");
+    assert_contains(import_refusal(*state, "job.yaml",
+                                   "pretrained_checkpoint: {restore_from_path: a}\n" NEMO, 8),
+                    "--set workload.parallel.pp=");
+}
+
+static void what_follows_an_open_tp_is_kept(void **state) {
+    const char *text = WHOLE "  tensor_model_parallel_size: ???\n  sequence_parallel: true\n";
+    assert_keys(*state, import_on(*state, "job.yaml", text, 8, "parallel.tp=2"),
+                "parallel.sequence_parallel=true");
+    assert_contains(
+        import_refusal(*state, "job.yaml", arena_printf(*state, "%s  num_moe_experts: 8", text), 8),
+        "--set workload.parallel.expert_tp=");
+}
+
+static void nemo_aligners_pairs_count_twice(void **state) {
+    const cJSON *workload = import_on(*state, "job.yaml",
+                                      "trainer: {precision: bf16, dpo: {max_epochs: 1}}\n"
+                                      "model: {micro_batch_size: 1, global_batch_size: 8}",
+                                      8, SHAPE);
+    assert_keys(*state, workload, "micro_batch=2 global_batch=16");
+    assert_contains(json_text(workload, "warnings"), "reference model");
+}
+
 static void nemo_takes_a_variables_default_and_asks_without_one(void **state) {
     const cJSON *workload =
         import_on(*state, "job.yaml",
@@ -251,7 +325,8 @@ static void a_nemo_2_recipe_gives_all_but_its_class(void **state) {
     assert_contains(import_refusal(*state, "recipe.yaml", recipe, 8), "--set workload.model=");
     assert_keys(*state, import_on(*state, "recipe.yaml", recipe, 8, "model=llama3-8b"),
                 "seq_len=8192 global_batch=128 precision=fp8 parallel.cp=2 parallel.zero=1 "
-                "software.grad_precision=bf16 software.overlap_param_gather=true");
+                "software.grad_precision=bf16 software.overlap_param_gather=true "
+                "software.overlap_grad_reduce=true software.bucket_size=268.435456MB");
 }
 
 static void a_torchtitan_script_may_leave_values_open(void **state) {
@@ -266,6 +341,9 @@ static void a_torchtitan_script_may_leave_values_open(void **state) {
     assert_contains(
         import_refusal(*state, "train.sh", RUN_TRAIN "--training.local_batch_size $(x)", 8),
         "--set workload.micro_batch=");
+    assert_contains(
+        import_refusal(*state, "train.sh", RUN_TRAIN "--training.global_batch_size $(x)", 8),
+        "--set workload.global_batch=");
     assert_contains(
         import_refusal(*state, "train.sh", ". lost.sh\n" RUN_TRAIN "--training.seq_len ${S:-8}", 8),
         "--set workload.seq_len=");
@@ -288,6 +366,17 @@ static void accelerate_gives_the_sharding_and_asks_for_the_scripts_part(void **s
         {"FSDP\nmixed_precision: fp8\nfsdp_config: {fsdp_version: 2, fsdp_reshard_after_forward: "
          "false}",
          "parallel.zero=2 precision=fp8"},
+        {"FSDP\nfp16: true\ndynamo_backend: INDUCTOR\nfsdp_config: {sharding_strategy: 2, "
+         "offload_params: true, activation_checkpointing: true}",
+         "precision=fp16 parallel.zero=2 offload=optimizer recompute=full "
+         "software.base=pytorch-compile"},
+        {"FSDP\nmixed_precision: bf16\nfsdp_config: {fsdp_reshard_after_forward: SHARD_GRAD_OP}",
+         "parallel.zero=3"},
+        {"FSDP\nmixed_precision: bf16\nparallelism_config: {parallelism_config_tp_size: 2}",
+         "parallel.tp=2 parallel.sequence_parallel=false global_batch=8"},
+        {"DEEPSPEED\nmixed_precision: bf16\nparallelism_config: {parallelism_config_sp_size: 4, "
+         "parallelism_config_dp_replicate_size: 2}",
+         "parallel.cp=4 parallel.shard_group= global_batch=4"},
         {"MULTI_GPU\nmixed_precision: fp16\ndynamo_config: {dynamo_backend: INDUCTOR}",
          "parallel.zero=0 software.base=pytorch-compile software.grad_precision=fp32"},
         {"DEEPSPEED\nmixed_precision: bf16\ndeepspeed_config: {gradient_accumulation_steps: 4, "
@@ -308,6 +397,16 @@ static void accelerate_gives_the_sharding_and_asks_for_the_scripts_part(void **s
                     "workload.precision");
 }
 
+static void accelerate_names_the_keys_that_it_does_not_know(void **state) {
+    const cJSON *workload =
+        import_on(*state, "config",
+                  "distributed_type: FSDP\nmixed_precision: bf16\n"
+                  "rdzv_backend: c10d\nfsdp_config: {fsdp_ignored_modules: mlp}",
+                  8, SCRIPT_FACTS);
+    assert_contains(json_text(workload, "warnings"),
+                    "without fsdp_config.fsdp_ignored_modules, which may change");
+}
+
 static void accelerate_follows_its_deepspeed_file(void **state) {
     const char *text =
         "distributed_type: DEEPSPEED\ndeepspeed_config: {deepspeed_config_file: configs/ds.json}";
@@ -322,6 +421,7 @@ static void accelerate_follows_its_deepspeed_file(void **state) {
 static void accelerate_fills_in_only_what_deepspeed_leaves_open(void **state) {
     static const char *const rows[][3] = {
         {"'no'", "\"bf16\": {\"enabled\": true}, // a note", "precision=bf16"},
+        {"'no'", "\"torch_autocast\": {\"enabled\": true}", "precision=fp16"},
         {"fp16", "\"bf16\": {\"enabled\": \"auto\"}, \"fp16\": {\"enabled\": \"auto\"}",
          "precision=fp16"}};
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
@@ -339,6 +439,13 @@ static void accelerate_fills_in_only_what_deepspeed_leaves_open(void **state) {
     }
 }
 
+static void an_open_deepspeed_batch_is_not_taken_for_one_pass(void **state) {
+    const char *script = "cat >c.json <<EOF\n{\"train_batch_size\": $(x), "
+                         "\"train_micro_batch_size_per_gpu\": 2}\nEOF\n"
+                         "deepspeed sft.py --deepspeed c.json";
+    assert_contains(import_refusal(*state, "train.sh", script, 8), "--set workload.global_batch=");
+}
+
 static void simai_rows_become_tasks_in_its_groups(void **state) {
     assert_keys(
         *state, import_on(*state, "job.txt", fixture(*state, "simai.txt"), 8, ""),
@@ -352,6 +459,12 @@ static void simai_rows_become_tasks_in_its_groups(void **state) {
     assert_contains(
         import_refusal(*state, "job.txt", "DATA\n1\na -1 1 SUM 0 1 NONE 0 1 NONE 0 1", 8),
         "line 3");
+    assert_keys(*state,
+                import_on(*state, "job.txt",
+                          "HYBRID_TRANSFORMER model_parallel_NPU_group: 4\n1\n"
+                          "a -1 0 BROADCAST 64 1 NONE 0 1 NONE 0 1",
+                          8, ""),
+                "tasks.0.collective=broadcast tasks.0.group_size=4");
     assert_contains(import_refusal(*state, "job.txt", "HYBRID_DLRM\n1\n", 8), "HYBRID_DLRM");
 }
 
@@ -395,6 +508,7 @@ int main(void) {
         ARENA_TEST(torchtitan_deals_layers_and_batches_as_its_pipeline_does),
         ARENA_TEST(torchtitan_loses_mixed_precision_when_nothing_is_sharded),
         ARENA_TEST(torchtitans_earlier_names_are_read),
+        ARENA_TEST(torchtitans_first_names_and_its_forks_keys_are_not_lost),
         ARENA_TEST(a_torchtitan_script_changes_keys_of_its_toml),
         ARENA_TEST(what_a_toml_lacks_is_asked_for_and_a_fault_named),
         ARENA_TEST(flavors_and_hub_names_have_their_published_sizes),
@@ -404,12 +518,18 @@ int main(void) {
         ARENA_TEST(nemos_details_of_what_is_off_turn_nothing_on),
         ARENA_TEST(nemo_routes_the_experts_of_a_model_that_it_only_names),
         ARENA_TEST(accelerate_fills_in_only_what_deepspeed_leaves_open),
+        ARENA_TEST(nemo_1_builds_the_model_that_its_keys_describe),
+        ARENA_TEST(what_nemo_inherits_is_asked_for),
+        ARENA_TEST(what_follows_an_open_tp_is_kept),
+        ARENA_TEST(nemo_aligners_pairs_count_twice),
         ARENA_TEST(nemo_takes_a_variables_default_and_asks_without_one),
         ARENA_TEST(megatron_bridges_sections_win_over_its_model),
         ARENA_TEST(a_nemo_2_recipe_gives_all_but_its_class),
         ARENA_TEST(a_torchtitan_script_may_leave_values_open),
         ARENA_TEST(accelerate_gives_the_sharding_and_asks_for_the_scripts_part),
         ARENA_TEST(accelerate_follows_its_deepspeed_file),
+        ARENA_TEST(accelerate_names_the_keys_that_it_does_not_know),
+        ARENA_TEST(an_open_deepspeed_batch_is_not_taken_for_one_pass),
         ARENA_TEST(simai_rows_become_tasks_in_its_groups),
         ARENA_TEST(simai_times_add_up_with_recomputation_and_the_bubble),
         ARENA_TEST(yaml_expands_its_aliases_within_limits),

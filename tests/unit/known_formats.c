@@ -75,6 +75,20 @@ static void every_input_names_the_format(void **state) {
          FOR_MEASUREMENTS | FOR_NCCL_LOG},
         {"t", BYTES("SwitchName=s0 Nodes=n[1-4]\n"), "is Slurm's topology.conf", FOR_PLATFORM},
         {"u", BYTES("switchname = s0 nodes = n[1-4]\n"), "is Slurm's topology.conf", FOR_PLATFORM},
+        {"w.yaml", BYTES("model_name_or_path: m\nfinetuning_type: lora\ndeepspeed: z3.json\n"),
+         "config of LLaMA-Factory", 0},
+        {"x.yml", BYTES("base_model: m\nsequence_len: 4096\nmicro_batch_size: 2\n"),
+         "config of Axolotl", 0},
+        {"y.yaml", BYTES("services:\n  web:\n    image: i\n"), "Docker Compose file", 0},
+        {"z.yaml", BYTES("services:\n  llm:\n    image: i\n    command: vllm serve m -tp 2\n"),
+         "Docker Compose file", 0},
+        {"aa.yaml", BYTES("model:\n  _target_: nemo_automodel.Model.from_pretrained\n"),
+         "NeMo AutoModel", 0},
+        {"ab.yaml",
+         BYTES("policy:\n  train_global_batch_size: 8\n  megatron_cfg:\n"
+               "    tensor_model_parallel_size: 2\n"),
+         "NeMo RL", 0},
+        {"ac.json", BYTES("{\"peft_type\": \"LORA\", \"r\": 8}"), "workload.lora.rank", 0},
         {"v", BYTES("step: 2 loss: 9.1 wps: 6,400\n"), "is a torchtitan log", FOR_MEASUREMENTS},
     };
     for (size_t i = 0; i < COUNT_OF(files); i++) {

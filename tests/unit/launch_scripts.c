@@ -288,6 +288,18 @@ static void keys_mean_what_deepspeed_makes_of_them(void **state) {
         {"// a comment\n'optimizer': {'type': 'Muon', 'params': {'lr': 1,},},", "optimizer=muon"},
         {"'optimizer': {'type': 'OneBitAdam'}", "imported.assumed~fewer bytes"},
         {"'new_trick': {'enabled': true}", "imported.assumed~new_trick.enabled"},
+        {"'train_micro_batch_size_per_gpu': 'auto', 'fp16': {'enabled': false}",
+         "precision=;imported.needs~precision;software.bucket_size="},
+        {"'train_micro_batch_size_per_gpu': 'auto', 'fp16': {'enabled': false}, 'bf16': "
+         "{'enabled': false}",
+         "precision=fp32"},
+        {"'sequence_parallel_size': 4", "parallel.cp=4"},
+        {"'zero_optimization': {'stage': 3, 'stage3_max_live_parameters': 0, "
+         "'stage3_prefetch_bucket_size': 'auto'}",
+         "software.prefetch=0"},
+        {"'bf16': {'enabled': true}, 'zero_optimization': {'stage': 3, "
+         "'stage3_max_live_parameters': '1e7'}",
+         "software.sharded_bucket_size=20MB"},
         {"'train_micro_batch_size_per_gpu': 'two'", "error~train_micro_batch_size_per_gpu"},
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++) {

@@ -8,17 +8,43 @@
 #include "workloads/import/readers.h"
 #include "workloads/import/settings.h"
 
+/* The launcher adds the section's prefix to a key that lacks it. */
+static void add_prefixes(Draft *draft, const char *tool) {
+    Arena *arena = draft->arena;
+    const char *section = arena_printf(arena, "%s_config", tool);
+    if (!cJSON_IsObject(json_member(draft->settings, section)))
+        return;
+    const cJSON *keys = setting_take(draft, section);
+    cJSON *named = cJSON_AddObjectToObject(draft->settings, section);
+    for (const cJSON *item = keys->child; item; item = item->next)
+        json_add_copy(named,
+                      strncasecmp(item->string, tool, strlen(tool)) == 0
+                          ? item->string
+                          : arena_printf(arena, "%s_%s", tool, item->string),
+                      item);
+}
+
+static void rename_old_keys(Draft *draft) {
+    add_prefixes(draft, "fsdp");
+    add_prefixes(draft, "dynamo");
+    setting_rename(draft, "dynamo_backend", "dynamo_config.dynamo_backend");
+    setting_rename(draft, "fsdp_config.fsdp_backward_prefetch_policy",
+                   "fsdp_config.fsdp_backward_prefetch");
+}
+
 /* NULL when the script decides. An unquoted `no` is false in YAML. */
 static const char *read_precision(Draft *draft) {
     static const char *const names[] = {"no", "false", "fp16", "bf16", "fp8", NULL};
-    int index = setting_choice(draft, "mixed_precision", names, -1);
+    int old = setting_switch(draft, "fp16", false) ? name_index("fp16", names) : -1;
+    int index = setting_choice(draft, "mixed_precision", names, old);
     if (index >= 0)
         draft_text(draft, "precision", index < 2 ? "fp32" : names[index]);
     return index < 2 ? NULL : names[index];
 }
 
-/* A strategy is named, or numbered from 1. FSDP 2 has only a switch, in the newer key. */
-static int sharding_strategy(Draft *draft) {
+/* A strategy is named, or numbered from 1. FSDP 2 has only a switch, in the newer key. FSDP 1 never
+ * reads that key, since the launcher always gives the older one. */
+static int sharding_strategy(Draft *draft, bool second) {
     static const char *const names[] = {"FULL_SHARD",
                                         "SHARD_GRAD_OP",
                                         "NO_SHARD",
@@ -32,16 +58,20 @@ static int sharding_strategy(Draft *draft) {
                                         "true",
                                         "false",
                                         NULL};
-    bool second = setting_count(draft, "fsdp_config.fsdp_version", 1, 1) >= 2;
-    int newer = setting_choice(draft, "fsdp_config.fsdp_reshard_after_forward", names, 0);
-    return (second ? newer
-                   : setting_choice(draft, "fsdp_config.fsdp_sharding_strategy", names, newer)) %
-           5;
+    int newer = setting_choice(draft, "fsdp_config.fsdp_reshard_after_forward", names, 0) % 5;
+    int older = setting_choice(draft, "fsdp_config.fsdp_sharding_strategy", names, -1);
+    if (!second && older < 0 && newer > 0)
+        json_append_text(draft->assumed,
+                         "Under FSDP 1, Accelerate passes over fsdp_reshard_after_forward and "
+                         "shards fully. For %s, name it in fsdp_sharding_strategy.",
+                         names[newer]);
+    return second ? newer : older < 0 ? 0 : older % 5;
 }
 
 static void read_fsdp(Draft *draft, double node_gpus) {
     enum { FULL, GRADIENTS, NONE, HYBRID, HYBRID_GRADIENTS };
-    int strategy = sharding_strategy(draft);
+    bool second = setting_count(draft, "fsdp_config.fsdp_version", 1, 1) >= 2;
+    int strategy = sharding_strategy(draft, second);
     int stage = strategy == NONE ? 0 : strategy == FULL || strategy == HYBRID ? 3 : 2;
     draft_number(draft, "parallel.zero", stage);
     if (strategy >= HYBRID && node_gpus >= 1)
@@ -59,24 +89,30 @@ static void read_fsdp(Draft *draft, double node_gpus) {
             "fsdp_auto_wrap_policy is %.40s, and each layer is simulated as one unit. "
             "A model that is not wrapped is gathered whole, and needs far more memory.",
             policy);
-    setting_rename(draft, "fsdp_config.fsdp_backward_prefetch_policy",
-                   "fsdp_config.fsdp_backward_prefetch");
-    static const Caveat prefetch = {"fsdp_config.fsdp_backward_prefetch", "BACKWARD_PRE",
-                                    "the real backward pass overlaps less"};
-    settings_warn(draft, &prefetch, 1);
+    const char *prefetch = setting_text(draft, "fsdp_config.fsdp_backward_prefetch", "NO_PREFETCH");
+    if (stage == 3 && !second && !names_match(prefetch, "BACKWARD_PRE"))
+        json_append_text(draft->assumed,
+                         "fsdp_backward_prefetch is %.40s, and is simulated as BACKWARD_PRE: the "
+                         "real backward pass overlaps less.",
+                         prefetch);
 }
 
-static void read_mesh(Draft *draft) {
+/* DeepSpeed shards over all the ranks, whatever the mesh calls them. */
+static void read_mesh(Draft *draft, bool fsdp) {
 #define MESH "parallelism_config.parallelism_config_"
     setting_rename(draft, "tp_config.tp_size", MESH "tp_size");
-    setting_carry(draft, MESH "tp_size", "parallel.tp");
+    if (setting_carry(draft, MESH "tp_size", "parallel.tp") > 1)
+        draft_flag(draft, "parallel.sequence_parallel", false); /* transformers' plans have none */
     double cp = fmax(setting_carry(draft, MESH "cp_size", "parallel.cp"), 1);
     double shard = setting_count(draft, MESH "dp_shard_size", 1, 1);
-    if (setting_count(draft, MESH "dp_replicate_size", 1, 1) > 1)
+    if (setting_count(draft, MESH "dp_replicate_size", 1, 1) > 1 && fsdp)
         draft_number(draft, "parallel.shard_group", shard * cp);
-    static const Caveat ulysses = {MESH "sp_size", "1",
-                                   "workload.parallel.cp is the nearest thing"};
-    settings_warn(draft, &ulysses, 1);
+    double ulysses = setting_count(draft, MESH "sp_size", 1, 1);
+    if (ulysses > 1) {
+        draft_number(draft, "parallel.cp", cp * ulysses);
+        json_append_text(draft->assumed, "sp_size is simulated as context parallelism, in a ring "
+                                         "and not by all-to-all.");
+    }
 }
 
 static void copy_setting(Draft *draft, const char *path, cJSON *config, const char *key) {
@@ -113,17 +149,25 @@ static cJSON *deepspeed_file(Draft *draft, const char **file) {
     return config;
 }
 
-/* mixed_precision fills in what the DeepSpeed file leaves out or to "auto", and no more. */
+/* mixed_precision fills in what the DeepSpeed file leaves out or to "auto", and no more. If
+ * neither file speaks of a precision, it is left open. */
 static void settle_precision(Draft *draft, cJSON *config, const char *precision) {
     static const char *const keys[] = {"bf16.enabled", "fp16.enabled"};
     bool is_stated = false;
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         is_stated |= setting_in_force(json_given(config, keys[i]), NULL) &&
                      setting_in_force(json_given(config, keys[i]), "auto");
+    is_stated |=
+        !precision && (setting_in_force(json_given(config, "bfloat16.enabled"), NULL) ||
+                       setting_in_force(json_given(config, "torch_autocast.enabled"), NULL));
     if (is_stated && !(precision && names_match(precision, "fp8")))
         draft_drop(draft, "precision");
-    for (size_t i = 0; i < COUNT_OF(keys) && precision && !is_stated; i++) {
-        cJSON *on = cJSON_CreateBool(names_match(precision, "fp16") == (i == 1));
+    bool is_known = json_at(draft->workload, "precision") != NULL;
+    bool is_open = !is_known && !json_at(config, "bf16") && !json_at(config, "fp16");
+    for (size_t i = 0; i < COUNT_OF(keys) && !is_stated && (is_known || is_open); i++) {
+        cJSON *on = is_open
+                        ? cJSON_CreateString("$")
+                        : cJSON_CreateBool(precision && names_match(precision, "fp16") == (i == 1));
         draft->failed =
             !json_set(config, keys[i], json_adopt(draft->arena, on), draft->err) || draft->failed;
     }
@@ -149,8 +193,6 @@ static void read_deepspeed(Draft *draft, const char *precision) {
                     !deepspeed_read(arena, (Source){config, .file = file}, &workload, draft->err);
     if (draft->failed)
         return;
-    if (file == draft->file && !json_at(draft->workload, "precision"))
-        draft_need(draft, "precision");
     draft_lay_over(draft, workload);
     const cJSON *key;
     cJSON_ArrayForEach (key, json_at(workload, "imported.ignored"))
@@ -237,19 +279,31 @@ static Backend read_backend(Draft *draft) {
     return index >= 0 && index < BACKEND_PLAIN ? (Backend)index : BACKEND_PLAIN;
 }
 
+static const char harmless[] =
+    "compute_environment debug downcast_bf16 enable_cpu_affinity gpu_ids machine_rank "
+    "main_process_* main_training_function num_machines num_processes rdzv_* same_network tpu_* "
+    "command* mpirun_config.* ipex_config.* gradient_clipping fp8_config.* dynamo_config.* "
+    "*_cpu_ram_efficient_loading *_state_dict_type *_sync_module_states *_use_orig_params "
+    "*_forward_prefetch *_cls_to_wrap *_min_num_params *_multinode_launcher *_hostfile *_filter "
+    "*.gradient_clipping *.zero3_* *_nvme_path *_moe_layer_cls_names *_config_[cs]p_* "
+    "*_lm_gradient_clipping *.seq_parallel_communication_data_type "
+    /* SageMaker's. */
+    "base_job_name ec2_instance_type iam_role_name image_uri profile region *_version sagemaker_*";
+
 bool accelerate_try(Arena *arena, SettingsFile file, const cJSON **workload, Error *err) {
     if (!json_member(file.json, "distributed_type") &&
         !json_member(file.json, "compute_environment"))
         return true;
     Draft draft =
         draft_start(arena, (Source){file.json, .file = file.path}, "Accelerate config", NULL, err);
+    rename_old_keys(&draft);
     Backend backend = read_backend(&draft);
     double gpus = json_given_number(draft.settings, "num_processes");
     double nodes = json_given_number(draft.settings, "num_machines");
     if (gpus >= 1 && setting_take(&draft, "num_processes"))
         cJSON_AddNumberToObject(draft.imported, "gpus", gpus);
     const char *precision = read_precision(&draft);
-    read_mesh(&draft);
+    read_mesh(&draft, backend == BACKEND_FSDP);
     if (backend == BACKEND_DEEPSPEED)
         read_deepspeed(&draft, precision);
     else if (backend == BACKEND_MEGATRON)
@@ -265,5 +319,5 @@ bool accelerate_try(Arena *arena, SettingsFile file, const cJSON **workload, Err
         "The training script may accumulate gradients or checkpoint activations. If it "
         "does, set both workload.micro_batch and workload.global_batch, or "
         "workload.recompute.");
-    return settings_finish(&draft, workload);
+    return settings_finish(&draft, harmless, workload);
 }

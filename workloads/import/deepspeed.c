@@ -7,8 +7,6 @@
 #include "workloads/import/scripts/arguments.h"
 #include "workloads/import/settings.h"
 
-enum { MAX_LISTED_KEYS = 40 };
-
 bool deepspeed_recognise(const cJSON *config) {
     static const char *const marks[] = {"zero_optimization", "train_batch_size",
                                         "train_micro_batch_size_per_gpu"};
@@ -84,8 +82,9 @@ static void read_batch(Draft *draft) {
     double global = take_count(draft, "train_batch_size", "global_batch", 1, 1e9);
     bool leaves_micro = is_auto(draft, "train_micro_batch_size_per_gpu");
     double micro = take_count(draft, "train_micro_batch_size_per_gpu", "micro_batch", 1, 1e9);
-    double steps =
-        has_steps ? take_count(draft, "gradient_accumulation_steps", "global_batch", 1, 1e9) : 1;
+    double steps = take_count(draft, "gradient_accumulation_steps", "global_batch", 1, 1e9);
+    if (!has_steps && !draft_is_needed(draft, "global_batch"))
+        steps = 1;
     if (global > 0)
         draft_number(draft, "global_batch", global);
     if (micro > 0)
@@ -102,6 +101,19 @@ static void read_batch(Draft *draft) {
         draft_need(draft, "global_batch");
 }
 
+/* Accelerate, which the Trainer runs on, adds the section of a precision that the config lacks. */
+static bool trainer_may_add_precision(const Draft *draft) {
+    static const char *const switches[] = {"bf16.enabled", "fp16.enabled", "bfloat16.enabled",
+                                           "amp.enabled", "torch_autocast.enabled"};
+    for (size_t i = 0; i < COUNT_OF(switches); i++)
+        if (setting_in_force(json_given(draft->settings, switches[i]), NULL))
+            return false;
+    return (is_auto(draft, "train_batch_size") ||
+            is_auto(draft, "train_micro_batch_size_per_gpu") ||
+            is_auto(draft, "gradient_accumulation_steps")) &&
+           !(json_given(draft->settings, "bf16") && json_given(draft->settings, "fp16"));
+}
+
 static const char *weights_type(Draft *draft) {
     bool auto_bf16 = is_auto(draft, "bf16.enabled"), auto_fp16 = is_auto(draft, "fp16.enabled");
     bool bf16 = take_flag(draft, "bf16.enabled", "precision", false);
@@ -110,6 +122,8 @@ static const char *weights_type(Draft *draft) {
     fp16 |= take_flag(draft, "amp.enabled", "precision", false);
     if (bf16 && fp16)
         draft_refuse(draft, "bf16.enabled", "fp16 is enabled too; enable one of them");
+    if (draft_is_needed(draft, "precision"))
+        return "bf16"; /* the likeliest answer, for the size of the buckets */
     if (bf16 || fp16 || !(auto_bf16 || auto_fp16))
         return bf16 ? "bf16" : fp16 ? "fp16" : "fp32";
     json_append_text(draft->assumed,
@@ -190,6 +204,12 @@ static double read_zero(Draft *draft) {
         draft_number(draft, "parallel.tp", tp);
         draft_flag(draft, "parallel.sequence_parallel", false);
     }
+    double ulysses = take_count(draft, "sequence_parallel_size", "parallel.cp", 1, 1e6);
+    if (ulysses > 1) {
+        draft_number(draft, "parallel.cp", ulysses);
+        json_append_text(draft->assumed, "sequence_parallel_size is simulated as context "
+                                         "parallelism, in a ring and not by all-to-all.");
+    }
     read_offload(draft, stage);
     return stage;
 }
@@ -225,10 +245,18 @@ static void read_exchange(Draft *draft, double stage, double gradient_bytes) {
     if (elements >= 0 || gradient_bytes > 2)
         draft_bytes(draft, "software.bucket_size",
                     (elements < 0 ? 5e8 : fmax(elements, 1)) * gradient_bytes);
+}
+
+/* No more is fetched ahead than may be live at once: partitioned_param_coordinator.py. */
+static void read_prefetch(Draft *draft, double stage) {
     setting_rename(draft, "zero_optimization.prefetch_bucket_size",
                    "zero_optimization.stage3_prefetch_bucket_size");
     double prefetched = take_count(draft, "zero_optimization.stage3_prefetch_bucket_size",
                                    "software.sharded_bucket_size", 0, 1e13);
+    double live =
+        json_given_number(draft->settings, "zero_optimization.stage3_max_live_parameters");
+    if (live >= 0 && live < (prefetched < 0 ? 5e7 : prefetched))
+        prefetched = live;
     if (prefetched == 0 && stage == 3)
         draft_number(draft, "software.prefetch", 0);
     if (prefetched >= 0 && stage == 3)
@@ -271,7 +299,6 @@ static const struct {
      "weights are gathered for each pass, and freed after it"},
     {"*master_weights_and_grads *.bf16_optimizer_states", NULL,
      "the real optimizer state is smaller"},
-    {"sequence_parallel_size", "1", "workload.parallel.cp is the nearest thing"},
     {"pipeline.stages", "1", "set workload.parallel.pp"},
     {"expert_parallel.autoep_size", "1", "set workload.parallel.ep"},
     {"activation_checkpointing.partition_activations activation_checkpointing.cpu_checkpointing",
@@ -292,7 +319,8 @@ static const char harmless[] =
     "log_level *_profiler.* tensorboard.* wandb.* comet.* csv_monitor.* comms_logger.* timers.* "
     "checkpoint.* nebula.* aio.* dataloader_drop_last zero_allow_untested_optimizer "
     "zero_force_ds_cpu_optimizer *_on_model_save *.elastic_checkpoint *.load_from_fp32_weights "
-    "*.allgather_* *.sub_group_size *_persistence_threshold *.round_robin_gradients "
+    "disable_allgather *.allgather_* *.sub_group_size *_persistence_threshold "
+    "*.round_robin_gradients "
     "*.ignore_unused_parameters *.offload_*.* *.zenflow.* pipeline.* activation_checkpointing.* "
     "curriculum_learning.* data_efficiency.* progressive_layer_drop.* compression_training.* "
     "hybrid_engine.* elasticity.* autotuning.* sparse_attention.* *comment*";
@@ -311,18 +339,14 @@ static bool warn_of_limit(Draft *draft, const char *path, const cJSON *value) {
     return false;
 }
 
-static void list_unread(Draft *draft, const cJSON *object, const char *prefix, TextList *unknown) {
-    for (const cJSON *item = object->child; item; item = item->next) {
+static void take_limits(Draft *draft, cJSON *object, const char *prefix) {
+    for (cJSON *item = object->child, *next; item; item = next) {
+        next = item->next;
         const char *path = arena_printf(draft->arena, "%.400s%.200s", prefix, item->string);
         if (cJSON_IsObject(item))
-            list_unread(draft, item, arena_printf(draft->arena, "%s.", path), unknown);
+            take_limits(draft, item, arena_printf(draft->arena, "%s.", path));
         else if (warn_of_limit(draft, path, item))
-            continue;
-        else if (name_is_among(path, harmless) || !setting_in_force(item, NULL) ||
-                 unknown->count == MAX_LISTED_KEYS)
-            json_append_text(draft->ignored, "%s", path);
-        else
-            *LIST_PUSH(draft->arena, unknown) = path;
+            cJSON_Delete(cJSON_DetachItemViaPointer(object, item));
     }
 }
 
@@ -330,21 +354,18 @@ bool deepspeed_read(Arena *arena, Source config, const cJSON **workload, Error *
     Draft draft = draft_start(arena, config, "DeepSpeed config", "deepspeed", err);
     draft_need(&draft, "model");
     draft_need(&draft, "seq_len");
+    if (trainer_may_add_precision(&draft))
+        draft_need(&draft, "precision");
     read_batch(&draft);
     double gradient_bytes = read_precision(&draft);
-    read_exchange(&draft, read_zero(&draft), gradient_bytes);
+    double stage = read_zero(&draft);
+    read_exchange(&draft, stage, gradient_bytes);
+    read_prefetch(&draft, stage);
     read_optimizer(&draft);
     for (const cJSON *need = draft.needs->child; need; need = need->next)
         draft_drop(&draft, need->valuestring); /* a default must not pass for what is asked for */
     read_facts(&draft);
     draft_forget_met_needs(&draft);
-    TextList unknown = {0};
-    list_unread(&draft, draft.settings, "", &unknown);
-    if (unknown.count > 0) {
-        *LIST_PUSH(arena, &unknown) = NULL;
-        json_append_text(draft.assumed, "The step is simulated without %s, which may change it.",
-                         names_text(arena, unknown.items));
-    }
-    *workload = draft.workload;
-    return !draft.failed;
+    take_limits(&draft, draft.settings, "");
+    return settings_finish(&draft, harmless, workload);
 }

@@ -56,12 +56,17 @@ void draft_refuse(Draft *draft, const char *where, const char *format, ...) {
     draft->failed = true;
 }
 
-void draft_need(Draft *draft, const char *key) {
+bool draft_is_needed(const Draft *draft, const char *key) {
     const cJSON *need;
     cJSON_ArrayForEach (need, draft->needs)
         if (strcmp(need->valuestring, key) == 0)
-            return;
-    json_append_text(draft->needs, "%s", key);
+            return true;
+    return false;
+}
+
+void draft_need(Draft *draft, const char *key) {
+    if (!draft_is_needed(draft, key))
+        json_append_text(draft->needs, "%s", key);
 }
 
 void draft_forget_met_needs(Draft *draft) {

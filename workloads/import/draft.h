@@ -29,6 +29,7 @@ void draft_refuse(Draft *draft, const char *where, const char *format, ...)
 
 /* Asks for a key that the file lacks: --set must supply it. */
 void draft_need(Draft *draft, const char *key);
+bool draft_is_needed(const Draft *draft, const char *key);
 /* Forgets the needs for keys that the workload has by now. */
 void draft_forget_met_needs(Draft *draft);
 /* Takes from another importer's workload the keys that the draft neither has nor needs, and all

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/files/known.h"
 #include "base/files/text.h"
 #include "base/json/yaml.h"
 #include "workloads/import/kubernetes.h"
@@ -14,11 +15,20 @@ static bool deepspeed_try(Arena *arena, SettingsFile file, const cJSON **workloa
            deepspeed_read(arena, (Source){file.json, .file = file.path}, workload, err);
 }
 
+/* A command inside another tool's YAML must not be read as a script, which would lose the flags on
+ * its later lines. */
+static bool refuse_other_yaml(Arena *arena, SettingsFile file, const cJSON **workload, Error *err) {
+    (void)arena, (void)workload;
+    const KnownFormat *format = known_format(file.path, file.text, strlen(file.text), 0);
+    return !format || format->uses || format->is_generic ||
+           refuse_format(format, file.path, FOR_WORKLOAD, err);
+}
+
 typedef enum { SYNTAX_TEXT, SYNTAX_JSON, SYNTAX_YAML } Syntax;
 
 /* Tried in this order. */
 static const struct {
-    const char *name;
+    const char *name; /* NULL for a row that only refuses */
     Syntax syntax;
     WorkloadReader *read;
     bool may_be_large;
@@ -27,6 +37,7 @@ static const struct {
     {"SimAI's workload text", SYNTAX_TEXT, simai_try, true},
     {"Accelerate's YAML", SYNTAX_YAML, accelerate_try, false},
     {"NeMo's YAML", SYNTAX_YAML, nemo_try, false},
+    {NULL, SYNTAX_YAML, refuse_other_yaml, false},
     {"torchtitan's TOML", SYNTAX_TEXT, torchtitan_try, false},
     {"a script that starts torchtitan", SYNTAX_TEXT, torchtitan_script_try, false},
     {"a script that starts vLLM or SGLang", SYNTAX_TEXT, serving_script_try, false},
@@ -36,8 +47,9 @@ static const struct {
 
 const char *import_format_names(Arena *arena) {
     const char *names[COUNT_OF(formats) + 1] = {0};
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
-        names[i] = formats[i].name;
+    for (size_t i = 0, count = 0; i < COUNT_OF(formats); i++)
+        if (formats[i].name)
+            names[count++] = formats[i].name;
     return names_text(arena, names);
 }
 

@@ -4,6 +4,9 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "workloads/import/scripts/arguments.h"
+
+enum { MAX_UNKNOWN_KEYS = 40 };
 
 const cJSON *setting_take(Draft *draft, const char *path) {
     const char *dot = strrchr(path, '.');
@@ -121,17 +124,28 @@ void settings_warn(Draft *draft, const Caveat *caveats, size_t count) {
     }
 }
 
-static void list_ignored(Draft *draft, const cJSON *object, const char *prefix) {
-    for (const cJSON *item = object->child; item; item = item->next)
+static void list_unread(Draft *draft, const cJSON *object, const char *prefix, const char *harmless,
+                        TextList *unknown) {
+    for (const cJSON *item = object->child; item; item = item->next) {
+        const char *path = arena_printf(draft->arena, "%.400s%.200s", prefix, item->string);
         if (cJSON_IsObject(item))
-            list_ignored(draft, item,
-                         arena_printf(draft->arena, "%s%.200s.", prefix, item->string));
+            list_unread(draft, item, arena_printf(draft->arena, "%s.", path), harmless, unknown);
+        else if (unknown->count < MAX_UNKNOWN_KEYS && !name_is_among(path, harmless) &&
+                 setting_in_force(item, NULL))
+            *LIST_PUSH(draft->arena, unknown) = path;
         else if (!cJSON_IsNull(item))
-            json_append_text(draft->ignored, "%.400s%.200s", prefix, item->string);
+            json_append_text(draft->ignored, "%s", path);
+    }
 }
 
-bool settings_finish(Draft *draft, const cJSON **workload) {
-    list_ignored(draft, draft->settings, "");
+bool settings_finish(Draft *draft, const char *harmless, const cJSON **workload) {
+    TextList unknown = {0};
+    list_unread(draft, draft->settings, "", harmless, &unknown);
+    if (unknown.count > 0) {
+        *LIST_PUSH(draft->arena, &unknown) = NULL;
+        json_append_text(draft->assumed, "The step is simulated without %s, which may change it.",
+                         names_text(draft->arena, unknown.items));
+    }
     *workload = draft->workload;
     return !draft->failed;
 }

@@ -40,5 +40,6 @@ void settings_warn(Draft *draft, const Caveat *caveats, size_t count);
 /* Whether a value is other than `usual`, as in a Caveat. */
 bool setting_in_force(const cJSON *value, const char *usual);
 
-/* Lists what is left as ignored, and hands over the workload. */
-bool settings_finish(Draft *draft, const cJSON **workload);
+/* Lists what is left as ignored, and hands over the workload. A setting that is in force, and not
+ * among the `harmless` globs, is named in a warning instead. */
+bool settings_finish(Draft *draft, const char *harmless, const cJSON **workload);

@@ -115,9 +115,10 @@ static void mark_rows(Simai *simai, TextList header, int line, const char *key,
 /* Without an ending, a weight gradient's collective is data-parallel, and the others
  * tensor-parallel. */
 static void read_collective(Simai *simai, int line, const char *word, Pass pass, Work *out) {
-    static const char *const names[] = {"ALLREDUCE", "ALLGATHER", "REDUCESCATTER", "ALLTOALL",
-                                        NULL};
-    static const char *const kinds[] = {"all-reduce", "all-gather", "reduce-scatter", "all-to-all"};
+    static const char *const names[] = {"ALLREDUCE", "ALLGATHER", "REDUCESCATTER",
+                                        "ALLTOALL",  "BROADCAST", NULL};
+    static const char *const kinds[] = {"all-reduce", "all-gather", "reduce-scatter", "all-to-all",
+                                        "broadcast"};
     Arena *arena = simai->draft.arena;
     const char *ending = word + strcspn(word, "_");
     int index = name_index(arena_text(arena, word, (size_t)(ending - word)), names);

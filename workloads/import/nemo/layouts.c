@@ -60,6 +60,18 @@ static const cJSON *of_class(const cJSON *given, const char *word) {
     return cJSON_IsObject(given) ? given : NULL;
 }
 
+/* What the callback turns on unless it is told otherwise: megatron_comm_overlap.py in NeMo 2. */
+static void gather_overlap_callback(Draft *draft) {
+    const cJSON *callback = of_class(setting_take(draft, "trainer.callbacks"), "CommOverlap");
+    if (!strstr(json_text(callback, "_target_"), "CommOverlap"))
+        return;
+    put_text(draft, "comm_overlap.overlap_grad_reduce", "true");
+    put_text(draft, "comm_overlap.overlap_param_gather", "true");
+    put_text(draft, "comm_overlap.overlap_p2p_comm", "true");
+    put_text(draft, "comm_overlap.bucket_size", "134217728");
+    lift(draft, callback, "comm_overlap");
+}
+
 /* A recipe names a class and only the keys that it changes, so the shape is read only when the
  * file has all of it. */
 static void gather_nemo2(Draft *draft) {
@@ -88,7 +100,7 @@ static void gather_nemo2(Draft *draft) {
     lift(draft, setting_take(draft, "trainer.strategy.ddp"), "ddp");
     lift(draft, setting_take(draft, "trainer.strategy"), "model");
     lift(draft, of_class(setting_take(draft, "trainer.plugins"), "Precision"), "mixed_precision");
-    lift(draft, of_class(setting_take(draft, "trainer.callbacks"), "CommOverlap"), "comm_overlap");
+    gather_overlap_callback(draft);
     lift(draft, setting_take(draft, "model.optim.config"), "optimizer");
     lift(draft, setting_take(draft, "optim.config"), "optimizer");
 }
@@ -140,6 +152,15 @@ static void gather_objects(Draft *draft) {
     put_text(draft, path, text_chars(&layout));
 }
 
+/* Gemma's classes keep the window out of some layers: every second, or as a pattern says. */
+static void gather_window(Draft *draft, bool is_gemma2) {
+    double sliding = json_number(draft->settings, "model.interleaved_attn_pattern.0");
+    setting_take(draft, "model.interleaved_attn_pattern");
+    if (json_given(draft->settings, "model.window_size") && (sliding > 0 || is_gemma2))
+        put_text(draft, "model.window_attn_skip_freq",
+                 arena_printf(draft->arena, "%g", sliding > 0 ? sliding + 1 : 2));
+}
+
 void nemo_gather_settings(Draft *draft) {
     /* The batches and lengths that run are the data's, whatever the model was built for. */
     static const char *const replaced[][2] = {
@@ -170,6 +191,8 @@ void nemo_gather_settings(Draft *draft) {
         {"dataset.num_workers", "model.num_workers"},
         {"model.data.reset_attention_mask", "model.reset_attention_mask"},
         {"dataset.reset_attention_mask", "model.reset_attention_mask"},
+        {"model.mamba_ssm_ngroups", "model.mamba_num_groups"},
+        {"model.bias_dropout_fusion", "model.bias_dropout_add_fusion"},
         {"model.add_bias_linear", "model.bias"},
         {"model.add_qkv_bias", "model.qkv_bias"},
         {"model.tp_comm_overlap", "model.ub_tp_comm_overlap"},
@@ -200,8 +223,11 @@ void nemo_gather_settings(Draft *draft) {
         {"optimizer.exp_avg_sq_dtype._target_", "model.exp_avg_sq_dtype"},
         {"optimizer.optimizer", "model.optim.name"},
     };
+    bool is_gemma2 = strstr(json_text(draft->settings, "model.config._target_"), "Gemma2") ||
+                     strstr(json_text(draft->settings, "model._target_"), "Gemma2");
     if (is_nemo2_model(json_member(draft->settings, "model")))
         gather_nemo2(draft);
+    gather_window(draft, is_gemma2);
     gather_precision(draft);
     gather_overlap(draft);
     gather_objects(draft);

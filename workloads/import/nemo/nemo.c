@@ -7,6 +7,8 @@
 #include "base/units.h"
 #include "workloads/import/known_models.h"
 #include "workloads/import/megatron/parts.h"
+#include "workloads/import/nemo/alignment.h"
+#include "workloads/import/nemo/inherited.h"
 #include "workloads/import/nemo/interpolation.h"
 #include "workloads/import/nemo/layouts.h"
 
@@ -15,7 +17,8 @@ enum { MAX_OPEN_KEYS = 200 };
 typedef struct {
     Draft draft;
     Arguments arguments;
-    cJSON *paths; /* of the setting that each argument came from */
+    cJSON *paths;  /* of the setting that each argument came from */
+    bool is_first; /* it is a whole model of NeMo 1, where Megatron-Core must be asked for */
 } Nemo;
 
 static void pass(Nemo *nemo, const char *flag, const char *text) {
@@ -37,6 +40,12 @@ static void check_kind_of_model(Draft *draft) {
         draft_refuse(draft, "model",
                      "Griffin's recurrent layers are not modelled; describe its step as tasks "
                      "(docs/tasks.md)");
+    if (json_given(draft->settings, "model.mamba_ssm_ngroups") &&
+        json_given(draft->settings, "model.hidden_size") &&
+        !json_given(draft->settings, "model.hybrid_override_pattern"))
+        draft_refuse(
+            draft, "model.hybrid_override_pattern",
+            "a stack with Mamba layers needs one; give a letter for each layer: M, * or -");
     static const char *const others[] = {"model.encoder.num_layers",
                                          "model.decoder.num_layers",
                                          "model.vision",
@@ -44,7 +53,10 @@ static void check_kind_of_model(Draft *draft) {
                                          "model.unet_config",
                                          "model.unet",
                                          "model.patch_dim",
-                                         "model.retro"};
+                                         "model.retro",
+                                         "model.data.train_ds.neighbors",
+                                         "model.data.seq_length_dec",
+                                         "model.data.train_ds.max_tgt_seq_length"};
     for (size_t i = 0; i < COUNT_OF(others); i++)
         if (json_given(draft->settings, others[i]))
             draft_refuse(draft, others[i],
@@ -110,6 +122,12 @@ static void read_run(Nemo *nemo) {
 static void read_vocabulary(Nemo *nemo) {
     Draft *draft = &nemo->draft;
     const char *tokenizer = setting_text(draft, "model.tokenizer.type", "unnamed");
+    if (name_is_among(json_text(draft->settings, "model.tokenizer.library"),
+                      "sentencepiece tiktoken")) /* these read a file, whatever the type says */
+        tokenizer = "unnamed";
+    bool is_bert = strcasestr(tokenizer, "bert") ||
+                   json_given(draft->settings, "model.bert_binary_head") ||
+                   json_given(draft->settings, "model.mcore_bert");
     double vocab = setting_is_open(draft, "model.override_vocab_size", "model.vocab")
                        ? 0
                        : setting_count(draft, "model.override_vocab_size", 1, 0);
@@ -123,8 +141,7 @@ static void read_vocabulary(Nemo *nemo) {
     if (vocab == 0 && names_match(tokenizer, "BertWordPieceLowerCase"))
         vocab = 30522;
     pass_count(nemo, "vocab-size", vocab);
-    pass(nemo, "tokenizer-type",
-         strcasestr(tokenizer, "bert") ? "BertWordPieceLowerCase" : "HuggingFaceTokenizer");
+    pass(nemo, "tokenizer-type", is_bert ? "BertWordPieceLowerCase" : "HuggingFaceTokenizer");
 }
 
 static void read_layers(Nemo *nemo) {
@@ -169,7 +186,7 @@ static void read_precision(Nemo *nemo) {
         pass(nemo, "fp8-format", "hybrid");
     if (setting_in_force(setting_take(draft, "model.fp4"), NULL))
         pass(nemo, "fp4-format", "e2m1");
-    if (!setting_switch(draft, "model.megatron_amp_O2", true) && (bf16 || fp16))
+    if (!setting_switch(draft, "model.megatron_amp_O2", !nemo->is_first) && (bf16 || fp16))
         json_append_text(
             draft->assumed,
             "Without megatron_amp_O2, NeMo casts fp32 weights for each product. That is "
@@ -237,12 +254,46 @@ static void read_kernels(Nemo *nemo) {
     pass_switch(nemo, "tp-comm-overlap", setting_switch(draft, "model.ub_tp_comm_overlap", false));
     pass_switch(nemo, "no-overlap-p2p-communication",
                 !setting_switch(draft, "model.overlap_p2p_comm", false));
-    bool core = setting_switch(draft, "model.mcore_gpt", true);
+    bool core = setting_switch(draft, "model.mcore_gpt", !nemo->is_first);
+    core |= setting_switch(draft, "model.mcore_bert", false);
     bool engine = setting_switch(draft, "model.transformer_engine", core);
     if (!setting_switch(draft, "model.use_flash_attention", false) && !core && !engine)
         pass(nemo, "attention-backend", "unfused");
+    if (core && !engine)
+        json_append_text(draft->assumed,
+                         "Attention is taken to be fused. Since its release 2.0, NeMo leaves it "
+                         "unfused without transformer_engine; for that, set workload.attention to "
+                         "eager.");
     if (!setting_switch(draft, "model.cpu_offloading", false))
         setting_take(draft, "model.cpu_offloading_num_layers");
+}
+
+/* Megatron-LM's reader takes an open tp for 1, and so would these two keys that follow it. */
+static void follow_open_tp(Nemo *nemo) {
+    Draft *draft = &nemo->draft;
+    const cJSON *values = nemo->arguments.values;
+    if (!draft_is_needed(draft, "parallel.tp"))
+        return;
+    if (names_match(json_text(values, "sequence-parallel"), "true"))
+        draft_flag(draft, "parallel.sequence_parallel", true);
+    if ((json_given_number(values, "num-experts") > 1 ||
+         json_given_number(values, "expert-model-parallel-size") > 1) &&
+        !json_at(values, "expert-tensor-parallel-size"))
+        draft_need(draft, "parallel.expert_tp");
+}
+
+static void note_lost_fusions(Draft *draft) {
+    static const char *const fusions[] = {"bias_activation_fusion", "bias_dropout_add_fusion",
+                                          "apply_rope_fusion", "gradient_accumulation_fusion"};
+    Text off = {.arena = draft->arena};
+    for (size_t i = 0; i < COUNT_OF(fusions); i++)
+        if (cJSON_IsFalse(setting_take(draft, arena_printf(draft->arena, "model.%s", fusions[i]))))
+            text_printf(&off, "%s%s", off.length > 0 ? ", " : "", fusions[i]);
+    if (off.length > 0)
+        json_append_text(draft->assumed,
+                         "These are off, and are simulated as on: %s. The real step is a little "
+                         "slower.",
+                         text_chars(&off));
 }
 
 /* A checkpoint or a class that the file only names has settings of its own for its experts. */
@@ -339,6 +390,9 @@ static const Caveat caveats[] = {
     {"model.defer_embedding_wgrad_compute", NULL, "the real pipeline is a little faster"},
     {"model.fp32_residual_connection", NULL, "the real step is slower"},
     {"model.deterministic_mode", NULL, "the real step is slower"},
+    {"model.attention_chunk_size", NULL, "attention is taken to span whole sequences"},
+    {"model.kd_teacher_restore_from_path", NULL,
+     "the teacher's forward pass and its weights are left out"},
     {"model.attention_type", "multihead", "set workload.model.kv_heads"},
     {"model.transformer_block_type", "pre_ln", "each layer is taken to have two norms"},
     {"model.data.train_ds.packed_sequence", NULL, "attention is taken to span whole sequences"},
@@ -350,7 +404,9 @@ static bool nemo_read(Arena *arena, Source config, TextList notes, const cJSON *
                       Error *err) {
     Nemo nemo = {draft_start(arena, config, "NeMo config", "megatron-core", err),
                  {.values = json_new_object(arena), .has_defaults = true},
-                 json_new_object(arena)};
+                 json_new_object(arena),
+                 json_given(config.json, "model.encoder_seq_length") &&
+                     json_given(config.json, "model.hidden_size")};
     Draft *draft = &nemo.draft;
     for (size_t i = 0; i < notes.count; i++)
         json_append_text(draft->assumed, "%s", notes.items[i]);
@@ -360,6 +416,8 @@ static bool nemo_read(Arena *arena, Source config, TextList notes, const cJSON *
                          "Every sequence is taken to have max_seq_length tokens. Set "
                          "workload.seq_len to the mean if they are shorter.");
     nemo_gather_settings(draft);
+    nemo.is_first &= !nemo_ask_for_inherited(draft);
+    nemo_read_alignment(draft);
     read_counts(&nemo);
     read_run(&nemo);
     read_vocabulary(&nemo);
@@ -368,10 +426,12 @@ static bool nemo_read(Arena *arena, Source config, TextList notes, const cJSON *
     read_optimizer(&nemo);
     read_recompute(&nemo);
     read_kernels(&nemo);
+    note_lost_fusions(draft);
     read_adapters(draft);
     settings_warn(draft, caveats, COUNT_OF(caveats));
     pass_the_rest(&nemo);
     assume_dispatcher(&nemo);
+    follow_open_tp(&nemo);
     const cJSON *megatron;
     if (draft->failed ||
         !arguments_read(arena, &megatron_program, config.file, &nemo.arguments, &megatron, err))
@@ -384,7 +444,7 @@ static bool nemo_read(Arena *arena, Source config, TextList notes, const cJSON *
         if (path)
             json_append_text(draft->ignored, "%s", path->valuestring);
     }
-    return settings_finish(draft, workload);
+    return settings_finish(draft, "*", workload); /* a saved config has hundreds, at defaults */
 }
 
 bool nemo_try(Arena *arena, SettingsFile file, const cJSON **workload, Error *err) {

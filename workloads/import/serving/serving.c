@@ -132,7 +132,7 @@ static void join(Fleet *fleet, Pool *pool, const Launched *program) {
             (program->engine == ENGINE_VLLM ? vllm_read_server : sglang_read_server)(server);
         launcher_note_environment(program->command, server->draft.assumed);
         const cJSON *keys;
-        whole->failed = !settings_finish(&server->draft, &keys);
+        whole->failed = !settings_finish(&server->draft, "*", &keys);
         const char *prefix = pool == &fleet->prefill ? "prefill_pool." : "";
         pool->keys = pool->keys ? pool->keys : json_clone(arena, keys);
         add_all(whole->needs, differences(arena, pool->keys, keys), prefix, arena);

@@ -16,12 +16,14 @@ static void rename_old_keys(Draft *draft) {
         "context_parallel_degree",        "expert_parallel_degree",
         "pipeline_parallel_degree",       "pipeline_parallel_schedule",
         "pipeline_parallel_schedule_csv", "pipeline_parallel_split_points",
-        "pipeline_parallel_microbatches"};
+        "pipeline_parallel_microbatches", "enable_compiled_autograd"};
     static const char *const renamed[][2] = {
         {"training.batch_size", "training.local_batch_size"},
         {"training.compile", "compile.enable"},
         {"training.data_parallel_degree", "parallelism.data_parallel_shard_degree"},
         {"training.enable_float8_linear", "float8.enable_float8_linear"},
+        {"training.enable_fp8_linear", "float8.enable_float8_linear"},
+        {"training.enable_fsdp_float8_all_gather", "float8.enable_fsdp_float8_all_gather"},
         {"float8.enable_fsdp_float8_all_gather",
          "quantize.linear.float8.enable_fsdp_float8_all_gather"},
         {"float8.filter_fqns", "quantize.linear.float8.filter_fqns"},
@@ -54,7 +56,9 @@ static void read_model(Draft *draft, const cJSON *stated) {
         json_add_copy(draft->workload, "model", model);
     else
         draft_need(draft, "model");
-    bool masks = shape != flavor || (names_match(name, "deepseek_v3") && !strstr(flavor, "debug"));
+    bool by_key = names_match(setting_text(draft, "model.attn_mask_type", ""), "block_causal");
+    bool masks =
+        by_key || shape != flavor || (names_match(name, "deepseek_v3") && !strstr(flavor, "debug"));
     if (model && masks)
         json_append_text(draft->assumed,
                          "The flavor %s masks attention within documents or blocks, and is "
@@ -106,6 +110,7 @@ static void read_precision(Draft *draft) {
     bool narrow_weights = setting_choice(draft, "training.dtype", types, 0);
     const char *converters = setting_text(draft, "model.converters", "");
     bool float8 = setting_switch(draft, "float8.enable_float8_linear", false);
+    float8 |= setting_in_force(setting_take(draft, "training.fp8_linear"), NULL);
     if (float8 || strstr(converters, "float8"))
         draft_text(draft, "precision", "fp8");
     else if (strstr(converters, "mx"))
@@ -130,6 +135,10 @@ static void read_sharding(Draft *draft) {
     setting_is_open(draft, "parallelism.data_parallel_replicate_degree", "parallel.shard_group");
     double replicate = setting_count(draft, "parallelism.data_parallel_replicate_degree", 1, 1);
     double shard = setting_count(draft, "parallelism.data_parallel_shard_degree", -1, -1);
+    if (names_match(setting_text(draft, "training.data_parallel_type", "fsdp"), "ddp")) {
+        replicate = shard; /* its one degree, or -1 for all the GPUs */
+        shard = 1;
+    }
     double tp = fmax(setting_carry(draft, "parallelism.tensor_parallel_degree", "parallel.tp"), 1);
     double cp = fmax(setting_carry(draft, "parallelism.context_parallel_degree", "parallel.cp"), 1);
     double ep = setting_carry(draft, "parallelism.expert_parallel_degree", "parallel.ep");
@@ -153,7 +162,7 @@ static void read_sharding(Draft *draft) {
         draft_number(draft, "parallel.shard_group", shard * cp);
     else if (replicate > 1 && sharded)
         cJSON_AddNumberToObject(draft->imported, "shard_groups", replicate);
-    if (shard > 0)
+    if (shard > 0 && replicate > 0)
         cJSON_AddNumberToObject(draft->imported, "gpus",
                                 replicate * shard * tp * cp *
                                     fmax(json_number(draft->workload, "parallel.pp"), 1));
@@ -183,10 +192,13 @@ static void read_batch(Draft *draft) {
     }
     if (!is_open)
         draft_number(draft, "micro_batch", micro);
+    const char *passes = "training.gradient_accumulation_steps"; /* a key of many forks */
     if (global > 0)
         draft_number(draft, "global_batch", global);
-    else
-        cJSON_AddNumberToObject(draft->imported, "accumulation_steps", local / micro);
+    else if (!setting_is_open(draft, passes, "global_batch") &&
+             !draft_is_needed(draft, "global_batch"))
+        cJSON_AddNumberToObject(draft->imported, "accumulation_steps",
+                                local / micro * setting_count(draft, passes, 1, 1));
     double steps = json_given_number(draft->settings, "training.steps");
     if (steps > 0 && setting_take(draft, "training.steps"))
         cJSON_AddNumberToObject(draft->imported, "steps", steps);
@@ -248,6 +260,16 @@ static const Caveat caveats[] = {
     {"experimental.custom_import", NULL, "what it changes is left out"},
 };
 
+/* Those that bear on no step, and the details of what is read or warned of above. */
+static const char harmless[] =
+    "job.* profiling.* metrics.* lr_scheduler.* checkpoint.* comm.* validation.* debug.* "
+    "memory_estimation.* fault_tolerance.* activation_checkpoint.* quantize.* float8.* mx.* "
+    "optimizer.lr optimizer.beta* optimizer.eps optimizer.weight_decay optimizer.fused *_path "
+    "model.print_* model.norm_type model.use_flex_attn training.dataset* training.dataloader.* "
+    "training.max_norm training.gc_freq training.seed training.warmup_* training.steps "
+    "training.*_scale_for_fsdp *.pipeline_parallel_* *.module_fqns_* *_rotate_method "
+    "experimental.custom_args_module";
+
 bool torchtitan_read(Arena *arena, SettingsFile file, const cJSON **workload, Error *err) {
     Draft draft = draft_start(arena, (Source){file.json, .file = file.path}, "torchtitan config",
                               "pytorch-fsdp", err);
@@ -261,7 +283,7 @@ bool torchtitan_read(Arena *arena, SettingsFile file, const cJSON **workload, Er
     read_recompute(&draft);
     read_recipe(&draft);
     settings_warn(&draft, caveats, COUNT_OF(caveats));
-    return settings_finish(&draft, workload);
+    return settings_finish(&draft, harmless, workload);
 }
 
 static bool has_own_table(const char *text) {

@@ -4,16 +4,17 @@
 #include <string.h>
 
 Round *rounds_find(Rounds *rounds, const Block *block) {
-    for (Round *round = rounds->kept; round < rounds->kept + ROUNDS_KEPT; round++)
-        if (round->block == block && round->revision == block->revision)
-            return round;
+    for (size_t i = 0; i < ROUNDS_KEPT; i++)
+        if (rounds->keys[i].block == block && rounds->keys[i].revision == block->revision)
+            return &rounds->kept[i];
     return NULL;
 }
 
 Round *rounds_begin(Rounds *rounds, const Block *block) {
-    Round *round = &rounds->kept[rounds->count++ % ROUNDS_KEPT];
-    round->block = block;
-    round->revision = block->revision;
+    size_t place = rounds->count++ % ROUNDS_KEPT;
+    rounds->keys[place].block = block;
+    rounds->keys[place].revision = block->revision;
+    Round *round = &rounds->kept[place];
     round->factor = NAN;
     round->is_private = true;
     round->segments.count = round->collectives.count = 0;
@@ -27,7 +28,8 @@ static bool are_equal(const Segment *a, const Segment *b) {
            left->recorded_s == right->recorded_s;
 }
 
-void round_add(Round *round, Arena *arena, const PricedBlock *priced, double collective_s) {
+void round_add(Round *round, Arena *arena, const PricedBlock *priced, double collective_s,
+               Channel *channel) {
     enum { MOST_COMPARED = 8 };
     const Segment *segments = priced->segments.items;
     size_t added = round->segments.count;
@@ -40,7 +42,7 @@ void round_add(Round *round, Arena *arena, const PricedBlock *priced, double col
             round->collectives.items[i].count++;
             return;
         }
-    *LIST_PUSH(arena, &round->collectives) = (Repeat){added, 1};
+    *LIST_PUSH(arena, &round->collectives) = (Repeat){added, 1, channel};
 }
 
 double segment_hidden_s(const PricedBlock *priced, const Segment *segment, double moved_s,

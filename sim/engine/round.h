@@ -2,6 +2,7 @@
  * runs the same few blocks over and over, so it remembers them. */
 #pragma once
 
+#include "sim/network/traffic.h"
 #include "sim/pricing/segments.h"
 
 typedef struct {
@@ -13,11 +14,10 @@ typedef struct {
 typedef struct {
     size_t segment;
     int count;
+    Channel *channel; /* NULL where it puts nothing on links */
 } Repeat;
 
 typedef struct {
-    const Block *block;
-    unsigned revision;
     bool is_private; /* no other unit can observe it; the rest is unset otherwise */
     double factor;   /* on the kernels' times */
     LIST(TimedSegment) segments;
@@ -31,6 +31,10 @@ enum { ROUNDS_KEPT = 6 };
 
 /* Empty when zeroed. */
 typedef struct {
+    struct {
+        const Block *block;
+        unsigned revision;
+    } keys[ROUNDS_KEPT]; /* apart, so that a search reads little */
     Round kept[ROUNDS_KEPT];
     size_t count; /* ever begun */
 } Rounds;
@@ -40,8 +44,9 @@ Round *rounds_find(Rounds *rounds, const Block *block);
 /* Takes the place of the oldest. The caller adds its segments in turn, until one is not private. */
 Round *rounds_begin(Rounds *rounds, const Block *block);
 /* `collective_s` is 0 for a segment that is no collective, and below 0 for one that others can
- * observe. */
-void round_add(Round *round, Arena *arena, const PricedBlock *priced, double collective_s);
+ * observe. `channel` is as in Repeat. */
+void round_add(Round *round, Arena *arena, const PricedBlock *priced, double collective_s,
+               Channel *channel);
 
 /* Works out the rest for kernels that take `factor` times their price, and `stretch` times that
  * beside a collective. */

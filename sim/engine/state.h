@@ -23,7 +23,6 @@ typedef struct Stream {
     StreamState state;
     int index;
     int tasks_done;
-    int awaited_task; /* of another stream, while idle; NO_TASK for none */
     int round, segment;
     double since_s;    /* the present state */
     double left_s;     /* of the segment, at since_s, before any stretch */
@@ -44,6 +43,7 @@ struct Unit {
     const Round *fused;      /* that its main stream is running, when it is fused */
     const Program *program;
     Stream *streams;
+    int *awaited_tasks; /* by stream: that of another, while it is idle; NO_TASK for none */
     int stream_count, stream_capacity;
     int tasks_left;
     int overlapping; /* collectives of other streams that slow its kernels now */

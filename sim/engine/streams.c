@@ -32,6 +32,22 @@ static double queued_s(const Unit *unit, const Collective *collective) {
     return *rank ? queueing_wait_s(unit->crew->queueing, **rank, collective) : 0;
 }
 
+/* What the end of a task and the start of the next will read. */
+static void prefetch_unit(const Stream *stream) {
+    const Unit *unit = stream->unit;
+    prefetch(stream, sizeof *stream);
+    prefetch(unit, sizeof *unit);
+    tally_prefetch(stream->run.account);
+    prefetch(unit->folded.bonds, 2 * CACHE_LINE_BYTES);
+    prefetch(unit->awaited_tasks, sizeof(int));
+    if (stream->state != STREAM_FUSED)
+        return;
+    prefetch(unit->folded.members.ranks, sizeof(int));
+    prefetch(unit->rounds, sizeof unit->rounds->keys);
+    prefetch(unit->fused, sizeof *unit->fused);
+    prefetch(unit->fused->collectives.items, sizeof(Repeat));
+}
+
 static void make_ready(Stream *stream) {
     Engine *engine = stream->unit->engine;
     *LIST_PUSH(engine->arena, &engine->ready) = stream;
@@ -78,21 +94,26 @@ static bool is_disturbed(const Unit *unit) {
     return unit->overlapping > 0 || unit->port_users > 0;
 }
 
-/* Something has begun or ended that may slow the unit's kernels or use its ports. */
+static void interrupt_fused(Stream *stream) {
+    if (stream->state == STREAM_FUSED)
+        events_schedule(stream->unit->engine->events, &stream->event, now_s(stream));
+}
+
+/* A collective has begun or ended that may slow the unit's kernels. */
 static void retime(Unit *unit) {
     for (Stream *stream = unit->streams; stream < unit->streams + unit->stream_count; stream++)
         if (stream->state == STREAM_COMPUTING && stream->stretch != present_stretch(unit)) {
             book_computing(stream);
             compute_for(stream, stream->left_s);
-        } else if (stream->state == STREAM_FUSED && is_disturbed(unit)) {
-            events_schedule(unit->engine->events, &stream->event, now_s(stream));
+        } else if (is_disturbed(unit)) {
+            interrupt_fused(stream);
         }
 }
 
 void unit_use_port(Unit *unit, int change) {
     unit->port_users += change;
-    if (change > 0 && unit->port_users == 1)
-        retime(unit);
+    if (change > 0 && unit->port_users == 1 && unit->stream_count > 0)
+        interrupt_fused(&unit->streams[MAIN_STREAM]);
 }
 
 static void overlap(const Stream *stream, int change) {
@@ -121,6 +142,8 @@ void on_collective_end(Event *event) {
     Stream *last = bond->waiters;
     double moved_s = now_s(last) - bond->started_s;
     Trail trail = last->run.trail;
+    for (const Stream *stream = last; stream; stream = stream->next_waiter)
+        prefetch_unit(stream);
     bond->waiters = NULL;
     bond->arrived = 0;
     for (Stream *stream = last; stream; stream = stream->next_waiter) {
@@ -159,6 +182,7 @@ static void meet(Stream *stream, Bond *bond, double elapsed_s) {
     double recorded_s = segment->collective->recorded_s;
     stream->state = STREAM_MEETING;
     stream->since_s = now_s(stream) - elapsed_s;
+    channel_prefetch(bond->channel);
     if (bond->waiters && !check_agreement(bond->waiters, stream))
         return;
     stream->next_waiter = bond->waiters;
@@ -188,6 +212,12 @@ static double private_time_s(const Unit *unit, const Collective *collective) {
     return channel_private_time_s(bond->channel, collective);
 }
 
+/* NULL unless it is a collective that puts traffic on links. */
+static Channel *channel_of(const Unit *unit, const Collective *collective) {
+    const Bond *bond = collective && collective->recorded_s == 0 ? bond_of(unit, collective) : NULL;
+    return bond ? bond->channel : NULL;
+}
+
 static Round *round_of(const Stream *stream) {
     Unit *unit = stream->unit;
     if (!unit->rounds)
@@ -200,7 +230,7 @@ static Round *round_of(const Stream *stream) {
     for (size_t i = 0; round->is_private && i < priced->segments.count; i++) {
         const Collective *collective = priced->segments.items[i].collective;
         round_add(round, unit->engine->arena, priced,
-                  collective ? private_time_s(unit, collective) : 0);
+                  collective ? private_time_s(unit, collective) : 0, channel_of(unit, collective));
     }
     return round;
 }
@@ -220,11 +250,11 @@ static bool fuse(Stream *stream) {
     return true;
 }
 
-static void count_on_links(const Stream *stream, const Segment *segment, double times) {
-    const Bond *bond = segment->collective ? bond_of(stream->unit, segment->collective) : NULL;
-    if (bond && bond->channel && segment->collective->recorded_s == 0)
-        channel_count_private(bond->channel, segment->collective, segment->cause, times,
-                              stream->since_s);
+static void count_on_links(const Stream *stream, Channel *channel, const Segment *segment,
+                           double times) {
+    if (channel)
+        traffic_count_private(stream->unit->engine->traffic, channel, segment->collective,
+                              segment->cause, times, stream->since_s);
 }
 
 static void book_rounds(Stream *stream, int rounds) {
@@ -234,7 +264,7 @@ static void book_rounds(Stream *stream, int rounds) {
     for (size_t i = 0; stream->unit->engine->setup->watch_links && i < round->collectives.count;
          i++) {
         Repeat repeat = round->collectives.items[i];
-        count_on_links(stream, &stream->run.priced->segments.items[repeat.segment],
+        count_on_links(stream, repeat.channel, &stream->run.priced->segments.items[repeat.segment],
                        (double)rounds * repeat.count);
     }
 }
@@ -263,7 +293,7 @@ static bool unfuse(Stream *stream, double *into_segment_s) {
             tally_collective(&stream->run, segment, timed->seconds, timed->hidden_s);
         else
             tally_time(&stream->run, segment->cause, timed->seconds);
-        count_on_links(stream, segment, 1);
+        count_on_links(stream, channel_of(stream->unit, segment->collective), segment, 1);
         *into_segment_s -= timed->seconds;
         stream->hidden_s = timed->hidden_s;
     }
@@ -334,8 +364,8 @@ static bool begin_task(Stream *stream) {
     int number = next_task(stream);
     if (number == NO_TASK)
         return false;
-    stream->awaited_task = first_unmet_dependency(unit, number);
-    if (stream->awaited_task != NO_TASK)
+    unit->awaited_tasks[stream->index] = first_unmet_dependency(unit, number);
+    if (unit->awaited_tasks[stream->index] != NO_TASK)
         return false;
     TaskRun *run = &stream->run;
     run->number = number;
@@ -365,9 +395,11 @@ static void end_task(Stream *stream) {
     tally_task(&stream->run, now_s(stream));
     stream->state = STREAM_IDLE;
     stream->tasks_done++;
-    for (Stream *other = unit->streams; other < unit->streams + unit->stream_count; other++)
-        if (other->awaited_task == stream->run.number) {
-            other->awaited_task = NO_TASK;
+    for (int i = 0; i < unit->stream_count; i++)
+        if (unit->awaited_tasks[i] == stream->run.number) {
+            Stream *other = &unit->streams[i];
+            prefetch(other, sizeof *other);
+            unit->awaited_tasks[i] = NO_TASK;
             other->run.trail = stream->run.trail;
             make_ready(other);
         }
@@ -398,7 +430,7 @@ static void on_stream_event(Event *event) {
     Stream *stream = OWNER_OF(event, Stream, event);
     double elapsed_s = now_s(stream) - stream->since_s;
     StreamState state = stream->state;
-    prefetch(stream->unit, sizeof *stream->unit);
+    prefetch_unit(stream);
     stream->state = STREAM_RUNNABLE;
     if (state == STREAM_COMPUTING) {
         book_computing(stream);
@@ -440,6 +472,7 @@ void crew_start(Crew *crew, int number, const Program *program) {
     assert(unit->tasks_left == 0);
     if (count > unit->stream_capacity) {
         unit->streams = ARENA_ARRAY(unit->engine->arena, Stream, count);
+        unit->awaited_tasks = ARENA_ARRAY(unit->engine->arena, int, count);
         unit->stream_capacity = count;
     }
     unit->program = program;
@@ -449,8 +482,8 @@ void crew_start(Crew *crew, int number, const Program *program) {
         unit->streams[i] = (Stream){.event.fire = on_stream_event,
                                     .unit = unit,
                                     .index = i,
-                                    .awaited_task = NO_TASK,
                                     .run = {account, .trail.span = -1}};
+        unit->awaited_tasks[i] = NO_TASK;
         make_ready(&unit->streams[i]);
     }
     if (unit->tasks_left == 0)
@@ -474,7 +507,7 @@ Waits crew_waits(const Crew *crew, Arena *arena) {
             const Stream *stream = &unit->streams[i];
             if (next_task(stream) != NO_TASK)
                 *LIST_PUSH(arena, &waits) =
-                    (Wait){number, unit->program, next_task(stream), stream->awaited_task,
+                    (Wait){number, unit->program, next_task(stream), unit->awaited_tasks[i],
                            awaited_collective(stream)};
         }
     }

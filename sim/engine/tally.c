@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "sim/events.h"
 #include "sim/pricing/pricing.h"
 
 struct Account {
@@ -48,6 +49,10 @@ Tally *tally_new(Arena *arena, const Setup *setup, const Speeds *speeds, const F
 
 Account *tally_account(Tally *tally, int unit) {
     return &tally->accounts[unit];
+}
+
+void tally_prefetch(const Account *account) {
+    prefetch(account, sizeof *account);
 }
 
 /* What a pipeline stage does for each micro-batch, and so what a bubble is made of. Waiting for

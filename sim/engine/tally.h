@@ -34,6 +34,8 @@ typedef struct {
 Tally *tally_new(Arena *arena, const Setup *setup, const Speeds *speeds, const Folding *folding,
                  PriceList *prices, Arena *outcome_arena, Outcome *outcome);
 Account *tally_account(Tally *tally, int unit);
+/* A hint that it is about to be used. */
+void tally_prefetch(const Account *account);
 
 void tally_time(TaskRun *run, Cause cause, double seconds);
 /* It moved data for `moved_s`, and the next segment's kernels ran for `hidden_s`. */

@@ -272,8 +272,17 @@ void path_prefetch(const Path *path) {
     prefetch(path, SEND_TRACK_BYTES);
 }
 
+void path_prefetch_lone_load(const Path *path) {
+    const FusedLoad *load = OWNER_OF(path, const Track, path)->fused;
+    if (!load)
+        return;
+    /* Its slices double, so the present lies in their second half. */
+    prefetch(load, CACHE_LINE_BYTES);
+    prefetch(&load->bytes[FUSED_SLICES / 2], sizeof load->bytes / 2);
+}
+
 void network_count_alone(Network *network, Path *path, double bytes, double bytes_per_s,
-                         double since_s) {
+                         double since_s, double end_s) {
     Track *track = OWNER_OF(path, Track, path);
     track->carried_bytes += bytes;
     track->unwatched_bytes_per_s = greater(track->unwatched_bytes_per_s, bytes_per_s);
@@ -283,7 +292,7 @@ void network_count_alone(Network *network, Path *path, double bytes, double byte
         return;
     if (!track->fused)
         track->fused = ARENA_NEW(network->arena, FusedLoad);
-    fused_load_add(track->fused, since_s, network->events->now_s, bytes);
+    fused_load_add(track->fused, since_s, end_s, bytes);
 }
 
 double network_queueing_delay_s(Network *network, Path *path) {

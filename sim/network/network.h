@@ -56,6 +56,7 @@ Path *network_add_path(Network *network, const LinkLoads *loads);
 double network_edge_rate(const Network *network, const Router *router, const LinkLoads *loads);
 /* Hints that they are about to be used. */
 void path_prefetch(const Path *path);
+void path_prefetch_lone_load(const Path *path);
 void flow_prefetch(const Flow *flow);
 
 /* It can be started again and again, on any network. `end` must call network_stop. */
@@ -75,9 +76,9 @@ double network_stop(Network *network, Flow *flow);
 void network_settle(Network *network);
 
 /* Books traffic that is known to have had its path to itself, and never became a flow. It moved
- * at that rate, at moments between `since_s` and now. */
+ * at that rate, at moments between `since_s` and `end_s`. */
 void network_count_alone(Network *network, Path *path, double bytes, double bytes_per_s,
-                         double since_s);
+                         double since_s, double end_s);
 
 /* The scenario's stated wait in queues, for a transfer that starts now. */
 double network_queueing_delay_s(Network *network, Path *path);

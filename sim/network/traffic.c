@@ -37,10 +37,10 @@ struct Channel {
     bool in_step, owns_nodes;
     Lane *lanes; /* NULL until first used */
     int lane_count;
-    int epoch; /* that its routes and quotes are of */
-    Quote quotes[QUOTES_KEPT];
+    int epoch;                  /* that its routes and quotes are of */
     size_t quote_count;         /* ever made in that epoch */
     Transfer **spare_transfers; /* shared by the channels with as many lanes */
+    Quote quotes[QUOTES_KEPT];
 };
 
 /* One collective under way: in each lane, a latency, a flow, and the wait of its last byte. */
@@ -68,6 +68,18 @@ struct Transfer {
     Leg legs[];
 };
 
+/* The arguments of traffic_count_private, and the time of the call. */
+typedef struct {
+    Channel *channel;
+    Collective collective;
+    Cause cause;
+    double times, since_s, end_s;
+} Booking;
+
+/* A booking follows four pointers to memory that is seldom cached. In a batch those waits overlap.
+ * It is small enough that a channel still has the quotes. */
+enum { BOOKINGS_BATCHED = QUOTES_KEPT / 2 };
+
 struct Traffic {
     Arena *arena;
     Events *events;
@@ -80,6 +92,8 @@ struct Traffic {
     Transfer *transfers;      /* under way */
     Map spares_by_lane_count; /* few transfers move at once, and those stay in the cache */
     LanePlan last_started;
+    Booking bookings[BOOKINGS_BATCHED];
+    int booking_count;
     double lost_s[CAUSE_COUNT][DELAY_COUNT];
 };
 
@@ -90,6 +104,10 @@ Channel *channel_new(Traffic *traffic, const PlacedJob *job, const Group *groups
     bool paired_nics = job->job->paired_nics && !links->ideal && !links->bare;
     *channel = (Channel){traffic, job, {groups, count, job->gpus, paired_nics}, .in_step = in_step};
     return channel;
+}
+
+void channel_prefetch(const Channel *channel) {
+    prefetch(channel, offsetof(Channel, quotes) + 3 * sizeof(Quote));
 }
 
 void channel_own_nodes(Channel *channel) {
@@ -209,8 +227,8 @@ static bool fill_quote(Channel *channel, Quote *quote) {
     return true;
 }
 
-/* NULL after a failure, which it reports. */
-static const Quote *channel_quote(Channel *channel, const Collective *collective) {
+/* NULL unless the channel remembers it. */
+static const Quote *known_quote(Channel *channel, const Collective *collective) {
     catch_up(channel);
     for (size_t i = 0; i < channel->quote_count && i < QUOTES_KEPT; i++) {
         const Quote *quote = &channel->quotes[i];
@@ -220,6 +238,14 @@ static const Quote *channel_quote(Channel *channel, const Collective *collective
             return quote;
         }
     }
+    return NULL;
+}
+
+/* NULL after a failure, which it reports. */
+static const Quote *channel_quote(Channel *channel, const Collective *collective) {
+    const Quote *known = known_quote(channel, collective);
+    if (known)
+        return known;
     Quote *quote = &channel->quotes[channel->quote_count++ % QUOTES_KEPT];
     *quote = (Quote){.kind = collective->kind,
                      .algorithm = collective->algorithm,
@@ -254,17 +280,50 @@ double channel_private_time_s(Channel *channel, const Collective *collective) {
     return quote ? quote->private_s : -1;
 }
 
-void channel_count_private(Channel *channel, const Collective *collective, Cause cause,
-                           double times, double since_s) {
-    if (!channel->traffic->setup->watch_links)
-        return;
-    const Quote *quote = channel_quote(channel, collective);
+static void book(const Booking *booking) {
+    Channel *channel = booking->channel;
+    const Quote *quote = channel_quote(channel, &booking->collective);
     for (int i = 0; quote && quote->private_s >= 0 && i < channel->lane_count; i++) {
         const LanePlan *lane = &quote->lanes[i];
-        lane->path->causes |= 1U << cause;
+        lane->path->causes |= 1U << booking->cause;
         network_count_alone(channel->traffic->epoch->network, lane->path,
-                            times * lane->plan.stream_bytes, rate_alone(lane), since_s);
+                            booking->times * lane->plan.stream_bytes, rate_alone(lane),
+                            booking->since_s, booking->end_s);
     }
+}
+
+/* Of each one's first lane, which is mostly the only one. */
+static void prefetch_bookings(const Traffic *traffic) {
+    const LanePlan *lanes[BOOKINGS_BATCHED];
+    int count = 0;
+    for (int i = 0; i < traffic->booking_count; i++) {
+        const Booking *booking = &traffic->bookings[i];
+        const Quote *quote = known_quote(booking->channel, &booking->collective);
+        if (quote && quote->private_s >= 0)
+            lanes[count++] = quote->lanes;
+    }
+    for (int i = 0; i < count; i++)
+        path_prefetch(lanes[i]->path);
+    for (int i = 0; i < count; i++)
+        path_prefetch_lone_load(lanes[i]->path);
+}
+
+static void book_all(Traffic *traffic) {
+    prefetch_bookings(traffic);
+    for (int i = 0; i < traffic->booking_count; i++)
+        book(&traffic->bookings[i]);
+    traffic->booking_count = 0;
+}
+
+void traffic_count_private(Traffic *traffic, Channel *channel, const Collective *collective,
+                           Cause cause, double times, double since_s) {
+    if (!traffic->setup->watch_links)
+        return;
+    if (traffic->booking_count == BOOKINGS_BATCHED)
+        book_all(traffic);
+    channel_prefetch(channel);
+    traffic->bookings[traffic->booking_count++] =
+        (Booking){channel, *collective, cause, times, since_s, traffic->events->now_s};
 }
 
 static void use_ports(const Traffic *traffic, const Path *path, int change) {
@@ -348,7 +407,7 @@ static void start_leg(Traffic *traffic, Leg *leg, const LanePlan *lane, double e
         double bytes_per_s = rate_alone(lane);
         double moved_bytes = lesser(leg->bytes, -wait_s * bytes_per_s);
         network_count_alone(traffic->epoch->network, lane->path, moved_bytes, bytes_per_s,
-                            traffic->events->now_s + wait_s);
+                            traffic->events->now_s + wait_s, traffic->events->now_s);
         leg->bytes -= moved_bytes;
     } else if (lane->path) {
         leg->queued_s = network_queueing_delay_s(traffic->epoch->network, lane->path);
@@ -428,6 +487,7 @@ static void lower_transfers(Traffic *traffic) {
 
 static void on_fault_change(Event *event) {
     Traffic *traffic = OWNER_OF(event, Traffic, fault_change);
+    book_all(traffic);
     lift_transfers(traffic);
     traffic->last_started.path = NULL;
     epochs_advance(traffic->epochs);
@@ -459,6 +519,7 @@ bool traffic_is_even(const Traffic *traffic) {
 }
 
 void traffic_describe(Traffic *traffic, Arena *arena, Outcome *outcome) {
+    book_all(traffic);
     const LanePlan *last = &traffic->last_started;
     outcome->last_algorithm = last->plan.algorithm;
     outcome->last_protocol = last->plan.protocol;

@@ -38,6 +38,9 @@ void channel_own_nodes(Channel *channel);
 void channel_foresee(Channel *channel, const Collective *collective);
 void traffic_fold_links(Traffic *traffic, const int *port_owners);
 
+/* A hint that it is about to be used. It may be NULL. */
+void channel_prefetch(const Channel *channel);
+
 /* Fires `done` when the collective has ended, having begun `elapsed_s` ago alone. A collective
  * that cannot run fails the simulation. */
 void channel_start(Channel *channel, const Collective *collective, Cause cause, double elapsed_s,
@@ -47,5 +50,5 @@ void channel_start(Channel *channel, const Collective *collective, Cause cause, 
  * has them to itself; below 0 for any other. */
 double channel_private_time_s(Channel *channel, const Collective *collective);
 /* Books the traffic of `times` such collectives, which ran between `since_s` and now. */
-void channel_count_private(Channel *channel, const Collective *collective, Cause cause,
-                           double times, double since_s);
+void traffic_count_private(Traffic *traffic, Channel *channel, const Collective *collective,
+                           Cause cause, double times, double since_s);

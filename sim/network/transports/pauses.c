@@ -74,13 +74,14 @@ static Hold *holds_of(PausedLink *link) {
     for (Hold *hold = holds_of(link), *end_ = hold + (link)->hold_count; hold < end_; hold++)
 // NOLINTEND(bugprone-macro-parentheses)
 
-static void add_hold(Arena *arena, PausedLink *link, Hold hold) {
+/* The place of a new one. */
+static Hold *push_hold(Arena *arena, PausedLink *link) {
     if (link->hold_count > 0 && link->hold_count >= link->capacity) {
         link->capacity = 4 * link->hold_count;
         Hold *several = ARENA_ARRAY(arena, Hold, link->capacity);
-        link->several = memcpy(several, holds_of(link), link->hold_count * sizeof hold);
+        link->several = memcpy(several, holds_of(link), link->hold_count * sizeof *several);
     }
-    holds_of(link)[link->hold_count++] = hold;
+    return &holds_of(link)[link->hold_count++];
 }
 
 static void prefetch_pinned(const Pauses *pauses, const Track *track) {
@@ -353,10 +354,13 @@ static void pause_input(Pauses *pauses, Hold from, int parent, const Input *inpu
     Hold hold = {from.root, .bytes_per_s = bytes_per_s,
                  .until_s = lesser(from.until_s, network->events->now_s + lasts_s),
                  .absorbed_bytes = from.absorbed_bytes + room_bytes / input->streams};
-    hold.spreads = link->leaves_switch && !graft(pauses, input->link, hold);
+    bool spreads = link->leaves_switch && !graft(pauses, input->link, hold);
     Tree *tree = tree_of(pauses, hold.root);
     *LIST_PUSH(network->arena, &tree->branches) = (Branch){input->link, parent};
-    add_hold(network->arena, &pauses->links.items[input->link], hold);
+    /* Member by member, since a copy of `hold` would wait for every store before it. */
+    *push_hold(network->arena, &pauses->links.items[input->link]) =
+        (Hold){hold.root, spreads, .bytes_per_s = hold.bytes_per_s, .until_s = hold.until_s,
+               .absorbed_bytes = hold.absorbed_bytes};
     if (input->flow_count < link->flows.count || is_below(bytes_per_s, input->fastest_bytes_per_s))
         affect_faster(pauses, link, bytes_per_s);
 }

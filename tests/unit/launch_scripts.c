@@ -289,7 +289,7 @@ static void keys_mean_what_deepspeed_makes_of_them(void **state) {
         {"'optimizer': {'type': 'OneBitAdam'}", "imported.assumed~fewer bytes"},
         {"'new_trick': {'enabled': true}", "imported.assumed~new_trick.enabled"},
         {"'train_micro_batch_size_per_gpu': 'auto', 'fp16': {'enabled': false}",
-         "precision=;imported.needs~precision;software.bucket_size="},
+         "precision=fp32;imported.assumed~--bf16 or --fp16"},
         {"'train_micro_batch_size_per_gpu': 'auto', 'fp16': {'enabled': false}, 'bf16': "
          "{'enabled': false}",
          "precision=fp32"},

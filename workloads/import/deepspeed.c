@@ -355,7 +355,9 @@ bool deepspeed_read(Arena *arena, Source config, const cJSON **workload, Error *
     draft_need(&draft, "model");
     draft_need(&draft, "seq_len");
     if (trainer_may_add_precision(&draft))
-        draft_need(&draft, "precision");
+        json_append_text(draft.assumed,
+                         "The config enables no precision, so the job runs in fp32. If the Trainer "
+                         "is given --bf16 or --fp16, set workload.precision to that.");
     read_batch(&draft);
     double gradient_bytes = read_precision(&draft);
     double stage = read_zero(&draft);

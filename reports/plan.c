@@ -46,8 +46,8 @@ static void report_training_plan(const cJSON *result, Document *document) {
                 TEXTS("step_time_s:time", "band.low:time", "band.high:time", "mfu:.1p"),
                 (Axis){"step time", .style = "time"}, "step_time_s", document);
     say_paragraph(document, search,
-                  "Of {fitting} layouts that fit, {simulated} were simulated and a lower bound "
-                  "rules out {ruled_out}.");
+                  "Of {fitting} layouts that fit, {simulated} were simulated and {ruled_out} are "
+                  "sure to be slower.");
     if (json_number(search, "screened") > 0)
         say_paragraph(document, search,
                       "They were chosen from {screened} that were screened with fewer replicas or "

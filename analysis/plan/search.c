@@ -35,7 +35,8 @@ static Prospect prospect_of(const Candidate *candidate) {
                                 log2(p->pp), log2(candidate->micro_batch), 0.5 * log2(p->vpp),
                                 zero_places[p->zero], 0.5 * candidate->recompute,
                                 2.0 * candidate->offload},
-                      .shard_group = p->shard_group};
+                      .shard_group = p->shard_group,
+                      .taken = candidate->is_outrun};
 }
 
 static double distance(const Prospect *a, const Prospect *b) {
@@ -235,8 +236,35 @@ bool search_needs_screen(const Problem *problem, const Candidates *candidates) {
     return costly;
 }
 
-bool search_screen(const Problem *problem, Candidates *candidates, Effort effort,
-                   size_t *screened) {
+/* Whether its screened time is that of the whole layout, which it could also afford to simulate. */
+static bool is_sure(const Problem *problem, const Tried *tried) {
+    const Candidate *candidate = tried->candidate;
+    const int *few = candidate->few_micro_batches;
+    double growth = few[0] > 0 ? (double)candidate->layout.micro_batches / (few[0] + few[1]) : 1;
+    return candidate->shrink == 1 && 1.1 * growth * tried->work < problem->most_case_work;
+}
+
+/* Marks the layouts that enough others are sure to beat, and counts the rest of those screened. */
+static size_t mark_outrun(const Problem *problem, const Search *search, size_t leaders,
+                          Candidate *all) {
+    static const double short_steps_miss = 0.002; /* twice the most that was seen */
+    double slowest_leader_s = INFINITY;
+    size_t sure = 0, outrun = 0;
+    for (const Tried *tried = search->tried.items; tried < search->tried.items + search->ran;
+         tried++) {
+        Candidate *candidate = &all[tried->candidate - all];
+        double pace_s = pace(candidate, tried->step_s);
+        double miss_s = candidate->few_micro_batches[0] > 0 ? short_steps_miss * pace_s : 0;
+        candidate->is_outrun =
+            candidate->shrink == 1 && !candidate->is_current && pace_s - miss_s > slowest_leader_s;
+        outrun += candidate->is_outrun;
+        if (is_sure(problem, tried) && ++sure == leaders)
+            slowest_leader_s = pace_s + miss_s;
+    }
+    return sure >= leaders ? search->ran - outrun : SIZE_MAX;
+}
+
+bool search_screen(const Problem *problem, Candidates *candidates, Effort effort, Screening *out) {
     static const double unscreened_stretch = 10; /* puts them after all that were screened */
     Candidate *all = candidates->fitting.items;
     for (size_t i = 0; i < candidates->fitting.count; i++) {
@@ -248,6 +276,7 @@ bool search_screen(const Problem *problem, Candidates *candidates, Effort effort
     Search search;
     if (!search_layouts(problem, candidates, effort, &search))
         return false;
+    *out = (Screening){search.tried.count, mark_outrun(problem, &search, effort.leaders, all)};
     for (size_t i = 0; i < candidates->fitting.count; i++) {
         all[i].shrink = 1;
         all[i].few_micro_batches[0] = all[i].few_micro_batches[1] = 0;
@@ -255,6 +284,5 @@ bool search_screen(const Problem *problem, Candidates *candidates, Effort effort
     }
     for (size_t i = 0; i < search.ran; i++)
         all[search.tried.items[i].candidate - all].guess_s = search.tried.items[i].step_s;
-    *screened = search.tried.count;
     return true;
 }

@@ -28,6 +28,12 @@ Shortlist search_shortlist(Arena *arena, const Candidates *candidates, size_t co
 
 /* Whether its promising layouts are so costly that they had better be screened first. */
 bool search_needs_screen(const Problem *problem, const Candidates *candidates);
+
+typedef struct {
+    size_t screened;
+    size_t contenders; /* those of them that may be leaders; SIZE_MAX when others may be too */
+} Screening;
+
 /* Searches with only a few of each layout's replicas or micro-batches, which is many times cheaper,
- * and leaves what it learns in the candidates' guesses. Sets how many it simulated. */
-bool search_screen(const Problem *problem, Candidates *candidates, Effort effort, size_t *screened);
+ * and leaves what it learns in the candidates. */
+bool search_screen(const Problem *problem, Candidates *candidates, Effort effort, Screening *out);

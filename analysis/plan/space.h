@@ -54,6 +54,7 @@ typedef struct {
     double guess_s;           /* orders a search: the bound, until something better is known */
     int shrink;               /* above 1 while it is screened with this many times fewer replicas */
     int few_micro_batches[2]; /* those of the two runs that stand for it; 0 when it runs whole */
+    bool is_outrun;           /* by others, as the screen showed with all its replicas */
     bool is_current;          /* the workload's own layout, which a search always simulates */
 } Candidate;
 

@@ -49,6 +49,10 @@ static bool refuse(const Problem *problem, const Candidates *candidates, int gpu
                           "GPUs; change --gpus or workload.global_batch",
                           training->global_batch, training->model.heads, training->model.layers,
                           gpus);
+    int most_gpus = platform_most_gpus(&problem->platform);
+    if (most_gpus > 0 && gpus > most_gpus)
+        return CANNOT_RUN(problem->err, "%s has only %d GPUs, and no layout of %s fits even on %d",
+                          problem->platform.name, most_gpus, training->model.name, gpus);
     Problem hosted = *problem;
     hosted.host_bytes_per_gpu = typical_host_bytes_per_gpu;
     Space offloaded = space_whole(problem);
@@ -87,9 +91,13 @@ static bool search_in_stages(Problem *problem, Candidates *candidates, const Pla
                             .simulations = 2 * effort.simulations,
                             .work = 2 * effort.work,
                             .wave = 2 * effort.wave};
-        if (!search_screen(problem, candidates, screening, screened))
+        Screening found;
+        if (!search_screen(problem, candidates, screening, &found))
             return false;
+        *screened = found.screened;
         effort.simulations = (size_t)ceil(4 * fmax(multiple, 1)) * effort.leaders;
+        if (found.contenders < effort.simulations)
+            effort.simulations = found.contenders;
     }
     if (!search_layouts(problem, candidates, effort, out))
         return false;

@@ -177,6 +177,26 @@ static void a_short_search_does_not_gain_by_rejecting_requests(void **state) {
     assert_between(after.run->requests.rejected, 0, before.run->requests.rejected);
 }
 
+static const cJSON *plan_of(Arena *arena, const Case *c, PlanOptions options) {
+    cJSON *result = result_new(arena);
+    Error err;
+    assert_ok(plan_layouts(new_runner(arena), arena, c, &options, result, &err), &err);
+    return result;
+}
+
+static void a_screen_rules_out_only_what_whole_steps_would(void **state) {
+    Case c =
+        case_of(*state, "{\"kind\": \"training\", \"model\": \"llama3-8b\", \"global_batch\": 256}",
+                "{\"base\": \"dgx-h100\"}", 2);
+    const cJSON *screened = plan_of(*state, &c, (PlanOptions){.top = 2});
+    const cJSON *whole = plan_of(*state, &c, (PlanOptions){.top = 2, .simulations = 100});
+    assert_true(json_number(screened, "search.simulated") <
+                json_number(screened, "search.screened"));
+    assert_close(json_number(screened, "search.open"), 0, 0);
+    assert_string_equal(json_text(screened, "layouts.0.name"), json_text(whole, "layouts.0.name"));
+    assert_string_equal(json_text(screened, "layouts.1.name"), json_text(whole, "layouts.1.name"));
+}
+
 /* A whole step of 512 micro-batches is the judge, on a network twenty times slower. */
 static void two_short_steps_tell_how_a_long_one_slows(void **state) {
     const Runner *runner = new_runner(*state);
@@ -207,6 +227,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(the_search_finds_what_brute_force_finds),
         ARENA_TEST(no_simulation_beats_its_bound),
+        ARENA_TEST(a_screen_rules_out_only_what_whole_steps_would),
         ARENA_TEST(two_short_steps_tell_how_a_long_one_slows),
         ARENA_TEST(nothing_is_recommended_when_nothing_fits),
         ARENA_TEST(serving_layouts_meet_their_targets_or_none_is_given),

@@ -291,7 +291,7 @@ static const Key training_search[] = {
     {"fitting", WHOLE, "Layouts that do"},
     {"screened", WHOLE, "Layouts first tried with fewer replicas or micro-batches"},
     {"simulated", WHOLE, "Layouts simulated in full"},
-    {"ruled_out", WHOLE, "Layouts whose lower bound is too slow"},
+    {"ruled_out", WHOLE, "Layouts whose lower bound, or whose screened time, is too slow"},
     {"open", WHOLE, "Layouts neither simulated nor ruled out"},
     {0},
 };

@@ -31,13 +31,14 @@ static bool attempt_case(const Sizing *sizing, Attempt *attempt, Case *out) {
     if (attempt->slice > 0) {
         replicas = attempt->slice;
         pool = (int)ceil((double)pool * attempt->slice / attempt->replicas);
-        load_set_slice(probe->workload, (double)attempt->slice / attempt->replicas, set);
+        load_set_slice(probe, (double)attempt->slice / attempt->replicas, set);
         if (pool > 0)
             set_number(set, "workload.prefill_pool.replicas", pool);
-    } else if (probe->checks_idle)
+    } else if (probe->checks_idle) {
         load_set_idle(probe->workload, set);
-    else if (probe->scaled)
-        load_set_short(probe->workload, alone ? attempt->replicas : 1, set);
+    } else if (probe->scaled) {
+        load_set_short(probe, alone ? attempt->replicas : 1, set);
+    }
     if (!case_with(sizing->arena, &sizing->base, set, out, sizing->err))
         return false;
     out->gpus = probe_gpus(probe, replicas, pool);

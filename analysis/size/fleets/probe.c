@@ -8,7 +8,8 @@ enum { TRUSTED_REFINEMENTS = 3 };
 static const double longest_stride = 3;
 
 int probe_gpus(const Probe *probe, int replicas, int prefill_replicas) {
-    return replicas * probe->replica.gpus + prefill_replicas * probe->prefill_replica.gpus;
+    int pool_gpus = probe->prefiller ? prefill_replicas * probe->prefiller->replica.gpus : 0;
+    return replicas * probe->replica.gpus + pool_gpus;
 }
 
 static bool has_rate(const Probe *probe) {
@@ -93,6 +94,7 @@ void probe_note_idle(Probe *probe, const RunResult *run) {
     const RequestPlan *load = &probe->workload->requests;
     probe->idle =
         point_of(probe, run, load->concurrency > 0 ? (double)load->concurrency : INFINITY);
+    probe->lone_s = fmax(run->e2e_s.mean, 0);
     probe->full_replicas = fmax(load->rate_per_s / run->capacity_requests_per_s, 0);
 }
 
@@ -116,6 +118,7 @@ void probe_note_failure(Probe *probe, int replicas, const RunResult *run) {
 void probe_inherit(Probe *pooled, const Probe *plain) {
     const double least_decoding_share = 0.1, sure_share = 0.6;
     pooled->idle = plain->idle;
+    pooled->lone_s = plain->lone_s;
     pooled->idle.over_target[LATENCY_TTFT] = 0;
     pooled->full_replicas = plain->full_replicas;
     if (plain->prompts_per_s == 0)

@@ -19,16 +19,17 @@ typedef struct {
     double over_target[LATENCY_COUNT]; /* 0 for a latency with no target; NAN when unknown */
 } LoadPoint;
 
-typedef struct {
+typedef struct Probe {
     const ServingWorkload *workload;
     Replica replica;
-    Replica prefill_replica;
+    const struct Probe *prefiller; /* whose layout its pool takes; NULL without one */
     int prefill_replicas;
     int prefill_failed; /* the largest pool that proved too small */
     cJSON *set;
     bool checks_idle; /* a lone request's latency, and a replica's capacity, are still to be seen */
     bool scaled;      /* a short run stands for the whole, and one replica for all where it can */
     bool abandoned, too_costly;
+    double lone_s;        /* that a request takes alone; 0 until measured */
     double prompts_per_s; /* that a replica takes when it does nothing else; 0 until measured */
     double full_replicas; /* that the load would fill to their capacity; 0 when unknown */
     int least;            /* no fewer replicas can do */

@@ -121,21 +121,21 @@ SizedFleet fleet_search_best(const FleetSearch *search) {
     return best ? best->passed : (SizedFleet){0};
 }
 
-static void give_pool(const FleetSearch *search, Probe *probe) {
-    ServingLayout layout = search->prefiller->replica.layout;
+static void give_pool(Probe *probe, PoolChoice pool) {
+    ServingLayout layout = pool.prefiller->replica.layout;
     set_number(probe->set, "workload.prefill_pool.parallel.tp", layout.tp);
     set_number(probe->set, "workload.prefill_pool.parallel.pp", layout.pp);
     set_number(probe->set, "workload.prefill_pool.parallel.ep", layout.ep);
-    probe->prefill_replica = search->prefiller->replica;
-    probe->prefill_replicas = search->prefill_replicas;
+    probe->prefiller = pool.prefiller;
+    probe->prefill_replicas = pool.replicas;
     probe->prefill_failed = 0;
 }
 
 static void add_pool_beside(FleetSearch *search, const Probe *plain) {
-    if (!search->prefiller || plain->abandoned)
+    if (!search->first_pool.prefiller || plain->abandoned)
         return;
     Probe *probe = add_probe(search, plain->replica);
-    give_pool(search, probe);
+    give_pool(probe, search->first_pool);
     probe->checks_idle = false;
     probe->scaled = may_scale(search);
     probe_inherit(probe, plain);
@@ -173,9 +173,9 @@ bool fleet_search_wants_prefill_rate(const FleetSearch *search, const Probe *pro
 
 /* The layout that the prompts need fewest GPUs of, among those that take at most that share of the
  * target for a lone one. */
-static void choose_prefiller(FleetSearch *search, double most_of_target) {
+static PoolChoice choose_pool(const FleetSearch *search, double most_of_target) {
     double per_s = pool_load_per_s(search), fewest_gpus = most_gainful_gpus(search) + 1;
-    search->prefiller = NULL;
+    PoolChoice pool = {0};
     for (size_t i = 0; i < search->probes.count; i++) {
         const Probe *probe = search->probes.items[i];
         double replicas = fmax(ceil(per_s / probe->prompts_per_s), 1);
@@ -183,10 +183,10 @@ static void choose_prefiller(FleetSearch *search, double most_of_target) {
             probe->idle.over_target[LATENCY_TTFT] > most_of_target ||
             replica_spare_experts(&search->workload->model, probe->replica.layout) > 0)
             continue;
-        search->prefiller = probe;
-        search->prefill_replicas = (int)replicas;
+        pool = (PoolChoice){probe, (int)replicas};
         fewest_gpus = replicas * probe->replica.gpus;
     }
+    return pool;
 }
 
 /* A pool for prefill keeps prompts and other requests' tokens from stalling each other, so it can
@@ -196,7 +196,7 @@ void fleet_search_add_pool_probes(FleetSearch *search) {
     const Model *model = &search->workload->model;
     const Probe *best = best_probe(search);
     size_t plain_count = search->probes.count;
-    choose_prefiller(search, 1);
+    search->first_pool = choose_pool(search, 1);
     for (size_t i = 0; i < plain_count; i++) {
         const Probe *probe = search->probes.items[i];
         /* Pipelines are slow to simulate, and wide experts span the same nodes. */
@@ -240,7 +240,7 @@ static Attempt slice_first(Attempt attempt) {
     const Probe *probe = attempt.probe;
     if (probe && probe->scaled && !probe->checks_idle && !probe->passed.run &&
         probe->workload->targets.itl_s > 0 && probe->sliced != attempt.replicas)
-        attempt.slice = load_slice_replicas(probe->workload, attempt.replicas);
+        attempt.slice = load_slice_replicas(probe, attempt.replicas);
     return attempt;
 }
 
@@ -296,39 +296,39 @@ static bool keeps_clients_waiting(const ServingWorkload *workload, const RunResu
                workload->requests.output.mean * workload->targets.itl_s;
 }
 
-/* Whether a fleet with pools failed although it decodes fast enough. */
+/* Whether a fleet with pools failed although it decodes fast enough. Beside late first tokens, a
+ * near miss between tokens may be the chance of a run that was cut short. */
 static bool lacks_prefill(const ServingWorkload *workload, const RunResult *run) {
-    double itl_s = workload->targets.itl_s > 0 ? workload->targets.itl_s : INFINITY;
+    const double near_miss = 1.02;
+    const LatencyTargets *targets = &workload->targets;
+    bool is_late = targets->ttft_s > 0 && json_number(run->json, "ttft_s.p90") > targets->ttft_s;
+    double itl_s = targets->itl_s > 0 ? targets->itl_s * (is_late ? near_miss : 1) : INFINITY;
     return !run->overloaded && json_number(run->json, "tpot_s.p90") <= itl_s &&
            json_number(run->json, "cache.limiting_share") < 0.25;
 }
 
 /* Whether most first tokens are late although few can have waited, as all take as long or the pool
- * could take twice the load. Unless such a pool has passed, its layout is then too slow. */
-static bool prefills_too_slowly(const FleetSearch *search, int pool, const RunResult *run) {
-    const ServingWorkload *workload = search->workload;
-    for (size_t i = 0; i < search->probes.count; i++)
-        if (search->probes.items[i]->prefill_replicas > 0 &&
-            search->probes.items[i]->met.replicas > 0)
-            return false;
+ * could take twice the load. Unless it has passed before, the pool's layout is then too slow. */
+static bool prefills_too_slowly(const Probe *probe, int pool, const RunResult *run) {
+    const LatencyTargets *targets = &probe->workload->targets;
+    double rate_per_s = probe->workload->requests.rate_per_s;
     double median_s = json_number(run->json, "ttft_s.p50");
-    return has_rate(search) && workload->targets.ttft_s > 0 && workload->targets.share > 0.5 &&
-           median_s > workload->targets.ttft_s &&
+    return probe->met.replicas == 0 && rate_per_s > 0 && targets->ttft_s > 0 &&
+           targets->share > 0.5 && median_s > targets->ttft_s &&
            (json_number(run->json, "ttft_s.p90") < 1.01 * median_s ||
-            pool * search->prefiller->prompts_per_s >= 2 * workload->requests.rate_per_s);
+            pool * probe->prefiller->prompts_per_s >= 2 * rate_per_s);
 }
 
-/* Gives every pool a layout that is clearly quicker, or else gives pools up. */
-static void replace_prefiller(FleetSearch *search) {
+/* With a layout that is clearly quicker, if there is one. Other probes keep theirs, since the
+ * cache's way to the layout that decodes is part of the wait. */
+static void replace_pool(const FleetSearch *search, Probe *probe) {
     const double quicker = 0.9;
-    choose_prefiller(search, quicker * search->prefiller->idle.over_target[LATENCY_TTFT]);
-    for (size_t i = 0; i < search->probes.count; i++) {
-        Probe *probe = search->probes.items[i];
-        if (probe->prefill_replicas > 0 && search->prefiller)
-            give_pool(search, probe);
-        else if (probe->prefill_replicas > 0)
-            probe->abandoned = true;
-    }
+    PoolChoice pool =
+        choose_pool(search, quicker * probe->prefiller->idle.over_target[LATENCY_TTFT]);
+    if (pool.prefiller)
+        give_pool(probe, pool);
+    else
+        probe->abandoned = true;
 }
 
 /* A fleet says how much it can take. Another takes as much for each replica, unless a scenario or a
@@ -362,7 +362,13 @@ static void rule_out_wider(const FleetSearch *search, const Probe *probe, const 
 static void share_pool_size(const FleetSearch *search, const Probe *passer) {
     for (size_t i = 0; i < search->probes.count; i++) {
         Probe *other = search->probes.items[i];
-        if (other->prefill_replicas > 0 && !other->passed.run &&
+        if (!other->prefiller || !passer->prefiller || other->passed.run)
+            continue;
+        if (other->prefiller != passer->prefiller &&
+            probe_gpus(other, 0, other->prefill_replicas) >=
+                probe_gpus(passer, 0, passer->prefill_replicas))
+            give_pool(other, (PoolChoice){passer->prefiller, passer->prefill_replicas});
+        if (other->prefiller == passer->prefiller &&
             other->prefill_failed < passer->prefill_replicas) {
             other->prefill_replicas = passer->prefill_replicas;
             other->prefill_failed = (int)fmax(other->prefill_failed, passer->prefill_failed);
@@ -379,10 +385,10 @@ static void note_idle(FleetSearch *search, Probe *probe, const RunResult *run) {
         add_pool_beside(search, probe);
 }
 
-static void note_small_pool(FleetSearch *search, Attempt attempt, const RunResult *run) {
+static void note_small_pool(const FleetSearch *search, Attempt attempt, const RunResult *run) {
     int pool = attempt.prefill_replicas;
-    if (prefills_too_slowly(search, pool, run)) {
-        replace_prefiller(search);
+    if (prefills_too_slowly(attempt.probe, pool, run)) {
+        replace_pool(search, attempt.probe);
         return;
     }
     double growth = attempt.confirms ? first_growth : 0.2;
@@ -390,7 +396,7 @@ static void note_small_pool(FleetSearch *search, Attempt attempt, const RunResul
     attempt.probe->prefill_replicas = (int)ceil((1 + growth) * pool);
 }
 
-static void note_fleet(FleetSearch *search, Attempt attempt, const RunResult *run) {
+static void note_fleet(const FleetSearch *search, Attempt attempt, const RunResult *run) {
     Probe *probe = attempt.probe;
     int pool = attempt.prefill_replicas;
     bool trims_pool = probe->passed.run && attempt.replicas == probe->passed.replicas;
@@ -398,8 +404,9 @@ static void note_fleet(FleetSearch *search, Attempt attempt, const RunResult *ru
         note_capacity(search, probe, attempt.replicas, run);
     if (serving_result_is_good(run) &&
         !(pool > 0 && keeps_clients_waiting(search->workload, run))) {
+        Replica prefill = probe->prefiller ? probe->prefiller->replica : (Replica){0};
         probe_note_pass(probe,
-                        (SizedFleet){probe->replica, probe->prefill_replica, attempt.replicas, pool,
+                        (SizedFleet){probe->replica, prefill, attempt.replicas, pool,
                                      probe_gpus(probe, attempt.replicas, pool), attempt.set, run});
         share_pool_size(search, probe);
     } else if (trims_pool) {

@@ -10,6 +10,11 @@
 #define LEAST_POOL_PACE 0.8
 
 typedef struct {
+    const Probe *prefiller; /* NULL for no pool */
+    int replicas;
+} PoolChoice;
+
+typedef struct {
     Arena *arena;
     const PreparedCase *job;
     const ServingWorkload *workload;
@@ -17,8 +22,7 @@ typedef struct {
     double most_work;  /* past it, the search settles for the best fleet so far */
     Replicas replicas; /* that fit */
     LIST(Probe *) probes;
-    const Probe *prefiller; /* whose layout its pools take; NULL while there is none */
-    int prefill_replicas;   /* that a pool starts with */
+    PoolChoice first_pool; /* that each layout is first tried with */
     double work;
     const char *reason; /* why no fleet was found */
 } FleetSearch;

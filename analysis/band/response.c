@@ -70,13 +70,18 @@ static Response response_before_running(const PreparedCase *given) {
         .reach = platform && given->c.gpus > platform->domain_gpus ? REACH_LEAF : REACH_NODE};
 }
 
+static double metric_value(const Design *design, size_t metric, const RunResult *run) {
+    return (design->read_figure ? design->read_figure : run_figure)(run,
+                                                                    design->metrics[metric].figure);
+}
+
 static void read_own(const Design *design, const RunResult *run, Response *out) {
     out->reach = run->has_network ? REACH_NODE : out->reach;
     for (int tier = TIER_NIC; tier < TIER_COUNT; tier++)
         if (run->network.tiers[tier].bytes > 0)
             out->reach = (Reach)(REACH_LEAF + tier - TIER_NIC);
     for (size_t m = 0; m < design->metric_count; m++) {
-        double value = run_figure(run, design->metrics[m].figure);
+        double value = metric_value(design, m, run);
         out->lacks[m] = !(value > 0);
         out->log_cost[m] = metric_log_cost(&design->metrics[m], value);
     }
@@ -139,7 +144,7 @@ static bool plan_point(const Design *design, Plan *plan, const PreparedCase *giv
 /* A figure that the case itself lacks is drawn as a constant, and never reported. */
 static double cost_change(const Design *design, const Response *response, size_t metric,
                           const RunResult *run) {
-    double value = run_figure(run, design->metrics[metric].figure);
+    double value = metric_value(design, metric, run);
     if (response->lacks[metric])
         return 0;
     return value > 0 ? expm1(metric_log_cost(&design->metrics[metric], value) -
@@ -166,8 +171,7 @@ static void read_level(const Design *design, Probe probe, const RunResult *base,
     input->excess[input->level_count] = probe.excess;
     for (size_t m = 0; m < design->metric_count; m++) {
         input->change[m][input->level_count] = cost_change(design, response, m, run);
-        response->fragile[m] |=
-            !response->lacks[m] && !(run_figure(run, design->metrics[m].figure) > 0);
+        response->fragile[m] |= !response->lacks[m] && !(metric_value(design, m, run) > 0);
     }
     /* From a moderate level, or else from the first that shows. */
     bool moderate = input->level_count++ <= CORNER_LEVEL;

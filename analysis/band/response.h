@@ -56,6 +56,7 @@ typedef struct {
     size_t metric_count;
     bool quick;
     bool has_results; /* the cases themselves have run already */
+    double (*read_figure)(const RunResult *run, RunFigure figure); /* NULL for run_figure */
 } Design;
 
 /* Fills out[i] for each of the cases that runs; and results[i], the case's own,

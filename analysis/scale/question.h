@@ -28,6 +28,7 @@ typedef struct {
     const char *simulated, *unmodeled, *if_slower;
     const char *run_keys; /* those that a point copies from its run, between spaces */
     double (*busy_share)(const RunResult *run); /* of the GPUs, that have work; NULL for all */
+    double (*read_figure)(const RunResult *run, RunFigure figure); /* NULL for run_figure */
     /* Keeps a drawn band to what can happen, and adds the limit that it used. */
     Band (*bound)(const RunResult *run, size_t metric, Band drawn, bool measured);
     void (*add_bound)(const RunResult *run, cJSON *json);

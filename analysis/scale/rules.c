@@ -106,9 +106,10 @@ const ScaleRule scale_rules[KIND_COUNT] = {
                       .simulated = "kernel times, batching, queueing and the KV cache",
                       .unmodeled = "tokenizer, gateway and client delays",
                       .if_slower = "slower points to a slow GPU, or to the front end",
-                      .run_keys = fleet_run_keys, .busy_share = fleet_busy_share,
-                      .bound = fleet_bound, .add_bound = fleet_add_offered,
-                      .sweep_load = fleet_sweep_load, .finish = fleet_add_limits},
+                      .read_figure = fleet_figure, .run_keys = fleet_run_keys,
+                      .busy_share = fleet_busy_share, .bound = fleet_bound,
+                      .add_bound = fleet_add_offered, .sweep_load = fleet_sweep_load,
+                      .finish = fleet_add_limits},
 };
 
 bool scale_prepare(ScaleQuestion *question, Error *err) {

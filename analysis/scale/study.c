@@ -117,7 +117,8 @@ static bool run_points(Study *study, const PointList *all, const MeasuredList *m
             return false;
         cases[count++] = point->c;
     }
-    Design design = {question->runner, rule->metrics, rule->metric_count, question->quick, false};
+    Design design = {question->runner, rule->metrics, rule->metric_count, question->quick,
+                     .read_figure = rule->read_figure};
     study->responses = ARENA_ARRAY(study->arena, Response, count);
     study->points = ARENA_ARRAY(study->arena, StudyPoint, count);
     if (!responses_simulate(&design, study->arena, cases, count, results, study->responses, err))

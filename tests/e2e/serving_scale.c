@@ -26,6 +26,15 @@ static void replicas_scale_unless_the_load_is_fixed(void **state) {
     assert_int_equal(json_number(fixed, "knee.gpus"), 2);
 }
 
+/* The trace offers 9 requests in 12.5 s, of 157.5 tokens each on average. */
+static void a_short_trace_loses_nothing_on_more_replicas(void **state) {
+    const cJSON *result = run_prerun_json(
+        *state, "scale examples/serving-trace.json --platform dgx-h100 --quick --gpus 1,4");
+    assert_close(json_number(result, "points.1.efficiency.mid"), 1, 0.02);
+    assert_close(json_number(result, "points.1.output_tokens_per_s.mid"), 4 * 9 / 12.5 * 157.5,
+                 0.02);
+}
+
 /* The 90th percentiles of the error on published runs, from docs/accuracy/serving.md. */
 static void bands_are_as_wide_as_the_known_errors(void **state) {
     static const struct {
@@ -176,6 +185,7 @@ int main(void) {
         ARENA_TEST(throughput_and_latencies_move_together),
         ARENA_TEST(a_sweep_of_load_refuses_rows_of_another_fleet),
         ARENA_TEST(an_overloaded_point_keeps_its_other_warnings),
+        ARENA_TEST(a_short_trace_loses_nothing_on_more_replicas),
         ARENA_TEST(bands_are_as_wide_as_the_known_errors),
         ARENA_TEST(bands_are_wider_for_a_mixture_of_experts),
         ARENA_TEST(near_capacity_the_bands_keep_to_what_can_happen),

@@ -50,8 +50,21 @@ static double offered_tokens_per_s(const RunResult *run) {
                                             : 0;
 }
 
+/* A run is timed from its first arrival to its last answer. In a short one that span depends on
+ * which answer happens to come last, and would pass for a loss of efficiency. So an open loop that
+ * keeps up is taken at the rate that it would sustain. */
+double fleet_figure(const RunResult *run, RunFigure figure) {
+    if (figure != fleet_metrics[FLEET_RATE].figure || run->overloaded ||
+        !(offered_tokens_per_s(run) > 0))
+        return run_figure(run, figure);
+    double accepted = 1 - run->requests.rejected / json_number(run->json, "requests.count");
+    return fmin(accepted * run->requests.rate_per_s, run->capacity_requests_per_s) *
+           run->requests.output_tokens;
+}
+
 Band fleet_bound(const RunResult *run, size_t metric, Band drawn, bool measured) {
-    double own = run_figure(run, fleet_metrics[metric].figure), offered = offered_tokens_per_s(run);
+    double own = fleet_figure(run, fleet_metrics[metric].figure),
+           offered = offered_tokens_per_s(run);
     /* Near capacity, latency answers too steeply to speed for the draws' median to be trusted, so
      * the simulation's own figure is the middle unless measurements have moved it. */
     if (metric != FLEET_RATE && !measured && own > 0)

@@ -9,6 +9,7 @@ bool fleet_adapt(Arena *arena, const ScaleQuestion *question, double load, Case 
 
 /* The rest is serving's row of scale_rules. */
 extern const char fleet_run_keys[];
+double fleet_figure(const RunResult *run, RunFigure figure);
 double fleet_busy_share(const RunResult *run);
 Band fleet_bound(const RunResult *run, size_t metric, Band drawn, bool measured);
 void fleet_add_offered(const RunResult *run, cJSON *json);

@@ -79,7 +79,7 @@ static bool run_loads(Arena *arena, const ScaleQuestion *question, LoadCurve *cu
     }
     CaseResult results[MAX_CURVE_POINTS];
     Response *responses = ARENA_ARRAY(arena, Response, curve->count);
-    Design design = {question->runner, curve->metrics, MAX_METRICS, question->quick, false};
+    Design design = {question->runner, curve->metrics, MAX_METRICS, .quick = question->quick};
     if (!responses_simulate(&design, arena, cases, curve->count, results, responses, err))
         return false;
     for (size_t i = 0; i < curve->count; i++)

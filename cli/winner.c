@@ -34,7 +34,7 @@ static const char *written_out(Arena *arena, Source workload) {
 bool winner_add_export(const Invocation *invocation, const Case *c, const char *workload,
                        const char *platform, const cJSON *set, int gpus, cJSON *result,
                        Error *err) {
-    static const char *const kept[] = {"--set", "--ignore-memory", NULL};
+    static const char *const kept[] = {"--set", "--seed", "--ignore-memory", NULL};
     Arena *arena = invocation->arena;
     Case winner;
     PreparedCase prepared;
@@ -54,6 +54,8 @@ bool winner_add_export(const Invocation *invocation, const Case *c, const char *
         bool is_in_it = is_written_out && text_starts_with(flag.value, "workload.");
         if (names_match(flag.name, "--calibration"))
             add_input(&line, flag.name, flag.value, c->calibration);
+        else if (names_match(flag.name, "--scenario"))
+            add_input(&line, flag.name, flag.value, c->scenario);
         else if (name_index(flag.name, kept) >= 0 && !is_in_it)
             add_flag(&line, flag.name, flag.value);
     }

@@ -14,7 +14,7 @@ _prerun() {
     plan) options='--top --simulations --effort --ttft --itl --platform --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --shard --meet --resume --json --html --csv' ;;
     size) options='--model --tokens --seq-len --global-batch --deadline --inference --input-tokens --output-tokens --concurrency --rate --ttft --itl --gpu-memory --gpus-per-server --tflops --sparse-tflops --host-memory --effort --platform --set --scenario --calibration --seed --jobs --detail --ignore-memory --json --html --csv' ;;
     replay) options='--step --compute-time-factor --cuda-graphs --recorded-batch --platform --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --timeline --json --html --csv' ;;
-    export) options='--to --out --calibration --ignore-memory --platform --gpus --set --json --html --csv' ;;
+    export) options='--to --out --calibration --scenario --seed --ignore-memory --platform --gpus --set --json --html --csv' ;;
     collective) options='--bytes --algorithm --measured --gpus-per-node --groups --platform --gpus --set --scenario --calibration --seed --jobs --detail --ignore-memory --json --html --csv' ;;
     platform) options='--xml --prices --platform --gpus --set --json --html --csv' ;;
     calibrate) options='--workload --out --gpus --weak --platform --set --scenario --calibration --seed --jobs --detail --ignore-memory --json --html --csv' ;;

@@ -84,6 +84,12 @@ static void offer_data_parallel(Advisor *advisor, const Training *training, cons
                  "workload.software.grad_precision", precision_names[training_storage(training)]);
 }
 
+/* A batch that the workload does not state follows the layout, and would change with the remedy. */
+static void hold_batch(const Advisor *advisor, const Training *training, cJSON *set) {
+    if (!json_given(advisor->job->c.workload.json, "global_batch"))
+        set_number(set, "workload.global_batch", training->global_batch);
+}
+
 static void offer_micro_batches(Advisor *advisor, const Training *training, const Layout *layout) {
     int size = training->micro_batch, count = layout->micro_batches;
     for (int factor = 2; factor <= 16; factor++) {
@@ -93,15 +99,18 @@ static void offer_micro_batches(Advisor *advisor, const Training *training, cons
                 offer(advisor, "larger micro-batches", ON_COMPUTE | ON_HOST | ON_DP | ON_TP,
                       "Needs more memory for activations.");
             set_number(set, "workload.micro_batch", size * factor);
+            hold_batch(advisor, training, set);
             if (training->data_loader.batch_s > 0) /* it is the time for a micro-batch */
                 set_text(set, "workload.data_loader.batch_time",
                          quantity_exact_text(advisor->arena, QUANTITY_DURATION,
                                              training->data_loader.batch_s * factor));
         }
-        if (usual && size % factor == 0 && training->parallel.pp > 1)
-            set_number(offer(advisor, "more micro-batches, each smaller", ON_BUBBLE,
-                             "Smaller products run less efficiently."),
-                       "workload.micro_batch", (double)size / factor);
+        if (usual && size % factor == 0 && training->parallel.pp > 1) {
+            cJSON *set = offer(advisor, "more micro-batches, each smaller", ON_BUBBLE,
+                               "Smaller products run less efficiently.");
+            set_number(set, "workload.micro_batch", (double)size / factor);
+            hold_batch(advisor, training, set);
+        }
     }
 }
 
@@ -161,8 +170,7 @@ static void offer_resize(Advisor *advisor, Training changed, const char *name, u
         set_absent(set, "workload.parallel.first_stage_layers");
     if (is->last_stage_layers != was->last_stage_layers)
         set_absent(set, "workload.parallel.last_stage_layers");
-    if (!json_given(advisor->job->c.workload.json, "global_batch"))
-        set_number(set, "workload.global_batch", changed.global_batch);
+    hold_batch(advisor, &changed, set);
 }
 
 static void offer_layouts(Advisor *advisor, const Training *training) {

@@ -275,6 +275,7 @@ static void add_router(Launch *launch, const LaunchPools *pools, const FleetEngi
         add_routes(&pools->items[i], engine, script);
     text_printf(script,
                 "}\nif ((NODE_RANK == 0)); then\n"
+                "    # shellcheck disable=SC2046 # each word of the routes is an argument\n"
                 "    %s --host \"${hosts[0]}\" --port \"${PORT:-8000}\" \\\n"
                 "        --worker-startup-timeout-secs 3600 --policy %s %s $(routes) &\n"
                 "fi\n",

@@ -7,6 +7,7 @@
 #include "analysis/plan/bound.h"
 #include "base/text.h"
 #include "run/changes.h"
+#include "workloads/import/import.h"
 #include "workloads/training/divide.h"
 
 enum { MIN_CONTEXT_TOKENS = 256 }; /* on one rank, below which splitting a sequence never pays */
@@ -29,6 +30,8 @@ bool problem_read(const Runner *runner, Arena *arena, const Case *c, cJSON *resu
                      .most_case_work = INFINITY};
     out->base.workload = out->training.source; /* an imported one, as the plain one that it means */
     out->base.ignore_memory = false;
+    if (import_needs_gpus(c->workload))
+        out->imported = c->workload;
     out->training.scenario_spread = job.scenario->sequence_spread;
     for (int i = 0; i < out->platform.device_count; i++) {
         if (!training_check_device(&out->training, &out->platform.devices[i], err))
@@ -293,6 +296,31 @@ bool space_mark_current(const Problem *problem, int gpus, Candidates *candidates
     return true;
 }
 
+/* An imported workload derives some keys from its layout, as the batch from its accumulation steps.
+ * Those that would come out otherwise under the candidate's layout are stated. */
+static void state_derived_keys(const Problem *problem, const Candidate *candidate, cJSON *set) {
+    if (!json_given(problem->imported.json, "global_batch"))
+        set_number(set, "workload.global_batch", candidate->global_batch);
+    Case c = {.workload = problem->imported, .gpus = candidate->layout.gpus};
+    PreparedCase prepared;
+    Error err;
+    const Training *derived = case_with(problem->arena, &c, set, &c, &err) &&
+                                      case_prepare(problem->runner->memo, &c, &prepared, &err)
+                                  ? prepared.workload->training
+                                  : NULL;
+    if (!derived || derived->parallel.shard_group != candidate->parallel.shard_group)
+        set_number(set, "workload.parallel.shard_group", candidate->parallel.shard_group);
+    if (!derived || derived->precision != candidate->precision)
+        set_text(set, "workload.precision", precision_names[candidate->precision]);
+    if (candidate->recompute == RECOMPUTE_FULL &&
+        (!derived || derived->recompute_method != candidate->recompute_method ||
+         derived->recompute_num_layers != candidate->recompute_num_layers)) {
+        set_text(set, "workload.recompute_method",
+                 recompute_method_names[candidate->recompute_method]);
+        set_number(set, "workload.recompute_num_layers", candidate->recompute_num_layers);
+    }
+}
+
 cJSON *candidate_set(const Problem *problem, const Candidate *candidate) {
     static const char *const offloads[] = {"none", "optimizer", "all"};
     const Training *given = &problem->training;
@@ -324,6 +352,8 @@ cJSON *candidate_set(const Problem *problem, const Candidate *candidate) {
         set_text(set, "workload.precision", precision_names[candidate->precision]);
     if (problem->fixes_batch || candidate->global_batch != given->global_batch)
         set_number(set, "workload.global_batch", candidate->global_batch);
+    if (problem->imported.json)
+        state_derived_keys(problem, candidate, set);
     return set;
 }
 

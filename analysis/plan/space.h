@@ -16,7 +16,8 @@ typedef struct {
     double capacity_bytes;     /* of the smallest GPU */
     double host_bytes_per_gpu; /* for offloading; 0 for no limit */
     double most_case_work;     /* of one layout; INFINITY for no limit */
-    bool fixes_batch;          /* layouts state the global batch, which the case does not */
+    Source imported;     /* the user's workload, where `base` has the plain one that it means */
+    bool fixes_batch;    /* layouts state the global batch, which the case does not */
     bool batch_may_grow; /* for `size`: it is only a default, which may give way so as to divide */
 } Problem;
 

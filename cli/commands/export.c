@@ -3,9 +3,12 @@
 #include "reports/reports.h"
 
 static const Flag flags[] = {
-    {"--to", "FORMAT", false, "chakra (the default), torchtitan, vllm or sglang"},
+    {"--to", "FORMAT", false,
+     "chakra (the default), megatron, deepspeed, torchtitan, vllm or sglang"},
     {"--out", "FOLDER", false, "where the files go"},
     {"--calibration", "FILE", false, "time the job with a calibration"},
+    {"--scenario", "FILE", false, "launch files: time the job under a scenario"},
+    {"--seed", "N", false, "launch files: the seed of every random draw (default 1)"},
     {"--ignore-memory", NULL, false, "export a job that does not fit in memory"},
     {0},
 };
@@ -21,6 +24,9 @@ static bool answer(const Invocation *invocation, cJSON **result, Error *err) {
     if ((to && !names_match(to, "chakra") && !launch_target_named(arena, to, &target, err)) ||
         !invocation_single_case(invocation, &c, err))
         return false;
+    if (!target && (flag_value(invocation, "--scenario") || flag_value(invocation, "--seed")))
+        return BAD_INPUT(err, NULL, "--scenario, --seed",
+                         "are for launch files; leave them out, or name a framework with --to");
     return target ? export_to_folder(&invocation->runner, arena, &c, target, folder, result, err)
                   : export_chakra(arena, &c, folder, result, err);
 }

@@ -170,6 +170,15 @@ static void limits_start_from_what_the_engine_takes_on_the_device(void **state) 
     assert_contains(run.out, "max_batch_tokens 32768");
 }
 
+/* The config has 4 accumulation steps of 2 sequences, on each of 2 GPUs. */
+static void larger_micro_batches_keep_a_batch_that_is_only_implied(void **state) {
+    const cJSON *result =
+        run_prerun_json(*state, "advise examples/deepspeed-zero3.json --platform dgx-h100 --gpus 2 "
+                                "--set workload.model=gpt2 --set workload.seq_len=128");
+    const cJSON *set = json_at(row_named(result, "remedies", "larger micro-batches"), "set");
+    assert_int_equal(cJSON_GetNumberValue(json_member(set, "workload.global_batch")), 16);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(plain_ddp_of_13b_does_not_fit_and_the_message_names_zero),
@@ -183,6 +192,7 @@ int main(void) {
         ARENA_TEST(mixed_lengths_want_in_flight_batching),
         ARENA_TEST(mixed_gpus_want_a_weighted_split),
         ARENA_TEST(a_shorter_pipeline_drops_the_layers_of_its_ends),
+        ARENA_TEST(larger_micro_batches_keep_a_batch_that_is_only_implied),
         ARENA_TEST(limits_start_from_what_the_engine_takes_on_the_device),
         ARENA_TEST(a_trace_gets_remedies_for_the_cluster),
         ARENA_TEST(a_load_that_is_kept_up_with_gains_only_in_latency),

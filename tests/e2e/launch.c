@@ -2,6 +2,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "analysis/export/export.h"
 #include "base/text.h"
 #include "tests/support/check.h"
 #include "tests/support/program.h"
@@ -123,12 +124,42 @@ static void plan_and_size_print_the_command_that_exports_their_winner(void **sta
                  json_number(size, "techniques.0.ttft_s.mean"), 0.01);
 }
 
+/* These files give a batch as accumulation steps, and the count of sharded copies for their size.
+ */
+static void the_winner_of_an_imported_job_is_exported_as_it_was_timed(void **state) {
+    const char *const jobs[] = {
+        arena_printf(*state, "%s --set workload.model=gpt2 --set workload.seq_len=128",
+                     scratch_file(*state, "ds.json",
+                                  "{\"train_micro_batch_size_per_gpu\": 1, \"bf16\": "
+                                  "{\"enabled\": true}, \"gradient_accumulation_steps\": 4}")),
+        scratch_file(*state, "job.sh",
+                     "torchrun pretrain_gpt.py --num-layers 2 --hidden-size 4096 --bf16 "
+                     "--num-attention-heads 32 --seq-length 512 --vocab-size 32000 "
+                     "--micro-batch-size 1 --use-distributed-optimizer "
+                     "--num-distributed-optimizer-instances 4\n")};
+    for (size_t i = 0; i < COUNT_OF(jobs); i++) {
+        const cJSON *plan = run_prerun_json(
+            *state, "plan %s " H100 " --gpus 8 --top 1 --simulations 3 --seed 5 --scenario %s",
+            jobs[i], scratch_file(*state, "day.json", "{\"jitter\": 0.1}"));
+        assert_close(json_number(exported_winner(*state, plan), "figures.0.workload"),
+                     json_number(plan, "layouts.0.step_time_s"), 1e-9);
+    }
+}
+
+static void the_help_names_every_target(void **state) {
+    const char *help = run_prerun(*state, "export --help").out;
+    for (const LaunchTarget *const *target = launch_targets; *target; target++)
+        assert_contains(help, (*target)->name);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(each_node_starts_its_own_servers),
         ARENA_TEST(a_users_text_stays_text),
         ARENA_TEST(an_export_replaces_no_one_elses_script),
         ARENA_TEST(plan_and_size_print_the_command_that_exports_their_winner),
+        ARENA_TEST(the_winner_of_an_imported_job_is_exported_as_it_was_timed),
+        ARENA_TEST(the_help_names_every_target),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

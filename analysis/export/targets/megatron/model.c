@@ -91,7 +91,7 @@ static void write_mixers(const Training *training, Text *script) {
                          "--dsa-indexer-n-heads %d --dsa-indexer-head-dim %d --dsa-indexer-topk %d",
                          model->index_heads, model->index_head_dim, model->index_topk);
     } else if (strchr(mixers, MIXER_WINDOW)) {
-        script_add_flags(script, "--window-size %d,0", model->sliding_window);
+        script_add_flags(script, "--window-size '%d,0'", model->sliding_window);
         if (strchr(mixers, MIXER_ATTENTION))
             add_layer_list(script, "--window-attn-skip-freq", mixers, MIXER_WINDOW);
     }

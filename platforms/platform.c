@@ -33,19 +33,22 @@ int *platform_domain_starts(Arena *arena, const Platform *platform, const int *g
 }
 
 int platform_segment_gpus(const Platform *platform, int job_gpus) {
-    int domain = platform->domain_gpus;
-    int segment = 1 << (int)log2(domain > 0 ? domain : 1);
-    bool segmented = domain > platform->gpus_per_node && job_gpus > domain &&
-                     job_gpus % domain != 0 && job_gpus % segment == 0 &&
-                     segment % platform->gpus_per_node == 0;
-    return segmented ? segment : domain;
+    int domain = platform->domain_gpus, group = platform->group_gpus;
+    if (domain <= platform->gpus_per_node || job_gpus <= domain)
+        return domain;
+    int segment = 1 << (int)log2(domain);
+    if (job_gpus % domain == 0 || job_gpus % segment != 0)
+        segment = domain;
+    if (group > 0 && group <= domain && segment % group != 0)
+        segment = domain / group * group;
+    return segment % platform->gpus_per_node == 0 ? segment : domain;
 }
 
 int platform_occupied_gpus(const Platform *platform, int job_gpus) {
     int segment = platform_segment_gpus(platform, job_gpus);
     if (segment == platform->domain_gpus)
         return job_gpus;
-    int occupied = job_gpus / segment * platform->domain_gpus;
+    int occupied = job_gpus / segment * platform->domain_gpus + job_gpus % segment;
     bool has_room = platform->nodes == 0 || occupied <= platform->nodes * platform->gpus_per_node;
     return has_room ? occupied : job_gpus;
 }

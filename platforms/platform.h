@@ -79,6 +79,7 @@ typedef struct Platform {
     double pcie_bytes_per_s;     /* 0 unless given: then it may limit the NICs too */
     double socket_bytes_per_s;   /* 0 unless given */
     int domain_gpus;             /* GPUs that reach each other without a NIC: the most, if uneven */
+    int group_gpus;              /* that the job needs within one domain; 0 when it does not say */
     const int *domain_first_nodes; /* by node; NULL unless the domains are uneven */
     Transport transport;
     Routing routing;
@@ -138,7 +139,7 @@ int *platform_domain_starts(Arena *arena, const Platform *platform, const int *g
 
 /* The GPUs of each NVLink domain that a job uses. Schedulers hand out a rack-wide domain in
  * segments (Slurm's --segment), so that a job's groups do not straddle racks: 64 of 72 GPUs, for a
- * job that is a multiple of 64 and not of 72. */
+ * job that is a multiple of 64 and not of 72. A job that states its groups gets whole ones. */
 int platform_segment_gpus(const Platform *platform, int job_gpus);
 /* The job's GPUs, and those that its segments leave over. */
 int platform_occupied_gpus(const Platform *platform, int job_gpus);

@@ -164,6 +164,25 @@ const Workload *workload_on_stack(Arena *arena, const Workload *workload,
     return changed;
 }
 
+/* Nobody lays a stage of a replica across two racks. Kept, since cases share a fabric only when
+ * they point to one Platform. */
+static const Platform *with_whole_stages(Memo *memo, const Platform *platform,
+                                         const ServingWorkload *serving) {
+    if (!serving || platform->domain_gpus == platform->gpus_per_node)
+        return platform;
+    int stage_gpus = layout_stage_gpus(serving->parallel);
+    int prefill_gpus = layout_stage_gpus(serving->prefill_pool.parallel);
+    if (serving->disaggregated && prefill_gpus > stage_gpus)
+        stage_gpus = prefill_gpus;
+    uint64_t key = random_mix(random_mix_text((uintptr_t)platform, "stage"), (uint64_t)stage_gpus);
+    const Platform *known = memo_find(memo, key);
+    if (known)
+        return known;
+    Platform *copy = arena_copy(memo->arena, platform, 1, sizeof *copy);
+    copy->group_gpus = stage_gpus;
+    return memo_keep(memo, key, copy, inputs_opened());
+}
+
 bool case_prepare(Memo *memo, const Case *c, PreparedCase *out, Error *err) {
     *out = (PreparedCase){.c = *c};
     if (c->workload.json && !(out->workload = workload_of(memo, c->workload, c->gpus, err)))
@@ -173,7 +192,8 @@ bool case_prepare(Memo *memo, const Case *c, PreparedCase *out, Error *err) {
     if (c->platform.json && !(out->platform = input_of(memo, INPUT_PLATFORM, c->platform, 0, err)))
         return false;
     if (out->platform && out->workload)
-        out->platform = migrate_platform(memo, out->platform, out->workload);
+        out->platform = with_whole_stages(
+            memo, migrate_platform(memo, out->platform, out->workload), out->workload->serving);
     if (!(out->scenario = input_of(memo, INPUT_SCENARIO, c->scenario, 0, err)) ||
         !prepare_calibration(memo, out, err))
         return false;

@@ -86,7 +86,8 @@ bool placement_fabric_gpus(Arena *arena, const Scenario *scenario, const Platfor
             spanned = fmax(spanned, ceil(nodes_for(platform, claim->gpus) / scenario->free_share));
         if (segment_share(platform, claim) < 1)
             spanned = fmax(
-                spanned, round(nodes_for(platform, claim->gpus) / segment_share(platform, claim)));
+                spanned,
+                ceil(nodes_for(platform, claim->gpus) / segment_share(platform, claim) - 1e-6));
         for (size_t i = 0; i < names.count; i++) /* generated nodes are numbered from 0 */
             spanned = fmax(spanned, trailing_number(names.items[i]) + 1);
     }

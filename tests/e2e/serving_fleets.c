@@ -137,6 +137,30 @@ static void wide_experts_prefill_as_published(void **state) {
     assert_close(json_number(run, "phases.prefill.tokens_per_s") / 4, 52300, 0.2);
 }
 
+/* Four replicas of 16 GPUs fill a rack of 72 but for 8. The next ones start in another rack. */
+static void a_replica_keeps_to_one_rack(void **state) {
+    static const struct {
+        int gpus, paid_gpus;
+    } fleets[] = {{16, 16}, {80, 72 + 16}, {144, 2 * 72 + 16}};
+    const cJSON *alone = NULL;
+    for (size_t i = 0; i < COUNT_OF(fleets); i++) {
+        int gpus = fleets[i].gpus;
+        const cJSON *run =
+            serve(*state,
+                  arena_printf(
+                      *state,
+                      "'model': 'llama3-8b', 'parallel': {'tp': 16}, 'requests': {'input_tokens': "
+                      "64, 'output_tokens': 4, 'concurrency': %d, 'count': %d}",
+                      gpus / 16, gpus / 16),
+                  arena_printf(*state, "--platform gb200-nvl72 --gpus %d", gpus));
+        alone = alone ? alone : run;
+        assert_close(json_number(run, "itl_s.p99"), json_number(alone, "itl_s.p99"), 1e-6);
+        assert_close(json_number(run, "usd_per_million_tokens"),
+                     json_number(alone, "usd_per_million_tokens") * fleets[i].paid_gpus / gpus,
+                     0.01);
+    }
+}
+
 static void a_profile_with_keys_that_are_gone_opens_with_a_warning(void **state) {
     const cJSON *run = serve(*state,
                              "'model': 'llama3-1b', 'requests': {'count': 1}, 'software': {'base': "
@@ -159,6 +183,7 @@ int main(void) {
         ARENA_TEST(capacity_counts_the_links_between_pools),
         ARENA_TEST(an_overloaded_trace_has_latencies),
         ARENA_TEST(wide_experts_prefill_as_published),
+        ARENA_TEST(a_replica_keeps_to_one_rack),
         ARENA_TEST(a_profile_with_keys_that_are_gone_opens_with_a_warning),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -97,6 +97,7 @@ typedef struct {
     double critical_work_s[CAUSE_COUNT]; /* the part of critical_s that is such work */
     bool fabric_mattered;                /* a non-blocking fabric might have been faster */
     bool devices_differed;               /* some GPU was slower than another, or at times */
+    bool joined_unequal_ranks;           /* a shortcut was taken that may make it too slow */
     TextList faulty_cables;              /* those that the scenario chose */
     bool faults_blamed;                  /* they explain most of the contention */
     double transfers_lost_s[CAUSE_COUNT][DELAY_COUNT]; /* summed, whether exposed or not */

@@ -2,6 +2,7 @@
  */
 #include <math.h>
 
+#include "run/notes.h"
 #include "run/trial/origins.h"
 #include "run/trial/timeline.h"
 #include "run/trial/trial.h"
@@ -245,6 +246,12 @@ void trial_describe_cluster(const Trial *trial, const Job *job, const Outcome *o
         describe_stragglers(trial, outcome, result);
     if (!trial->c->skip_blame)
         origins_describe(trial, job, outcome, result);
+    if (outcome->joined_unequal_ranks)
+        note_add(
+            result, "assumptions", NOTE_GENERAL,
+            "The ranks of each tensor-parallel group are simulated as one, though their speeds "
+            "or paths differ. Under heavy contention that can make the step up to a tenth too "
+            "slow; --detail rank keeps them apart, and takes longer");
     warn_of_idle_keys(trial, job, outcome, result);
     if (trial->c->timeline)
         timeline_describe(trial->arena, job, outcome, result);

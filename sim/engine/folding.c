@@ -14,6 +14,7 @@ typedef struct {
     const int *gpus;
     const Speeds *speeds;
     bool is_undisturbed; /* the fabric treats all groups of one shape alike */
+    bool joins_unequal_ranks;
     Folding out;
 } Folder;
 
@@ -59,8 +60,8 @@ static bool gpus_share_nics(const Folder *folder) {
 /* Folding makes a group's ranks wait for each other at every task. That is close to the truth
  * unless they also exchange data with others inside each layer, where a fast rank on a good path
  * gets ahead and out of the slow one's way, or unless a fast rank shares its NIC with a slow one.
- * Such a job is left unfolded while that is cheap. */
-static bool is_better_unfolded(const Folder *folder) {
+ * Such a job is left unfolded unless that `is_costly`. */
+static bool is_better_unfolded(const Folder *folder, bool *is_costly) {
     const Job *job = folder->job;
     double operations = 0;
     bool exchanges = folder->speeds->vary && gpus_share_nics(folder);
@@ -79,8 +80,8 @@ static bool is_better_unfolded(const Folder *folder) {
                              (op->cause == CAUSE_TENSOR_PARALLEL &&
                               spans_domains(folder, rank, op->collective.slot));
             }
-            if (operations > MOST_UNFOLDED_COLLECTIVES)
-                return false;
+            if ((*is_costly = operations > MOST_UNFOLDED_COLLECTIVES))
+                return exchanges;
         }
     return exchanges;
 }
@@ -123,7 +124,9 @@ static bool cuts_wide_groups_unevenly(const Job *job) {
 static void find_units(Folder *folder) {
     const Job *job = folder->job;
     Arena *arena = folder->arena;
-    bool may_fold = !folder->setup->detail_rank && !is_better_unfolded(folder);
+    bool is_costly = false;
+    bool is_inexact = !folder->setup->detail_rank && is_better_unfolded(folder, &is_costly);
+    bool may_fold = !folder->setup->detail_rank && (!is_inexact || is_costly);
     int *ranks = ARENA_ARRAY(arena, int, job->rank_count);
     bool *placed = ARENA_ARRAY(folder->scratch, bool, job->rank_count);
     for (int rank = 0; rank < job->rank_count; rank++)
@@ -145,6 +148,7 @@ static void find_units(Folder *folder) {
                 alike(folder, choice->ranks, choice->count))
                 unit = *choice;
         add_unit(folder, unit);
+        folder->joins_unequal_ranks |= is_inexact && !as_one && unit.count > 1;
         for (int i = 0; i < unit.count; i++)
             placed[unit.ranks[i]] = true;
     }
@@ -311,6 +315,7 @@ Folding fold_job(Arena *arena, const Setup *setup, const PlacedJob *placed, cons
     else
         arena_defer(arena, free_folding, first_arena);
     folder.out.fastest_device = fastest_of_mixed_devices(&folder);
+    folder.out.joins_unequal_ranks = folder.joins_unequal_ranks;
     arena_free(folder.scratch);
     return folder.out;
 }

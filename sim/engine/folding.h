@@ -23,7 +23,8 @@ typedef struct {
     FoldedBond *bonds;
     size_t bond_count;
     int *unit_of_rank;
-    int fastest_device; /* -1 when all of the job's are of one kind */
+    int fastest_device;       /* -1 when all of the job's are of one kind */
+    bool joins_unequal_ranks; /* as there are too many to run apart, which may make it too slow */
 } Folding;
 
 /* `is_even`: groups of the same shape meet the same conditions, wherever they sit. */

@@ -37,6 +37,7 @@ Tally *tally_new(Arena *arena, const Setup *setup, const Speeds *speeds, const F
                      .accounts = ARENA_ARRAY(arena, Account, folding->units.count),
                      .last_trail.span = -1};
     tally->outcome->devices_differed = speeds->vary || folding->fastest_device >= 0;
+    tally->outcome->joined_unequal_ranks = folding->joins_unequal_ranks;
     for (size_t i = 0; i < folding->units.count; i++) {
         const FoldedUnit *unit = &folding->units.items[i];
         const Device *device = setup->fabric ? &setup_platform(setup)->devices[unit->device] : NULL;

@@ -110,6 +110,25 @@ static void replicas_run_as_one_only_where_they_fare_alike(void **state) {
                     0.998, 1.002);
 }
 
+/* A job is left unfolded up to 300,000 collectives. Each rank here has over ten in each layer. */
+static void a_job_too_large_to_unfold_says_so(void **state) {
+    static const struct {
+        int batch;
+        const char *scenario;
+        bool says_so;
+    } cases[] = {{1, "{'jitter':0.02}", false}, {256, "{'jitter':0.02}", true}, {256, NULL, false}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        TestCase c = {arena_printf(*state,
+                                   "{'model':{'layers':8,'hidden':1024,'heads':8,'vocab':1024},"
+                                   "'global_batch':%d,'parallel':{'tp':8,'cp':2}}",
+                                   cases[i].batch),
+                      "dgx-h100", 16, cases[i].scenario};
+        const char *assumed =
+            json_print(*state, json_at(run_case(*state, c), "assumptions"), false);
+        assert_int_equal(strstr(assumed, "--detail rank") != NULL, cases[i].says_so);
+    }
+}
+
 static void check_same(TestCase c, const cJSON *folded, const cJSON *apart, const char *key,
                        double tolerance) {
     double a = json_number(folded, key), b = json_number(apart, key);
@@ -284,6 +303,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(folding_agrees_with_every_rank_on_its_own),
         ARENA_TEST(replicas_run_as_one_only_where_they_fare_alike),
+        ARENA_TEST(a_job_too_large_to_unfold_says_so),
         ARENA_TEST(folded_links_are_reported_as_those_of_the_whole_fabric),
         ARENA_TEST(a_paused_link_is_named_as_it_is_wired),
         ARENA_TEST(shared_nics_are_as_slow_as_rank_by_rank),

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -283,6 +284,20 @@ bool shard_close(Shard *shard, const cJSON *answer, cJSON **out, Error *err) {
     return true;
 }
 
+/* A shard that was killed leaves its output empty, or cut short. */
+static bool read_shard(Arena *arena, const char *path, cJSON **out, Error *err) {
+    if (json_read(arena, path, out, err))
+        return true;
+    struct stat status;
+    if (!file_suits_as_json(path, FOR_MERGE, err) || stat(path, &status) != 0 ||
+        !S_ISREG(status.st_mode))
+        return false;
+    if (status.st_size == 0)
+        return BAD_INPUT(err, path, NULL, "is empty, as when its shard is stopped; run it again");
+    error_append(err, ". If its shard was stopped, run it again");
+    return false;
+}
+
 static bool check_shard(Arena *arena, const cJSON *shard, const char *path, const cJSON *first,
                         const char *first_path, Error *err) {
     double count = json_number(shard, "shards");
@@ -338,10 +353,8 @@ bool shards_merge(Arena *arena, TextList paths, Journal *journal, Shard **out, T
     const cJSON *first = NULL, *answer = NULL;
     for (size_t i = 0; i < paths.count; i++) {
         cJSON *shard;
-        if (!json_read(arena, paths.items[i], &shard, err)) {
-            file_suits_as_json(paths.items[i], FOR_MERGE, err);
+        if (!read_shard(arena, paths.items[i], &shard, err))
             return false;
-        }
         first = first ? first : shard;
         answer = answer ? answer : json_at(shard, "answer");
         if (!check_shard(arena, shard, paths.items[i], first, paths.items[0], err) ||

@@ -45,7 +45,9 @@ static void merge_names_what_is_wrong(void **state) {
     } cases[] = {{"", "missing shards: 1/3 2/3"},
                  {first, "repeats shard 0"},
                  {other, "does not match"},
-                 {scratch_file(*state, "empty.json", "{}"), "is not a shard"}};
+                 {scratch_file(*state, "empty.json", "{}"), "is not a shard"},
+                 {scratch_file(*state, "killed.json", ""), "stopped; run it again"},
+                 {scratch_file(*state, "cut.json", "{\"format\": 1,"), "stopped, run it again"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         ProgramRun run = run_prerun(*state, "merge %s %s", first, cases[i].second);
         assert_int_equal(run.status, 2);

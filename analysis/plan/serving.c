@@ -227,11 +227,13 @@ bool plan_serving(const Runner *runner, Arena *arena, const Case *c, const PlanO
     planner.replicas = replicas_that_fit(arena, &planner.job, c->gpus);
     add_layouts(&planner, planner.replicas);
     if (planner.options.count == 0)
-        return CANNOT_RUN(err,
-                          "out of memory: no layout that uses all %d GPUs holds %s and one "
-                          "request. Use more GPUs or a lower precision: `prerun size --inference` "
-                          "counts them",
-                          c->gpus, planner.workload->model.name);
+        return CANNOT_RUN(
+            err,
+            "out of memory: no layout that uses every GPU (%d) holds %s and one "
+            "request%s. Use more GPUs or a lower precision: `prerun size "
+            "--inference` counts them",
+            c->gpus, planner.workload->model.name,
+            planner.workload->max_seq_len > 0 ? ", of up to workload.max_seq_len tokens" : "");
     if (planner.workload->disaggregated)
         add_option(&planner, "the workload's own pools", NULL, planner.workload->parallel);
     size_t refined = options ? REFINED_LAYOUTS : 1;

@@ -190,7 +190,9 @@ static void recommended_fleets_start(void **state) {
         run_prerun_json(*state, "size --model llama3-8b --inference --platform rtx-4090 "
                                 "--output-tokens 8 --set workload.max_seq_len=131072");
     assert_int_equal(json_number(size, "techniques.0.gpus"), 2);
-    assert_int_equal(run_prerun(*state, "plan %s " RTX_4090, file).status, 3);
+    ProgramRun plan = run_prerun(*state, "plan %s " RTX_4090, file);
+    assert_int_equal(plan.status, 3);
+    assert_contains(plan.err, "workload.max_seq_len");
     const cJSON *advice = run_prerun_json(
         *state, "advise %s --platform rtx-4090 --gpus 2 --set workload.parallel.tp=2", file);
     assert_contains(json_text(advice, "skipped.0.name"), "less tensor parallelism");

@@ -33,6 +33,12 @@ static void a_short_trace_loses_nothing_on_more_replicas(void **state) {
     assert_close(json_number(result, "points.1.efficiency.mid"), 1, 0.02);
     assert_close(json_number(result, "points.1.output_tokens_per_s.mid"), 4 * 9 / 12.5 * 157.5,
                  0.02);
+    /* Past capacity, 80 requests count as a burst and 160 as an overload. */
+    result =
+        run_prerun_json(*state, "scale examples/serving-trace.json --platform dgx-h100 --quick "
+                                "--gpus 8,16 --set workload.requests.rate_per_s=400 "
+                                "--set workload.requests.count=80");
+    assert_close(json_number(result, "points.1.efficiency.mid"), 1, 0.02);
 }
 
 /* The 90th percentiles of the error on published runs, from docs/accuracy/serving.md. */

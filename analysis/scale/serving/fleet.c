@@ -51,11 +51,10 @@ static double offered_tokens_per_s(const RunResult *run) {
 }
 
 /* A run is timed from its first arrival to its last answer. In a short one that span depends on
- * which answer happens to come last, and would pass for a loss of efficiency. So an open loop that
- * keeps up is taken at the rate that it would sustain. */
+ * which answer happens to come last, and would pass for a loss of efficiency. So an open loop
+ * is taken at the rate that it would sustain. */
 double fleet_figure(const RunResult *run, RunFigure figure) {
-    if (figure != fleet_metrics[FLEET_RATE].figure || run->overloaded ||
-        !(offered_tokens_per_s(run) > 0))
+    if (figure != fleet_metrics[FLEET_RATE].figure || !(offered_tokens_per_s(run) > 0))
         return run_figure(run, figure);
     double accepted = 1 - run->requests.rejected / json_number(run->json, "requests.count");
     return fmin(accepted * run->requests.rate_per_s, run->capacity_requests_per_s) *

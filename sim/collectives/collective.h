@@ -32,6 +32,7 @@ typedef struct {
     double max_stream_bytes_per_s; /* from hop latency, channels or the host; INFINITY for none */
     double link_share;      /* of the rate of the nodes' own links and NICs, what it reaches */
     bool waits_for_buffers; /* round trips over its longest wire set the pace */
+    bool waits_for_kernels; /* the rate of its channels, copies or protocol sets most of its time */
     double expected_s;      /* alone on a healthy, non-blocking fabric, as the choice assumed */
     double idle_s;          /* by how much the latency of its steps outlasts the transfer */
 } CollectivePlan;

@@ -48,7 +48,8 @@ static double least_transfer_s(const Candidate *c, const Demand *demand, double 
                                double local_s, double network_s) {
     double least_s = bytes * demand->copy_load / c->shape->copy_bytes_per_s;
     if (c->links->send_channel_bytes_per_s > 0)
-        least_s = fmax(least_s, bytes * demand->channel_load / c->links->send_channel_bytes_per_s);
+        least_s = fmax(least_s, bytes / payload_shares[c->protocol] * demand->channel_load /
+                                    c->links->send_channel_bytes_per_s);
     if (c->protocol != PROTOCOL_LL)
         return least_s;
     least_s = fmax(least_s, local_s / c->local->low_latency_share);
@@ -79,7 +80,8 @@ static Estimate estimate(const Candidate *c, Pattern pattern, double bytes) {
     network_s /= demand.network_efficiency;
     double links_s = fmax(local_s, network_s) / payload_shares[c->protocol];
     double waiting_s = round_trips_s(c, pattern, bytes * demand.connection_load);
-    double least_s = fmax(least_transfer_s(c, &demand, bytes, local_s, network_s), waiting_s);
+    double kernels_s = least_transfer_s(c, &demand, bytes, local_s, network_s);
+    double least_s = fmax(kernels_s, waiting_s);
     double transfer_s = fmax(links_s, least_s);
     double latency_s = c->local->launch_s * shape->local_latency_scale +
                        network->launch_s * shape->network_latency_scale + demand.serial_s +
@@ -104,6 +106,7 @@ static Estimate estimate(const Candidate *c, Pattern pattern, double bytes) {
                  .max_stream_bytes_per_s = is_capped ? stream_bytes / floor_s : INFINITY,
                  .link_share = busy_s > 0 ? busy_s / fmax(local_s, network_s) : 1,
                  .waits_for_buffers = waiting_s > 0 && waiting_s >= fmax(transfer_s, floor_s),
+                 .waits_for_kernels = kernels_s >= fmax(fmax(transfer_s, floor_s), latency_s),
                  .expected_s = latency_s + fmax(transfer_s, floor_s),
                  .idle_s = fmax(demand.overlapped_s - transfer_s, 0)},
         .rank_s = latency_s + fmax(fmax(transfer_s, rated_s), floor_s)};

@@ -183,6 +183,16 @@ static void a_slow_link_is_named(void **state) {
     assert_contains(json_text(rows, "1.limiting_link"), "site");
 }
 
+/* In a large group a send has one channel. LL's flags would take half of it. */
+static void a_send_moves_at_the_rate_of_its_channel(void **state) {
+    const cJSON *row = first_row(*state, "send-recv --bytes 1GiB --gpus 256 " H100
+                                         " --set platform.nic_bandwidth=800Gbps "
+                                         "--set platform.links.send_channel_bandwidth=10GB/s");
+    assert_close(json_number(row, "algbw_bytes_per_s"), 10e9, 0.01);
+    assert_string_equal(json_text(row, "protocol"), "Simple");
+    assert_string_equal(json_text(row, "limited_by"), "software");
+}
+
 static void queue_pairs_relieve_ecmp(void **state) {
 #define SPREAD "all-reduce --bytes 4GiB --gpus 256 --groups 8 --set scenario.placement=random " H100
     double adaptive_s = time_s(*state, SPREAD);
@@ -242,6 +252,7 @@ int main(void) {
         ARENA_TEST(published_runs_are_met),
         ARENA_TEST(the_choice_follows_the_size),
         ARENA_TEST(a_slow_link_is_named),
+        ARENA_TEST(a_send_moves_at_the_rate_of_its_channel),
         ARENA_TEST(queue_pairs_relieve_ecmp),
         ARENA_TEST(a_log_is_laid_beside),
         ARENA_TEST(mistakes_are_explained),

@@ -155,9 +155,9 @@ static void describe_limit(const Trial *trial, const Benchmark *benchmark, const
     if (by_bandwidth && benchmark->workload->groups > 1)
         link = outcome->links.items[0].name;
     json_add_text(row, "limited_by", "%s",
-                  !by_bandwidth ? (link ? "link latency" : "latency")
-                  : link        ? "link bandwidth"
-                                : "software");
+                  link ? (by_bandwidth ? "link bandwidth" : "link latency")
+                  : by_bandwidth || group->plan.waits_for_kernels ? "software"
+                                                                  : "latency");
     json_put(row, "limiting_link", link ? cJSON_CreateString(link) : cJSON_CreateNull());
 }
 

@@ -9,7 +9,7 @@ static const Field doubt_fields[] = {
     {FIELD(Doubt, hop_delay_spread, NUMBER), .fallback = "0.8", .min = 0.001, .max = 3,
      .help = "spread of the platform's hop_delay between machines (from the machines with "
              "published runs)"},
-    {FIELD(Doubt, quiet_spread, NUMBER), .fallback = "1.1", .min = 0.001, .max = 4,
+    {FIELD(Doubt, quiet_spread, NUMBER), .fallback = "1.6", .min = 0.001, .max = 4,
      .help = "the same below the default, on a machine that was not measured (fitted)"},
     {FIELD(Doubt, network_drift, NUMBER), .fallback = "0.28", .min = 0, .max = 1,
      .help = "share of the spreads of bandwidth and hop_delay that each doubling of the nodes "

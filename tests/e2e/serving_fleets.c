@@ -113,6 +113,24 @@ static void capacity_counts_the_links_between_pools(void **state) {
     assert_true(cJSON_IsTrue(json_at(run, "overloaded")));
 }
 
+/* Every request passes through both GPUs, so one that is slow enough sets the pace. */
+static void capacity_counts_a_slow_gpu_in_either_pool(void **state) {
+    const char *keys = "'model': 'llama3-8b', 'max_batch': 8, 'prefill_pool': {'replicas': 1}, "
+                       "'requests': {'input_tokens': 2000, 'output_tokens': 32, 'count': 200, "
+                       "'rate_per_s': 100}";
+    for (int rank = 0; rank < 2; rank++) {
+        double per_s[2];
+        for (int i = 0; i < 2; i++)
+            per_s[i] = figure(
+                *state, keys,
+                arena_printf(*state,
+                             H100 "2 --set 'scenario.stragglers=[{\"rank\":%d,\"slowdown\":%d}]'",
+                             rank, 10 << i),
+                "capacity_requests_per_s");
+        assert_close(per_s[0] / per_s[1], 2, 0.1);
+    }
+}
+
 /* Prompts that come all but at once wait, on average, for half of the others. */
 static void an_overloaded_trace_has_latencies(void **state) {
     const char *rows = "arrival_s,input_tokens,output_tokens\n";
@@ -181,6 +199,7 @@ int main(void) {
         ARENA_TEST(the_host_keeps_the_prefixes_that_the_gpu_cannot),
         ARENA_TEST(a_preempted_request_comes_back_from_the_host),
         ARENA_TEST(capacity_counts_the_links_between_pools),
+        ARENA_TEST(capacity_counts_a_slow_gpu_in_either_pool),
         ARENA_TEST(an_overloaded_trace_has_latencies),
         ARENA_TEST(wide_experts_prefill_as_published),
         ARENA_TEST(a_replica_keeps_to_one_rack),

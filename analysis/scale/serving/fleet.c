@@ -57,8 +57,8 @@ double fleet_figure(const RunResult *run, RunFigure figure) {
     if (figure != fleet_metrics[FLEET_RATE].figure || !(offered_tokens_per_s(run) > 0))
         return run_figure(run, figure);
     double accepted = 1 - run->requests.rejected / json_number(run->json, "requests.count");
-    return fmin(accepted * run->requests.rate_per_s, run->capacity_requests_per_s) *
-           run->requests.output_tokens;
+    double most_per_s = run->capacity_requests_per_s > 0 ? run->capacity_requests_per_s : INFINITY;
+    return fmin(accepted * run->requests.rate_per_s, most_per_s) * run->requests.output_tokens;
 }
 
 Band fleet_bound(const RunResult *run, size_t metric, Band drawn, bool measured) {

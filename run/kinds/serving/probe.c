@@ -143,7 +143,7 @@ bool service_probe(Service *service, double *stay_s, Error *err) {
     bool uniform = is_uniform(&service->trial);
     *capacity_per_s = uniform ? *capacity_per_s : 0;
     bool alike = uniform && !scenario_slows_devices(service->trial.scenario);
-    if (service->workload.disaggregated)
-        return probe_links(service, err);
+    if (service->workload.disaggregated && !probe_links(service, err))
+        return false;
     return alike || probe_fleet(service, capacity_per_s, err);
 }

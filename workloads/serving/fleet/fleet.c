@@ -274,8 +274,12 @@ static void land(Fleet *fleet, int number) {
     replica_wake(fleet->decode.replicas[handover.target], now_s);
 }
 
+static bool has_both_pools(const Fleet *fleet) {
+    return fleet->prefill.pool.count > 0 && fleet->decode.pool.count > 0;
+}
+
 /* Equal requests come and go in waves, so prompts taken and answers given each count by the share
- * of the time that they take. */
+ * of the time that they take. Two pools each count a request as progress, so only prompts tell. */
 static void mark_probe(Fleet *fleet) {
     double time_s = session_now_s(fleet->session);
     if (++fleet->admissions == fleet->setup.probe_from) {
@@ -283,8 +287,10 @@ static void mark_probe(Fleet *fleet) {
         fleet->probe_start_progress = fleet->totals.progress;
     } else if (fleet->admissions == fleet->setup.probe_to) {
         FleetTotals *totals = &fleet->totals;
-        double prefill_share =
-            ratio_or_zero(totals->prefill.gpu_s, totals->prefill.gpu_s + totals->decode.gpu_s);
+        double prefill_share = has_both_pools(fleet)
+                                   ? 1
+                                   : ratio_or_zero(totals->prefill.gpu_s,
+                                                   totals->prefill.gpu_s + totals->decode.gpu_s);
         double served = prefill_share * (fleet->setup.probe_to - fleet->setup.probe_from) +
                         (1 - prefill_share) * (totals->progress - fleet->probe_start_progress);
         totals->probe_requests_per_s = served / (time_s - fleet->probe_start_s);
@@ -295,7 +301,7 @@ static void mark_probe(Fleet *fleet) {
 static void on_admitted(const Pool *pool, int replica, Request *request) {
     Fleet *fleet = pool->dispatcher.fleet;
     bool was_preempted = request->generated > 0 && pool->role == ROLE_BOTH;
-    if (!was_preempted)
+    if (!was_preempted && !(pool->role == ROLE_DECODE && has_both_pools(fleet)))
         mark_probe(fleet);
     if (pool->role != ROLE_DECODE)
         return;

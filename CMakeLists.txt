@@ -22,6 +22,10 @@ if(PRERUN_SANITIZE)
                       -fno-sanitize-recover=all -fno-omit-frame-pointer)
   set_source_files_properties(base/arena.c PROPERTIES COMPILE_DEFINITIONS PRERUN_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
+  # The tests start the program thousands of times, and these save a fifth of each start.
+  if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+    add_link_options(-static-libasan -static-libubsan -no-pie LINKER:-z,now)
+  endif()
 endif()
 
 include(cmake/dependencies.cmake)

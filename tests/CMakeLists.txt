@@ -28,6 +28,12 @@ foreach(folder unit property e2e bench validation)
       add_test(NAME ${program} COMMAND ${program} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
       set_tests_properties(${program} PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77)
     endif()
+    # Looking for leaks is a quarter of each start. Among the end-to-end tests, it is left to those
+    # that run every command, and to the server's.
+    if(PRERUN_SANITIZE AND folder STREQUAL e2e AND NOT name MATCHES "^(examples|results|ui)$")
+      set_tests_properties(${program} PROPERTIES ENVIRONMENT
+                           ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0:detect_odr_violation=0)
+    endif()
   endforeach()
 endforeach()
 

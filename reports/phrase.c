@@ -128,8 +128,7 @@ const char *spaced(Arena *arena, const char *key) {
 const char *set_flags_text(Arena *arena, const cJSON *set) {
     Text text = {.arena = arena};
     FOR_EACH (item, set, "") {
-        const char *value =
-            cJSON_IsString(item) ? item->valuestring : json_print(arena, item, false);
+        const char *value = json_as_text(arena, item);
         text_add_item(&text, " ", "--set ");
         text_add_shell_word(&text, arena_printf(arena, "%s=%s", item->string, value));
     }

@@ -27,8 +27,7 @@ bool case_with(Arena *arena, const Case *base, const cJSON *set, Case *out, Erro
     *out = *base;
     const cJSON *item;
     cJSON_ArrayForEach (item, set) {
-        const char *value =
-            cJSON_IsString(item) ? item->valuestring : json_print(arena, item, false);
+        const char *value = json_as_text(arena, item);
         if (!case_set(arena, out, item->string, value, err))
             return false;
     }

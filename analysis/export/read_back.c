@@ -106,9 +106,7 @@ static cJSON *serving_keys(const Launch *launch, const ServingWorkload *given) {
 }
 
 static const char *value_text(Arena *arena, const cJSON *value) {
-    return !value                  ? "the stack's own"
-           : cJSON_IsString(value) ? value->valuestring
-                                   : json_print(arena, value, false);
+    return !value ? "the stack's own" : json_as_text(arena, value);
 }
 
 static bool is_under(const char *key, const char *start) {

@@ -49,8 +49,7 @@ static void add_table(const Kit *kit, const KitJob *job, const Recipe *recipe, c
     text_printf(&row, "%d", job->gpus);
     const cJSON *setting;
     cJSON_ArrayForEach (setting, set) {
-        const char *value =
-            cJSON_IsString(setting) ? setting->valuestring : json_print(kit->arena, setting, false);
+        const char *value = json_as_text(kit->arena, setting);
         text_printf(&header, ",%s", setting->string);
         text_printf(&row, ",%s", value);
         bool is_load = strcmp(setting->string, "load") == 0;

@@ -16,8 +16,7 @@ bool json_table_recognise(const Measurements *file, const char *text) {
 static Cell cell_of(Arena *arena, const char *key, const cJSON *value) {
     const cJSON *mean = cJSON_IsObject(value) ? json_member(value, "mean") : NULL;
     value = mean ? mean : value;
-    Cell cell = {key, cJSON_IsString(value) ? value->valuestring : json_print(arena, value, false),
-                 NAN, NULL};
+    Cell cell = {key, json_as_text(arena, value), NAN, NULL};
     const char *rest = number_scan(cell.text, &cell.number);
     cell.number = rest && !*rest ? cell.number : NAN;
     return cell;

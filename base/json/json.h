@@ -41,6 +41,8 @@ const char *json_find_non_finite(Arena *arena, const cJSON *json);
 
 /* Numbers read back exactly. One that is not finite is written 1e999, to be found downstream. */
 const char *json_print(Arena *arena, const cJSON *json, bool indented);
+/* A string without its quotes, and anything else as compact JSON. */
+const char *json_as_text(Arena *arena, const cJSON *json);
 
 /* Look-ups in our own results: NULL, NAN and "" where the path leads nowhere. */
 const cJSON *json_at(const cJSON *json, const char *path);

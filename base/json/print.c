@@ -79,3 +79,7 @@ const char *json_print(Arena *arena, const cJSON *json, bool indented) {
     add_value(&text, json, indented ? 0 : -1);
     return text_as_utf8(arena, text_chars(&text));
 }
+
+const char *json_as_text(Arena *arena, const cJSON *json) {
+    return cJSON_IsString(json) ? json->valuestring : json_print(arena, json, false);
+}

@@ -329,8 +329,7 @@ static bool warn_of_limit(Draft *draft, const char *path, const cJSON *value) {
     for (size_t i = 0; i < COUNT_OF(limits); i++) {
         if (!name_is_among(path, limits[i].paths))
             continue;
-        const char *text =
-            cJSON_IsString(value) ? value->valuestring : json_print(draft->arena, value, false);
+        const char *text = json_as_text(draft->arena, value);
         if (setting_in_force(value, NULL) && !names_match(text, "auto") &&
             !name_is_among(text, limits[i].usual))
             json_append_text(draft->assumed, "%s is not simulated: %s.", path, limits[i].words);

@@ -25,10 +25,6 @@ bool manifest_recognise(const char *text) {
            !text_starts_with(text, "#!");
 }
 
-static const char *scalar_text(Arena *arena, const cJSON *value) {
-    return cJSON_IsString(value) ? value->valuestring : json_print(arena, value, false);
-}
-
 static bool defines(const cJSON *container, const char *name) {
     const cJSON *variable;
     cJSON_ArrayForEach (variable, json_at(container, "env"))
@@ -74,7 +70,7 @@ static void add_environment(Text *script, const cJSON *container) {
             continue;
         text_printf(script, "export %s=", name);
         if (json_given(item, "value"))
-            add_word(script, container, scalar_text(script->arena, json_at(item, "value")), false);
+            add_word(script, container, json_as_text(script->arena, json_at(item, "value")), false);
         else if (json_at(item, "valueFrom"))
             text_add(script, "$(kubectl get)");
         text_add(script, "\n");
@@ -95,7 +91,7 @@ static void add_container(Text *script, const cJSON *container) {
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         cJSON_ArrayForEach (word, lists[i]) {
             text_add(script, " ");
-            add_word(script, container, scalar_text(script->arena, word), is_shell);
+            add_word(script, container, json_as_text(script->arena, word), is_shell);
         }
     text_add(script, "\n)\n");
 }

@@ -48,8 +48,7 @@ static void read_fields(const Summary *summary, const cJSON *object, const char 
             json_number(value, "") == 0 && field->detail && field_is_in_section(field, "Model");
         if (value && !cJSON_IsObject(value) && !cJSON_IsArray(value) && !is_none)
             text_printf(&text, "%s%s %.60s", text.length > 0 ? ", " : "", field->label,
-                        cJSON_IsString(value) ? value->valuestring
-                                              : json_print(summary->arena, value, false));
+                        json_as_text(summary->arena, value));
     }
     if (text.length > 0)
         SAY_READ(summary, "%s", text_chars(&text));

@@ -119,8 +119,7 @@ static void add_settings(const Question *question, const cJSON *set, TextList *w
     bool takes_flags = strcmp(words->items[0], view_names[VIEW_SIZE]) == 0;
     const cJSON *item;
     cJSON_ArrayForEach (item, set) {
-        const char *value =
-            cJSON_IsString(item) ? item->valuestring : json_print(arena, item, false);
+        const char *value = json_as_text(arena, item);
         const char *flag = NULL;
         FOR_EACH_FIELD (field, question->form)
             if (takes_flags && field->key && strcmp(field->key, item->string) == 0 &&

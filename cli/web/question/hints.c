@@ -164,7 +164,7 @@ static const char *value_text(Arena *arena, const FormField *field, const cJSON 
     double number;
     if (!value || cJSON_IsObject(value))
         return NULL;
-    const char *text = cJSON_IsString(value) ? value->valuestring : json_print(arena, value, false);
+    const char *text = json_as_text(arena, value);
     if (!field_is_numeric(field->declared) ||
         !quantity_parse(field_quantity(field->declared), text, NULL, "value_s", &number,
                         &(Error){0}))

@@ -8,16 +8,12 @@
 #include "platforms/import/slurm/tree.h"
 
 /* YAML takes a name such as 7 for a number. */
-static const char *text_of(Arena *arena, const cJSON *value) {
-    return cJSON_IsString(value) ? value->valuestring : json_print(arena, value, false);
-}
-
 static TextList host_lists(Arena *arena, const cJSON *value) {
     TextList lists = {0};
     for (const cJSON *item = cJSON_IsArray(value) ? value->child : NULL; item; item = item->next)
-        *LIST_PUSH(arena, &lists) = text_of(arena, item);
+        *LIST_PUSH(arena, &lists) = json_as_text(arena, item);
     if (value && !cJSON_IsArray(value))
-        *LIST_PUSH(arena, &lists) = text_of(arena, value);
+        *LIST_PUSH(arena, &lists) = json_as_text(arena, value);
     return lists;
 }
 
@@ -34,7 +30,7 @@ static bool read_entry(const Import *import, Source item, bool is_block, SlurmTr
             return BAD_SOURCE(err, item, "\"%.60s\" is not a key; write %s", member->string,
                               names_text(arena, keys));
     return slurm_tree_add(tree,
-                          (SlurmEntry){item.key, text_of(arena, name), is_block,
+                          (SlurmEntry){item.key, json_as_text(arena, name), is_block,
                                        host_lists(arena, json_given(item.json, "nodes")),
                                        host_lists(arena, json_given(item.json, "children"))},
                           err);
@@ -92,7 +88,7 @@ static bool read_yaml(Arena *arena, char *text, Import *import, Error *err) {
         import_warn(import,
                     "Of its %d topologies, %.60s is used. To use another tree or other blocks, "
                     "move cluster_default there.",
-                    count, text_of(arena, json_given(chosen.json, "topology")));
+                    count, json_as_text(arena, json_given(chosen.json, "topology")));
     return read_topology(import, chosen, err);
 }
 
